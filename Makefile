@@ -1,0 +1,16 @@
+# make SHARD=10 ITER=10                  set up, train on the example corpus, and score the model
+# make INPUT=train.txt OUTPUT=my.mp      train on your own data
+# make help                              every target and variable (mk/settings.mk declares them)
+#
+# mk/main.mk is all that an installed `perceptron make` uses. The rest is for a checkout.
+
+# This file's folder, whose name may hold spaces, whichever folder make runs in.
+space := $() $()
+checkout := $(dir $(subst $(space),\<>,$(filter-out $(MAKEFILES),$(MAKEFILE_LIST))))
+from_checkout := $(subst <>,$(space),$(checkout))
+checkout := $(subst \<>,$(space),$(checkout))
+
+include $(from_checkout)mk/main.mk
+include $(from_checkout)mk/setup.mk
+include $(from_checkout)mk/development.mk
+include $(from_checkout)data/corpora.mk

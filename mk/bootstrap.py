@@ -1,0 +1,87 @@
+"""Brings a checkout's .venv up to date: pinned packages, compiled kernels, and the groups named as arguments.
+
+Every `make` runs this, so the path with nothing to do imports next to nothing. It compares contents and not
+times, which a copy or a skewed clock would upset.
+"""
+
+import fcntl
+import os
+import sys
+import zlib
+
+ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+VENV = os.path.join(ROOT, ".venv")
+PYTHON = os.path.join(VENV, "bin", "python")
+PINS = ["pyproject.toml", "constraints.txt"]
+
+
+def digest(paths: "list[str]") -> str:
+    checksum = 0
+    for path in paths:
+        with open(path, "rb") as file:
+            checksum = zlib.crc32(file.read(), checksum)
+    return f"{checksum:08x}"
+
+
+def run(*command: str, remedy: str) -> None:
+    import subprocess
+
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace")
+    if done.returncode:
+        sys.exit(f"{done.stdout}\nSet-up failed. {remedy}")
+
+
+def install(group: str) -> None:
+    import tomllib
+
+    with open("pyproject.toml", "rb") as file:
+        declared = tomllib.load(file)
+    project = declared["project"]
+    groups = {"base": declared["build-system"]["requires"] + project["dependencies"]}
+    groups |= project["optional-dependencies"] | declared["dependency-groups"]
+    print(f"Installing the {group} packages into .venv", file=sys.stderr)
+    if not os.path.exists(os.path.join(VENV, "bin", "pip")):
+        run(sys.executable, "-m", "venv", VENV, remedy="Python needs its venv module (Debian: python3-venv).")
+    run(PYTHON, "-m", "pip", "install", "-c", "constraints.txt", *groups[group], remedy="pip needs to reach PyPI.")
+
+
+def build() -> None:
+    import glob
+
+    print("Compiling the kernels", file=sys.stderr)
+    remedy = "It needs a C compiler and Python's headers (Debian: build-essential, python3-dev)."
+    run(PYTHON, "-E", "setup.py", "build_ext", "--inplace", remedy=remedy)
+    # An editable install would add 15 ms to every job. A relative path costs nothing and survives a move.
+    for packages in glob.glob(".venv/lib/python*/site-packages"):
+        with open(os.path.join(packages, "perceptron.pth"), "w") as file:
+            file.write(os.path.relpath(ROOT, packages) + "\n")
+    run(PYTHON, "-E", "-m", "compileall", "-q", "perceptron", remedy="")
+
+
+def main(groups: "list[str]") -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("Python 3.11 or later is needed: name one with PYTHON=/path/to/python3")
+    os.chdir(ROOT)
+    kernels = [f"perceptron/kernels/{name}" for name in sorted(os.listdir("perceptron/kernels"))]
+    sources = ["setup.py", *(path for path in kernels if path.endswith((".pyx", ".pxd", ".h")))]
+    os.makedirs(VENV, exist_ok=True)
+    with open(os.path.join(VENV, "setup.lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for step in ["base", "kernels", *groups]:
+            stamp = os.path.join(VENV, f"{step}.stamp")
+            wanted = digest(sources if step == "kernels" else PINS)
+            if os.path.exists(stamp):
+                with open(stamp) as file:
+                    if file.read() == wanted:
+                        continue
+                os.remove(stamp)
+            if step == "kernels":
+                build()
+            else:
+                install(step)
+            with open(stamp, "w") as file:
+                file.write(wanted)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,13 @@
+# What lets one set of recipes run under plain make, `gxpc make` and Slurm. GXP replaces SHELL, and neither the
+# environment nor PATH reaches its workers: so SHELL is never set, and a job is one command with absolute paths.
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+
+quote = '$(subst ','\'',$1)'
+dry_run := $(findstring n,$(filter-out -%,$(firstword $(MAKEFLAGS))))
+on_master = $(GXP_MAKE_LOCAL_EXEC)
+
+# $(call job,TOOL,ARGUMENTS) makes the target. A merge goes only to the hosts of MERGE_ON.
+command = $(value PERCEPTRON_TOOLS)$1 --plan=$(value PERCEPTRON_PLAN) --output=$@ $2
+job = $(value PERCEPTRON_LAUNCHER) $(command)
+merge_job = $(value PERCEPTRON_MERGE_LAUNCHER) $(call command,merge-mp,$1) $(value PERCEPTRON_MERGE_AFFINITY)

@@ -1,0 +1,32 @@
+# The user's variables, which `make help` prints from the ## lines. Only the command line sets them, so
+# that a TYPE or INPUT that happens to be in the environment is not taken for one.
+
+## INPUT      a file, folder or glob; plain, gz, bz2, xz, zst or zip (default: the example corpus)
+## OUTPUT     the model (output.TYPE)
+## TYPE       mp (the averaged perceptron) or logistic
+## SHARD ITER how many shards (10), and rounds at most (10)
+## TEMPLATE   feature templates for sequences (built in); LABEL: the CoNLL-U column to learn (upos)
+## DEV        scored each round; the best round is kept. PATIENCE: stop after this many with no gain
+## TEST       scored once, at the end
+## INIT       a model to continue from
+## OPTS       the learner's own flags: see train-mp --type TYPE --help
+## FORMAT     the input's format (from the file); ENCODING: its encoding (utf-8)
+## MIN_COUNT  drop features seen less often (1); MIX: adaptive or uniform; SEED: of all choices (0)
+## WORK       the cache of runs (work); V=1 shows make's own output
+## RUN        a launcher put before every job; MERGE_ON: the hosts that may run merges
+settings := INPUT OUTPUT TYPE SHARD ITER TEMPLATE LABEL DEV PATIENCE TEST INIT OPTS FORMAT ENCODING \
+            MIN_COUNT MIX SEED WORK V RUN MERGE_ON
+
+given := $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(name)))
+
+# Values reach the driver through the environment, unexpanded, so no shell or second make reads them as code.
+# Both $ and make's own $$ give one dollar sign.
+as_text = $(subst $$$$,$$,$(value $1))
+define forward
+unexport $1
+export PERCEPTRON_$1 := $$(call as_text,$1)
+endef
+$(foreach name,$(filter $(settings) TMPDIR,$(given)),$(eval $(call forward,$(name))))
+export PERCEPTRON_GIVEN := $(given)
+export PERCEPTRON_SETTINGS := $(settings)
+MAKEOVERRIDES :=

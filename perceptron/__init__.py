@@ -1,0 +1,1 @@
+"""A Makefile-driven trainer by iterative parameter mixing."""

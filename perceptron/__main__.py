@@ -1,0 +1,3 @@
+from perceptron.cli import perceptron
+
+perceptron()

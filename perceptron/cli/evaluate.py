@@ -1,0 +1,23 @@
+"""Scores a model on labelled input. Without a model, scores the last two columns as conlleval does."""
+
+import json
+
+from perceptron.cli.arguments import Arguments, model_of, sources_of
+from perceptron.errors import warn
+from perceptron.evaluation import evaluate, evaluate_tagged
+from perceptron.learners.perceptron import BIO
+from perceptron.scores import caveats, table
+
+
+def main(words: list[str]) -> None:
+    parser = Arguments("eval-mp", __doc__, "--model chunker.mp --input test.txt --json")
+    parser.add_argument("--model", help="the model")
+    parser.add_input()
+    parser.add_argument("--json", action="store_true", help="print JSON, with rates as fractions")
+    parser.add_options([BIO])
+    arguments = parser.parse_args(words)
+    sources = sources_of(arguments)
+    scores = evaluate(model_of(arguments), sources) if arguments.model else evaluate_tagged(sources)
+    for note in caveats(scores, sources[0].name):
+        warn(note)
+    print(json.dumps(scores, indent=2) if arguments.json else table(scores))

@@ -1,0 +1,44 @@
+"""`perceptron make ...`: the checkout's rules, in any folder. The rules call back with the private --target."""
+
+import os
+import shutil
+import signal
+import sys
+
+from perceptron.errors import UserError
+from perceptron.pipeline import driver, workfolder
+from perceptron.pipeline.graph import RULES, end_with_parent
+from perceptron.pipeline.settings import given_variables, work_folder
+
+_USAGE = """usage: perceptron make [TARGET] [VARIABLE=value ...]
+
+Trains by iterative parameter mixing. `perceptron make help` lists the targets and variables.
+
+example:
+  perceptron make SHARD=10 ITER=10 INPUT=train.txt OUTPUT=tagger.mp"""
+
+
+def main(words: list[str]) -> None:
+    if words[:1] == ["--target"]:
+        _make_target(words[1])
+    elif words[:1] == ["make"]:
+        if not (make := shutil.which("gmake" if sys.platform != "linux" else "make")):
+            raise UserError("GNU Make 4.2.1 or later is needed; install it with apt, conda or brew")
+        os.environ.update(PERCEPTRON_PYTHON=sys.executable, PERCEPTRON_RULES=RULES)
+        os.execv(make, [make, "-I", RULES, "-f", os.path.join(RULES, "main.mk"), *words[1:]])
+    elif words in (["--help"], ["-h"]):
+        print(_USAGE)
+    else:
+        raise UserError(_USAGE)
+
+
+def _make_target(target: str) -> None:
+    end_with_parent()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    given = given_variables()
+    if target == "all":
+        driver.train(given)
+    elif target == "status":
+        workfolder.status(work_folder(given), given)
+    else:
+        workfolder.clean(work_folder(given))

@@ -1,0 +1,49 @@
+"""Faults that the user can mend, and how they are told."""
+
+from __future__ import annotations
+
+import sys
+
+
+class UserError(ValueError):
+    """Bad usage or input. The message is the whole report: file, line, cause and remedy."""
+
+
+class BadRecord(Exception):
+    """A kernel met bad text. The caller knows which file and line the byte offset is in."""
+
+    def __init__(self, offset: int, cause: str) -> None:
+        super().__init__(cause)
+        self.offset = offset
+
+
+class DamagedFile(UserError):
+    """One of our own files is not as it was written."""
+
+    def __init__(self, path: str, cause: str) -> None:
+        super().__init__(f"{path}: {cause}")
+        self.path = path
+
+
+def warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return "out of memory; more shards make each job smaller" if isinstance(error, MemoryError) else str(error)
+
+
+def suggestion(word: str, known: list[str]) -> str:
+    """The end of a message about an unknown name: the near ones, or else the first few."""
+    from difflib import get_close_matches
+
+    by_folded = {name.casefold(): name for name in known}
+    if near := get_close_matches(word.casefold(), by_folded):
+        return f"did you mean {' or '.join(by_folded[name] for name in near)}?"
+    return f"there are {listing(known, 30)}"
+
+
+def listing(names: list[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

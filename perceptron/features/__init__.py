@@ -1,0 +1,1 @@
+"""The languages in which users say what the features are."""

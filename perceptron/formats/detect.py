@@ -1,0 +1,67 @@
+"""Which format a file has, and the reader for training on it."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+
+from perceptron.errors import UserError
+from perceptron.formats import DESCRIPTION, reader_class, reader_for
+from perceptron.formats.reader import Reader
+from perceptron.formats.sources import Source
+from perceptron.store import Meta
+
+_BY_SUFFIX = {".conllu": "conllu", ".crfsuite": "crfsuite", ".libsvm": "libsvm", ".svm": "libsvm", ".vw": "vw"}
+_CONLLU_WORD = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){9}")
+_LIBSVM_START = re.compile(r"[^ \t|]+[ \t]+(qid|\d+):[^ \t]+([ \t]+(\d+:|#)|$)")
+_VW_START = re.compile(r"([-+]?[\d.]+[^|\t]*|[^| \t]+ ([\d.]+ )?('[^| ]* ?)?)?\|.*[^| \t]")
+
+
+def detect_format(source: Source) -> str:
+    if source.suffix in _BY_SUFFIX:
+        return _BY_SUFFIX[source.suffix]
+    head = [line.strip(" \t")[:2000] for line in source.head()]
+    lines = [line for line in head if line and not line.startswith("#")] or [line for line in head if line]
+
+    def most(test: Callable[[str], object], among: list[str] = lines) -> bool:
+        return 2 * sum(map(bool, map(test, among))) > len(among)
+
+    if most(_CONLLU_WORD.fullmatch):
+        return "conllu"
+    # A row of LIBSVM may be a label alone.
+    if most(_LIBSVM_START.match, [line for line in lines if re.search("[ \t]", line)]):
+        return "libsvm"
+    if most(_VW_START.match):
+        return "vw"
+    if most(lambda line: "\t" in line and re.search(r".=|.:[-+.\d]|^__[BE]OS__$", line.split("\t")[-1])) and most(
+        lambda line: "\t" in line and re.search(r".=|.:[-+.\d]", line.split("\t")[1])
+    ):
+        return "crfsuite"
+    widths = Counter(len(re.split("\t+" if "\t" in line else " +", line)) for line in lines)
+    width, count = widths.most_common(1)[0]
+    has_sentences = len(lines) < 200 or "" in head[head.index(lines[0]) : -1]
+    if width > 1 and 2 * count >= len(lines) and has_sentences:
+        return "conll"
+    raise UserError(f"{source.name}: cannot tell the format from the first lines; set FORMAT (--format)")
+
+
+def training_reader(sources: list[Source], settings: Meta, supervised: bool, inherited: Meta | None) -> Reader:
+    """The reader that the settings describe. When training goes on from a model, it must be that model's."""
+    source = next((source for source in sources if not source.is_empty()), None)
+    if source is None and not inherited:
+        raise UserError(f"{sources[0].name}: is empty; there is nothing to train on")
+    name = settings.get("format") or (inherited["format"] if inherited else detect_format(source or sources[0]))
+    kind = reader_class(name)
+    given = [option.name for option in DESCRIPTION if settings.get(option.name) is not None]
+    for setting in given:
+        if setting not in kind.settings:
+            raise UserError(f"{setting.upper()} (--{setting}) does not apply to {name} input; is FORMAT right?")
+    if inherited:
+        if name != inherited["format"]:
+            raise UserError(f"the model to continue from reads {inherited['format']}, not {name}")
+        if given and source:
+            described = kind.describe(source, settings)
+            for setting in given:
+                if described[setting] != inherited[setting]:
+                    raise UserError(f"the model to continue from has another {setting.upper()}; leave it unset")
+        return reader_for(inherited)
+    return reader_for({"format": name, "supervised": supervised} | kind.describe(source or sources[0], settings))

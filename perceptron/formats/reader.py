@@ -1,0 +1,61 @@
+"""What every format provides."""
+
+from __future__ import annotations
+
+from perceptron.errors import BadRecord
+from perceptron.formats.blocks import UNDECODABLE, Block, frame
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from perceptron.formats.sources import Source
+    from perceptron.kernels.builder import Builder
+    from perceptron.kernels.parser import Parser
+    from perceptron.kernels.records import Framing
+    from perceptron.store import Meta
+
+
+class Reader:
+    """`spec` is what all files of a model share. A dialect is how one file spells it, which the model never sees."""
+
+    sequences = False
+    transitions = False
+    settings: tuple[str, ...] = ()  # which of formats.DESCRIPTION apply
+
+    def __init__(self, spec: Meta) -> None:
+        self.spec = spec
+
+    @classmethod
+    def describe(cls, source: Source, settings: Meta) -> Meta:
+        """The spec, less its format, for training on this file with the user's settings."""
+        return {}
+
+    def dialect(self, source: Source, need_labels: bool) -> Meta:
+        return {}
+
+    def framing(self, dialect: Meta) -> Framing:
+        raise NotImplementedError
+
+    def parser(self, dialect: Meta) -> Parser:
+        raise NotImplementedError
+
+    def header(self, dialect: Meta) -> bytes:
+        """What a file of this dialect has before its records."""
+        return b""
+
+    def blocks(self, source: Source, dialect: Meta, chunk_bytes: int) -> Iterator[Block]:
+        return frame(source.name, dialect, source.chunks(chunk_bytes), self.framing(dialect))
+
+    def check_text(self, block: Block) -> None:
+        try:
+            str(block.text, "utf-8")
+        except UnicodeDecodeError as error:
+            raise block.error(error.start, UNDECODABLE) from None
+
+    def parse(self, block: Block, builder: Builder) -> None:
+        self.check_text(block)
+        try:
+            self.parser(block.dialect).parse(builder, block.text, block.starts, block.ends)
+        except BadRecord as bad:
+            raise block.error(bad.offset, str(bad)) from None

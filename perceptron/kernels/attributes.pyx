@@ -1,0 +1,183 @@
+"""Parsers for the formats that list their features: LIBSVM, Vowpal Wabbit and CRFsuite."""
+
+from libc.stdint cimport uint64_t
+from libc.stdlib cimport qsort
+
+from perceptron.kernels.buffers cimport Buffer
+from perceptron.kernels.parser cimport Parser
+from perceptron.kernels.text cimport Span, find, is_blank, is_digit, next_word, number_in, shown, starts_with, trimmed
+
+cdef struct Entry:
+    uint64_t index
+    Span digits
+    double value
+
+
+cdef int by_index(const void* first, const void* second) noexcept nogil:
+    cdef const Entry* a = <Entry*>first
+    cdef const Entry* b = <Entry*>second
+    if a.index != b.index:
+        return 1 if a.index > b.index else -1
+    return (a.value > b.value) - (a.value < b.value)
+
+
+cdef class LibsvmParser(Parser):
+    """A row is put in order of index and its repeats added up, so every spelling of it trains alike."""
+
+    cdef Buffer entries
+
+    def __init__(self):
+        self.entries = Buffer()
+
+    cdef int read_line(self, Span line) except -1 nogil:
+        line.end = find(line.start, line.end, c"#")
+        cdef Span label = next_word(line.start, line.end)
+        if label.start == label.end:
+            return 0
+        if find(label.start, label.end, c":") < label.end:
+            label.end = label.start
+        elif find(label.start, label.end, c",") < label.end:
+            with gil:
+                self.builder.refuse(f"{shown(label)} is not one label; a row has one, without a comma")
+        if not self.builder.wants(label):
+            with gil:
+                self.builder.refuse("the row has no label")
+        self.entries.size = 0
+        cdef bint ascending = self.read_entries(label.end, line.end)
+        cdef Entry* entries = <Entry*>self.entries.data
+        cdef size_t i, count = self.entries.size // sizeof(Entry)
+        if not ascending:
+            qsort(entries, count, sizeof(Entry), by_index)
+        for i in range(count):
+            if not ascending and i + 1 < count and entries[i + 1].index == entries[i].index:
+                entries[i + 1].value += entries[i].value
+            elif entries[i].value != 0:
+                self.builder.spell(entries[i].digits)
+                self.builder.add(entries[i].value)
+        return self.builder.end_example(label, 1)
+
+    cdef int read_entries(self, const char* at, const char* end) except -1 nogil:
+        """Fills `entries`, and tells whether their indices ascend."""
+        cdef Entry entry
+        cdef Span word
+        cdef uint64_t least = 0
+        cdef bint ascending = True
+        while True:
+            while at < end and is_blank(at[0]):
+                at += 1
+            if at == end:
+                return ascending
+            entry.digits.start, entry.index = at, 0
+            while at < end and is_digit(at[0]):
+                entry.index = 10 * entry.index + (at[0] - c"0")
+                at += 1
+            entry.digits.end = at
+            if at == entry.digits.start or at == end or at[0] != c":" or at - entry.digits.start > 20:
+                word = next_word(entry.digits.start, end)
+                at = word.end
+                if starts_with(word, "qid:", 4):
+                    continue
+                with gil:
+                    self.builder.refuse(f"expected index:value, with a whole number as the index, found {shown(word)}")
+            while entry.digits.start[0] == c"0" and entry.digits.start + 1 < at:
+                entry.digits.start += 1
+            word.start = at = at + 1
+            while at < end and not is_blank(at[0]):
+                at += 1
+            word.end = at
+            entry.value = 1 if at == word.start + 1 and word.start[0] == c"1" else self.value_of(word)
+            ascending &= entry.index >= least
+            least = entry.index + 1
+            self.entries.append(&entry, sizeof(Entry))
+
+
+cdef class VwParser(Parser):
+    """A feature is named `namespace^feature`, as in Vowpal Wabbit's own audit output."""
+
+    cdef int read_line(self, Span line) except -1 nogil:
+        cdef const char* bar = find(line.start, line.end, c"|")
+        if bar == line.end:
+            with gil:
+                self.builder.refuse(f"expected | before the features: {shown(line)}")
+        # The tag is the word that touches the bar or starts with a quote. A lone number there is surely the label.
+        cdef const char* end = find(line.start, bar, c"'")
+        cdef Span label = next_word(line.start, end)
+        if end == bar and not (label.end == bar and number_in(label, c".") == number_in(label, c".")):
+            while end > line.start and not is_blank((end - 1)[0]):
+                end -= 1
+            label = next_word(line.start, end)
+        cdef Span importance = next_word(label.end, end), rest = trimmed(importance.end, end)
+        if rest.start < rest.end or find(label.start, label.end, c":") < label.end:
+            with gil:
+                self.builder.refuse(f"expected label [importance] ['tag] before |, found {shown(Span(line.start, bar))}")
+        if not self.builder.wants(label):
+            return 0
+        while bar < line.end:
+            end = find(bar + 1, line.end, c"|")
+            self.read_namespace(Span(bar + 1, end))
+            bar = end
+        return self.builder.end_example(label, self.value_of(importance) if importance.start < importance.end else 1)
+
+    cdef int read_namespace(self, Span text) except -1 nogil:
+        cdef Span word = Span(text.start, text.start)
+        if text.start < text.end and not is_blank(text.start[0]):
+            word = next_word(text.start, text.end)
+        cdef Span namespace = word, name
+        cdef double value, scale = self.split_value(&namespace)
+        cdef const char* caret = "^"
+        while True:
+            name = word = next_word(word.end, text.end)
+            if word.start == word.end:
+                return 0
+            value = scale * self.split_value(&name)
+            if value != 0:
+                if namespace.start < namespace.end:
+                    self.builder.spell(namespace)
+                    self.builder.spell(Span(caret, caret + 1))
+                self.builder.spell(name)
+                self.builder.add(value)
+
+    cdef double split_value(self, Span* word) except? -1 nogil:
+        """Cuts `:value` off the word and returns it; 1 if there is none."""
+        cdef const char* end = word.end
+        word.end = find(word.start, end, c":")
+        return self.value_of(Span(word.end + 1, end)) if word.end < end else 1
+
+
+cdef class CrfsuiteParser(Parser):
+    cdef int read_line(self, Span line) except -1 nogil:
+        cdef const char* at = find(line.start, line.end, c"\t")
+        cdef const char* end
+        cdef Span label = trimmed(line.start, at)
+        if not self.builder.wants(label):
+            with gil:
+                self.builder.refuse("the token has no label before the first tab")
+        if at == line.end and find(label.start, label.end, c" ") < label.end:
+            with gil:
+                self.builder.refuse(f"the crfsuite format separates by tabs, and this line has none: {shown(line)}")
+        while at < line.end:
+            end = find(at + 1, line.end, c"\t")
+            self.read_attribute(trimmed(at + 1, end))
+            at = end
+        end = trimmed(line.start, line.end).end
+        self.builder.mark(end, end, c"\t")
+        return self.builder.end_example(label, 1)
+
+    cdef int read_attribute(self, Span text) except -1 nogil:
+        if text.start == text.end:
+            return 0
+        cdef const char* at = text.start
+        while at < text.end and at[0] != c":":
+            if at[0] == c"\\" and at + 1 < text.end and (at[1] == c":" or at[1] == c"\\"):
+                self.builder.spell(Span(text.start, at))
+                text.start = at = at + 1
+            at += 1
+        self.builder.spell(Span(text.start, at))
+        cdef double value = number_in(Span(at + 1, text.end), c".") if at < text.end else 1
+        if value != value:
+            with gil:
+                self.builder.refuse(f"{shown(Span(at + 1, text.end))} is not a number; write a colon in a name as \\:")
+        return self.builder.add(value)
+
+    cdef int end_record(self) except -1 nogil:
+        return self.builder.end_sentence()

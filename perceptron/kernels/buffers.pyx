@@ -1,0 +1,75 @@
+"""Aligned, growable memory that Python sees as a memoryview."""
+
+cimport cython
+from cpython.buffer cimport PyBuffer_FillInfo
+from libc.stdlib cimport free, realloc
+from libc.string cimport memmove, memset
+
+cdef extern from * nogil:
+    """
+    #include <sys/mman.h>
+    /* Page faults and TLB misses are much of a short job's time. */
+    static void prefer_huge_pages(char *start, size_t size) {
+    #ifdef MADV_HUGEPAGE
+        size_t into_page = (size_t)start % 4096;
+        if (size >= 2 << 20) madvise(start - into_page, size + into_page, MADV_HUGEPAGE);
+    #endif
+    }
+    """
+    void prefer_huge_pages(char* start, size_t size)
+
+cdef enum:
+    ALIGNMENT = 64
+
+ITEM_SIZES = {"B": 1, "H": 2, "i": 4, "I": 4, "f": 4, "q": 8, "Q": 8, "d": 8}
+
+
+@cython.final
+cdef class Buffer:
+    def __cinit__(self, size_t capacity=0):
+        self.reserve(max(capacity, <size_t>ALIGNMENT))
+
+    def __dealloc__(self):
+        free(self.allocation)
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.data, self.size, 0, flags)
+
+    cdef int reserve(self, size_t capacity) except -1 nogil:
+        if capacity <= self.capacity:
+            return 0
+        cdef size_t old_padding = self.data - self.allocation
+        cdef char* allocation = <char*>realloc(self.allocation, capacity + ALIGNMENT + SLACK)
+        if allocation == NULL:
+            with gil:
+                raise MemoryError()
+        prefer_huge_pages(allocation, capacity + ALIGNMENT + SLACK)
+        cdef size_t padding = -<size_t>allocation % ALIGNMENT
+        if padding != old_padding:
+            memmove(allocation + padding, allocation + old_padding, self.size)
+        self.allocation = allocation
+        self.data = allocation + padding
+        self.capacity = capacity
+        return 0
+
+    cdef char* append_zeros(self, size_t size) except NULL nogil:
+        return <char*>memset(self.extend(size), 0, size)
+
+    cdef view(self, str typecode):
+        """The contents, not copied. The buffer must not grow after this."""
+        return memoryview(self).cast(typecode)
+
+
+def zeros(str typecode, size_t count):
+    cdef size_t size = count * ITEM_SIZES[typecode]
+    cdef Buffer buffer = Buffer(size)
+    with nogil:
+        buffer.append_zeros(size)
+    return buffer.view(typecode)
+
+
+def array_of(str typecode, items):
+    result = zeros(typecode, len(items))
+    for i, item in enumerate(items):
+        result[i] = item
+    return result

@@ -1,0 +1,58 @@
+/* XXH64, by its specification. A feature's key is this hash of its name, so it can never change. */
+#pragma once
+#include <stdint.h>
+#include <string.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "Keys and files assume a little-endian processor"
+#endif
+
+#define PRIME1 0x9E3779B185EBCA87ULL
+#define PRIME2 0xC2B2AE3D27D4EB4FULL
+#define PRIME3 0x165667B19E3779F9ULL
+#define PRIME4 0x85EBCA77C2B2AE63ULL
+#define PRIME5 0x27D4EB2F165667C5ULL
+
+static inline uint64_t rotated(uint64_t word, int bits) { return word << bits | word >> (64 - bits); }
+
+static inline uint64_t word_at(const char *bytes, size_t size) {
+    uint64_t word = 0;
+    memcpy(&word, bytes, size);
+    return word;
+}
+
+static inline uint64_t absorbed(uint64_t lane, uint64_t word) { return rotated(lane + word * PRIME2, 31) * PRIME1; }
+
+static inline uint64_t avalanche(uint64_t hash) {
+    hash = (hash ^ hash >> 33) * PRIME2;
+    hash = (hash ^ hash >> 29) * PRIME3;
+    return hash ^ hash >> 32;
+}
+
+static inline uint64_t xxh64(const char *bytes, size_t size, uint64_t seed) {
+    const char *end = bytes + size;
+    uint64_t hash = seed + PRIME5;
+    if (size >= 32) {
+        uint64_t lanes[4] = {seed + PRIME1 + PRIME2, seed + PRIME2, seed, seed - PRIME1};
+        for (; end - bytes >= 32; bytes += 32)
+            for (int i = 0; i < 4; i++) {
+                lanes[i] = absorbed(lanes[i], word_at(bytes + 8 * i, 8));
+                __asm__("" : "+r"(lanes[i])); /* emulated vector multiplies would be slower */
+            }
+        hash = rotated(lanes[0], 1) + rotated(lanes[1], 7) + rotated(lanes[2], 12) + rotated(lanes[3], 18);
+        for (int i = 0; i < 4; i++) hash = (hash ^ absorbed(0, lanes[i])) * PRIME1 + PRIME4;
+    }
+    hash += size;
+    for (; end - bytes >= 8; bytes += 8) hash = rotated(hash ^ absorbed(0, word_at(bytes, 8)), 27) * PRIME1 + PRIME4;
+    if (end - bytes >= 4) {
+        hash = rotated(hash ^ word_at(bytes, 4) * PRIME1, 23) * PRIME2 + PRIME3;
+        bytes += 4;
+    }
+    for (; bytes < end; bytes++) hash = rotated(hash ^ word_at(bytes, 1) * PRIME5, 11) * PRIME1;
+    return avalanche(hash);
+}
+
+/* The n-th number of the random stream `seed`, below `bound`. No state, so no order of calls matters. */
+static inline uint64_t random_below(uint64_t seed, uint64_t n, uint64_t bound) {
+    return (uint64_t)((__uint128_t)avalanche(seed + (n + 1) * PRIME1) * bound >> 64);
+}

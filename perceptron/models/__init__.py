@@ -1,0 +1,30 @@
+"""Trained models: what they predict and what they hold. Training is in `learners`."""
+
+from __future__ import annotations
+
+from perceptron import store
+from perceptron.errors import UserError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from perceptron.models.base import Model
+    from perceptron.store import Bundle
+
+_MODELS = {
+    "mp": ("linear", "LinearModel"),
+    "logistic": ("linear", "LogisticModel"),
+}
+
+
+def model_for(bundle: Bundle) -> Model:
+    module, attribute = _MODELS[bundle.meta["type"]]
+    return getattr(__import__(f"{__name__}.{module}", fromlist=[attribute]), attribute)(bundle)
+
+
+def read_model(path: str) -> Bundle:
+    """A model file, checked from end to end."""
+    bundle = store.load(path)
+    if bundle.meta.get("type") not in _MODELS:
+        raise UserError(f"{path}: not a model that this release knows")
+    bundle.arrays()
+    return bundle

@@ -1,0 +1,37 @@
+"""What every model provides."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perceptron.formats import reader_for
+from perceptron.kernels.names import split_names, take_names
+from perceptron.store import Bundle
+
+
+class Prediction(NamedTuple):
+    labels: NDArray[np.uint32]  # [examples], indexing the model's labels
+    scores: NDArray[np.floating] | None  # [examples, labels]
+
+
+class Model:
+    probabilistic = False
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+        self.reader = reader_for(bundle.meta["input"])
+        self.labels: list[str] = bundle.meta["labels"]
+        self.options = dict(bundle.meta["options"])
+
+    def predict(self, shard: Bundle, scores: bool) -> Prediction:
+        """For a prepared shard. Without `scores`, the model may leave them out."""
+        raise NotImplementedError
+
+    def entries(self, top: int | None) -> Iterator[tuple[str, str, float]]:
+        """(feature, label, weight): all of them, or the `top` largest."""
+        raise NotImplementedError
+
+    def feature_names(self, rows: NDArray[np.integer]) -> list[str]:
+        return split_names(*take_names(self.bundle["names"], self.bundle["name_ends"], rows.astype(np.uint32)))

@@ -1,0 +1,74 @@
+"""Linear models that were trained apart, brought together by feature and label name."""
+
+import numpy as np
+
+from perceptron.dataset import in_label_order
+from perceptron.errors import UserError
+from perceptron.kernels.names import collect_names
+from perceptron.kernels.sorted_keys import find_keys
+from perceptron.store import Bundle
+
+_NOT_COLUMNS = ("keys", "names", "name_ends", "cells")
+
+
+def aligned(model: Bundle, keys: memoryview, labels: list[str]) -> dict[str, np.ndarray]:
+    """A model's cells and columns, for a superset of its keys and labels.
+
+    Keys and labels are always kept in order, so the cells stay in order too.
+    """
+    position = {label: number for number, label in enumerate(labels)}
+    label_map = np.array([position[label] for label in model.meta["labels"]], np.uint64)
+    previous_map = np.concatenate([np.zeros(1, np.uint64), label_map + 1])
+    rows = np.asarray(find_keys(keys, model["keys"])).astype(np.uint64)
+    cells = np.asarray(model["cells"])
+    cells = rows[cells >> 32] << 32 | previous_map[cells >> 16 & 0xFFFF] << 16 | label_map[cells & 0xFFFF]
+    return {"cells": cells} | {name: np.asarray(model[name]) for name in model if name not in _NOT_COLUMNS}
+
+
+def check_alike(models: dict[str, Bundle], kind: str | None) -> None:
+    (first_path, first), *_ = models.items()
+    for path, model in models.items():
+        if model.meta["type"] != (kind or first.meta["type"]):
+            raise UserError(f"{path}: is a model of type {model.meta['type']}, not {kind or first.meta['type']}")
+        if "cells" not in model:
+            raise UserError(f"{path}: models of type {model.meta['type']} cannot be mixed; train with make instead")
+        ours, theirs = ({**each.meta["input"], "bias": each.meta["options"]["bias"]} for each in (first, model))
+        for setting in "format", "template", *ours:
+            if ours.get(setting) != theirs.get(setting):
+                raise UserError(f"{path}: differs from {first_path} in its {setting}, so they cannot be mixed")
+
+
+def mix_models(models: list[Bundle], shares: list[float], start: Bundle | None) -> Bundle:
+    """The weighted mean. Given their common `start`, a weight is the mean over just the models that changed it."""
+    everyone = models + ([start] if start else [])
+    keys = np.unique(np.concatenate([model["keys"] for model in everyone])).data
+    labels = in_label_order({label for model in everyone for label in model.meta["labels"]})
+    tables = [aligned(model, keys, labels) for model in everyone]
+    cells = np.unique(np.concatenate([table["cells"] for table in tables]))
+    names = [name for name in tables[0] if name != "cells"]
+    moving = "current" if "current" in names else "weight"  # an average drifts even where training changed nothing
+
+    def spread(table: dict[str, np.ndarray]) -> np.ndarray:
+        full = np.zeros((len(names), len(cells)))
+        full[:, np.searchsorted(cells, table["cells"])] = [table[name] for name in names]
+        return full
+
+    if any(model.meta["examples"] for model in models):  # an empty shard weighs nothing
+        shares = [share * bool(model.meta["examples"]) for share, model in zip(shares, models, strict=True)]
+    origin = spread(tables[-1])[names.index(moving)] if start else None
+    total, changed_total = np.zeros((2, len(names), len(cells)))
+    changed_share = np.zeros(len(cells))
+    for table, share in zip(tables, shares, strict=False):
+        values = spread(table)
+        total += share * values
+        if origin is not None:
+            voice = share * (values[names.index(moving)] != origin)
+            changed_total += voice * values
+            changed_share += voice
+    mean = np.divide(changed_total, changed_share, out=total / (sum(shares) or 1), where=changed_share > 0)
+    arrays = dict(zip(names, mean.astype(np.float32), strict=True)) | {"keys": keys, "cells": cells}
+    arrays["names"], arrays["name_ends"] = collect_names(keys, everyone)
+    furthest = max(models, key=lambda model: (bool(model.meta["examples"]), model.meta["training"]["round"]))
+    return Bundle(
+        furthest.meta | {"labels": labels, "examples": sum(model.meta["examples"] for model in models)}, arrays
+    )

@@ -1,0 +1,159 @@
+"""What each kind of job does. A job's kind and numbers are in the name of its target."""
+
+from __future__ import annotations
+
+import os
+
+from perceptron import store
+from perceptron.errors import UserError
+from perceptron.files import NewFolder, remove
+from perceptron.pipeline.run import Run, signature
+from perceptron.store import Bundle
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+    from perceptron.formats.sources import Source
+    from perceptron.pipeline.logs import Log
+
+
+class Job:
+    def __init__(self, target: str, init: str | None, changes: list[str]) -> None:
+        self.target = target
+        self.init = init or ""
+        self.changes = changes
+        kind, *self.numbers = os.path.basename(target).split(".")
+        self.kind = "merge" if changes else kind.partition("-")[0]
+
+    @property
+    def number(self) -> int:
+        return int(self.numbers[-1])
+
+    def is_done(self, run: Run) -> bool:
+        merged = self.kind in ("change", "merge") and os.path.exists(
+            run.path(run.of_round("state", int(self.numbers[0])))
+        )
+        return merged or os.path.exists(run.path(self.target))
+
+
+def _check_unchanged(run: Run, role: str) -> None:
+    for file in run.plan["files"][role]:
+        if not os.path.exists(file["path"]):
+            raise UserError(f"this host cannot see {file['path']}; every host needs it at the same path")
+        if signature(os.stat(file["path"])) != file["signature"]:
+            raise UserError(f"{file['path']} changed after the run began; run make again")
+
+
+def _sources(run: Run, role: str) -> list[Source]:
+    from perceptron.formats.sources import Source
+
+    _check_unchanged(run, role)
+    return [Source(file["path"], run.plan["encoding"], file["name"]) for file in run.plan["files"][role]]
+
+
+def _init(run: Run) -> Bundle | None:
+    files = run.plan["files"]["init"]
+    model = store.load(files[0]["path"]) if files and os.path.exists(files[0]["path"]) else None
+    _check_unchanged(run, "init")
+    return model
+
+
+def _shards(run: Run) -> Iterator[Bundle]:
+    return (run.load(run.shard(number)) for number in range(1, run.plan["shard"] + 1))
+
+
+def split(run: Run, job: Job) -> None:
+    from perceptron.formats import reader_for, splitting
+    from perceptron.pipeline.pieces import write_pieces
+
+    shards, dialects = run.plan["shard"], [file["dialect"] for file in run.plan["files"]["input"]]
+    sources = _sources(run, "input")
+    dealt = splitting.split(reader_for(run.plan["input"]), sources, dialects, shards, run.plan["seed"])
+    with NewFolder(run.path(job.target)) as folder:
+        write_pieces(folder, shards, sources, dealt)
+        _check_unchanged(run, "input")
+
+
+def prepare(run: Run, job: Job) -> None:
+    from perceptron import dataset
+    from perceptron.formats import reader_for
+    from perceptron.pipeline.pieces import read_piece
+
+    reader = reader_for(run.plan["input"])
+    blocks = read_piece(run.path(f"{run.pieces}/{job.number}"), reader, run.plan["files"]["input"])
+    store.save(run.path(job.target), dataset.prepare(reader, blocks))
+
+
+def gather_schema(run: Run, job: Job) -> None:
+    from perceptron import dataset
+    from perceptron.formats import reader_for
+
+    schema = dataset.build_schema(reader_for(run.plan["input"]), _shards(run), run.plan["min_count"], _init(run))
+    name = run.plan["files"]["input"][0]["name"]
+    if not any(schema.meta["shard_sizes"]):
+        raise UserError(f"{name}: has no labelled examples; there is nothing to train on")
+    with NewFolder(run.path(job.target)) as folder:
+        store.save(f"{folder}/all", schema)
+        for number, shard in enumerate(_shards(run), 1):
+            store.save(f"{folder}/{number}", dataset.index(shard, schema))
+
+
+def start(run: Run, job: Job) -> None:
+    store.save(run.path(job.target), run.learner.start(run.load(f"{run.schema}/all"), _init(run)))
+
+
+def step(run: Run, job: Job) -> None:
+    shard = run.load(run.shard(job.number)) | run.load(f"{run.schema}/{job.number}")
+    store.save(run.path(job.target), run.learner.step(run.load(job.init), shard, job.number))
+
+
+def merge(run: Run, job: Job) -> None:
+    result = run.learner.combine([run.load(change) for change in job.changes])
+    if len(job.numbers) == 1:  # the root of the tree
+        result = run.learner.advance(run.load(job.init), result)
+    store.save(run.path(job.target), result)
+
+
+def finish(run: Run, job: Job) -> None:
+    from itertools import chain
+
+    init = _init(run)
+    state, schema = run.load(run.of_round("state", job.number)), run.load(f"{run.schema}/all")
+    store.save(run.path(job.target), run.learner.finish(state, schema, chain(_shards(run), [init] if init else [])))
+
+
+def score(run: Run, job: Job) -> None:
+    from perceptron.evaluation import evaluate
+    from perceptron.models import model_for
+
+    if job.kind == "dev":  # scoring needs no names
+        model = run.learner.finish(run.load(run.of_round("state", job.number)), run.load(f"{run.schema}/all"), [])
+    else:
+        model = run.load(run.of_round("model", job.number))
+    scores = evaluate(model_for(model), _sources(run, job.kind))
+    _check_unchanged(run, job.kind)
+    store.save(run.path(job.target), Bundle(scores))
+
+
+def clear_up(run: Run, job: Job, log: Log) -> None:
+    """Removes what a merge has taken in, and stops the run if this job has shown that it should end."""
+    for change in job.changes:
+        log.take_over(run.path(change))
+        remove(run.path(change))
+    ends_round = job.kind == "dev" or (job.kind == "merge" and len(job.numbers) == 1)
+    if ends_round and run.may_end_early and run.ends_after(run.finished_rounds()):
+        store.save(run.path(run.stop), Bundle({}))
+
+
+STAGES: dict[str, Callable[[Run, Job], None]] = {
+    "pieces": split,
+    "shard": prepare,
+    "schema": gather_schema,
+    "state": start,
+    "change": step,
+    "merge": merge,
+    "model": finish,
+    "dev": score,
+    "test": score,
+}

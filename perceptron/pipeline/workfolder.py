@@ -1,0 +1,77 @@
+"""`make status` and `make clean`: the runs in WORK as a whole."""
+
+import glob
+import os
+import re
+import shlex
+from contextlib import suppress
+
+from perceptron.errors import UserError
+from perceptron.files import UNFINISHED, remove
+from perceptron.pipeline import locks
+from perceptron.pipeline.logs import describe, read_log
+from perceptron.pipeline.planning import INCIDENTAL
+from perceptron.pipeline.progress import round_line
+from perceptron.pipeline.run import Run
+from perceptron.scores import headline
+
+_OURS = re.compile(rf"((digests|split|data|schema|train|run)-|{re.escape(UNFINISHED)})[0-9a-f]{{16}}")
+
+
+def work_lock(work: str) -> str:
+    """Every run shares it, and `make clean` needs it alone."""
+    return os.path.join(work, ".perceptron.lock")
+
+
+def clean(work: str) -> None:
+    if not os.path.isdir(work):
+        return
+    with locks.claimed(work_lock(work), f"a run is going on in {work}; stop it first"):
+        for name in filter(_OURS.fullmatch, os.listdir(work)):
+            remove(os.path.join(work, name))
+        remove(work_lock(work))
+    if not os.path.samefile(work, "."):
+        with suppress(OSError):  # it stays if the user keeps anything else there
+            os.rmdir(work)
+
+
+def find_runs(work: str, given: dict[str, str]) -> list[Run]:
+    """Those whose command line had all these variables, the latest last."""
+    wanted = {name: value for name, value in given.items() if name not in INCIDENTAL}
+    runs = []
+    for path in sorted(glob.glob(os.path.join(glob.escape(work), "run-*", "plan")), key=os.path.getmtime):
+        with suppress(UserError, KeyError, TypeError):  # damaged, or another release's
+            if wanted.items() <= (run := Run.open(path)).plan["given"].items():
+                runs.append(run)
+    return runs
+
+
+def command_line(run: Run) -> str:
+    return " ".join(["make", *(f"{name.upper()}={shlex.quote(value)}" for name, value in run.plan["given"].items())])
+
+
+def status(work: str, given: dict[str, str]) -> None:
+    runs = find_runs(work, given)
+    print("\n\n".join("\n  ".join(_status_lines(run)) for run in runs) or f"no such run in {os.path.relpath(work)}")
+
+
+def _status_lines(run: Run) -> list[str]:
+    rounds = run.finished_rounds()
+    best = run.best(rounds) if rounds else None
+    done = best and run.ends_after(rounds) and os.path.exists(run.path(run.of_round("model", best.number)))
+    state = (
+        "running" if locks.is_held(run.lock_path) else "finished" if done else "stopped (the same command resumes it)"
+    )
+    lines = [command_line(run), f"{state}: {len(rounds)} of {run.plan['rounds']} rounds done"]
+    if best:
+        lines.append(round_line(run, rounds[-1]))
+        if best.dev:
+            lines.append(f"best: round {best.number}, dev {headline(best.dev)}")
+        if "test" in run.names and (test := run.meta(run.of_round("test", best.number))):
+            lines.append(f"test {headline(test)}")
+    for folder in [] if done else run.names.values():
+        for log in sorted(glob.glob(os.path.join(glob.escape(run.path(folder)), "logs", "*.log"))):
+            for last in read_log(log)[-1:]:
+                if "message" in last:
+                    lines.append(f"failed in {describe(last['job'])}, on {last['host']}: {last['message']}")
+    return lines

@@ -1,0 +1,55 @@
+"""Training inside one process: the operations of the make graph, in its order, with nothing on disk."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from perceptron.dataset import build_schema, index, prepare
+from perceptron.formats.reader import Reader
+from perceptron.formats.sources import CHUNK_BYTES, Source
+from perceptron.learners import learner_class
+from perceptron.learners.base import FAN_IN, Learner
+from perceptron.store import Bundle, Meta
+
+Map = Callable[[Callable[..., Any], Iterable[Any]], Iterable[Any]]
+
+
+def new_learner(kind: str, options: Meta, seed: int, mix: str, init: Bundle | None) -> Learner:
+    """Options that are not given are those of the model to continue from, and then the defaults."""
+    given = {name: value for name, value in options.items() if value is not None}
+    return learner_class(kind)(kind, (init.meta["options"] if init else {}) | given, seed, mix)
+
+
+def read_as_one_shard(reader: Reader, sources: list[Source]) -> tuple[Reader, Bundle]:
+    blocks = (block for source in sources for block in reader.blocks(source, reader.dialect(source, True), CHUNK_BYTES))
+    return reader, prepare(reader, blocks)
+
+
+def train(
+    learner: Learner,
+    reader: Reader,
+    shards: list[Bundle],
+    rounds: int,
+    min_count: int = 1,
+    init: Bundle | None = None,
+    on_round: Callable[[int, Bundle], None] = lambda number, state: None,
+    each: Map = map,
+) -> Bundle:
+    """The model. `each` is a `map` that may use threads."""
+    schema = build_schema(reader, shards, min_count, init)
+    shards = list(each(lambda shard: shard | index(shard, schema), shards))
+    plan = learner.plan(len(shards), rounds)
+    state = learner.start(schema, init)
+
+    def step(state: Bundle, job: int) -> Bundle:
+        return learner.step(state, shards[job - 1], job)
+
+    for number in range(1, plan.rounds + 1 if any(schema.meta["shard_sizes"]) else 0):
+        changes = list(each(partial(step, state), range(1, plan.jobs + 1)))
+        while len(changes) > FAN_IN:
+            changes = list(each(learner.combine, [changes[i : i + FAN_IN] for i in range(0, len(changes), FAN_IN)]))
+        state = learner.advance(state, learner.combine(changes))
+        on_round(number, state)
+        if state.meta.get("converged"):
+            break
+    return learner.finish(state, schema, shards + ([init] if init else []))

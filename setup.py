@@ -1,0 +1,39 @@
+"""Builds the kernels; pyproject.toml declares everything else."""
+
+import os
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+KERNELS = Path("perceptron/kernels")
+# Cython's support code, compiled once instead of into every module.
+RUNTIME = "perceptron.kernels._runtime"
+# Fused multiply-adds round differently, and every processor must give the same bytes.
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fopenmp-simd"]
+
+
+def extension(name: str, source: str) -> Extension:
+    headers = [str(header) for header in KERNELS.glob("*.h")]
+    return Extension(name, [source], depends=headers, include_dirs=[str(KERNELS)], extra_compile_args=FLAGS)
+
+
+setup(
+    ext_modules=cythonize(
+        [extension(f"perceptron.kernels.{path.stem}", str(path)) for path in sorted(KERNELS.glob("*.pyx"))]
+        + [extension(RUNTIME, str(KERNELS / "_runtime.c"))],
+        build_dir="build/cython",
+        shared_utility_qualified_name=RUNTIME,
+        nthreads=os.cpu_count(),
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": False,
+            "wraparound": False,
+            "initializedcheck": False,
+            "cdivision": True,
+            "auto_pickle": False,
+            "binding": False,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

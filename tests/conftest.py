@@ -1,0 +1,20 @@
+import pytest
+
+from tests.support import CORPORA
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def corpus():
+    """Finds a file of public data, or skips the test."""
+
+    def find(name):
+        if not (CORPORA / name).exists():
+            pytest.skip(f"{name} is not in CORPORA ({CORPORA})")
+        return str(CORPORA / name)
+
+    return find

@@ -1,0 +1,90 @@
+"""What the tests and benchmarks share: running the product as a user does, and making data."""
+
+import os
+import random
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+from perceptron.formats.detect import training_reader
+from perceptron.formats.sources import Source
+from perceptron.kernels.names import split_names
+from perceptron.training import read_as_one_shard
+
+ROOT = Path(__file__).resolve().parent.parent
+CORPORA = Path(os.environ.get("CORPORA") or ROOT / "data" / "corpora").resolve()
+# As at a user's prompt, and not inside the make that runs the tests.
+ENVIRONMENT = {
+    name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS", "PERCEPTRON"))
+}
+
+
+def run(*command, status=0, stdin=None, **options):
+    options.setdefault("env", ENVIRONMENT)
+    done = subprocess.run([*map(str, command)], capture_output=True, input=stdin, encoding="utf-8", **options)
+    assert done.returncode == status, f"exit {done.returncode}\n{done.stdout}{done.stderr}"
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def tool(name, *arguments, **options):
+    return run(ROOT / "bin" / name, *arguments, **options)
+
+
+def make_command(*words, **variables):
+    return ["make", "-f", str(ROOT / "Makefile"), *words, *(f"{name}={value}" for name, value in variables.items())]
+
+
+def make(*words, status=0, **variables):
+    """Our Makefile, run in the current folder."""
+    return run(*make_command(*words, **variables), status=status)
+
+
+def write(path, content):
+    Path(path).write_bytes(content.encode() if isinstance(content, str) else content)
+    return str(path)
+
+
+def read_shard(content, name="input", supervised=True, **settings):
+    """(reader, shard) for training on this text, which is saved in the current folder."""
+    sources = [Source(write(name, content), settings.pop("encoding", "utf-8"))]
+    return read_as_one_shard(training_reader(sources, settings, supervised, None), sources)
+
+
+def examples_of(shard):
+    """[(label, {feature name: value})]."""
+    names = np.array(split_names(shard["names"], shard["name_ends"]), object)[np.argsort(shard["ids"])]
+    examples = []
+    for label, start, end in zip(shard["labels"], shard["offsets"], shard["offsets"][1:], strict=False):
+        features = {}
+        for at in range(start, end):
+            name = names[shard["features"][at]]
+            features[name] = features.get(name, 0) + (shard["values"][at] if "values" in shard else 1)
+        examples.append((shard.meta["labels"][label] if label < len(shard.meta["labels"]) else None, features))
+    return examples
+
+
+def tagged_text(sentences, seed=0):
+    """Word, tag and chunk label, from a tiny grammar with some noise."""
+    rng = random.Random(seed)
+    phrases = {"NP": [["DT", "NN"], ["DT", "JJ", "NN"], ["NN"]], "VP": [["VB"], ["MD", "VB"]], "PP": [["IN"]]}
+    lines = []
+    for _ in range(sentences):
+        for kind in ["NP", "VP", "NP", "PP", "NP"][: rng.choice([2, 3, 5])]:
+            for position, tag in enumerate(rng.choice(phrases[kind])):
+                word, seen = f"{tag.lower()}{rng.randrange(30)}", tag if rng.random() > 0.1 else "XX"
+                lines.append(f"{word} {seen} {'I' if position else 'B'}-{kind}")
+        lines += [". . O", ""]
+    return "\n".join(lines) + "\n"
+
+
+def libsvm_text(rows, seed=0, classes=2, width=40):
+    """Rows whose label follows, with noise, from one hidden linear model that no seed changes."""
+    truth, rng = np.random.default_rng(99).normal(size=(width, classes)), np.random.default_rng(seed)
+    lines = []
+    for _ in range(rows):
+        indices, values = np.sort(rng.choice(width, 6, replace=False)), rng.uniform(0.5, 1.5, 6).round(2)
+        label = np.argmax(values @ truth[indices] + 0.3 * rng.gumbel(size=classes))
+        lines.append(f"{label} " + " ".join(f"{index}:{value}" for index, value in zip(indices, values, strict=True)))
+    return "\n".join(lines) + "\n"
