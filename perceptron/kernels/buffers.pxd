@@ -3,7 +3,11 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 
 cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void* address)
+    """
+    /* Without the asm, GCC takes a function that only prefetches to have no effect, and drops the calls to it. */
+    #define PREFETCH(address) ({ __builtin_prefetch(address); __asm__ volatile(""); })
+    """
+    void prefetch "PREFETCH"(const void* address)
     # Stands for "no such feature, row or label" in arrays of ids.
     const uint32_t NONE "UINT32_MAX"
 

@@ -32,6 +32,3 @@ static inline double portable_log(double x) {
     double t = (x - 1) / (x + 1), t2 = t * t;
     return exponent * LN2 + t * (2 + t2 * (2. / 3 + t2 * (2. / 5 + t2 * (2. / 7 + t2 * (2. / 9)))));
 }
-
-/* GCC takes a function that only prefetches to have no effect, and drops the calls to it. */
-static inline void keep_prefetches(void) { __asm__ volatile(""); }

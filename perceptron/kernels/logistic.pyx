@@ -28,7 +28,6 @@ from perceptron.kernels.hashing import permutation
 cdef extern from "logistic.h" nogil:
     double portable_exp(double x)
     double portable_log(double x)
-    void keep_prefetches()
 
 # Found by a search on the training objective of a dozen data sets; the result is flat around these values.
 cdef double LEAST_STIFFNESS = 3      # the penalty alone would give 1, at which rare features swing from round to round
@@ -358,7 +357,6 @@ cdef class Epoch:
         cdef size_t i
         for i in range(row.length):
             prefetch(self.table + row.features[i] * self.round.width)
-        keep_prefetches()
 
     cdef inline double learn_binary(self, size_t example) noexcept nogil:
         cdef Row row = self.row(example)

@@ -1,0 +1,30 @@
+"""`make bench BENCH='NAME ...'`: each benchmark is a function of a module here, run in a scratch folder."""
+
+import contextlib
+import sys
+import tempfile
+from importlib import import_module
+
+from tests.bench.harness import Absent, machine
+
+BENCHMARKS = {
+    "chunking": "tagging",
+    "chunking_large": "tagging",
+    "predicting": "tagging",
+    "clicks": "clicks",
+}
+USUAL = ["chunking", "clicks"]
+
+if __name__ == "__main__":
+    names = [*BENCHMARKS] if sys.argv[1:] == ["all"] else sys.argv[1:] or USUAL
+    if unknown := [name for name in names if name not in BENCHMARKS]:
+        sys.exit(f"BENCH: {unknown[0]} is not a benchmark; there are all, {', '.join(BENCHMARKS)}")
+    print(machine())
+    for name in names:
+        benchmark = getattr(import_module(f"tests.bench.{BENCHMARKS[name]}"), name)
+        print(f"\n{name}: {benchmark.__doc__}", flush=True)
+        with tempfile.TemporaryDirectory(prefix="bench-") as folder, contextlib.chdir(folder):
+            try:
+                benchmark()
+            except Absent as reason:
+                print(f"skipped: {reason}")

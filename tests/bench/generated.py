@@ -1,0 +1,39 @@
+"""Seeded data that is too large to keep."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# Twenty fields, from a weekday to a user id.
+FIELD_SIZES = np.geomspace(7, 1_000_000, 20).astype(int)
+_ROWS_AT_ONCE = 250_000
+
+
+def click_rows(rows, seed):
+    """Blocks of (labels, feature indices by field). Values are Zipf-distributed, and one hidden model sets the odds."""
+    weights = np.random.default_rng(0).normal(0, 0.3, FIELD_SIZES.sum() + 1)
+    firsts = 1 + np.cumsum(FIELD_SIZES) - FIELD_SIZES
+    cumulative = [np.cumsum(np.arange(1, size + 1) ** -1.1) for size in FIELD_SIZES]
+    rng = np.random.default_rng([1, seed])
+    for start in range(0, rows, _ROWS_AT_ONCE):
+        count = min(_ROWS_AT_ONCE, rows - start)
+        indices = np.array([np.searchsorted(sums, rng.uniform(0, sums[-1], count)) for sums in cumulative])
+        indices += firsts[:, None]
+        yield rng.logistic(size=count) < weights[indices].sum(axis=0) - 1.5, indices
+
+
+def write_joined(file, *columns, separator):
+    lines = pc.binary_join_element_wise(*(pa.array(column).cast(pa.string()) for column in columns), separator)
+    file.write("\n".join(lines.to_pylist()) + "\n")
+
+
+def write_clicks(name, rows, seed, formats=("libsvm",)):
+    """Writes NAME.libsvm or NAME.vw."""
+    for kind in formats:
+        with open(f"{name}.{kind}", "w") as file:
+            for clicked, indices in click_rows(rows, seed):
+                if kind == "vw":
+                    write_joined(file, np.where(clicked, "1 |", "-1 |"), *indices, separator=" ")
+                else:
+                    pairs = (pc.binary_join_element_wise(pa.array(f).cast(pa.string()), "1", ":") for f in indices)
+                    write_joined(file, np.where(clicked, 1, -1), *pairs, separator=" ")

@@ -1,0 +1,50 @@
+"""python-crfsuite's whole job with CRF++ templates: `train TEMPLATE INPUT MODEL` or `tag TEMPLATE INPUT MODEL OUT`."""
+
+import gzip
+import itertools
+import re
+import sys
+
+import pycrfsuite
+
+MACRO = re.compile(r"%x\[(-?\d+),(\d+)\]")
+
+
+def sentences(path):
+    with (gzip.open if path.endswith(".gz") else open)(path, "rt") as file:
+        for filled, rows in itertools.groupby(map(str.split, file), bool):
+            if filled:
+                yield list(rows)
+
+
+def features(rows, templates):
+    """A template at a time over whole columns, which is the quickest way that we found in Python."""
+    columns = [("_B-2", "_B-1", *column, "_B+1", "_B+2") for column in zip(*rows, strict=True)]
+    expanded = [
+        list(map(pattern.format, *(columns[column][2 + row : 2 + row + len(rows)] for row, column in cells)))
+        if cells
+        else [pattern] * len(rows)
+        for pattern, cells in templates
+    ]
+    return list(zip(*expanded, strict=True))
+
+
+action, template, source, model, *output = sys.argv[1:]
+with open(template) as lines:
+    templates = [
+        (MACRO.sub("{}", line.strip()), [(int(row), int(column)) for row, column in MACRO.findall(line)])
+        for line in lines
+        if line.startswith("U")
+    ]
+if action == "train":
+    trainer = pycrfsuite.Trainer("ap", {"max_iterations": 10}, verbose=False)
+    for rows in sentences(source):
+        trainer.append(features(rows, templates), [row[-1] for row in rows])
+    trainer.train(model)
+else:
+    tagger = pycrfsuite.Tagger()
+    tagger.open(model)
+    with open(output[0], "w") as file:
+        for rows in sentences(source):
+            labels = tagger.tag(features(rows, templates))
+            file.write("".join(f"{' '.join(row)} {label}\n" for row, label in zip(rows, labels, strict=True)) + "\n")

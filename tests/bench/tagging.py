@@ -1,0 +1,57 @@
+"""Chunking beside CRFsuite's averaged perceptron, with the same features and ten epochs."""
+
+import gzip
+from pathlib import Path
+
+from tests.bench.harness import Contender, corpus, ours, peer, race, scores
+from tests.support import ROOT, make, run
+
+TEMPLATE = ROOT / "data" / "window.template"
+
+
+def ten_times(path):
+    Path("large.txt").write_bytes(10 * gzip.decompress(Path(path).read_bytes()))
+    return "large.txt"
+
+
+def f1(*arguments):
+    return f"F1 {100 * scores(*arguments)['f1']:.2f}"
+
+
+def training(train):
+    test = corpus("conll2000/test.txt.gz")
+
+    def peer_score():
+        run(*peer("crfsuite", "tag", TEMPLATE, test, "model.crf", "tagged"))
+        return f1("--input", "tagged")
+
+    def make_with(mix):
+        variables = {"INPUT": train, "TEMPLATE": TEMPLATE, "MIX": mix, "OUTPUT": mix}
+        return ours(f"make SHARD=10 MIX={mix}", lambda: f1("--model", mix, "--input", test), **variables)
+
+    crfsuite = Contender("python-crfsuite ap", peer("crfsuite", "train", TEMPLATE, train, "model.crf"), peer_score)
+    race(make_with("adaptive"), make_with("uniform"), crfsuite)
+
+
+def chunking():
+    """train on CoNLL-2000, from the raw file"""
+    training(corpus("conll2000/train.txt.gz"))
+
+
+def chunking_large():
+    """train on ten copies of CoNLL-2000"""
+    training(ten_times(corpus("conll2000/train.txt.gz")))
+
+
+def predicting():
+    """tag ten copies of CoNLL-2000's training text; the scores are on that text"""
+    train = corpus("conll2000/train.txt.gz")
+    large = ten_times(train)
+    make(INPUT=train, TEMPLATE=TEMPLATE, OUTPUT="model.mp")
+    run(*peer("crfsuite", "train", TEMPLATE, train, "model.crf"))
+    predict = [ROOT / "bin" / "predict-mp", "--model", "model.mp", "--input", large, "--output", "ours"]
+    tag = peer("crfsuite", "tag", TEMPLATE, large, "model.crf", "theirs")
+    race(
+        Contender("predict-mp", predict, lambda: f1("--input", "ours"), ("ours",)),
+        Contender("python-crfsuite", tag, lambda: f1("--input", "theirs"), ("theirs",)),
+    )
