@@ -2,7 +2,7 @@
 # make INPUT=train.txt OUTPUT=my.mp      train on your own data
 # make help                              every target and variable (mk/settings.mk declares them)
 #
-# mk/main.mk is all that an installed `perceptron make` uses. The rest is for a checkout.
+# An installed `perceptron make` reads the first three files below. The rest is for a checkout.
 
 # This file's folder, whose name may hold spaces, whichever folder make runs in.
 space := $() $()
@@ -10,6 +10,8 @@ checkout := $(dir $(subst $(space),\<>,$(filter-out $(MAKEFILES),$(MAKEFILE_LIST
 from_checkout := $(subst <>,$(space),$(checkout))
 checkout := $(subst \<>,$(space),$(checkout))
 
+include $(from_checkout)mk/engines.mk
+include $(from_checkout)mk/settings.mk
 include $(from_checkout)mk/main.mk
 include $(from_checkout)mk/setup.mk
 include $(from_checkout)mk/development.mk

@@ -5,8 +5,6 @@
 # A folder is named after all that decides its contents, and a job's output appears whole or not at all. So a
 # file that exists is right: every prerequisite is order-only, and no clock is ever consulted.
 
-include engines.mk numbers.mk
-
 # The driver sets these. The defaults serve `make -n` before anything is set up.
 SHARD ?= 10
 ITER ?= 10
@@ -22,7 +20,10 @@ shards := $(call numbers,1,$(SHARD))
 rounds := $(call numbers,1,$(ITER))
 
 .PHONY: prepared trained
-.PRECIOUS: $(split)/% $(data)/% $(schema)/% $(train)/%
+
+# Make would delete the output of a job that is interrupted just after writing it.
+.PRECIOUS: $(shards:%=$(data)/shard.%) $(addprefix $(train)/state.,0 $(rounds))
+.PRECIOUS: $(train)/dev-% $(train)/model.% $(train)/$(or $(test),test).%
 
 trained: $(rounds:%=$(train)/state.%) $(if $(dev),$(rounds:%=$(train)/$(dev).%))
 prepared: $(schema)/schema
@@ -44,7 +45,7 @@ unless_stopped = $(if $(realpath $(stop)),,$1)
 
 # A round is a make of its own, so that its per-shard files are wanted only while its state is missing.
 $(rounds:%=$(train)/state.%): $(train)/state.%:
-	+$(call unless_stopped,$(on_master) $(MAKE) -f $(call quote,$(value PERCEPTRON_RULES))/round.mk \
+	+$(call unless_stopped,$(on_master) $(MAKE) $(call rules_of,round) \
 	    round=$* init=$(train)/state.$(word $*,0 $(rounds)) span=1-$(JOBS) $@)
 
 # A round is scored while the next one trains, unless the run may end there.

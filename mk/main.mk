@@ -1,15 +1,12 @@
 # The targets that train. The driver checks the settings, names the run's folders after what decides their
-# contents, takes the lock, and runs graph.mk there.
+# contents, takes the lock, and runs graph.mk there. engines.mk and settings.mk are read before this file.
 
 ifneq ($(filter 3.% 4.0 4.0.% 4.1 4.1.% 4.2,$(MAKE_VERSION)),)
 $(error GNU Make 4.2.1 or later is needed, and this is $(MAKE_VERSION). Install a newer one: `conda install -c conda-forge make`, or `brew install make` and run gmake)
 endif
 
-rules := $(if $(checkout),$(from_checkout)mk/)
-include $(rules)engines.mk $(rules)settings.mk
-
 python := $(call quote,$(if $(checkout),$(checkout).venv/bin/python,$(value PERCEPTRON_PYTHON)))
-driver = $(on_master) exec $(python) -E -P $(if $(dry_run),-B) -m perceptron --target
+driver = $(on_master) exec $(python) -E -P $(if $(dry_run),-B) -m perceptron --parent $$PPID --target
 export PERCEPTRON_MAKE := $(MAKE)
 
 .DEFAULT_GOAL := all
@@ -18,6 +15,9 @@ export PERCEPTRON_MAKE := $(MAKE)
 # `make -n` runs this line too, and the driver then has the graph print its jobs.
 all:
 	+@$(or $(without_driver),$(driver) all)
+
+# `make -j clean all` cleans first.
+all: $(filter clean,$(firstword $(MAKECMDGOALS)))
 
 status clean:
 	@$(driver) $@

@@ -1,7 +1,5 @@
 # One round, or one branch of its merge tree: the jobs in `span` train from `init`, and their changes are merged.
 
-include engines.mk numbers.mk
-
 # $(call groups,1 2 ... 70) is 1-32 33-64 65-70. learners/base.py has the same FAN_IN, so sums have one order.
 ends = $(firstword $(subst -, ,$1))-$(lastword $(subst -, ,$1))
 groups = $(if $1,$(call ends,$(wordlist 1,32,$1)) $(call groups,$(wordlist 33,$(words $1),$1)))
@@ -11,7 +9,7 @@ parts := $(call branches,$(call numbers,$(firstword $(subst -, ,$(span))),$(last
 change := $(train)/change.$(round)
 changes := $(parts:%=$(change).%)
 
-.PRECIOUS: $(train)/%
+.PRECIOUS: $(MAKECMDGOALS) $(changes)
 
 # The merge removes the changes that it has taken in.
 $(MAKECMDGOALS): | $(changes)
@@ -22,5 +20,5 @@ ifeq ($(findstring -,$(parts)),)
 	$(call job,train-mp,--init=$(init))
 else
 # With a make for each branch, its merge starts while other branches still train.
-	+$(on_master) $(MAKE) -f $(call quote,$(value PERCEPTRON_RULES))/round.mk round=$(round) init=$(init) span=$* $@
+	+$(on_master) $(MAKE) $(call rules_of,round) round=$(round) init=$(init) span=$* $@
 endif

@@ -19,7 +19,8 @@ endif
 # The driver needs .venv and the input, which `make -n` must not make. The graph can print its jobs without it.
 ifneq ($(dry_run),)
 ifeq ($(and $(ready),$(if $(example),$(wildcard $(from_checkout)data/corpora/turkish),given)),)
-without_driver = $(on_master) PERCEPTRON_RULES=$(call quote,$(checkout)mk) $(MAKE) -I $(call quote,$(checkout)mk) \
-    -f $(call quote,$(checkout)mk/graph.mk) $(foreach name,$(filter SHARD ITER,$(given)),$(call quote,$(name)=$(value $(name))))
+without_driver = $(on_master) PERCEPTRON_RULES=$(call quote,$(checkout)mk) $(MAKE) \
+    $(foreach name,engines common graph,-f $(call quote,$(checkout)mk/$(name).mk)) \
+    $(foreach name,$(filter SHARD ITER,$(given)),$(call quote,$(name)=$(value $(name))))
 endif
 endif

@@ -1,4 +1,4 @@
-"""`perceptron make ...`: the checkout's rules, in any folder. The rules call back with the private --target."""
+"""`perceptron make ...`: the checkout's rules, in any folder. The rules call back with private flags."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ import sys
 
 from perceptron.errors import UserError
 from perceptron.pipeline import driver, workfolder
-from perceptron.pipeline.graph import RULES, end_with_parent
+from perceptron.pipeline.graph import RULES, end_with_parent, rule_flags
 from perceptron.pipeline.settings import given_variables, work_folder
 
 _USAGE = """usage: perceptron make [TARGET] [VARIABLE=value ...]
@@ -19,13 +19,15 @@ example:
 
 
 def main(words: list[str]) -> None:
-    if words[:1] == ["--target"]:
-        _make_target(words[1])
+    if words[:1] == ["--parent"]:
+        _, parent, _, target = words
+        end_with_parent(int(parent))
+        _make_target(target)
     elif words[:1] == ["make"]:
         if not (make := shutil.which("gmake" if sys.platform != "linux" else "make")):
             raise UserError("GNU Make 4.2.1 or later is needed; install it with apt, conda or brew")
         os.environ.update(PERCEPTRON_PYTHON=sys.executable, PERCEPTRON_RULES=RULES)
-        os.execv(make, [make, "-I", RULES, "-f", os.path.join(RULES, "main.mk"), *words[1:]])
+        os.execv(make, [make, *rule_flags("engines", "settings", "main"), *words[1:]])
     elif words in (["--help"], ["-h"]):
         print(_USAGE)
     else:
@@ -33,7 +35,6 @@ def main(words: list[str]) -> None:
 
 
 def _make_target(target: str) -> None:
-    end_with_parent()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     given = given_variables()
     if target == "all":

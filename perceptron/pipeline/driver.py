@@ -53,7 +53,7 @@ def _final_goals(run: Run, number: int) -> list[str]:
 def _goals_for_dry_run(run: Run) -> list[str]:
     rounds = run.finished_rounds()
     if run.ends_after(rounds):
-        return _final_goals(run, run.best(rounds).number)
+        return _final_goals(run, rounds[-1].best.number)
     return ["trained", *_final_goals(run, run.plan["rounds"])]
 
 
@@ -81,23 +81,23 @@ class Driver:
     def _attempt(self) -> int:
         run = self.run
         remove(run.path(run.stop))
-        self._make(["prepared"], "split", lambda: os.path.exists(run.path(run.schema)))
+        self._make(["prepared"], ["split", "data", "schema"], lambda: os.path.exists(run.path(run.schema)))
         self._introduce(run.load(f"{run.schema}/all").meta)
-        self._make(["trained"], "train", lambda: run.ends_after(run.finished_rounds()))
+        self._make(["trained"], ["train"], lambda: run.ends_after(run.finished_rounds()))
         self.progress.look()
         rounds = run.finished_rounds()
         if not run.ends_after(rounds):
             for kind in "state", "dev":
                 run.load(run.of_round(kind, len(rounds) + 1))  # says which is damaged
-        number = run.best(rounds).number
+        number = rounds[-1].best.number
         goals = _final_goals(run, number)
-        self._make(goals, "train", lambda: all(os.path.exists(run.path(goal)) for goal in goals))
+        self._make(goals, ["train"], lambda: all(os.path.exists(run.path(goal)) for goal in goals))
         for goal in goals:
             run.load(goal).arrays()
         return number
 
-    def _make(self, goals: list[str], folder: str, is_done: Callable[[], bool]) -> None:
-        """Runs that need the same files take turns, so that no job is done twice."""
+    def _make(self, goals: list[str], folders: list[str], is_done: Callable[[], bool]) -> None:
+        """Runs that need the same files take turns, by the first folder's lock, so that no job is done twice."""
         if is_done():
             return
         tick = self.progress.look if self.introduced else self.progress.move_bar
@@ -106,11 +106,11 @@ class Driver:
             tick()
             return not is_done()
 
-        with locks.awaited(self.run.path(f"{self.run.names[folder]}/lock"), while_waiting) as held:
+        with locks.awaited(self.run.path(f"{self.run.names[folders[0]]}/lock"), while_waiting) as held:
             if held and not is_done():
-                self._sweep(["split", "data", "schema"] if folder == "split" else [folder])
+                self._sweep(folders)
                 self.graph.make(goals, tick, partial(self.progress.say, aside=True))
-                self._sweep(["split", "data", "schema"] if folder == "split" else [folder])
+                self._sweep(folders)
 
     def _sweep(self, folders: list[str]) -> None:
         """Removes what killed jobs left: half-written files, and changes that were merged."""

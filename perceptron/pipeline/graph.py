@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from perceptron.errors import UserError
 from perceptron.extras import HOME
@@ -31,10 +32,16 @@ class JobFailed(UserError):
         self.rebuildable = rebuildable
 
 
-def end_with_parent() -> None:
+def rule_flags(*names: str) -> list[str]:
+    return [word for name in names for word in ("-f", os.path.join(RULES, f"{name}.mk"))]
+
+
+def end_with_parent(parent: int) -> None:
     """A driver or a graph that outlived `kill -9` of make would hold the lock, or race the rerun."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(1, signal.SIGTERM)  # PR_SET_PDEATHSIG
+    if os.getppid() != parent:  # it died while this process was starting
+        os._exit(128 + signal.SIGTERM)
 
 
 def make_letters() -> str:
@@ -64,30 +71,25 @@ class Graph:
     def _command(self, goals: list[str], *flags: str) -> list[str]:
         variables = [f"{name}={value}" for name, value in self.variables.items()]
         make = os.environ["PERCEPTRON_MAKE"]
-        return [
-            os.path.abspath(make) if "/" in make else make,
-            *flags,
-            "-I",
-            RULES,
-            "-f",
-            f"{RULES}/graph.mk",
-            *variables,
-            *goals,
-        ]
+        make = os.path.abspath(make) if "/" in make else make
+        return [make, *flags, *rule_flags("engines", "common", "graph"), *variables, *goals]
 
     def show(self, goals: list[str]) -> None:
         """Prints the jobs that the goals need. It is `make -n`, whose flag the environment carries."""
         folder = self.run.work if os.path.isdir(self.run.work) else RULES
-        subprocess.run(self._command(goals), cwd=folder, env=self.environment, close_fds=False, check=True)
+        if subprocess.run(self._command(goals), cwd=folder, env=self.environment, close_fds=False).returncode:
+            raise UserError("make could not list the jobs")
 
     def make(self, goals: list[str], tick: Callable[[], None], say: Callable[[str], None]) -> None:
         """Calls `tick` several times a second, and `say` with each line that jobs or their launcher print."""
         chosen = re.search(r"(^| )-j", os.environ.get("MAKEFLAGS", ""))
         command = self._command(goals, *([] if chosen else [f"-j{core_count()}"]), *([] if self.verbose else ["-s"]))
         lines: list[str] = []
+        logged_before = self._log_sizes()
         # close_fds=False lets the jobserver's descriptors through. The locks' are not inheritable.
         with subprocess.Popen(
-            command, cwd=self.run.work, env=self.environment, close_fds=False, preexec_fn=end_with_parent,
+            command, cwd=self.run.work, env=self.environment, close_fds=False,
+            preexec_fn=partial(end_with_parent, os.getpid()),
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
         ) as make:  # fmt: skip
             assert make.stdout
@@ -110,37 +112,43 @@ class Graph:
                 raise
         tick()
         if make.returncode:
-            raise self._failure(lines)
+            raise self._failure(lines, logged_before)
 
-    def _failure(self, lines: list[str]) -> JobFailed:
+    def _log_sizes(self) -> dict[str, int]:
+        sizes = {}
+        for log in self.run.unfinished_logs():
+            with suppress(FileNotFoundError):  # a job that outlived its make merged it
+                sizes[log] = os.path.getsize(log)
+        return sizes
+
+    def _failure(self, lines: list[str], logged_before: dict[str, int]) -> JobFailed:
         found = next(filter(None, map(_FAILED_TARGET.search, lines)), None)
         if not found:
             return JobFailed("\n".join([*filter(_CHATTER.match, lines), "make stopped; run it again to resume"]), False)
         target, status = found.groups()
         name, log = os.path.basename(target), log_path(self.run.path(target))
-        last = next((event for event in reversed(read_log(log)) if event["job"] == name), {})
+        events = read_log(log, start=logged_before.get(log, 0))  # an earlier failure does not explain this one
+        last = next((event for event in reversed(events) if event["job"] == name), {})
         said = re.compile(re.escape(f"{FAILURE_PREFIX}{name} on ") + r"(\S+): (.*)")
         if told := next(filter(None, map(said.search, lines)), None):
             host, cause = told.groups()
         elif last.get("event") == "failed":
             host, cause = last["host"], last["message"]
-        elif last.get("event") == "started":
-            host, cause = (
-                last["host"],
-                f"a job was stopped ({status}), perhaps for lack of memory; run make again to resume",
-            )
+        elif last:
+            host = last["host"]
+            cause = f"a job was stopped ({status}), perhaps for lack of memory; run make again to resume"
         else:
-            host = last.get("host", "the host that was to run it")
+            host = "the host that was to run it"
             cause = f"a job could not start ({status}); check RUN, and that every host can see WORK and {HOME}"
-        if not os.path.exists(log):
+        if last.get("event") != "failed":
             self._note_failure(log, name, host, cause)
         message = f"{cause}\n  in {describe(target)}, on {host}; log: {os.path.relpath(log)}"
         return JobFailed(message, bool(last.get("rebuildable")) and last.get("message") == cause)
 
     @staticmethod
     def _note_failure(log: str, name: str, host: str, cause: str) -> None:
-        """Writes the log of a job that could not."""
+        """Logs the failure of a job that could not do so itself."""
         with suppress(OSError):
             os.makedirs(os.path.dirname(log), exist_ok=True)
             with open(log, "a") as file:
-                print(to_json({"job": name, "host": host, "event": "not started", "message": cause}), file=file)
+                print(to_json({"job": name, "host": host, "event": "failed", "message": cause}), file=file)

@@ -18,6 +18,15 @@ def log_path(target_path: str) -> str:
     return os.path.join(folder, "logs", name + ".log")
 
 
+def unfinished_logs(folder: str) -> list[str]:
+    """The logs of those jobs in this folder whose output is not there."""
+    try:
+        made, logs = set(os.listdir(folder)), os.listdir(os.path.join(folder, "logs"))
+    except FileNotFoundError:
+        return []
+    return [os.path.join(folder, "logs", log) for log in sorted(logs) if log.removesuffix(".log") not in made]
+
+
 def describe(target: str) -> str:
     """The job that makes this target, in the user's terms."""
     kind, *numbers = os.path.basename(target).split(".")
@@ -56,22 +65,22 @@ class Log:
 
     def take_over(self, target_path: str) -> None:
         try:
-            with open(log_path(target_path)) as file:
-                self._append(file.read())
+            with open(log_path(target_path), errors="replace") as file:
+                self._append(file.read().rstrip("\n") + "\n")
         except FileNotFoundError:
             return
         remove(log_path(target_path))
 
     def _append(self, text: str) -> None:
-        with open(self.path, "a") as file:
+        with open(self.path, "a", errors="replace") as file:
             file.write(text)
 
 
-def read_log(path: str) -> list[Meta]:
-    """Its events, less any line that a kill or a full disk cut short."""
+def read_log(path: str, start: int = 0) -> list[Meta]:
+    """Its events from this byte on, less any line that a kill or a full disk cut short."""
     try:
-        with open(path, errors="replace") as file:
-            lines = file.read().splitlines()
+        with open(path, "rb") as file:
+            lines = file.read()[start:].decode(errors="replace").splitlines()
     except FileNotFoundError:
         return []
     events = []

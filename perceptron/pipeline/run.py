@@ -8,6 +8,7 @@ from perceptron import store
 from perceptron.errors import DamagedFile
 from perceptron.files import remove
 from perceptron.learners import learner_for
+from perceptron.pipeline.logs import unfinished_logs
 from perceptron.scores import merit
 
 TYPE_CHECKING = False
@@ -21,10 +22,14 @@ def signature(status: os.stat_result) -> list[int]:
 
 
 class Round:
-    def __init__(self, number: int, state: Meta, dev: Meta | None) -> None:
+    def __init__(self, number: int, state: Meta, dev: Meta | None, previous: Round | None) -> None:
         self.number = number
         self.state = state
         self.dev = dev
+        # Of the rounds so far, the first with the best DEV score, or else the last.
+        self.best: Round = self
+        if dev and previous and previous.best.dev and merit(previous.best.dev) >= merit(dev):
+            self.best = previous.best
 
 
 class Run:
@@ -73,6 +78,9 @@ class Run:
         except DamagedFile:
             return None
 
+    def unfinished_logs(self) -> list[str]:
+        return [log for folder in self.names.values() for log in unfinished_logs(self.path(folder))]
+
     def discard(self, path: str) -> bool:
         """Removes a damaged file so that make builds it again; False if it is not one that make can build."""
         parts = os.path.relpath(path, self.work).split(os.sep)
@@ -90,16 +98,12 @@ class Run:
             dev = self.meta(self.of_round("dev", number)) if "dev" in self.names else None
             if state is None or (dev is None and "dev" in self.names):
                 break
-            rounds.append(Round(number, state, dev))
+            rounds.append(Round(number, state, dev, rounds[-1] if rounds else None))
         return rounds
 
     def ends_after(self, rounds: list[Round]) -> bool:
         if not rounds:
             return False
         patience = self.plan["patience"]
-        out_of_patience = patience and len(rounds) - self.best(rounds).number >= patience
+        out_of_patience = patience and len(rounds) - rounds[-1].best.number >= patience
         return bool(len(rounds) >= self.plan["rounds"] or rounds[-1].state.get("converged") or out_of_patience)
-
-    def best(self, rounds: list[Round]) -> Round:
-        """The first with the best DEV score, or else the last."""
-        return max(rounds, key=lambda each: merit(each.dev) if each.dev else each.number)

@@ -24,7 +24,7 @@ def work_lock(work: str) -> str:
 
 
 def clean(work: str) -> None:
-    if not os.path.isdir(work):
+    if not os.path.isdir(work) or not (os.path.exists(work_lock(work)) or any(map(_OURS.fullmatch, os.listdir(work)))):
         return
     with locks.claimed(work_lock(work), f"a run is going on in {work}; stop it first"):
         for name in filter(_OURS.fullmatch, os.listdir(work)):
@@ -57,7 +57,7 @@ def status(work: str, given: dict[str, str]) -> None:
 
 def _status_lines(run: Run) -> list[str]:
     rounds = run.finished_rounds()
-    best = run.best(rounds) if rounds else None
+    best = rounds[-1].best if rounds else None
     done = best and run.ends_after(rounds) and os.path.exists(run.path(run.of_round("model", best.number)))
     state = (
         "running" if locks.is_held(run.lock_path) else "finished" if done else "stopped (the same command resumes it)"
@@ -69,9 +69,8 @@ def _status_lines(run: Run) -> list[str]:
             lines.append(f"best: round {best.number}, dev {headline(best.dev)}")
         if "test" in run.names and (test := run.meta(run.of_round("test", best.number))):
             lines.append(f"test {headline(test)}")
-    for folder in [] if done else run.names.values():
-        for log in sorted(glob.glob(os.path.join(glob.escape(run.path(folder)), "logs", "*.log"))):
-            for last in read_log(log)[-1:]:
-                if "message" in last:
-                    lines.append(f"failed in {describe(last['job'])}, on {last['host']}: {last['message']}")
+    for log in [] if done else run.unfinished_logs():
+        for last in read_log(log)[-1:]:
+            if "message" in last:
+                lines.append(f"failed in {describe(last['job'])}, on {last['host']}: {last['message']}")
     return lines

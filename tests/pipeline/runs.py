@@ -1,0 +1,147 @@
+"""Small runs of make that a test can watch, hold up and kill."""
+
+import os
+import random
+import select
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from perceptron import store, training
+from perceptron.dataset import prepare
+from perceptron.formats import splitting
+from perceptron.formats.blocks import Block
+from perceptron.formats.detect import training_reader
+from perceptron.formats.sources import Source
+from tests.support import ENVIRONMENT, make_command, run, write
+
+SMALL = {"INPUT": "train.txt", "OUTPUT": "model", "SHARD": 2, "ITER": 2}
+PATIENCE_SECONDS = 120
+# Shell code for a launcher: it reports that it got here, and waits for the test.
+HOLD = ": >held; until [ -e go ]; do sleep 0.02; done"
+
+
+def train(*words, status=0, env=ENVIRONMENT, preexec_fn=None, **variables):
+    command = make_command(*words, **SMALL | variables)
+    return run(*command, status=status, env=env, preexec_fn=preexec_fn, timeout=PATIENCE_SECONDS)
+
+
+def launcher(ledger="ledger", **code_by_job):
+    """A RUN that notes each job in `ledger`, and first runs the shell code given for its name."""
+    cases = "".join(f"{job}) {code};;\n" for job, code in code_by_job.items())
+    script = f"""for word; do case $word in --output=*) job=${{word##*/}};; esac; done
+echo "$job" >>{ledger}
+case $job in\n{cases}esac
+exec "$@"
+"""
+    write(ledger, "")
+    return "/bin/sh " + write(f"{ledger}.sh", script)
+
+
+def launched(ledger="ledger"):
+    return Path(ledger).read_text().split()
+
+
+def jobs_of(*words, **variables):
+    """The jobs that this run starts."""
+    train(*words, RUN=launcher(), **variables)
+    return launched()
+
+
+def model(path="model"):
+    return Path(path).read_bytes()
+
+
+def expected_model(INPUT="train.txt", SHARD=2, ITER=2, TYPE="mp", SEED=0):
+    """What training gives in this process, with no make and no WORK."""
+    sources = [Source(INPUT, "utf-8")]
+    learner = training.new_learner(TYPE, {}, SEED, "adaptive", None)
+    reader = training_reader(sources, {}, learner.supervised, None)
+    dialect = reader.dialect(sources[0], True)
+    blocks = [[] for _ in range(SHARD)]
+    for _, block, hands in splitting.split(reader, sources, [dialect], SHARD, SEED):
+        for shard, (text, lines) in zip(blocks, hands, strict=True):
+            starts, ends, *_ = reader.framing(dialect).scan(text, True)
+            shard.append(Block(INPUT, dialect, text, starts, ends, lines, block.first_line))
+    store.save("expected", training.train(learner, reader, [prepare(reader, each) for each in blocks], ITER))
+    return model("expected")
+
+
+def in_work(pattern):
+    return sorted(Path("work").glob(pattern))
+
+
+def contents(folder="."):
+    return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
+
+
+def skew_times(seed=0):
+    rng = random.Random(seed)
+    for path in in_work("**/*"):
+        os.utime(path, (time.time() + rng.uniform(-3600, 3600),) * 2)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+
+
+class Background:
+    """A make in a process group of its own, which is gone after the `with` block."""
+
+    def __init__(self, *words, **variables):
+        # Every descendant inherits the pipe, so it closes when the last one ends.
+        self.alive, inherited = os.pipe()
+        self.make = subprocess.Popen(
+            make_command(*words, **SMALL | variables),
+            env=ENVIRONMENT,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            process_group=0,
+            pass_fds=[inherited],
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's & has it ignored
+        )
+        os.close(inherited)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        if not self.is_gone():
+            self.kill("group")
+        self.finish()
+        os.close(self.alive)
+
+    def is_gone(self, seconds=0):
+        return bool(select.select([self.alive], [], [], seconds)[0])
+
+    def wait_for(self, path):
+        wait_until(lambda: os.path.exists(path) or self.is_gone())
+        assert os.path.exists(path), self.finish()
+
+    def driver(self):
+        """Its process id, if it is running."""
+        with suppress(OSError):
+            for child in Path(f"/proc/{self.make.pid}/task/{self.make.pid}/children").read_text().split():
+                if b"--target" in Path(f"/proc/{child}/cmdline").read_bytes().split(b"\0"):
+                    return int(child)
+        return None
+
+    def kill(self, whom):
+        with suppress(ProcessLookupError):
+            if whom in ("group", "ctrl-c"):
+                os.killpg(self.make.pid, signal.SIGKILL if whom == "group" else signal.SIGINT)
+            else:
+                os.kill((whom == "driver" and self.driver()) or self.make.pid, signal.SIGKILL)
+
+    def finish(self):
+        """(exit status, output), once every process has ended."""
+        assert self.is_gone(PATIENCE_SECONDS)
+        if not self.make.stdout.closed:
+            self.output = self.make.communicate()[0]
+        return self.make.returncode, self.output

@@ -1,0 +1,84 @@
+"""Odd paths, dry runs and old makes."""
+
+import os
+import shutil
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from tests.pipeline.runs import SMALL, contents, expected_model, launcher, model, train
+from tests.support import ROOT, make, run
+
+ODD = """it's "a" $HOME $(shell false) `b` #1 100%; 学習 ş"""
+
+
+def clone(folder):
+    for name in "mk", "bin", "perceptron", "data":
+        shutil.copytree(ROOT / name, Path(folder, name), ignore=shutil.ignore_patterns("corpora", "*.c"))
+    for name in "Makefile", "setup.py", "pyproject.toml", "constraints.txt":
+        shutil.copy(ROOT / name, folder)
+    return Path(folder).resolve()
+
+
+def borrow_venv(checkout):
+    """A .venv that is set up, with this one's packages."""
+    venv = checkout / ".venv"
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    (packages,) = venv.glob("lib/python*/site-packages")
+    (packages / "perceptron.pth").write_text(f"../../../..\n{sysconfig.get_path('purelib')}\n")
+    for stamp in ROOT.glob(".venv/*.stamp"):
+        shutil.copy(stamp, venv)
+
+
+def small_words():
+    return [f"{name}={value}" for name, value in SMALL.items()]
+
+
+def test_paths_stay_text():
+    os.mkdir(ODD)
+    for name in "train.txt", "dev.txt":
+        shutil.copy(name, ODD)
+    paths = {"INPUT": "train.txt", "DEV": "dev.txt", "OUTPUT": "model", "WORK": "work"}
+    train(ITER=1, **{variable: f"{ODD}/{name}" for variable, name in paths.items()})
+    assert model(f"{ODD}/model") == expected_model(ITER=1)
+    make("clean", WORK=f"{ODD}/work")
+    assert sorted(os.listdir(ODD)) == ["dev.txt", "model", "train.txt"]
+
+
+@pytest.mark.parametrize("from_inside", [True, False])
+def test_the_checkout_may_have_an_odd_name(from_inside):
+    checkout = clone(ODD)
+    borrow_venv(checkout)
+    expected = expected_model()
+    if from_inside:
+        shutil.copy("train.txt", checkout)
+        os.chdir(checkout)
+    command = ["make"] if from_inside else ["make", "-f", checkout / "Makefile"]
+    run(*command, *small_words())
+    assert model() == expected
+    assert "PATIENCE" in run(*command, "help").stdout
+
+
+def test_a_dry_run_prints_the_jobs_that_are_left_and_writes_nothing():
+    before = contents()
+    assert train("-n").stdout.count("train-mp --plan") == 4
+    assert contents() == before
+    train("-j1", RUN=launcher(**{"change.2.2": "exit 1"}), status=2)
+    before = contents()
+    assert train("-n").stdout.count("train-mp --plan") == 1
+    assert "do not apply" in train("-t", status=2).stderr
+    assert contents() == before
+
+
+def test_a_dry_run_in_a_fresh_clone_writes_nothing():
+    checkout = clone("fresh clone")
+    before = contents()
+    assert run("make", "-n", "SHARD=3", "ITER=2", cwd=checkout).stdout.count("train-mp --plan") == 6
+    assert contents() == before
+
+
+@pytest.mark.parametrize("version", ["3.81", "4.1", "4.2"])
+def test_an_old_make_is_told_what_to_install(version):
+    assert "4.2.1 or later is needed" in make(MAKE_VERSION=version, status=2).stderr

@@ -1,0 +1,55 @@
+"""Runs killed at random moments. In the environment, KILLS=200 makes it a long test and KILL_SEED varies it."""
+
+import os
+import random
+import shutil
+import time
+
+import pytest
+
+from perceptron.pipeline.logs import read_log
+from tests.pipeline.runs import Background, in_work, launched, launcher, model, skew_times, train
+from tests.support import libsvm_text, write
+
+KILLS = int(os.environ.get("KILLS", 8))
+# A row for each learner: the variables of a small run. Its input is written by the test or by conftest.py.
+LEARNERS = {
+    "mp": {"TYPE": "mp", "INPUT": "train.txt", "DEV": "dev.txt", "TEST": "test.txt", "PATIENCE": 2},
+    "logistic": {"TYPE": "logistic", "INPUT": "rows.svm"},
+}
+
+
+def finished_jobs():
+    logged = [event for log in in_work("*/logs/*") for event in read_log(log)]
+    return {path.name for path in in_work("*/*")} | {event["job"] for event in logged if event["event"] == "finished"}
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_killed_runs_give_the_same_model_and_repeat_no_finished_job(learner):
+    write("rows.svm", libsvm_text(90))
+    variables = {"SHARD": 3, "ITER": 3} | LEARNERS[learner]
+    rng = random.Random(f"{learner} {os.environ.get('KILL_SEED', 0)}")
+    started = time.monotonic()
+    train(**variables, WORK="undisturbed", OUTPUT="expected")
+    duration, kills, models, finished = time.monotonic() - started, 0, 0, set()
+    while kills < KILLS / len(LEARNERS) or os.path.exists("work"):
+        with Background(**variables, RUN=launcher()) as running:
+            wait = rng.uniform(0.1, 0.6) * duration if kills < KILLS / len(LEARNERS) else None
+            if killed := not running.is_gone(wait):
+                running.kill(rng.choice(["group", "make", "driver"]))
+            status, output = running.finish()
+        assert killed or status == 0, output
+        assert "warning" not in output
+        assert not finished & set(launched())
+        assert (status and not os.path.exists("model")) or model() == model("expected")
+        if status:
+            kills += 1
+            finished |= finished_jobs()
+            skew_times(rng.random())
+        else:
+            assert not in_work("*/change.*")
+            shutil.rmtree("work")
+            os.remove("model")
+            models, finished = models + 1, set()
+    assert kills and models
+    print(f"{learner}: {kills} kills in {models} runs")

@@ -1,0 +1,93 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from perceptron.pipeline.planning import Fingerprints
+from tests.pipeline.runs import contents, expected_model, jobs_of, model, skew_times, train
+from tests.support import ENVIRONMENT, tagged_text, write
+
+STAGES = ["pieces", "shard", "schema", "state", "change", "model"]
+
+
+@pytest.mark.parametrize(
+    "variables, words",
+    [
+        ({"SHARD": 0}, "SHARD=0: expected a whole number"),
+        ({"ITER": "x"}, "ITER=x: expected a whole number"),
+        ({"SHARDS": 10}, "did you mean SHARD?"),
+        ({"TYPE": "svm"}, "TYPE=svm: not known"),
+        ({"INPUT": "absent.txt"}, "absent.txt"),
+        ({"INPUT": "empty.txt"}, "is empty"),
+        ({"INPUT": ""}, "INPUT is empty"),
+        ({"OUTPUT": "train.txt"}, "would overwrite an input"),
+        ({"WORK": "train.txt"}, "not a folder"),
+        ({"PATIENCE": 2}, "PATIENCE needs DEV"),
+        ({"INIT": "dev.txt"}, "dev.txt"),
+        ({"OPTS": "--bais 1"}, "did you mean --bias"),
+    ],
+    ids=str,
+)
+def test_a_bad_setting_gets_one_message_and_changes_nothing(variables, words):
+    write("model", "precious")
+    write("empty.txt", "")
+    before = contents()
+    message, from_make = train(status=2, **variables).stderr.splitlines()
+    assert words in message and "***" in from_make
+    assert contents() == before
+
+
+def test_a_changed_setting_redoes_only_what_it_decides():
+    write("words.template", "U0:%x[0,0]\n")
+    train(ITER=1)
+    for variables, stages in [
+        ({"OUTPUT": "other"}, []),
+        ({"TEST": "test.txt"}, ["test"]),
+        ({"DEV": "dev.txt"}, ["dev"]),
+        ({"OPTS": "--bio"}, STAGES[3:]),
+        ({"MIX": "uniform"}, STAGES[3:]),
+        ({"MIN_COUNT": 2}, STAGES[2:]),
+        ({"INIT": "other"}, STAGES[2:]),
+        ({"TEMPLATE": "words.template"}, STAGES[1:]),
+        ({"SEED": 1}, STAGES),
+    ]:
+        assert {job.split(".")[0].split("-")[0] for job in jobs_of(ITER=1, **variables)} == set(stages), variables
+    write("words.template", "U0:%x[0,1]\n")
+    assert "shard.1" in jobs_of(ITER=1, TEMPLATE="words.template")
+
+
+def test_raising_iter_runs_only_new_rounds_and_lowering_it_runs_none():
+    train()
+    assert jobs_of("-j1", ITER=3) == ["change.3.1", "change.3.2", "state.3", "model.3"]
+    assert model() == expected_model(ITER=3)
+    assert jobs_of(ITER=1) == ["model.1"]
+    assert model() == expected_model(ITER=1)
+
+
+def test_times_and_names_decide_nothing():
+    train()
+    skew_times()
+    os.rename("train.txt", "moved.txt")
+    os.utime("moved.txt", (2**31, 2**31))
+    assert jobs_of(INPUT="moved.txt") == []
+    done = train(INPUT="moved.txt", ITER=3)
+    assert done.stderr == ""
+    assert model() == expected_model(INPUT="moved.txt", ITER=3)
+
+
+def test_an_unchanged_input_is_not_read_again():
+    def bytes_read():
+        return int(Path("/proc/self/io").read_text().split()[1])
+
+    write("large.txt", tagged_text(40) * 500)
+    train(INPUT="large.txt", RUN="false", status=2)
+    before = bytes_read()
+    digest = Fingerprints("work").describe("large.txt")["digest"]
+    assert bytes_read() - before < os.path.getsize("large.txt") / 10
+    assert digest == Fingerprints("elsewhere").describe("large.txt")["digest"]
+
+
+def test_the_environment_sets_no_variable():
+    train(env=ENVIRONMENT | {"TYPE": "svm", "SEED": "5", "WORK": "elsewhere", "dev": "x", "init": "x", "JOBS": "9"})
+    assert model() == expected_model()
+    assert os.path.isdir("work")
