@@ -5,29 +5,94 @@ import re
 import shlex
 import shutil
 import subprocess
+from contextlib import suppress
 
-from perceptron.errors import UserError, listing, warn
+from perceptron.errors import UserError, explain, listing, warn
+
+_ANSWER_SECONDS = 30
+_SRUN = re.compile(r"""(?<![^\s/'"])srun['"]?(?!\S)""")
+_SRUN_PLACEMENT = re.compile(r"(?<!\S)(-[wx]|--nodelist|--exclude)")
+_NUMBER_LIST = re.compile(r"\[(?=\d+[-,])(\d{1,5}(?:-\d{1,5})?(?:,\d{1,5}(?:-\d{1,5})?)*)\]")
+
+
+class Gxp:
+    def __init__(self, run: str) -> None:
+        self.run = run
+
+    def on_every_host(self, script: str) -> list[str]:
+        """Unlike `gxpc stat`, this leaves out the workers that are dead or masked, as `gxpc make` does."""
+        return _lines_from(os.path.join(os.environ.get("GXP_DIR", ""), "gxpc"), "e", script)
+
+    def pinned(self, merge_on: str) -> tuple[str, str]:
+        """What goes before a merge's command, and after it."""
+        # GXP matches against a daemon's name, HOST-user-date-pid, and waits for ever if none matches.
+        answers = self.on_every_host('echo "$GXP_GUPID $GXP_HOSTNAME"')
+        hosts = {name: host for name, _, host in (answer.partition(" ") for answer in answers)}
+        chosen = _matching(merge_on, list(hosts.values()))
+        names = sorted(re.escape(name) for name, host in hosts.items() if host in chosen)
+        return self.run, f"# aff: name=({'|'.join(names)})$"
+
+
+class Slurm:
+    def __init__(self, run: str, after_srun: int) -> None:
+        # RUN may end in a wrapper, so our flags go right after srun.
+        self.srun, self.rest = run[:after_srun], run[after_srun:]
+        self.allocation = os.environ.get("SLURM_JOB_NODELIST")
+
+    def hosts(self) -> list[str]:
+        if self.allocation:
+            return _lines_from("scontrol", "show", "hostnames", self.allocation)
+        return sorted(set(_lines_from("sinfo", "--noheader", "--Node", "--format=%N")))
+
+    def on_every_host(self, script: str) -> list[str]:
+        if not self.allocation:
+            return []  # it would wait in the queue
+        count = len(self.hosts())
+        return _lines_from("srun", "--overlap", "--chdir=/", f"-N{count}", f"-n{count}", "/bin/sh", "-c", script)
+
+    def pinned(self, merge_on: str) -> tuple[str, str]:
+        if flag := _SRUN_PLACEMENT.search(self.rest):
+            raise UserError(f"MERGE_ON={merge_on}: {flag[0]} in RUN would override it; give that flag to salloc")
+        hosts = self.hosts()
+        chosen = _matching(merge_on, hosts)
+        # -w asks for all the hosts that it lists, so "any of these" is said by leaving out the others.
+        others = [host for host in hosts if host not in chosen]
+        flags = ["-w", chosen[0]] if len(chosen) == 1 else ["-x", ",".join(others)] if others else []
+        return f"{self.srun} {shlex.join(flags)}{self.rest}", ""
 
 
 def launch_variables(run: str | None, merge_on: str | None) -> dict[str, str]:
     """The variables of mk/engines.mk that go before and after a job's command."""
-    words = _launcher_words(run or "")
-    # The graph runs in WORK, but RUN means the user's folder by any relative path in it.
-    launcher = f"cd {shlex.quote(os.getcwd())} && {run}" if words else ""
-    merge_launcher, affinity = launcher, ""
+    run = (run or "").strip()
+    _check_launcher(run)
+    merge_run, affinity = run, ""
     if merge_on:
-        pattern = _pattern(merge_on)
-        if "srun" in map(os.path.basename, words):
-            merge_launcher += " " + shlex.join(_slurm_flags(merge_on, pattern))
-        elif os.environ.get("GXP_MAKELEVEL"):
-            affinity = f"# aff: name={_gxp_pattern(merge_on, pattern)}"
+        _pattern(merge_on)
+        if engine := _engine(run):
+            merge_run, affinity = engine.pinned(merge_on)
         else:
             warn("MERGE_ON has an effect only under `gxpc make` or with RUN='srun ...'")
-    variables = {"LAUNCHER": launcher, "MERGE_LAUNCHER": merge_launcher, "MERGE_AFFINITY": affinity}
+    # The graph runs in WORK, but RUN means the user's folder by any relative path in it.
+    here = f"cd {shlex.quote(os.getcwd())} && " if run else ""
+    variables = {"LAUNCHER": here + run, "MERGE_LAUNCHER": here + merge_run, "MERGE_AFFINITY": affinity}
     return {f"PERCEPTRON_{name}": value for name, value in variables.items()}
 
 
-def _launcher_words(run: str) -> list[str]:
+def hosts_without(path: str, run: str) -> list[str]:
+    """The workers that cannot see this file, as far as the engine can tell. Their jobs leave no word of their own."""
+    if engine := _engine(run):
+        with suppress(UserError):
+            return sorted(set(engine.on_every_host(f"test -e {shlex.quote(path)} || uname -n")))
+    return []
+
+
+def _engine(run: str) -> Gxp | Slurm | None:
+    if srun := _SRUN.search(run):
+        return Slurm(run, srun.end())
+    return Gxp(run) if os.environ.get("GXP_MAKELEVEL") else None
+
+
+def _check_launcher(run: str) -> None:
     try:
         words = shlex.split(run)
     except ValueError as error:
@@ -37,49 +102,50 @@ def _launcher_words(run: str) -> list[str]:
     known = not program or re.search(r"[$`~(]", program) or os.environ.get("GXP_MAKELEVEL") or shutil.which(program)
     if not known:
         raise UserError(f"RUN={run}: there is no program {program}")
-    return words
 
 
-def _pattern(merge_on: str) -> str:
+def _pattern(merge_on: str) -> re.Pattern[str]:
     """A regular expression for the start of a host's name. Commas outside brackets list several."""
-    pattern = re.sub(r",(?![^\[{]*[\]}])", "|", merge_on.strip())
+    if re.search(r"\s", merge_on.strip()):
+        raise UserError(f"MERGE_ON={merge_on}: a host's name has no space; separate several by commas")
+    choices = re.split(r",(?![^\[{]*[\]}])", merge_on.strip())
+    if not all(choices):
+        raise UserError(f"MERGE_ON={merge_on}: an empty name would match every host")
     try:
-        re.compile(pattern)
+        pattern = re.compile(_NUMBER_LIST.sub(_any_number, "|".join(choices))).pattern
+        return re.compile(rf"(?:{pattern})(?!(?<=\d)\d)")  # node1 does not mean node10
     except re.error as error:
-        raise UserError(f"MERGE_ON={merge_on}: not a valid regular expression ({error})") from None
-    if re.search(r"[\s#]", pattern):
-        raise UserError(f"MERGE_ON={merge_on}: a host's name has no space or #; separate several by commas")
-    return pattern
+        raise UserError(f"MERGE_ON={merge_on}: not a valid regular expression ({error.msg})") from None
 
 
-def _output_of(*command: str) -> str:
-    """Empty if the engine cannot be asked."""
+def _any_number(found: re.Match[str]) -> str:
+    """Slurm writes hosts as node[08-11,20], which as a set of characters would silently mean others."""
+    numbers = []
+    for span in found[1].split(","):
+        first, _, last = span.partition("-")
+        numbers += [str(number).zfill(len(first)) for number in range(int(first), int(last or first) + 1)]
+    if not numbers:
+        raise re.error(f"{found[0]} runs backwards")
+    return f"(?:{'|'.join(numbers)})"
+
+
+def _matching(merge_on: str, hosts: list[str]) -> list[str]:
+    if chosen := list(filter(_pattern(merge_on).match, hosts)):
+        return chosen
+    raise UserError(f"MERGE_ON={merge_on}: matches none of the hosts, which are {listing(sorted(set(hosts)))}")
+
+
+def _lines_from(*command: str) -> list[str]:
     try:
-        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=30).stdout
-    except (OSError, subprocess.SubprocessError):
-        return ""
-
-
-def _matching(merge_on: str, pattern: str, hosts: list[str]) -> list[str]:
-    chosen = [host for host in hosts if re.match(pattern, host)]
-    if hosts and not chosen:
-        raise UserError(f"MERGE_ON={merge_on}: matches none of the hosts, which are {listing(hosts)}")
-    return chosen
-
-
-def _slurm_flags(merge_on: str, pattern: str) -> list[str]:
-    allocation = os.environ.get("SLURM_JOB_NODELIST")
-    hosts = _output_of("scontrol", "show", "hostnames", allocation).split() if allocation else []
-    if not hosts:
-        return ["-w", merge_on]
-    chosen = _matching(merge_on, pattern, hosts)
-    # -w asks for all the hosts that it lists, so "any of these" is said by leaving out the others.
-    others = [host for host in hosts if host not in chosen]
-    return ["-w", chosen[0]] if len(chosen) == 1 else ["-x", ",".join(others)] if others else []
-
-
-def _gxp_pattern(merge_on: str, pattern: str) -> str:
-    """GXP waits for ever, without a word, on a pattern that matches no worker."""
-    pattern = pattern.replace("$", "-")  # it matches against HOST-user-date-pid
-    _matching(merge_on, pattern, re.findall(r"\S+-\d{4}(?:-\d\d){5}-\d+", _output_of("gxpc", "stat")))
-    return pattern
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=_ANSWER_SECONDS
+        )
+    except OSError as error:
+        cause = explain(error)
+    except subprocess.TimeoutExpired:
+        cause = f"no answer in {_ANSWER_SECONDS} s"
+    else:
+        if done.stdout or not done.returncode:
+            return done.stdout.splitlines()
+        cause = done.stderr.strip() or f"exit status {done.returncode}"
+    raise UserError(f"could not ask {os.path.basename(command[0])} about the hosts: {cause}")
