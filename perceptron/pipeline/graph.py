@@ -12,8 +12,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from perceptron.errors import UserError
+from perceptron.errors import UserError, listing
 from perceptron.extras import HOME
+from perceptron.pipeline.engines import hosts_without
 from perceptron.pipeline.jobs import FAILURE_PREFIX
 from perceptron.pipeline.logs import describe, log_path, read_log
 from perceptron.pipeline.run import Run
@@ -138,12 +139,22 @@ class Graph:
             host = last["host"]
             cause = f"a job was stopped ({status}), perhaps for lack of memory; run make again to resume"
         else:
-            host = "the host that was to run it"
-            cause = f"a job could not start ({status}); check RUN, and that every host can see WORK and {HOME}"
+            host, cause = self._blind_hosts() or (
+                "the host that was to run it",
+                f"a job could not start ({status}); check RUN, and that every host can see WORK and {HOME}",
+            )
         if last.get("event") != "failed":
             self._note_failure(log, name, host, cause)
         message = f"{cause}\n  in {describe(target)}, on {host}; log: {os.path.relpath(log)}"
         return JobFailed(message, bool(last.get("rebuildable")) and last.get("message") == cause)
+
+    def _blind_hosts(self) -> tuple[str, str] | None:
+        """(hosts, cause), if some workers cannot see what every job needs."""
+        needed = {f"WORK ({self.run.work})": self.run.plan_path, HOME: RULES, sys.executable: sys.executable}
+        for what, path in needed.items():
+            if hosts := hosts_without(path, self.environment["PERCEPTRON_LAUNCHER"]):
+                return listing(hosts), f"a worker cannot see {what}; every host needs it at the same path"
+        return None
 
     @staticmethod
     def _note_failure(log: str, name: str, host: str, cause: str) -> None:
