@@ -1,6 +1,7 @@
 """The tools' flags."""
 
 import argparse
+import re
 from collections.abc import Iterable
 from typing import NoReturn
 
@@ -24,6 +25,8 @@ class Arguments(argparse.ArgumentParser):
             allow_abbrev=False,
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
+        # `--class-weight -1=3` has a value, not a second flag. This is argparse's own rule from Python 3.14.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}; see {self.prog} --help")
@@ -39,7 +42,8 @@ class Arguments(argparse.ArgumentParser):
             self.add_argument(option.flag, action=_Checked, const=option, default=default, help=option.help + note)
 
     def add_input(self) -> None:
-        self.add_argument("--input", required=True, help="a file, a folder, a glob, or - for standard input")
+        described = "a file, a folder, a quoted glob, or - for standard input"
+        self.add_argument("--input", required=True, action=_Once, help=described)
         self.add_options([formats.FORMAT, formats.ENCODING])
 
 
@@ -48,7 +52,20 @@ class _Checked(argparse.Action):
         setattr(namespace, self.dest, self.const.value(given))
 
 
+class _Once(argparse.Action):
+    def __call__(self, parser: object, namespace: argparse.Namespace, given: object, flag: str | None = None) -> None:
+        if getattr(namespace, self.dest) is not None:
+            raise UserError(f"{flag} is given twice; for several files, name a folder or a quoted glob")
+        setattr(namespace, self.dest, given)
+
+
+def check_standard_input(paths: list[str | None]) -> None:
+    if paths.count("-") > 1:
+        raise UserError("only one file can be -, the standard input; give the others by name")
+
+
 def sources_of(arguments: argparse.Namespace) -> list[Source]:
+    check_standard_input([getattr(arguments, name, None) for name in ("input", "model", "init", "template")])
     return find_sources(arguments.input, arguments.encoding)
 
 
@@ -58,5 +75,9 @@ def model_of(arguments: argparse.Namespace) -> "Model":
     if arguments.format not in (None, model.reader.spec["format"]):
         raise UserError(f"{arguments.model}: the model reads {model.reader.spec['format']}, not {arguments.format}")
     if arguments.bio:
+        from perceptron.metrics import are_chunk_labels
+
+        if not (model.reader.sequences and are_chunk_labels(model.labels)):
+            raise UserError(f"{arguments.model}: --bio needs a model of sequences, with labels such as B-PER and I-PER")
         model.options["bio"] = True
     return model

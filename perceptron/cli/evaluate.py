@@ -3,8 +3,9 @@
 import json
 
 from perceptron.cli.arguments import Arguments, model_of, sources_of
-from perceptron.errors import warn
+from perceptron.errors import UserError, warn
 from perceptron.evaluation import evaluate, evaluate_tagged
+from perceptron.files import NewFile
 from perceptron.learners.perceptron import BIO
 from perceptron.scores import caveats, table
 
@@ -17,7 +18,13 @@ def main(words: list[str]) -> None:
     parser.add_options([BIO])
     arguments = parser.parse_args(words)
     sources = sources_of(arguments)
-    scores = evaluate(model_of(arguments), sources) if arguments.model else evaluate_tagged(sources)
+    if arguments.model is not None:
+        scores = evaluate(model_of(arguments), sources)
+    elif arguments.bio:
+        raise UserError("--bio changes what a model predicts, so it needs --model")
+    else:
+        scores = evaluate_tagged(sources, arguments.format)
     for note in caveats(scores, sources[0].name):
         warn(note)
-    print(json.dumps(scores, indent=2) if arguments.json else table(scores))
+    with NewFile("-") as file:
+        file.write(f"{json.dumps(scores, indent=2) if arguments.json else table(scores)}\n".encode())

@@ -6,7 +6,7 @@ import re
 import sys
 
 from perceptron import store
-from perceptron.cli.arguments import Arguments
+from perceptron.cli.arguments import Arguments, check_standard_input
 from perceptron.errors import UserError
 from perceptron.files import check_output
 from perceptron.learners import TYPE
@@ -29,6 +29,7 @@ def main(words: list[str]) -> None:
     parser.add_options([TYPE], defaults=False)
     arguments = parser.parse_intermixed_args(words)
     paths = _paths(arguments)
+    check_standard_input([*paths, arguments.init])
     check_output(arguments.output, [])
     shares = arguments.weights or [1.0] * len(paths)
     if len(shares) != len(paths) or not any(shares):
@@ -46,8 +47,10 @@ def _paths(arguments: argparse.Namespace) -> list[str]:
         raise UserError("name the models, or give --dir and --prefix; see merge-mp --help")
     if arguments.models:
         return arguments.models
-    folder, prefix = arguments.dir or ".", arguments.prefix or ""
-    names = [name for name in os.listdir(folder) if name.startswith(prefix) and not name.startswith(".")]
+    folder, prefix = os.path.split(os.path.join(arguments.dir or "", arguments.prefix or ""))
+    folder = folder or "."
+    names = [entry.name for entry in os.scandir(folder) if not entry.is_dir()]
+    names = [name for name in names if name.startswith(prefix) and not name.startswith(".")]
     names.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))  # 2 before 10, for --weights
     others = [os.path.abspath(path) for path in (arguments.output, arguments.init) if path]
     paths = [path for name in names if os.path.abspath(path := os.path.join(folder, name)) not in others]

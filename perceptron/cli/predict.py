@@ -23,7 +23,7 @@ def main(words: list[str]) -> None:
     parser.add_argument("--scores", action="store_true", help="a table with each label's score or probability")
     parser.add_options([BIO])
     arguments = parser.parse_args(words)
-    model, sources = model_of(arguments), sources_of(arguments)
+    sources, model = sources_of(arguments), model_of(arguments)
     check_output(arguments.output, [arguments.model, *(source.path for source in sources)])
     in_place = model.reader.sequences and not arguments.scores
     render = partial(_tagged if in_place else _table if arguments.scores else _lines, model)

@@ -21,7 +21,7 @@ def main(words: list[str]) -> None:
     # Which flags there are depends on the learner, so that is read first.
     parser = Arguments("train-mp", __doc__, _EXAMPLE)
     parser.add_options([TYPE], defaults=False)
-    parser.add_argument("--init", help="a model to continue from; its type and settings become the defaults")
+    parser.add_argument("--init", help="a model to continue from; it sets the type, templates and learner's flags")
     first, _ = parser.parse_known_args([word for word in words if word not in ("-h", "--help")])
     init = read_model(first.init) if first.init else None
     kind = first.type or (init.meta["type"] if init else TYPE.default)
@@ -35,7 +35,7 @@ def main(words: list[str]) -> None:
     arguments = parser.parse_args(words)
 
     sources = sources_of(arguments)
-    check_output(arguments.output, [source.path for source in sources])
+    check_output(arguments.output, [source.path for source in sources] + [arguments.template or ""])
     options = {option.name: getattr(arguments, option.name) for option in declared}
     learner = new_learner(kind, options, arguments.seed, arguments.mix, init)
     reader = training_reader(sources, vars(arguments), learner.supervised, init.meta["input"] if init else None)
@@ -50,7 +50,7 @@ def main(words: list[str]) -> None:
 
     def report(number: int, state: Bundle) -> None:
         if arguments.debug:
-            print(f"round {number}  {figures(learner.summary(state.meta))}", file=sys.stderr)
+            print(f"round {state.meta['round']}  {figures(learner.summary(state.meta))}", file=sys.stderr)
 
     model = train(learner, reader, [shard], arguments.iter, arguments.min_count, init, report)
     store.save(arguments.output, model, durable=True)

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from perceptron.dataset import index
-from perceptron.errors import UserError
 from perceptron.kernels.decoder import Decoder
-from perceptron.metrics import allowed_transitions, are_chunk_labels
+from perceptron.metrics import allowed_transitions
 from perceptron.models.base import Model, Prediction
 from perceptron.store import Bundle
 
@@ -21,11 +20,7 @@ class LinearModel(Model):
         if not self.reader.sequences:
             table = self._label_scores(decoder)
             return Prediction(table.argmax(axis=1).astype(np.uint32), table)
-        allowed = None
-        if self.options.get("bio"):
-            if not are_chunk_labels(self.labels):
-                raise UserError("--bio needs a model with labels such as B-PER and I-PER")
-            allowed = allowed_transitions(self.labels).view(np.uint8)
+        allowed = allowed_transitions(self.labels).view(np.uint8) if self.options.get("bio") else None
         return Prediction(np.asarray(decoder.tag(allowed)), self._label_scores(decoder) if scores else None)
 
     def _label_scores(self, decoder: Decoder) -> np.ndarray:

@@ -21,8 +21,13 @@ def aligned(model: Bundle, keys: memoryview, labels: list[str]) -> dict[str, np.
     previous_map = np.concatenate([np.zeros(1, np.uint64), label_map + 1])
     rows = np.asarray(find_keys(keys, model["keys"])).astype(np.uint64)
     cells = np.asarray(model["cells"])
+    columns = {name: np.asarray(model[name]) for name in model if name not in _NOT_COLUMNS}
+    if model.meta["type"] == "logistic" and len(model.meta["labels"]) == 2 < len(labels):
+        # The binary form has weights for the second label alone, which would make each new label a twin of the first.
+        cells = np.column_stack([cells - 1, cells]).ravel()
+        columns = {name: np.column_stack([-column / 2, column / 2]).ravel() for name, column in columns.items()}
     cells = rows[cells >> 32] << 32 | previous_map[cells >> 16 & 0xFFFF] << 16 | label_map[cells & 0xFFFF]
-    return {"cells": cells} | {name: np.asarray(model[name]) for name in model if name not in _NOT_COLUMNS}
+    return {"cells": cells} | columns
 
 
 def check_alike(models: dict[str, Bundle], kind: str | None) -> None:
@@ -53,8 +58,9 @@ def mix_models(models: list[Bundle], shares: list[float], start: Bundle | None) 
         full[:, np.searchsorted(cells, table["cells"])] = [table[name] for name in names]
         return full
 
-    if any(model.meta["examples"] for model in models):  # an empty shard weighs nothing
-        shares = [share * bool(model.meta["examples"]) for share, model in zip(shares, models, strict=True)]
+    # An empty shard weighs nothing, unless nothing else has weight.
+    trained_shares = [share * bool(model.meta["examples"]) for share, model in zip(shares, models, strict=True)]
+    shares = trained_shares if any(trained_shares) else shares
     origin = spread(tables[-1])[names.index(moving)] if start else None
     total, changed_total = np.zeros((2, len(names), len(cells)))
     changed_share = np.zeros(len(cells))
@@ -65,7 +71,7 @@ def mix_models(models: list[Bundle], shares: list[float], start: Bundle | None) 
             voice = share * (values[names.index(moving)] != origin)
             changed_total += voice * values
             changed_share += voice
-    mean = np.divide(changed_total, changed_share, out=total / (sum(shares) or 1), where=changed_share > 0)
+    mean = np.divide(changed_total, changed_share, out=total / sum(shares), where=changed_share > 0)
     arrays = dict(zip(names, mean.astype(np.float32), strict=True)) | {"keys": keys, "cells": cells}
     arrays["names"], arrays["name_ends"] = collect_names(keys, everyone)
     furthest = max(models, key=lambda model: (bool(model.meta["examples"]), model.meta["training"]["round"]))
