@@ -55,7 +55,10 @@ class Graph:
         self.run = run
         self.verbose = verbose
         self.environment = os.environ | launch_variables
+        # The graph must stop at a failure (-i), keep finished work (-B), and trust its own variables (-e).
+        flags = re.sub("[iBe]", "", make_letters()) + os.environ.get("MAKEFLAGS", "").removeprefix(make_letters())
         self.environment |= {
+            "MAKEFLAGS": flags,
             "PERCEPTRON_RULES": RULES,
             "PERCEPTRON_TOOLS": f"{shlex.quote(sys.executable)} -E {shlex.quote(os.path.join(HOME, 'bin', ''))}",
             "PERCEPTRON_PLAN": shlex.quote(run.plan_path),
@@ -140,7 +143,7 @@ class Graph:
             cause = f"a job was stopped ({status}), perhaps for lack of memory; run make again to resume"
         else:
             host, cause = self._blind_hosts() or (
-                "the host that was to run it",
+                "an unknown host",
                 f"a job could not start ({status}); check RUN, and that every host can see WORK and {HOME}",
             )
         if last.get("event") != "failed":

@@ -49,7 +49,9 @@ def test_paths_stay_text():
 
 @pytest.mark.parametrize("from_inside", [True, False])
 def test_the_checkout_may_have_an_odd_name(from_inside):
-    checkout = clone(ODD)
+    # Make 4.2 expands the name of a makefile as it adds it to MAKEFILE_LIST.
+    expands_names = not from_inside and " 4.2" in run("make", "--version").stdout
+    checkout = clone(ODD.replace("$", "") if expands_names else ODD)
     borrow_venv(checkout)
     expected = expected_model()
     if from_inside:
@@ -59,6 +61,13 @@ def test_the_checkout_may_have_an_odd_name(from_inside):
     run(*command, *small_words())
     assert model() == expected
     assert "PATIENCE" in run(*command, "help").stdout
+
+
+def test_the_rules_work_without_the_checkouts_makefile():
+    """As `perceptron make` runs them after pip install."""
+    run(sys.executable, "-m", "perceptron", "make", *small_words())
+    assert model() == expected_model()
+    assert "finished: 2 of 2" in run(sys.executable, "-m", "perceptron", "make", "status").stdout
 
 
 def test_a_dry_run_prints_the_jobs_that_are_left_and_writes_nothing():

@@ -67,6 +67,7 @@ def test_clean_removes_only_what_runs_made():
     make("clean", WORK="empty")
     assert os.path.isdir("empty")
 
-    train(RUN="false", status=2)
+    train("-j4", "clean", "all", RUN="false", status=2)
+    assert in_work("run-*/plan")
     make("clean")
     assert not os.path.exists("work")

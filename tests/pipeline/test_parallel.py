@@ -1,7 +1,9 @@
 import os
+import re
 
 import pytest
 
+from perceptron.learners.base import FAN_IN
 from perceptron.pipeline.logs import read_log
 from perceptron.threads import core_count
 from tests.pipeline.runs import expected_model, in_work, jobs_of, launcher, model, train
@@ -35,6 +37,21 @@ def test_many_shards_merge_as_a_tree_whose_branches_do_not_wait_for_each_other()
     assert not in_work("*/change.*")
     (log,) = in_work("*/logs/state.1.log")
     assert sum(event["event"] == "finished" for event in read_log(log)) == 34 + 2 + 1
+
+
+@pytest.mark.parametrize("shards", [32, 33, 1025, 1057])
+def test_the_tree_takes_every_change_once_and_in_order(shards):
+    printed = train("-n", SHARD=shards, ITER=1).stdout
+    merges = dict(re.findall(r"merge-mp .*--output=\S+/(\S+) --init=\S+ (.*)", printed))
+
+    def leaves(name):
+        if name not in merges:
+            return [name]
+        parts = [os.path.basename(part) for part in merges[name].split()]
+        assert len(parts) <= FAN_IN
+        return [leaf for part in parts for leaf in leaves(part)]
+
+    assert leaves("state.1") == [f"change.1.{shard}" for shard in range(1, shards + 1)]
 
 
 def test_shards_may_outnumber_records():

@@ -91,3 +91,9 @@ def test_the_environment_sets_no_variable():
     train(env=ENVIRONMENT | {"TYPE": "svm", "SEED": "5", "WORK": "elsewhere", "dev": "x", "init": "x", "JOBS": "9"})
     assert model() == expected_model()
     assert os.path.isdir("work")
+
+
+def test_flags_of_make_neither_hide_a_failure_nor_redo_work():
+    assert "could not start" in train("-i", RUN="false").stderr
+    train()
+    assert jobs_of("-B", "-j1", ITER=3) == ["change.3.1", "change.3.2", "state.3", "model.3"]
