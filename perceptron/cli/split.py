@@ -57,4 +57,4 @@ def main(words: list[str]) -> None:
         for temporary, path in zip(unfinished, paths, strict=True):
             os.replace(temporary, path)
     if records < arguments.shard:
-        warn(f"there are {records} records for {arguments.shard} shards, so some shards are empty")
+        warn(f"{records} records for {arguments.shard} shards leave some empty, which train-mp takes only with --init")

@@ -1,5 +1,7 @@
 """Linear models that were trained apart, brought together by feature and label name."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from perceptron.dataset import in_label_order
@@ -43,13 +45,19 @@ def check_alike(models: dict[str, Bundle], kind: str | None) -> None:
                 raise UserError(f"{path}: differs from {first_path} in its {setting}, so they cannot be mixed")
 
 
+def _union(arrays: Iterable[np.ndarray]) -> np.ndarray:
+    """Of ascending arrays. A stable sort merges their runs, where `np.unique` would hash them, many times slower."""
+    joined = np.sort(np.concatenate(list(arrays)), kind="stable")
+    return np.concatenate([joined[:1], joined[1:][joined[1:] != joined[:-1]]])
+
+
 def mix_models(models: list[Bundle], shares: list[float], start: Bundle | None) -> Bundle:
     """The weighted mean. Given their common `start`, a weight is the mean over just the models that changed it."""
     everyone = models + ([start] if start else [])
-    keys = np.unique(np.concatenate([model["keys"] for model in everyone])).data
+    keys = _union(np.asarray(model["keys"]) for model in everyone).data
     labels = in_label_order({label for model in everyone for label in model.meta["labels"]})
     tables = [aligned(model, keys, labels) for model in everyone]
-    cells = np.unique(np.concatenate([table["cells"] for table in tables]))
+    cells = _union(table["cells"] for table in tables)
     names = [name for name in tables[0] if name != "cells"]
     moving = "current" if "current" in names else "weight"  # an average drifts even where training changed nothing
 
