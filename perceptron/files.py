@@ -21,7 +21,7 @@ def temporary_name(path: str) -> str:
 def remove(path: str) -> None:
     """Removes a file or folder if it is there. A folder vanishes at once, so none is ever seen half empty."""
     try:
-        if os.path.isdir(path):
+        if os.path.isdir(path) and not os.path.islink(path):
             from shutil import rmtree
 
             os.rename(path, doomed := temporary_name(path))

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 LONGEST_RECORD = 64 << 20
 UNDECODABLE = "bytes that do not decode; set ENCODING (--encoding) to the file's encoding, such as latin-1 or cp1252"
+NOT_TEXT = "has NUL bytes, so it is damaged or not text; if it is UTF-16, set ENCODING (--encoding) to utf-16"
 
 
 class Block:

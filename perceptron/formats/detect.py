@@ -13,6 +13,7 @@ from perceptron.store import Meta
 _BY_SUFFIX = {".conllu": "conllu", ".crfsuite": "crfsuite", ".libsvm": "libsvm", ".svm": "libsvm", ".vw": "vw"}
 _CONLLU_WORD = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){9}")
 _LIBSVM_START = re.compile(r"[^ \t|]+[ \t]+(qid|\d+):[^ \t]+([ \t]+(\d+:|#)|$)")
+_ATTRIBUTE = re.compile(r"\t[^\t]+?(?:=|:[-+.\d])[^\t]*")
 _VW_START = re.compile(r"([-+]?[\d.]+[^|\t]*|[^| \t]+ ([\d.]+ )?('[^| ]* ?)?)?\|.*[^| \t]")
 
 
@@ -32,16 +33,26 @@ def detect_format(source: Source) -> str:
         return "libsvm"
     if most(_VW_START.match):
         return "vw"
-    if most(lambda line: "\t" in line and re.search(r".=|.:[-+.\d]|^__[BE]OS__$", line.split("\t")[-1])) and most(
-        lambda line: "\t" in line and re.search(r".=|.:[-+.\d]", line.split("\t")[1])
-    ):
-        return "crfsuite"
+    unclear = UserError(f"{source.name}: cannot tell the format from the first lines; set FORMAT (--format)")
+    # CoNLL too may have columns such as Case=Nom. What differs is the first column: varied words, or a few labels.
+    firsts = {line.partition("\t")[0] for line in lines}
+    if most(_ATTRIBUTE.search):
+        attributes = {attribute for line in lines for attribute in _ATTRIBUTE.findall(line)}
+        if 2 * len(firsts) <= len(attributes) and most(lambda line: _attribute_share(line) > 0.5):
+            return "crfsuite"
+        raise unclear
+    if most(lambda line: "\t" in line) and len({line.rpartition("\t")[2] for line in lines}) > 10 + 2 * len(firsts):
+        raise unclear
     widths = Counter(len(re.split("\t+" if "\t" in line else " +", line)) for line in lines)
     width, count = widths.most_common(1)[0]
     has_sentences = len(lines) < 200 or "" in head[head.index(lines[0]) : -1]
     if width > 1 and 2 * count >= len(lines) and has_sentences:
         return "conll"
-    raise UserError(f"{source.name}: cannot tell the format from the first lines; set FORMAT (--format)")
+    raise unclear
+
+
+def _attribute_share(line: str) -> float:
+    return len(_ATTRIBUTE.findall(line)) / max(line.count("\t"), 1)
 
 
 def training_reader(sources: list[Source], settings: Meta, supervised: bool, inherited: Meta | None) -> Reader:

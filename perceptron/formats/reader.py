@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from perceptron.errors import BadRecord
-from perceptron.formats.blocks import UNDECODABLE, Block, frame
+from perceptron.formats.blocks import NOT_TEXT, UNDECODABLE, Block, frame
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,9 +49,11 @@ class Reader:
 
     def check_text(self, block: Block) -> None:
         try:
-            str(block.text, "utf-8")
+            text = str(block.text, "utf-8")
         except UnicodeDecodeError as error:
             raise block.error(error.start, UNDECODABLE) from None
+        if "\0" in text:  # what a crash or a broken download leaves in a file
+            raise block.error(bytes(block.text).index(0), NOT_TEXT)
 
     def parse(self, block: Block, builder: Builder) -> None:
         self.check_text(block)

@@ -14,19 +14,19 @@ from importlib import import_module
 from typing import BinaryIO
 
 from perceptron.errors import UserError, listing
-from perceptron.formats.blocks import LONGEST_RECORD
+from perceptron.formats.blocks import LONGEST_RECORD, NOT_TEXT
+from perceptron.formats.streams import JoinedStreams
 
 CHUNK_BYTES = 2 << 20
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 30
 _BOM = codecs.BOM_UTF8
-_UNPACKERS = {
-    rb"\x1f\x8b": "gzip",
-    rb"BZh[1-9](1AY&SY|\x17rE8P)": "bz2",
-    rb"\xfd7zXZ\x00": "lzma",
-    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": "compression.zstd"
-    if sys.version_info >= (3, 14)
-    else "backports.zstd",
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_DECOMPRESSORS = {
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": ("bz2", "BZ2Decompressor"),
+    rb"\xfd7zXZ\x00": ("lzma", "LZMADecompressor"),
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": (_ZSTD, "ZstdDecompressor"),
 }
 # A byte that does not decode becomes one that is not UTF-8 either, which the parsers report with its line.
 codecs.register_error("perceptron.mark", lambda error: ("\udcff", error.end))
@@ -75,12 +75,11 @@ class Source:
                 self._rest = chunks
             else:
                 chunks.close()
-            if b"\0" in self._head:
-                line = self._head.partition(b"\0")[0].count(b"\n") + 1
-                raise UserError(
-                    f"{self.name}:{line}: has NUL bytes, so it is not {self.encoding} text; "
-                    "if it is text, set ENCODING (--encoding), say to utf-16"
-                )
+        if self._head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in self._head:
+            raise UserError(f"{self.name}: a tar archive; unpack it first")
+        if b"\0" in self._head:
+            line = self._head.partition(b"\0")[0].count(b"\n") + 1
+            raise UserError(f"{self.name}:{line}: {NOT_TEXT}")
         return self._head.decode(errors="surrogateescape").split("\n")
 
     def is_empty(self) -> bool:
@@ -109,7 +108,10 @@ class Source:
             text = None if self.encoding == "utf-8" else io.TextIOWrapper(file, self.encoding, "perceptron.mark", "")
             while True:
                 if text:
-                    chunk = (text.read(size) + text.readline(LONGEST_RECORD)).encode(errors="surrogatepass")
+                    try:
+                        chunk = (text.read(size) + text.readline(LONGEST_RECORD)).encode(errors="surrogatepass")
+                    except UnicodeError as error:  # of the whole file, such as UTF-16 with no byte-order mark
+                        raise UserError(f"{self.name}:1: not {self.encoding} ({error}); check ENCODING") from None
                 else:
                     chunk = file.read(size) + file.readline(LONGEST_RECORD)
                 if not chunk:
@@ -129,12 +131,17 @@ class Source:
         with ExitStack() as stack:
             raw = stack.enter_context(open(0 if self.path == "-" else self.path, "rb", closefd=self.path != "-"))
             self._raw, magic = raw, raw.peek(10)
-            unpacker = next((name for start, name in _UNPACKERS.items() if re.match(start, magic)), None)
-            if not unpacker and not magic.startswith(b"PK\x03\x04"):
+            codec = next((codec for start, codec in _DECOMPRESSORS.items() if re.match(start, magic)), None)
+            if not codec and not magic.startswith((_GZIP, _ZIP)):
                 yield raw
                 return
             try:
-                yield stack.enter_context(import_module(unpacker).open(raw) if unpacker else self._zip_member(raw))
+                if codec:
+                    yield io.BufferedReader(JoinedStreams(raw, getattr(import_module(codec[0]), codec[1])))
+                elif magic.startswith(_GZIP):
+                    yield stack.enter_context(import_module("gzip").open(raw))
+                else:
+                    yield stack.enter_context(self._zip_member(raw))
             except (UserError, MemoryError):
                 raise
             except Exception as error:  # each unpacker has its own kinds

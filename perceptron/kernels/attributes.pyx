@@ -1,6 +1,7 @@
 """Parsers for the formats that list their features: LIBSVM, Vowpal Wabbit and CRFsuite."""
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport UINT64_MAX, uint64_t
+from libc.stdio cimport snprintf
 from libc.stdlib cimport qsort
 
 from perceptron.kernels.buffers cimport Buffer
@@ -30,9 +31,8 @@ cdef class LibsvmParser(Parser):
         self.entries = Buffer()
 
     cdef int read_line(self, Span line) except -1 nogil:
-        line.end = find(line.start, line.end, c"#")
         cdef Span label = next_word(line.start, line.end)
-        if label.start == label.end:
+        if label.start == label.end or label.start[0] == c"#":
             return 0
         if find(label.start, label.end, c":") < label.end:
             label.end = label.start
@@ -42,6 +42,7 @@ cdef class LibsvmParser(Parser):
         if not self.builder.wants(label):
             with gil:
                 self.builder.refuse("the row has no label")
+        line.end = find(label.end, line.end, c"#")  # C# is a label
         self.entries.size = 0
         cdef bint ascending = self.read_entries(label.end, line.end)
         cdef Entry* entries = <Entry*>self.entries.data
@@ -60,7 +61,7 @@ cdef class LibsvmParser(Parser):
         """Fills `entries`, and tells whether their indices ascend."""
         cdef Entry entry
         cdef Span word
-        cdef uint64_t least = 0
+        cdef uint64_t previous = 0
         cdef bint ascending = True
         while True:
             while at < end and is_blank(at[0]):
@@ -69,10 +70,13 @@ cdef class LibsvmParser(Parser):
                 return ascending
             entry.digits.start, entry.index = at, 0
             while at < end and is_digit(at[0]):
+                if entry.index >= UINT64_MAX // 10 and entry.index > (UINT64_MAX - (at[0] - c"0")) // 10:
+                    with gil:
+                        self.builder.refuse(f"the index of {shown(next_word(entry.digits.start, end))} is over 64 bits")
                 entry.index = 10 * entry.index + (at[0] - c"0")
                 at += 1
             entry.digits.end = at
-            if at == entry.digits.start or at == end or at[0] != c":" or at - entry.digits.start > 20:
+            if at == entry.digits.start or at == end or at[0] != c":":
                 word = next_word(entry.digits.start, end)
                 at = word.end
                 if starts_with(word, "qid:", 4):
@@ -86,8 +90,8 @@ cdef class LibsvmParser(Parser):
                 at += 1
             word.end = at
             entry.value = 1 if at == word.start + 1 and word.start[0] == c"1" else self.value_of(word)
-            ascending &= entry.index >= least
-            least = entry.index + 1
+            ascending &= entry.index > previous or self.entries.size == 0
+            previous = entry.index
             self.entries.append(&entry, sizeof(Entry))
 
 
@@ -101,6 +105,8 @@ cdef class VwParser(Parser):
                 self.builder.refuse(f"expected | before the features: {shown(line)}")
         # The tag is the word that touches the bar or starts with a quote. A lone number there is surely the label.
         cdef const char* end = find(line.start, bar, c"'")
+        while line.start < end < bar and not is_blank((end - 1)[0]):
+            end = find(end + 1, bar, c"'")
         cdef Span label = next_word(line.start, end)
         if end == bar and not (label.end == bar and number_in(label, c".") == number_in(label, c".")):
             while end > line.start and not is_blank((end - 1)[0]):
@@ -110,6 +116,9 @@ cdef class VwParser(Parser):
         if rest.start < rest.end or find(label.start, label.end, c":") < label.end:
             with gil:
                 self.builder.refuse(f"expected label [importance] ['tag] before |, found {shown(Span(line.start, bar))}")
+        if find(label.start, label.end, c",") < label.end:
+            with gil:
+                self.builder.refuse(f"{shown(label)} is not one label; a row has one, without a comma")
         if not self.builder.wants(label):
             return 0
         while bar < line.end:
@@ -125,11 +134,17 @@ cdef class VwParser(Parser):
         cdef Span namespace = word, name
         cdef double value, scale = self.split_value(&namespace)
         cdef const char* caret = "^"
+        cdef char position[24]
+        cdef size_t nameless = 0
         while True:
             name = word = next_word(word.end, text.end)
             if word.start == word.end:
                 return 0
             value = scale * self.split_value(&name)
+            if name.start == name.end:  # dense values, such as `:0.5 :2`, are told apart by their place
+                name.start = &position[0]
+                name.end = name.start + snprintf(position, sizeof(position), ":%zu", nameless)
+                nameless += 1
             if value != 0:
                 if namespace.start < namespace.end:
                     self.builder.spell(namespace)
@@ -144,7 +159,16 @@ cdef class VwParser(Parser):
         return self.value_of(Span(word.end + 1, end)) if word.end < end else 1
 
 
+cdef inline bint is_escape(const char* at, const char* end) noexcept nogil:
+    return at[0] == c"\\" and at + 1 < end and (at[1] == c":" or at[1] == c"\\")
+
+
 cdef class CrfsuiteParser(Parser):
+    cdef Buffer label
+
+    def __init__(self):
+        self.label = Buffer()
+
     cdef int read_line(self, Span line) except -1 nogil:
         cdef const char* at = find(line.start, line.end, c"\t")
         cdef const char* end
@@ -161,14 +185,24 @@ cdef class CrfsuiteParser(Parser):
             at = end
         end = trimmed(line.start, line.end).end
         self.builder.mark(end, end, c"\t")
+        self.unescape(&label)
         return self.builder.end_example(label, 1)
+
+    cdef int unescape(self, Span* label) except -1 nogil:
+        self.label.size = 0
+        while label.start < label.end:
+            label.start += is_escape(label.start, label.end)
+            self.label.append(label.start, 1)
+            label.start += 1
+        label[0] = Span(self.label.data, self.label.data + self.label.size)
+        return 0
 
     cdef int read_attribute(self, Span text) except -1 nogil:
         if text.start == text.end:
             return 0
         cdef const char* at = text.start
         while at < text.end and at[0] != c":":
-            if at[0] == c"\\" and at + 1 < text.end and (at[1] == c":" or at[1] == c"\\"):
+            if is_escape(at, text.end):
                 self.builder.spell(Span(text.start, at))
                 text.start = at = at + 1
             at += 1

@@ -111,6 +111,9 @@ cdef class ConlluParser(SentenceParser):
         if at == fields[0].start or (at < fields[0].end and at[0] != c"-" and at[0] != c"."):
             with gil:
                 self.builder.refuse(f"{shown(fields[0])} is not a CoNLL-U word id")
+        # Files joined by `cat` may lack the blank line between them, but the ids start again.
+        if self.length and at == fields[0].end == fields[0].start + 1 and fields[0].start[0] == c"1":
+            self.end_record()
         if at < fields[0].end:  # a range or an empty node
             return 0
         cdef Span label = fields[self.label_column]

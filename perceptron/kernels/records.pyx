@@ -4,7 +4,7 @@ from libc.stdint cimport uint32_t, uint64_t
 
 from perceptron.kernels.buffers cimport Buffer
 from perceptron.kernels.hashing cimport random_below
-from perceptron.kernels.text cimport Span, find, is_blank, starts_with
+from perceptron.kernels.text cimport Span, find, is_blank, starts_with, trimmed
 
 from perceptron.kernels.buffers import zeros
 
@@ -47,7 +47,7 @@ cdef class Framing:
                     quote = find(stop, end, c'"')
                 if stop == end and not final:
                     break
-                blank = self.is_empty(at, stop) or (ignored_size and starts_with(Span(at, stop), ignored, ignored_size))
+                blank = self.is_empty(at, stop) or (ignored_size and starts_with(trimmed(at, stop), ignored, ignored_size))
                 if not blank:
                     if record == NULL:
                         record, first_line = at, line
