@@ -38,7 +38,7 @@ def detect_format(source: Source) -> str:
     firsts = {line.partition("\t")[0] for line in lines}
     if most(_ATTRIBUTE.search):
         attributes = {attribute for line in lines for attribute in _ATTRIBUTE.findall(line)}
-        if 2 * len(firsts) <= len(attributes) and most(lambda line: _attribute_share(line) > 0.5):
+        if len(firsts) < len(attributes) and most(lambda line: _attribute_share(line) > 0.5):
             return "crfsuite"
         raise unclear
     if most(lambda line: "\t" in line) and len({line.rpartition("\t")[2] for line in lines}) > 10 + 2 * len(firsts):
