@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#define LANES 16
+#define LANES 8
 #define BODY static inline __attribute__((always_inline)) void
 
 #define ADD_ROWS_PARAMETERS                                                                                     \
@@ -14,13 +14,18 @@
 #define RELAX_PARAMETERS \
     float *restrict best, const float *restrict previous, const float *restrict transitions, size_t labels, size_t width
 
-/* Runs CHUNK(first lane, lanes) over a row, two vectors at a time where it can, to hide their latency. */
+/* Runs CHUNK(first lane, lanes) over a row, in pieces of a constant size that stay in registers. */
 #define OVER_ROW(CHUNK)                                                         \
     size_t lane = 0;                                                            \
-    for (; lane + 2 * LANES <= width; lane += 2 * LANES) CHUNK(lane, 2 * LANES) \
-    if (lane < width) CHUNK(lane, LANES)
+    for (; lane + 4 * LANES <= width; lane += 4 * LANES) CHUNK(lane, 4 * LANES) \
+    if (width - lane == 3 * LANES) CHUNK(lane, 3 * LANES)                       \
+    if (width - lane == 2 * LANES) CHUNK(lane, 2 * LANES)                       \
+    if (width - lane == LANES) CHUNK(lane, LANES)
 
-#define EACH_LANE(lanes) _Pragma("omp simd") for (int k = 0; k < lanes; k++)
+/* The asm keeps GCC from fusing two turns of the loop around this one, which it does in scalar code. */
+#define EACH_LANE(lanes) \
+    __asm__ volatile(""); \
+    _Pragma("omp simd") for (int k = 0; k < lanes; k++)
 
 /* sum += values[i] * table[slots[features[i]]], over i. `values` is NULL for all ones. */
 BODY add_rows_body(ADD_ROWS_PARAMETERS) {
