@@ -55,6 +55,8 @@ def build() -> None:
     for packages in glob.glob(".venv/lib/python*/site-packages"):
         with open(os.path.join(packages, "perceptron.pth"), "w") as file:
             file.write(os.path.relpath(ROOT, packages) + "\n")
+        for hook in glob.glob(os.path.join(packages, "distutils-precedence.pth")):  # runs at every start
+            os.remove(hook)
     run(PYTHON, "-E", "-m", "compileall", "-q", "perceptron", remedy="")
 
 

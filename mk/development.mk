@@ -8,7 +8,7 @@ absolute = $(if $(filter /%,$(firstword $1)),,$(CURDIR)/)$1
 
 test:
 	@$(bootstrap) test
-	@$(in_checkout) .venv/bin/python -m pytest -q -n auto --ignore=tests/cluster
+	@$(in_checkout) .venv/bin/python -m pytest -q -n auto
 
 test-cluster:
 	@$(bootstrap) test

@@ -20,6 +20,9 @@ INSTRUCTION_SETS = [usable[i].name.decode() for i in range(usable_count)]
 
 cdef float FORBIDDEN = -1e30
 
+cdef enum:
+    AHEAD = 32
+
 
 @cython.final
 cdef class Decoder:
@@ -42,16 +45,45 @@ cdef class Decoder:
         if self.examples.bounds:
             self.pair_table.append_zeros(4 * self.width * label_count)
             self.pair_sum.append_zeros(4 * self.width * label_count)
-        cdef size_t i, at = 0, count = len(cells)
-        cdef uint64_t row
+        cdef Buffer found = Buffer(sizeof(Found) * len(cells))
         with nogil:
-            for i in range(self.examples.feature_count):
-                row = self.examples.rows[i]
-                if row != NONE:
-                    at = seek(&cells[0], at, count, row << 32)
-                    while at < count and cells[at] >> 32 == row:
-                        self.weight(self.examples.ids[i], <uint32_t>cells[at])[0] = weights[at]
-                        at += 1
+            self.load(<Found*>found.data, self.find(&cells[0], &weights[0], len(cells), <Found*>found.data))
+
+    cdef size_t find(self, const uint64_t* cells, const float* weights, size_t count, Found* found) noexcept nogil:
+        """Lists the weights of the shard's features, and returns how many there are."""
+        cdef size_t i, at = 0, listed = 0
+        cdef uint64_t row
+        for i in range(self.examples.feature_count):
+            row = self.examples.rows[i]
+            if row != NONE:
+                if at < count and cells[at] >> 32 < row:
+                    at = seek(cells, at, count, row << 32)
+                while at < count and cells[at] >> 32 == row:
+                    found[listed] = Found(self.examples.ids[i], <uint32_t>cells[at], weights[at])
+                    listed += 1
+                    at += 1
+        return listed
+
+    cdef int load(self, const Found* found, size_t count) except -1 nogil:
+        """Rows are laid out in order of first sight, so that the rare features of a sentence lie together."""
+        cdef size_t i, used = 0, width = self.width
+        cdef uint32_t* slots = &self.slots[0]
+        for i in range(count):
+            if found[i].column < self.label_count:
+                slots[found[i].feature] = 1
+        for i in range(self.examples.feature_count):
+            used += slots[i]
+            slots[i] *= used
+        self.table.append_zeros(4 * width * used)
+        cdef float* table = <float*>self.table.data
+        for i in range(count):
+            if i + AHEAD < count:
+                prefetch(table + slots[found[i + AHEAD].feature] * width + (found[i + AHEAD].column & 0xFFFF))
+            if found[i].column < self.label_count:
+                table[slots[found[i].feature] * width + found[i].column] = found[i].weight
+            else:
+                self.weight(found[i].feature, found[i].column)[0] = found[i].weight
+        return 0
 
     cdef float* weight(self, uint32_t feature, uint32_t column) except NULL nogil:
         cdef size_t label = column & 0xFFFF, previous = column >> 16, size = self.width
@@ -79,6 +111,8 @@ cdef class Decoder:
         self.scores.size = 0
         cdef float* scores = <float*>self.scores.append_zeros(4 * self.width * length)
         for token in range(length):
+            if token + 2 < length:
+                self.expect(first + token + 2)
             if self.bias:
                 self.vectors.add_rows(scores + token * self.width, table, &self.slots[0], &bias_id, &self.bias, 1, self.width)
             self.vectors.add_rows(
@@ -86,6 +120,14 @@ cdef class Decoder:
                 values + offsets[token] if values else NULL, offsets[token + 1] - offsets[token], self.width,
             )
         return scores
+
+    cdef void expect(self, size_t example) noexcept nogil:
+        cdef const float* row
+        cdef size_t i
+        for i in range(self.examples.offsets[example], self.examples.offsets[example + 1]):
+            row = <float*>self.table.data + self.slots[self.examples.features[i]] * self.width
+            prefetch(row)
+            prefetch(row + self.width - 1)
 
     cdef const float* transitions_into(self, size_t example) noexcept nogil:
         cdef size_t size = self.width * self.label_count

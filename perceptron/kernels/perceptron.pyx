@@ -1,6 +1,7 @@
 """One epoch of the averaged perceptron, and the mixing of its results. A row is a sentence of one token."""
 
 cimport cython
+from libc.math cimport sqrtf
 from libc.stdint cimport uint32_t, uint64_t
 
 from perceptron.kernels.buffers cimport NONE, Buffer, prefetch
@@ -56,6 +57,8 @@ cdef class Epoch:
                     prefetch(self.examples.offsets + order[step + 8])
                     prefetch(self.examples.labels + order[step + 8])
                     prefetch(self.examples.features + self.examples.offsets[order[step + 4]])
+                elif step + 8 < count:
+                    self.expect_sentences(&order[step])
                 scores = self.decoder.score_tokens(first, length)
                 for token in range(length if margin else 0):
                     scores[token * self.decoder.width + self.examples.label(first + token)] -= (
@@ -67,6 +70,17 @@ cdef class Epoch:
                 self.remaining = <double>(count - step) / count
                 wrong += self.correct(first, length, path)
         return (*self.sorted_changes(), wrong)
+
+    cdef void expect_sentences(self, const uint32_t* order) noexcept nogil:
+        """A sentence's bounds lead to its offsets and those to its features, so each is fetched a step earlier."""
+        cdef const uint32_t* bounds = self.examples.bounds
+        cdef size_t i
+        prefetch(bounds + order[3])
+        for i in range(bounds[order[2]], bounds[order[2] + 1] + 16, 16):
+            prefetch(self.examples.offsets + i)
+            prefetch(self.examples.labels + i)
+        for i in range(self.examples.offsets[bounds[order[1]]], self.examples.offsets[bounds[order[1] + 1]], 16):
+            prefetch(self.examples.features + i)
 
     cdef float squared_length(self, size_t example) noexcept nogil:
         cdef size_t i, start = self.examples.offsets[example], end = self.examples.offsets[example + 1]
@@ -137,8 +151,10 @@ def mix(
 ):
     """The next round's columns, from the sum of the shards' changes.
 
-    A change is divided by `shards`, or if that is 0 by the number of shards that made it. The round's mean
-    weights make up `round_share` of the new average.
+    A change is divided by `shards`. If that is 0, a change that n shards made is divided by (n + sqrt(n)) / 2:
+    halfway between n, which suits changes that repeat each other, and sqrt(n), which suits unrelated ones. That is
+    less than twice the mean, beyond which rounds swing ever wider. The round's mean weights make up `round_share`
+    of the new average.
     """
     cdef const uint64_t[::1] cells = state["cells"]
     cdef const float[::1] average = state["weight"], current = state["current"], velocity = state["velocity"]
@@ -161,7 +177,7 @@ def mix(
             if changed_cell <= old_cell:
                 change = (<const Change*>&changes[0])[j]
                 j += 1
-            divisor = shards if shards else change.shards
+            divisor = shards if shards else (change.shards + sqrtf(change.shards)) / 2
             moved += change.final / divisor
             (<uint64_t*>new_cells.data)[count] = min(old_cell, changed_cell)
             (<float*>new_average.data)[count] = was_average + round_share * (was_current + change.mean / divisor - was_average)

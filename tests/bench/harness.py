@@ -71,11 +71,11 @@ def race(*contenders):
         for contender in contenders:
             if sum(seconds for seconds, *_ in contender.runs) < ENOUGH_SECONDS:
                 contender.run()
-    print(f"{'':34} {'runs':>4} {'seconds':>8} {'ratio':>6} {'largest MB':>11} {'together MB':>12}")
+    print(f"{'':36} {'runs':>4} {'seconds':>8} {'ratio':>6} {'largest MB':>11} {'together MB':>12}")
     for contender in contenders:
         seconds, largest, together = contender.medians
         print(
-            f"{contender.name:34} {len(contender.runs):4} {seconds:8.2f} {seconds / contenders[0].medians[0]:6.1f} "
+            f"{contender.name:36} {len(contender.runs):4} {seconds:8.2f} {seconds / contenders[0].medians[0]:6.1f} "
             f"{largest / 1e6:11.0f} {together / 1e6:12.0f}  {contender.score()}",
             flush=True,
         )

@@ -18,19 +18,28 @@ def f1(*arguments):
     return f"F1 {100 * scores(*arguments)['f1']:.2f}"
 
 
+def crfsuite(*arguments, score):
+    """Its time depends much on how Python makes the features, so it runs in both ways."""
+    return [
+        Contender(f"python-crfsuite, features by {style}", peer("crfsuite", style, *arguments), score)
+        for style in ("token", "column")
+    ]
+
+
 def training(train):
     test = corpus("conll2000/test.txt.gz")
 
     def peer_score():
-        run(*peer("crfsuite", "tag", TEMPLATE, test, "model.crf", "tagged"))
+        run(*peer("crfsuite", "column", "tag", TEMPLATE, test, "model.crf", "tagged"))
         return f1("--input", "tagged")
 
     def make_with(mix):
         variables = {"INPUT": train, "TEMPLATE": TEMPLATE, "MIX": mix, "OUTPUT": mix}
         return ours(f"make SHARD=10 MIX={mix}", lambda: f1("--model", mix, "--input", test), **variables)
 
-    crfsuite = Contender("python-crfsuite ap", peer("crfsuite", "train", TEMPLATE, train, "model.crf"), peer_score)
-    race(make_with("adaptive"), make_with("uniform"), crfsuite)
+    race(
+        make_with("adaptive"), make_with("uniform"), *crfsuite("train", TEMPLATE, train, "model.crf", score=peer_score)
+    )
 
 
 def chunking():
@@ -48,10 +57,9 @@ def predicting():
     train = corpus("conll2000/train.txt.gz")
     large = ten_times(train)
     make(INPUT=train, TEMPLATE=TEMPLATE, OUTPUT="model.mp")
-    run(*peer("crfsuite", "train", TEMPLATE, train, "model.crf"))
+    run(*peer("crfsuite", "column", "train", TEMPLATE, train, "model.crf"))
     predict = [ROOT / "bin" / "predict-mp", "--model", "model.mp", "--input", large, "--output", "ours"]
-    tag = peer("crfsuite", "tag", TEMPLATE, large, "model.crf", "theirs")
     race(
         Contender("predict-mp", predict, lambda: f1("--input", "ours"), ("ours",)),
-        Contender("python-crfsuite", tag, lambda: f1("--input", "theirs"), ("theirs",)),
+        *crfsuite("tag", TEMPLATE, large, "model.crf", "theirs", score=lambda: f1("--input", "theirs")),
     )

@@ -147,8 +147,9 @@ def test_the_mix_equals_its_twin(shards, momentum):
         assert list(mixed["cells"]) == sorted(was | moved)
         for at, cell in enumerate(mixed["cells"]):
             (average, current, velocity), (final, mean, movers) = was.get(cell, (0, 0, 0)), moved.get(cell, (0, 0, 1))
-            velocity = momentum * velocity + final / (shards or movers)
-            expected = 0.75 * average + 0.25 * (current + mean / (shards or movers)), current + velocity, velocity
+            divisor = shards or (movers + movers**0.5) / 2
+            velocity = momentum * velocity + final / divisor
+            expected = 0.75 * average + 0.25 * (current + mean / divisor), current + velocity, velocity
             assert [mixed[name][at] for name in state] == pytest.approx(expected, abs=1e-5)
 
 

@@ -1,4 +1,4 @@
-"""python-crfsuite's whole job with CRF++ templates: `train TEMPLATE INPUT MODEL` or `tag TEMPLATE INPUT MODEL OUT`."""
+"""python-crfsuite's whole job with CRF++ templates: `STYLE train|tag TEMPLATE INPUT MODEL [OUTPUT]`."""
 
 import gzip
 import itertools
@@ -17,7 +17,19 @@ def sentences(path):
                 yield list(rows)
 
 
-def features(rows, templates):
+def by_token(rows, templates):
+    """A token at a time, as the package's tutorial does it."""
+
+    def cell(row, column):
+        return f"_B{row}" if row < 0 else rows[row][column] if row < len(rows) else f"_B+{row - len(rows) + 1}"
+
+    return [
+        [pattern.format(*[cell(token + row, column) for row, column in cells]) for pattern, cells in templates]
+        for token in range(len(rows))
+    ]
+
+
+def by_column(rows, templates):
     """A template at a time over whole columns, which is the quickest way that we found in Python."""
     columns = [("_B-2", "_B-1", *column, "_B+1", "_B+2") for column in zip(*rows, strict=True)]
     expanded = [
@@ -29,7 +41,8 @@ def features(rows, templates):
     return list(zip(*expanded, strict=True))
 
 
-action, template, source, model, *output = sys.argv[1:]
+style, action, template, source, model, *output = sys.argv[1:]
+features = {"token": by_token, "column": by_column}[style]
 with open(template) as lines:
     templates = [
         (MACRO.sub("{}", line.strip()), [(int(row), int(column)) for row, column in MACRO.findall(line)])
