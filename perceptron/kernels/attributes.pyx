@@ -1,12 +1,17 @@
 """Parsers for the formats that list their features: LIBSVM, Vowpal Wabbit and CRFsuite."""
 
+cimport cython
 from libc.stdint cimport UINT64_MAX, uint64_t
 from libc.stdio cimport snprintf
 from libc.stdlib cimport qsort
+from libc.string cimport memcpy
 
-from perceptron.kernels.buffers cimport Buffer
+from perceptron.kernels.buffers cimport SLACK, Buffer
 from perceptron.kernels.parser cimport Parser
 from perceptron.kernels.text cimport Span, find, is_blank, is_digit, next_word, number_in, shown, starts_with, trimmed
+
+cdef extern from * nogil:
+    int trailing_zeros "__builtin_ctzll"(uint64_t word)
 
 cdef struct Entry:
     uint64_t index
@@ -95,6 +100,27 @@ cdef class LibsvmParser(Parser):
             self.entries.append(&entry, sizeof(Entry))
 
 
+cdef inline uint64_t bytes_equal(uint64_t word, uint64_t byte) noexcept nogil:
+    """Its lowest set bit is in the first of the word's bytes that matches."""
+    word ^= 0x0101010101010101ULL * byte
+    return (word - 0x0101010101010101ULL) & ~word & 0x8080808080808080ULL
+
+
+cdef inline const char* end_of_name(const char* at, const char* end) noexcept nogil:
+    """The first blank or colon. Eight bytes are tried at once, since a loop over each mispredicts its end."""
+    cdef uint64_t word, found
+    while end - at >= 8:
+        memcpy(&word, at, 8)
+        found = bytes_equal(word, c" ") | bytes_equal(word, c"\t") | bytes_equal(word, c":")
+        if found:
+            return at + (trailing_zeros(found) >> 3)
+        at += 8
+    while at < end and not is_blank(at[0]) and at[0] != c":":
+        at += 1
+    return at
+
+
+@cython.final
 cdef class VwParser(Parser):
     """A feature is named `namespace^feature`, as in Vowpal Wabbit's own audit output."""
 
@@ -128,19 +154,19 @@ cdef class VwParser(Parser):
         return self.builder.end_example(label, self.value_of(importance) if importance.start < importance.end else 1)
 
     cdef int read_namespace(self, Span text) except -1 nogil:
-        cdef Span word = Span(text.start, text.start)
-        if text.start < text.end and not is_blank(text.start[0]):
-            word = next_word(text.start, text.end)
-        cdef Span namespace = word, name
-        cdef double value, scale = self.split_value(&namespace)
+        cdef Span namespace, name
+        cdef double value, scale = self.read_feature(&text, &namespace)
         cdef const char* caret = "^"
         cdef char position[24]
         cdef size_t nameless = 0
+        cdef bint roomy
         while True:
-            name = word = next_word(word.end, text.end)
-            if word.start == word.end:
+            while text.start < text.end and is_blank(text.start[0]):
+                text.start += 1
+            if text.start == text.end:
                 return 0
-            value = scale * self.split_value(&name)
+            value = scale * self.read_feature(&text, &name)
+            roomy = text.end - name.start >= SLACK
             if name.start == name.end:  # dense values, such as `:0.5 :2`, are told apart by their place
                 name.start = &position[0]
                 name.end = name.start + snprintf(position, sizeof(position), ":%zu", nameless)
@@ -149,14 +175,20 @@ cdef class VwParser(Parser):
                 if namespace.start < namespace.end:
                     self.builder.spell(namespace)
                     self.builder.spell(Span(caret, caret + 1))
-                self.builder.spell(name)
+                if roomy:
+                    self.builder.spell_quickly(name.start, name.end - name.start)
+                else:
+                    self.builder.spell(name)
                 self.builder.add(value)
 
-    cdef double split_value(self, Span* word) except? -1 nogil:
-        """Cuts `:value` off the word and returns it; 1 if there is none."""
-        cdef const char* end = word.end
-        word.end = find(word.start, end, c":")
-        return self.value_of(Span(word.end + 1, end)) if word.end < end else 1
+    cdef inline double read_feature(self, Span* text, Span* name) except? -1 nogil:
+        """Takes `name` or `name:value` off the front of the text, and returns the value; 1 if there is none."""
+        name[0] = Span(text.start, end_of_name(text.start, text.end))
+        text.start = name.end
+        if name.end == text.end or name.end[0] != c":":
+            return 1
+        text.start = next_word(name.end, text.end).end
+        return self.value_of(Span(name.end + 1, text.start))
 
 
 cdef inline bint is_escape(const char* at, const char* end) noexcept nogil:

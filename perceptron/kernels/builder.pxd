@@ -45,7 +45,7 @@ cdef class Builder:
         return self.waiting.append(part.start, part.end - part.start)
 
     cdef inline int spell_quickly(self, const char* part, size_t size) except -1 nogil:
-        """The same, for text that lies in a Buffer."""
+        """The same, when at least SLACK bytes can be read from `part`, as in a Buffer."""
         cdef char* target = self.waiting.extend(size)
         memcpy(target, part, SLACK)
         if size > SLACK:

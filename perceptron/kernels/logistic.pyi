@@ -1,14 +1,12 @@
 from typing import Any
 
-CHANGE_WIDTH: int
-
 def width_for(label_count: int) -> int: ...
 def row_order(count: int, seed: int) -> memoryview: ...
 
 class Round:
     def __init__(self, state: Any, label_count: int, shards: float, damping: float, momentum: float) -> None: ...
     def mix(
-        self, cells: Any, values: Any, overshoot: float, uniform: bool
+        self, rows: Any, values: Any, overshoot: float, uniform: bool
     ) -> tuple[dict[str, memoryview], float, float]: ...
 
 class Epoch:

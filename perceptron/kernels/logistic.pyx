@@ -76,8 +76,6 @@ cdef struct Row:
     size_t length
     float bias
 
-CHANGE_WIDTH = sizeof(Change) // sizeof(float)
-
 
 cpdef size_t width_for(size_t label_count):
     return 1 if label_count == 2 else label_count
@@ -204,25 +202,26 @@ cdef class Round:
         cdef double momentum = self.momentum * (1 - HALF_MOMENTUM_AT / (HALF_MOMENTUM_AT + stiffness))
         return self.weight[at] + momentum * (self.weight[at] - self.anchor[at])
 
-    def mix(self, const uint64_t[::1] cells, const float[::1] values, double overshoot, bint uniform):
+    def mix(self, const uint32_t[::1] rows, const float[::1] values, double overshoot, bint uniform):
         """(the next round's columns, |w|^2 / 2 before, the same after), from the sum of the shards' changes."""
-        cdef size_t i, row, at, size = len(self.weight)
+        cdef size_t i, row, at, size = len(self.weight), width = self.width
         columns = {name: zeros("f", size) for name in ("weight", "gradient", "curvature")}
         cdef float[::1] weight = columns["weight"], gradient = columns["gradient"], curvature = columns["curvature"]
-        cdef const Change* changes = <const Change*>&values[0]
+        cdef const Change* change = <const Change*>&values[0]
         cdef double before = 0, after = 0, divisor
         with nogil:
             for at in range(size):
                 weight[at] = self.weight[at]
-            for i in range(<size_t>len(cells)):
-                row = cells[i] >> 32
-                at = row * self.width + <uint32_t>cells[i]
+            for i in range(<size_t>len(rows)):
+                row = rows[i]
                 divisor = self.shards if uniform else self.holders(row)
-                weight[at] = (
-                    self.start(at, self.stiffness(row, self.curvature[at])) + overshoot * changes[i].moved / divisor
-                )
-                gradient[at] = changes[i].gradient
-                curvature[at] = max(<double>changes[i].curvature, CURVATURE_KEPT * self.curvature[at])
+                for at in range(row * width, (row + 1) * width):
+                    weight[at] = (
+                        self.start(at, self.stiffness(row, self.curvature[at])) + overshoot * change.moved / divisor
+                    )
+                    gradient[at] = change.gradient
+                    curvature[at] = max(<double>change.curvature, CURVATURE_KEPT * self.curvature[at])
+                    change += 1
             for at in range(size):
                 before += <double>self.weight[at] * self.weight[at]
                 after += <double>weight[at] * weight[at]
@@ -237,7 +236,7 @@ cdef class Epoch:
     cdef const double[::1] costs        # [labels]
     cdef float bias
     cdef bint anchored
-    cdef Buffer memory, cells, changes
+    cdef Buffer memory, rows, changes
     cdef Weight* table                  # [features, width], by local id
     # [labels], of the row in hand
     cdef double[::1] margins, reaches, targets, predicted, residuals, guesses, probabilities
@@ -245,18 +244,18 @@ cdef class Epoch:
     def __init__(self, Round round, shard, const double[::1] costs, float bias, bint anchored):
         self.round, self.examples, self.shard_counts = round, Examples(shard), shard["counts"]
         self.costs, self.bias, self.anchored = costs, bias, anchored
-        self.memory, self.cells, self.changes = Buffer(), Buffer(), Buffer()
+        self.memory, self.rows, self.changes = Buffer(), Buffer(), Buffer()
         cdef size_t size = self.examples.feature_count * round.width
         with nogil:
             self.table = <Weight*>self.memory.append_zeros(size * sizeof(Weight))
-            self.cells.reserve(8 * size)
+            self.rows.reserve(4 * self.examples.feature_count)
             self.changes.reserve(size * sizeof(Change))
         self.margins, self.reaches, self.targets, self.predicted, self.residuals, self.guesses, self.probabilities = [
             zeros("d", round.width) for _ in range(7)
         ]
 
     def run(self, const uint32_t[::1] order, bint first):
-        """Trains on the rows in this order. Returns (cells, changes, the loss of the weights that it was given).
+        """Trains on the examples in this order. Returns (model rows, their changes, the loss of the weights that it was given).
 
         In the `first` round on a data set no curvature is known yet, and the shard estimates it.
         """
@@ -275,7 +274,7 @@ cdef class Epoch:
                     else:
                         loss += self.learn_multinomial(order[step])
                 self.collect()
-        return self.cells.view("Q"), self.changes.view("f"), loss
+        return self.rows.view("I"), self.changes.view("f"), loss
 
     cdef inline Row row(self, size_t example) noexcept nogil:
         cdef size_t start = self.examples.offsets[example], end = self.examples.offsets[example + 1]
@@ -312,6 +311,7 @@ cdef class Epoch:
                 for k in range(width if row != NONE else 0):
                     weights[k].current = weights[k].mixed = weights[k].anchor = self.round.weight[row * width + k]
                 continue
+            self.rows.append32(row)
             seen = self.examples.count if feature == BIAS_ID else self.shard_counts[i]
             estimate = weights.curvature * (self.round.counts[row] / seen) if first else 0
             for k in range(width):
@@ -322,7 +322,6 @@ cdef class Epoch:
                     self.round.start(at, stiffness), self.round.weight[at], self.round.anchor[at], step,
                     step / self.round.counts[row], self.round.gradient[at] if self.anchored else 0, 0, 0,
                 )
-                (<uint64_t*>self.cells.extend(8))[0] = <uint64_t>row << 32 | k
                 (<Change*>self.changes.extend(sizeof(Change))).moved = -weights[k].current
         return 0
 

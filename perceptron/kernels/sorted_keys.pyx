@@ -2,6 +2,7 @@
 
 from libc.stdint cimport uint32_t, uint64_t
 from libc.stdlib cimport qsort
+from libc.string cimport memset
 
 from perceptron.kernels.buffers cimport NONE, Buffer
 from perceptron.kernels.search cimport seek
@@ -10,9 +11,17 @@ from perceptron.kernels.buffers import zeros
 
 MISSING = NONE
 
+cdef enum:
+    WINDOW_FLOATS = 4096
+
 cdef packed struct Entry:
     uint64_t key
     uint32_t origin
+
+cdef struct Cursor:
+    const uint32_t* row
+    const uint32_t* end
+    const float* values
 
 
 cdef int by_key(const void* first, const void* second) noexcept nogil:
@@ -113,6 +122,62 @@ def _add_pair(
         keys.append(&right_keys[j], 8 * (right_count - j))
         values.append(&right[j * width], 4 * width * (right_count - j))
     return keys.view("Q"), values.view("f")
+
+
+def add_rows(tables):
+    """The sum of (rows, values) tables, whose ascending 32-bit rows lie close together, as a model's do.
+
+    One pass adds them, in their order, a window of rows at a time. The window stays in the nearest cache.
+    """
+    tables = [(rows, values) for rows, values in tables if len(rows)]
+    if not tables:
+        return zeros("I", 0), zeros("f", 0)
+    cdef size_t width = len(tables[0][1]) // len(tables[0][0]), span = WINDOW_FLOATS // width + 1
+    cdef size_t first, row, column, count = 0, table_count = len(tables), limit = 0, most = 0
+    cdef Buffer memory = Buffer()
+    cdef Cursor* cursors = <Cursor*>memory.extend(table_count * sizeof(Cursor))
+    cdef const uint32_t[::1] rows
+    cdef const float[::1] values
+    for table, (rows, values) in enumerate(tables):
+        cursors[table] = Cursor(&rows[0], &rows[0] + len(rows), &values[0])
+        limit, most = max(limit, <size_t>rows[len(rows) - 1] + 1), most + len(rows)
+    most = min(most, limit) + 1
+    cdef Buffer kept = Buffer(4 * most), sums = Buffer(4 * most * width)
+    cdef float[::1] window = zeros("f", span * width)
+    cdef unsigned char[::1] seen = zeros("B", span)
+    with nogil:
+        first = 0
+        while first < limit:
+            for row in range(table_count):
+                if width == 3:  # of a binary logistic model; a constant unrolls the loop
+                    add_to_window(cursors + row, &window[0], &seen[0], first, first + span, 3)
+                else:
+                    add_to_window(cursors + row, &window[0], &seen[0], first, first + span, width)
+            for row in range(span):
+                (<uint32_t*>kept.data)[count] = first + row
+                for column in range(width):
+                    (<float*>sums.data)[count * width + column] = window[row * width + column]
+                count += seen[row]
+            memset(&window[0], 0, 4 * span * width)
+            memset(&seen[0], 0, span)
+            first += span
+    kept.size, sums.size = 4 * count, 4 * count * width
+    return kept.view("I"), sums.view("f")
+
+
+cdef inline void add_to_window(
+    Cursor* cursor, float* window, unsigned char* seen, size_t first, size_t limit, size_t width
+) noexcept nogil:
+    cdef Cursor at = cursor[0]
+    cdef size_t row, column
+    while at.row < at.end and at.row[0] < limit:
+        row = at.row[0] - first
+        seen[row] = True
+        for column in range(width):
+            window[row * width + column] += at.values[column]
+        at.row += 1
+        at.values += width
+    cursor[0] = at
 
 
 def frequent_keys(const uint64_t[::1] keys, const float[::1] counts, float least):

@@ -6,12 +6,12 @@ from perceptron.errors import UserError
 from perceptron.kernels.buffers import array_of, zeros
 from perceptron.kernels.builder import BIAS_NAME, TRANSITIONS_NAME
 from perceptron.kernels.hashing import derive_seed, hash64
-from perceptron.kernels.logistic import CHANGE_WIDTH, Epoch, Round, dense_column, row_order, sparse_columns, width_for
-from perceptron.kernels.sorted_keys import find_keys
+from perceptron.kernels.logistic import Epoch, Round, dense_column, row_order, sparse_columns, width_for
+from perceptron.kernels.sorted_keys import add_rows, find_keys
+from perceptron.learners.base import Learner
 from perceptron.learners.linear import (
     BIAS,
     CLASS_WEIGHT,
-    SparseChanges,
     class_weights,
     exported_cells,
     starting_cells,
@@ -42,12 +42,11 @@ ANCHORED_FROM_AGE = 2
 _ROUNDING = 1e-6
 
 
-class Logistic(SparseChanges):
+class Logistic(Learner):
     """A round also sums the loss, its gradient and its curvature at the weights that it was given."""
 
     declared = (C, BIAS, CLASS_WEIGHT)
     continues = ("logistic",)
-    width = CHANGE_WIDTH
 
     def start(self, schema: Bundle, init: Bundle | None) -> Bundle:
         sizes, counts = schema.meta["shard_sizes"], self._counts(schema)
@@ -88,13 +87,17 @@ class Logistic(SparseChanges):
     def step(self, state: Bundle, shard: Bundle, number: int) -> Bundle:
         age, costs = state.meta["age"], array_of("d", state.meta["costs"])
         epoch = Epoch(self._round(state), shard, costs, self.options["bias"], age >= ANCHORED_FROM_AGE)
-        cells, values, loss = epoch.run(row_order(shard.meta["examples"], self.seed_for(state, number)), age == 0)
-        return Bundle({"loss": loss}, {"cells": cells, "values": values})
+        rows, values, loss = epoch.run(row_order(shard.meta["examples"], self.seed_for(state, number)), age == 0)
+        return Bundle({"loss": loss}, {"rows": rows, "values": values})
+
+    def combine(self, changes: list[Bundle]) -> Bundle:
+        rows, values = add_rows([(change["rows"], change["values"]) for change in changes])
+        return Bundle({"loss": sum(change.meta["loss"] for change in changes)}, {"rows": rows, "values": values})
 
     def advance(self, state: Bundle, total: Bundle) -> Bundle:
         age, damping, uniform = state.meta["age"], state.meta["damping"], self.mix == "uniform"
         overshoot = OVERSHOOT if age and not uniform else 1
-        columns, penalty, next_penalty = self._round(state).mix(total["cells"], total["values"], overshoot, uniform)
+        columns, penalty, next_penalty = self._round(state).mix(total["rows"], total["values"], overshoot, uniform)
         objective = total.meta["loss"] + penalty
         if not objective + next_penalty < float("inf"):
             raise UserError("the weights overflowed; lower --c, or scale down the features or the row weights")

@@ -106,9 +106,9 @@ def test_epoch_agrees_with_plain_python(seed, labels, anchored, first):
     rng = np.random.default_rng([seed, labels])
     state, shard = random_state(rng, labels), random_shard(rng, labels, valued=seed & 1, weighted=seed & 2)
     costs, order = rng.uniform(0.2, 5, labels), rng.permutation(EXAMPLES).astype("I")
-    cells, changes, loss = Epoch(round_of(state, labels), shard, costs, 0.5, anchored).run(order, first)
+    rows, changes, loss = Epoch(round_of(state, labels), shard, costs, 0.5, anchored).run(order, first)
     expected, expected_loss = plain_epoch(state, shard, costs, 0.5, anchored, order, first)
-    assert list(cells) == list(expected)
+    assert [row << 32 | k for row in rows for k in range(width_for(labels))] == list(expected)
     np.testing.assert_allclose(np.reshape(changes, (-1, 3)), list(expected.values()), rtol=1e-4, atol=1e-4)
     assert loss == pytest.approx(expected_loss, rel=1e-6)
 
@@ -132,9 +132,10 @@ def test_mix_agrees_with_plain_python(labels, uniform):
     rng = np.random.default_rng(labels)
     state = random_state(rng, labels)
     rows, width = np.flatnonzero(state["counts"]), width_for(labels)
-    cells = (rows[:, None] << 32 | np.arange(width)).astype("Q").ravel()
     moved, gradient, curvature = changes = rng.exponential(size=(3, len(rows), width)).astype("f")
-    columns, before, after = round_of(state, labels).mix(cells, changes.transpose(1, 2, 0).ravel(), 1.25, uniform)
+    columns, before, after = round_of(state, labels).mix(
+        rows.astype("I"), changes.transpose(1, 2, 0).ravel(), 1.25, uniform
+    )
 
     expected = {"weight": plain_steps_and_starts(state, state["curvature"])[1]}
     expected |= {name: np.zeros((MODEL_ROWS, width)) for name in ("gradient", "curvature")}

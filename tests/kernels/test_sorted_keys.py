@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 from perceptron.kernels.names import collect_names, split_names, take_names
-from perceptron.kernels.sorted_keys import MISSING, add_tables, drop_unused_rows, find_keys, frequent_keys, sort_keys
+from perceptron.kernels.sorted_keys import (
+    MISSING,
+    add_rows,
+    add_tables,
+    drop_unused_rows,
+    find_keys,
+    frequent_keys,
+    sort_keys,
+)
 
 
 def keys_of(numbers):
@@ -37,6 +45,22 @@ def test_finding_keys(have, want):
     keys, wanted = (sorted(key << 52 for key in rng.sample(range(4096), count)) for count in (have, want))
     position = {key: at for at, key in enumerate(keys)}
     assert list(find_keys(keys_of(keys), keys_of(wanted))) == [position.get(key, MISSING) for key in wanted]
+
+
+@pytest.mark.parametrize(("width", "height"), [(3, 5000), (9, 1000), (6000, 5)])
+@pytest.mark.parametrize("count", [1, 2, 7])
+def test_adding_rows_across_windows(width, height, count):
+    rng = np.random.default_rng(count)
+    for _ in range(10):
+        tables, total = [], np.zeros((height, width), "f")
+        for share in rng.choice([0, 0.01, 0.5, 1], count):
+            rows = np.flatnonzero(rng.random(height) < share).astype("I")
+            values = rng.normal(size=(len(rows), width)).astype("f")
+            total[rows] += values
+            tables.append((rows, values.ravel()))
+        rows, values = add_rows(tables)
+        assert np.array_equal(rows, np.unique(np.concatenate([rows for rows, _ in tables])))
+        assert np.array_equal(values, total[np.asarray(rows)].ravel())
 
 
 @pytest.mark.parametrize("width", [1, 3])

@@ -148,7 +148,7 @@ def test_uniform_mixing_is_the_mean_of_the_shards_weights():
         changes = [learner.step(state, shard | index(shard, schema), job) for job, shard in enumerate(shards, 1)]
         own = np.tile(state["weight"], (3, 1))
         for weights, change in zip(own, changes, strict=True):
-            weights[np.asarray(change["cells"]) >> 32] += change["values"][::3]
+            weights[np.asarray(change["rows"])] += change["values"][::3]
         state = learner.advance(state, learner.combine(changes))
         np.testing.assert_allclose(state["weight"], own.mean(axis=0), atol=1e-6)
 
@@ -178,8 +178,9 @@ def test_new_data_brings_features_and_labels_and_leaves_the_rest():
     new_text = "0 100:1\n1 101:1\n2 102:1\n" * 50
     new = fit(new_text, 2, init=old)
     assert list(predicted(new, new_text).argmax(axis=1)[:3]) == [0, 1, 2]
-    kept = {cell: weight for cell, weight in weights_of(old).items() if cell[0] != "(bias)"}
-    assert kept.items() <= weights_of(new).items()
+    kept = {name: weight for (name, _), weight in weights_of(old).items() if name != "(bias)"}
+    weights = weights_of(new)
+    assert {name: weights[name, "1"] - weights[name, "0"] for name in kept} == kept
 
 
 def test_shards_trained_alone_and_averaged_make_a_usable_model():
