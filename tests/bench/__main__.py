@@ -12,6 +12,9 @@ BENCHMARKS = {
     "chunking_large": "tagging",
     "predicting": "tagging",
     "clicks": "clicks",
+    "clicks_tuned": "clicks",
+    "optimum": "optimum",
+    "scaling": "scaling",
 }
 USUAL = ["chunking", "clicks"]
 

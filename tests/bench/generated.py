@@ -27,13 +27,8 @@ def write_joined(file, *columns, separator):
     file.write("\n".join(lines.to_pylist()) + "\n")
 
 
-def write_clicks(name, rows, seed, formats=("libsvm",)):
-    """Writes NAME.libsvm or NAME.vw."""
-    for kind in formats:
-        with open(f"{name}.{kind}", "w") as file:
-            for clicked, indices in click_rows(rows, seed):
-                if kind == "vw":
-                    write_joined(file, np.where(clicked, "1 |", "-1 |"), *indices, separator=" ")
-                else:
-                    pairs = (pc.binary_join_element_wise(pa.array(f).cast(pa.string()), "1", ":") for f in indices)
-                    write_joined(file, np.where(clicked, 1, -1), *pairs, separator=" ")
+def write_clicks(name, rows, seed):
+    """Writes NAME.vw."""
+    with open(f"{name}.vw", "w") as file:
+        for clicked, indices in click_rows(rows, seed):
+            write_joined(file, np.where(clicked, "1 |", "-1 |"), *indices, separator=" ")
