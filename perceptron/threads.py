@@ -3,7 +3,6 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -16,6 +15,8 @@ def core_count() -> int:
 
 def map_in_order(function: Callable[[Item], Result], items: Iterable[Item], workers: int = 0) -> Iterator[Result]:
     """Like `map`. Only a few items are in hand at a time, so memory does not grow with the stream."""
+    from concurrent.futures import Future, ThreadPoolExecutor
+
     workers = workers or min(core_count(), 8)
     with ThreadPoolExecutor(workers) as pool:
         running: deque[Future[Result]] = deque()

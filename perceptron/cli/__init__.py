@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 def _tool(name: str, module: str) -> Callable[[], NoReturn]:
     def run() -> NoReturn:
+        # Jobs and blocks fill the cores already, and idle BLAS threads would spin for a tenth of a second.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         arguments = sys.argv[1:]
         if arguments and arguments[0].startswith("--plan="):
             from perceptron.pipeline.jobs import run_job

@@ -5,7 +5,7 @@ from perceptron.kernels.text cimport Span
 
 cdef class Expander:
     cdef Buffer literals, steps, views, edges, viewed, pieces
-    cdef size_t step_count, view_count
+    cdef size_t step_count, view_count, most_macros, longest_view
     cdef Py_ssize_t reach
 
     cdef int add_sentence(

@@ -1,6 +1,9 @@
 """Expands feature templates over a sentence."""
 
 from libc.stdint cimport uint32_t
+from libc.string cimport memcpy
+
+from perceptron.kernels.buffers cimport SLACK
 
 cdef extern from "Python.h" nogil:
     # Plain table look-ups, safe without the GIL.
@@ -99,6 +102,14 @@ cdef int append_view(Buffer text, View view, Span cell) except -1 nogil:
     return 0
 
 
+cdef inline char* copy_piece(char* target, const char* text, Piece piece) noexcept nogil:
+    """Both lie in a Buffer, so a short copy can have a fixed size."""
+    memcpy(target, text + piece.start, SLACK)
+    if piece.size > SLACK:
+        memcpy(target + SLACK, text + piece.start + SLACK, piece.size - SLACK)
+    return target + piece.size
+
+
 cdef Piece keep(Buffer memory, str text) except *:
     cdef bytes encoded = text.encode()
     memory.append(<const char*>encoded, len(encoded))
@@ -114,6 +125,7 @@ cdef class Expander:
         macros = [macro for parts in templates for macro in parts[1::2]]
         views = sorted({(function, column, length) for function, _, column, length in macros})
         self.view_count = len(views)
+        self.most_macros = max([len(parts) // 2 for parts in templates], default=0)
         self.reach = max([abs(macro[1]) for macro in macros], default=0)
         for function, column, length in views:
             (<View*>self.views.extend(sizeof(View)))[0] = View(FUNCTIONS.index(function), column, length)
@@ -129,6 +141,7 @@ cdef class Expander:
         cdef Piece edge
         for row in [*range(-self.reach, 0), *range(1, self.reach + 1)]:
             edge = keep(self.viewed, f"_B{row:+d}")
+            self.longest_view = max(self.longest_view, edge.size)
             for _ in views:
                 self.edges.append(&edge, sizeof(Piece))
 
@@ -143,6 +156,7 @@ cdef class Expander:
                 start = self.viewed.size
                 append_view(self.viewed, views[i], cells[token * columns + views[i].column])
                 (<Piece*>self.pieces.extend(sizeof(Piece)))[0] = Piece(start, self.viewed.size - start)
+                self.longest_view = max(self.longest_view, self.viewed.size - start)
         return self.pieces.append(self.edges.data + half, half)
 
     cdef int add_sentence(
@@ -152,12 +166,21 @@ cdef class Expander:
         self.look_at(cells, columns, length)
         cdef const Step* steps = <Step*>self.steps.data
         cdef const Piece* own = <Piece*>self.pieces.data + self.reach * self.view_count
+        # Locals, since the compiler must take any write of a name to change the fields.
+        cdef const char* literals = self.literals.data
+        cdef const char* viewed = self.viewed.data
+        cdef size_t step_count = self.step_count, room = self.literals.size + self.most_macros * self.longest_view
+        cdef char* at = NULL
         for token in range(length):
-            for i in range(self.step_count):
-                builder.spell_quickly(self.literals.data + steps[i].literal.start, steps[i].literal.size)
+            for i in range(step_count):
+                if at == NULL:
+                    at = builder.waiting.extend(room)
+                at = copy_piece(at, literals, steps[i].literal)
                 if steps[i].then == MACRO:
-                    builder.spell_quickly(self.viewed.data + own[steps[i].offset].start, own[steps[i].offset].size)
-                elif steps[i].then == END_FEATURE:
+                    at = copy_piece(at, viewed, own[steps[i].offset])
+                    continue
+                builder.waiting.size, at = at - builder.waiting.data, NULL
+                if steps[i].then == END_FEATURE:
                     builder.add(1)
                 else:
                     builder.add_pair()

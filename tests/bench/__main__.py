@@ -15,6 +15,8 @@ BENCHMARKS = {
     "clicks_tuned": "clicks",
     "optimum": "optimum",
     "scaling": "scaling",
+    "accuracy": "accuracy",
+    "curves": "accuracy",
 }
 USUAL = ["chunking", "clicks"]
 
