@@ -1,6 +1,6 @@
 # The graph of one run. It is made inside WORK, so every target has a plain name whatever WORK is called:
 #
-#   split -> prepare each shard -> schema -> [ train each shard -> merge ] x ITER -> model
+#   split -> survey and prepare each shard -> schema -> [ train each shard -> merge ] x ITER -> model
 #
 # A folder is named after all that decides its contents, and a job's output appears whole or not at all. So a
 # file that exists is right: every prerequisite is order-only, and no clock is ever consulted.
@@ -22,8 +22,8 @@ rounds := $(call numbers,1,$(ITER))
 .PHONY: prepared trained
 
 # Make would delete the output of a job that is interrupted just after writing it.
-.PRECIOUS: $(shards:%=$(data)/shard.%) $(addprefix $(train)/state.,0 $(rounds))
-.PRECIOUS: $(train)/dev-% $(train)/model.% $(train)/$(or $(test),test).%
+.PRECIOUS: $(shards:%=$(data)/survey.%) $(data)/types $(shards:%=$(data)/shard.%)
+.PRECIOUS: $(addprefix $(train)/state.,0 $(rounds)) $(train)/dev-% $(train)/model.% $(train)/$(or $(test),test).%
 
 trained: $(rounds:%=$(train)/state.%) $(if $(dev),$(rounds:%=$(train)/$(dev).%))
 prepared: $(schema)/schema
@@ -31,7 +31,14 @@ prepared: $(schema)/schema
 $(split)/pieces:
 	$(call job,split-train)
 
-$(shards:%=$(data)/shard.%): $(data)/shard.%: | $(split)/pieces
+# A table's column types and scales need all its rows.
+$(shards:%=$(data)/survey.%): $(data)/survey.%: | $(split)/pieces
+	$(call job,split-train)
+
+$(data)/types: | $(shards:%=$(data)/survey.%)
+	$(call merge_job)
+
+$(shards:%=$(data)/shard.%): $(data)/shard.%: | $(split)/pieces $(if $(surveyed),$(data)/types)
 	$(call job,split-train)
 
 $(schema)/schema: | $(shards:%=$(data)/shard.%)

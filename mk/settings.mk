@@ -6,6 +6,8 @@
 ## TYPE       mp (the averaged perceptron) or logistic
 ## SHARD ITER how many shards (10), and rounds at most (10)
 ## TEMPLATE   feature templates for sequences (built in); LABEL: the CoNLL-U column to learn (upos)
+## FORMULA    a table's label and features, such as 'late ~ origin*dest + C(month)'
+## COLUMNS    names for a table with no header; WEIGHT: its column of row weights
 ## DEV        scored each round; the best round is kept. PATIENCE: stop after this many with no gain
 ## TEST       scored once, at the end
 ## INIT       a model to continue from
@@ -15,7 +17,7 @@
 ## WORK       the cache of runs (work); V=1 shows make's own output
 ## RUN        a launcher put before every job; MERGE_ON: the hosts that may run merges
 settings := INPUT OUTPUT TYPE SHARD ITER TEMPLATE LABEL DEV PATIENCE TEST INIT OPTS FORMAT ENCODING \
-            MIN_COUNT MIX SEED WORK V RUN MERGE_ON
+            FORMULA COLUMNS WEIGHT MIN_COUNT MIX SEED WORK V RUN MERGE_ON
 
 given := $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(name)))
 

@@ -1,10 +1,11 @@
 """Training inside one process: the operations of the make graph, in its order, with nothing on disk."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
 from perceptron.dataset import build_schema, index, prepare
+from perceptron.formats.blocks import Block
 from perceptron.formats.reader import Reader
 from perceptron.formats.sources import CHUNK_BYTES, Source
 from perceptron.learners import learner_class
@@ -21,8 +22,18 @@ def new_learner(kind: str, options: Meta, seed: int, mix: str, init: Bundle | No
 
 
 def read_as_one_shard(reader: Reader, sources: list[Source]) -> tuple[Reader, Bundle]:
-    blocks = (block for source in sources for block in reader.blocks(source, reader.dialect(source, True), CHUNK_BYTES))
-    return reader, prepare(reader, blocks)
+    """(the reader with its whole spec, the shard)."""
+    dialects = [reader.dialect(source, True) for source in sources]
+
+    def read() -> Iterator[Block]:
+        for source, dialect in zip(sources, dialects, strict=True):
+            yield from reader.blocks(source, dialect, CHUNK_BYTES)
+
+    if not reader.needs_survey:
+        return reader, prepare(reader, read())
+    kept = list(read()) if any(source.is_stream for source in sources) else None
+    reader = reader.surveyed([reader.survey(read() if kept is None else kept)])
+    return reader, prepare(reader, read() if kept is None else kept)
 
 
 def train(

@@ -72,8 +72,16 @@ def sources_of(arguments: argparse.Namespace) -> list[Source]:
 def model_of(arguments: argparse.Namespace) -> "Model":
     """The model, set to read the input that the flags describe."""
     model = model_for(read_model(arguments.model))
-    if arguments.format not in (None, model.reader.spec["format"]):
+    if arguments.format and formats.reader_name(arguments.format) != model.reader.spec["format"]:
         raise UserError(f"{arguments.model}: the model reads {model.reader.spec['format']}, not {arguments.format}")
+    if arguments.columns:
+        if "columns" not in model.reader.settings:
+            raise UserError(
+                f"{arguments.model}: --columns is for tables, and the model reads {model.reader.spec['format']}"
+            )
+        from perceptron.formats.table import column_list
+
+        model.reader.spec["given_names"] = column_list(arguments.columns)
     if arguments.bio:
         from perceptron.metrics import are_chunk_labels
 

@@ -6,6 +6,7 @@ from perceptron.cli.arguments import Arguments, model_of, sources_of
 from perceptron.errors import UserError, warn
 from perceptron.evaluation import evaluate, evaluate_tagged
 from perceptron.files import NewFile
+from perceptron.formats import COLUMNS
 from perceptron.learners.perceptron import BIO
 from perceptron.scores import caveats, table
 
@@ -15,7 +16,7 @@ def main(words: list[str]) -> None:
     parser.add_argument("--model", help="the model")
     parser.add_input()
     parser.add_argument("--json", action="store_true", help="print JSON, with rates as fractions")
-    parser.add_options([BIO])
+    parser.add_options([COLUMNS, BIO])
     arguments = parser.parse_args(words)
     sources = sources_of(arguments)
     if arguments.model is not None:

@@ -8,6 +8,7 @@ from perceptron.cli.arguments import Arguments, model_of, sources_of
 from perceptron.cli.dump import one_field
 from perceptron.evaluation import predict_blocks
 from perceptron.files import NewFile, check_output
+from perceptron.formats import COLUMNS
 from perceptron.formats.blocks import Block
 from perceptron.kernels.records import splice
 from perceptron.learners.perceptron import BIO
@@ -21,7 +22,7 @@ def main(words: list[str]) -> None:
     parser.add_input()
     parser.add_argument("--output", default="-", help="where to write (default: standard output)")
     parser.add_argument("--scores", action="store_true", help="a table with each label's score or probability")
-    parser.add_options([BIO])
+    parser.add_options([COLUMNS, BIO])
     arguments = parser.parse_args(words)
     sources, model = sources_of(arguments), model_of(arguments)
     check_output(arguments.output, [arguments.model, *(source.path for source in sources)])

@@ -23,11 +23,11 @@ def main(words: list[str]) -> None:
     parser.add_options([SHARD, SEED, *formats.DESCRIPTION])
     arguments = parser.parse_args(words)
     sources = sources_of(arguments)
-    reader = training_reader(sources, vars(arguments), True, None)
+    reader = training_reader(sources, vars(arguments), {"supervised": False, "standardised": False}, None)
     sources = [source for source in sources if not source.is_empty()]
     dialects = [reader.dialect(source, True) for source in sources]
     for source, dialect in zip(sources, dialects, strict=True):
-        if dialect != dialects[0]:
+        if dialect | {"skip": 0} != dialects[0] | {"skip": 0}:
             raise UserError(f"{source.name}: its columns are laid out unlike those of {sources[0].name}")
     paths = [f"{arguments.prefix}.{n}{'.bz2' * arguments.compress}" for n in range(1, arguments.shard + 1)]
     for path in paths:

@@ -38,7 +38,7 @@ def main(words: list[str]) -> None:
     check_output(arguments.output, [source.path for source in sources] + [arguments.template or ""])
     options = {option.name: getattr(arguments, option.name) for option in declared}
     learner = new_learner(kind, options, arguments.seed, arguments.mix, init)
-    reader = training_reader(sources, vars(arguments), learner.supervised, init.meta["input"] if init else None)
+    reader = training_reader(sources, vars(arguments), learner.needs, init.meta["input"] if init else None)
     learner.check(reader, init)
     reader, shard = read_as_one_shard(reader, sources)
     for note in caveats(shard.meta, sources[0].name):

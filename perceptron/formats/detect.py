@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Callable
 
 from perceptron.errors import UserError
-from perceptron.formats import DESCRIPTION, reader_class, reader_for
+from perceptron.formats import DESCRIPTION, reader_class, reader_for, reader_name
 from perceptron.formats.reader import Reader
 from perceptron.formats.sources import Source
 from perceptron.store import Meta
 
 _BY_SUFFIX = {".conllu": "conllu", ".crfsuite": "crfsuite", ".libsvm": "libsvm", ".svm": "libsvm", ".vw": "vw"}
+_BY_SUFFIX |= {".csv": "csv"}
 _CONLLU_WORD = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){9}")
 _LIBSVM_START = re.compile(r"[^ \t|]+[ \t]+(qid|\d+):[^ \t]+([ \t]+(\d+:|#)|$)")
 _ATTRIBUTE = re.compile(r"\t[^\t]+?(?:=|:[-+.\d])[^\t]*")
@@ -18,8 +19,8 @@ _VW_START = re.compile(r"([-+]?[\d.]+[^|\t]*|[^| \t]+ ([\d.]+ )?('[^| ]* ?)?)?\|
 
 
 def detect_format(source: Source) -> str:
-    if source.suffix in _BY_SUFFIX:
-        return _BY_SUFFIX[source.suffix]
+    if known := source.binary_format or _BY_SUFFIX.get(source.suffix):
+        return known
     head = [line.strip(" \t")[:2000] for line in source.head()]
     lines = [line for line in head if line and not line.startswith("#")] or [line for line in head if line]
 
@@ -46,8 +47,11 @@ def detect_format(source: Source) -> str:
     widths = Counter(len(re.split("\t+" if "\t" in line else " +", line)) for line in lines)
     width, count = widths.most_common(1)[0]
     has_sentences = len(lines) < 200 or "" in head[head.index(lines[0]) : -1]
-    if width > 1 and 2 * count >= len(lines) and has_sentences:
-        return "conll"
+    commas = Counter(max(line.count(","), line.count(";")) for line in lines).most_common(1)[0]
+    if commas[0] and commas[1] > 0.9 * len(lines) and "" not in head[head.index(lines[0]) : -1]:
+        return "csv"
+    if width > 1 and 2 * count >= len(lines) and (has_sentences or source.suffix == ".tsv"):
+        return "conll" if has_sentences else "csv"
     raise unclear
 
 
@@ -55,24 +59,23 @@ def _attribute_share(line: str) -> float:
     return len(_ATTRIBUTE.findall(line)) / max(line.count("\t"), 1)
 
 
-def training_reader(sources: list[Source], settings: Meta, supervised: bool, inherited: Meta | None) -> Reader:
-    """The reader that the settings describe. When training goes on from a model, it must be that model's."""
+def training_reader(sources: list[Source], settings: Meta, needs: Meta, inherited: Meta | None) -> Reader:
+    """The reader that the settings and a learner's `needs` describe, or else that of the model to continue from."""
     source = next((source for source in sources if not source.is_empty()), None)
-    if source is None and not inherited:
+    if source is None:
+        if inherited:
+            return reader_for(inherited)
         raise UserError(f"{sources[0].name}: is empty; there is nothing to train on")
-    name = settings.get("format") or (inherited["format"] if inherited else detect_format(source or sources[0]))
-    kind = reader_class(name)
     given = [option.name for option in DESCRIPTION if settings.get(option.name) is not None]
+    if not (format := settings.get("format") or (inherited and inherited["format"])):
+        told = {"formula", "columns"}.intersection(given) and source.suffix not in _BY_SUFFIX
+        format = source.binary_format or ("csv" if told else detect_format(source))
+    kind = reader_class(name := reader_name(format))
     for setting in given:
         if setting not in kind.settings:
-            raise UserError(f"{setting.upper()} (--{setting}) does not apply to {name} input; is FORMAT right?")
-    if inherited:
-        if name != inherited["format"]:
-            raise UserError(f"the model to continue from reads {inherited['format']}, not {name}")
-        if given and source:
-            described = kind.describe(source, settings)
-            for setting in given:
-                if described[setting] != inherited[setting]:
-                    raise UserError(f"the model to continue from has another {setting.upper()}; leave it unset")
-        return reader_for(inherited)
-    return reader_for({"format": name, "supervised": supervised} | kind.describe(source or sources[0], settings))
+            raise UserError(f"{setting.upper()} (--{setting}) does not apply to {format} input; is FORMAT right?")
+    if not inherited:
+        return kind({"format": name, "supervised": needs["supervised"]} | kind.describe(source, settings | needs))
+    if name != inherited["format"]:
+        raise UserError(f"the model to continue from reads {inherited['format']}, not {format}")
+    return reader_for(inherited).continued(source, settings)

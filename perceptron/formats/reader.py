@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from perceptron.errors import BadRecord
+from perceptron.errors import BadRecord, UserError
 from perceptron.formats.blocks import NOT_TEXT, UNDECODABLE, Block, frame
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
 
     from perceptron.formats.sources import Source
     from perceptron.kernels.builder import Builder
     from perceptron.kernels.parser import Parser
     from perceptron.kernels.records import Framing
-    from perceptron.store import Meta
+    from perceptron.store import Bundle, Meta
 
 
 class Reader:
@@ -30,6 +30,27 @@ class Reader:
     def describe(cls, source: Source, settings: Meta) -> Meta:
         """The spec, less its format, for training on this file with the user's settings."""
         return {}
+
+    def continued(self, source: Source, settings: Meta) -> Reader:
+        """The reader for training on from a model that has this one."""
+        given = [name for name in self.settings if settings.get(name) is not None]
+        described = self.describe(source, settings) if given else {}
+        for name in given:
+            if described[name] != self.spec[name]:
+                raise UserError(f"the model to continue from has another {name.upper()}; leave it unset")
+        return self
+
+    @property
+    def needs_survey(self) -> bool:
+        """Whether the spec lacks something that only all the data can tell."""
+        return False
+
+    def survey(self, blocks: Iterable[Block]) -> Bundle:
+        raise NotImplementedError
+
+    def surveyed(self, surveys: Iterable[Bundle]) -> Reader:
+        """The reader with its whole spec, from a survey of each shard."""
+        raise NotImplementedError
 
     def dialect(self, source: Source, need_labels: bool) -> Meta:
         return {}

@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from importlib import import_module
 from typing import BinaryIO
 
@@ -28,6 +29,7 @@ _DECOMPRESSORS = {
     rb"\xfd7zXZ\x00": ("lzma", "LZMADecompressor"),
     rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": (_ZSTD, "ZstdDecompressor"),
 }
+_BINARY_FORMATS = {b"PAR1": "parquet"}
 # A byte that does not decode becomes one that is not UTF-8 either, which the parsers report with its line.
 codecs.register_error("perceptron.mark", lambda error: ("\udcff", error.end))
 
@@ -63,6 +65,16 @@ class Source:
         """The ending that tells the format, such as `.csv` for `a.csv.gz`."""
         return os.path.splitext(re.sub(r"\.(gz|bz2|xz|zst|zip)$", "", self.path.lower()))[1]
 
+    @cached_property
+    def binary_format(self) -> str | None:
+        """These are read in place, so they cannot be compressed or piped."""
+        if self.is_stream:
+            return None
+        with open(self.path, "rb") as file:
+            start = file.read(64)
+        known = next((name for magic, name in _BINARY_FORMATS.items() if start.startswith(magic)), None)
+        return None if start.isascii() and b"\0" not in start else known  # a text may begin with the same letters
+
     def head(self) -> list[str]:
         """The first lines, to tell the format from."""
         if self._head is None:
@@ -77,13 +89,17 @@ class Source:
                 chunks.close()
         if self._head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in self._head:
             raise UserError(f"{self.name}: a tar archive; unpack it first")
+        if self._head.startswith(tuple(_BINARY_FORMATS)) and b"\0" in self._head:
+            raise UserError(
+                f"{self.name}: is not text; a binary format must be a plain file, for a model that reads it"
+            )
         if b"\0" in self._head:
             line = self._head.partition(b"\0")[0].count(b"\n") + 1
             raise UserError(f"{self.name}:{line}: {NOT_TEXT}")
         return self._head.decode(errors="surrogateescape").split("\n")
 
     def is_empty(self) -> bool:
-        return not any(line.strip(" \t") for line in self.head())
+        return not self.binary_format and not any(line.strip(" \t") for line in self.head())
 
     def whole_text(self) -> str:
         try:

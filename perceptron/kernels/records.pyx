@@ -13,7 +13,8 @@ cdef class Framing:
     """How a format's text divides into records.
 
     A record is a line, or with `paragraphs` the lines up to a blank one. Lines that begin with `ignored` count
-    as blank. With a `delimiter`, so do lines of empty cells, and a quoted cell may hold line breaks.
+    as blank. With a `delimiter`, only lines that are all of `ignored` do, as do lines of empty cells, and a quoted
+    cell may hold line breaks.
     """
 
     cdef readonly bint paragraphs
@@ -38,6 +39,7 @@ cdef class Framing:
         cdef const char* record = NULL
         cdef size_t line = 0, first_line = 0, used = 0, used_lines = 0, inner_breaks
         cdef bint blank
+        cdef Span content
         with nogil:
             while at < end:
                 stop = find(at, end, c"\n")
@@ -47,7 +49,11 @@ cdef class Framing:
                     quote = find(stop, end, c'"')
                 if stop == end and not final:
                     break
-                blank = self.is_empty(at, stop) or (ignored_size and starts_with(trimmed(at, stop), ignored, ignored_size))
+                content = trimmed(at, stop)
+                blank = self.is_empty(at, stop) or (
+                    ignored_size and starts_with(content, ignored, ignored_size)
+                    and (not self.delimiter or content.end - content.start == ignored_size)
+                )
                 if not blank:
                     if record == NULL:
                         record, first_line = at, line
@@ -68,6 +74,12 @@ cdef class Framing:
                 ends.size -= 4
                 lines.size -= 4
         return starts.view("I"), ends.view("I"), lines.view("I"), used, used_lines
+
+    def is_left_open(self, const unsigned char[::1] record):
+        """Whether a record, with the line break after it, ends inside quotes."""
+        cdef const char* start = <const char*>&record[0]
+        cdef size_t breaks = 0
+        return self.quoted_row_end(start, start + len(record), &breaks) == start + len(record)
 
     cdef inline bint is_empty(self, const char* at, const char* stop) noexcept nogil:
         while at < stop and (is_blank(at[0]) or (self.delimiter and at[0] == self.delimiter)):

@@ -35,6 +35,7 @@ class Learner:
 
     declared: tuple[Option, ...] = ()
     supervised = True
+    standardises = True  # a table's numbers; else they are only centred
     takes_sequences = False
     converges = False
     continues: tuple[str, ...] = ()  # the types of model that it can start from
@@ -48,6 +49,11 @@ class Learner:
     @property
     def settings(self) -> Meta:
         return {"type": self.type, "options": self.options, "seed": self.seed, "mix": self.mix}
+
+    @property
+    def needs(self) -> Meta:
+        """What it asks of a reader."""
+        return {"supervised": self.supervised, "standardised": self.standardises}
 
     def check(self, reader: Reader, init: Bundle | None) -> None:
         """Refuses, before any work, input or a starting model that does not suit."""

@@ -68,6 +68,7 @@ class Graph:
             "test": "",
             **run.names,
             "stop": run.stop,
+            "surveyed": "yes" * run.plan["surveyed"],
             "may_end_early": "yes" * run.may_end_early,
         }
         self.variables |= {"SHARD": run.plan["shard"], "ITER": run.plan["rounds"], "JOBS": run.plan["jobs"]}

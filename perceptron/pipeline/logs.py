@@ -38,6 +38,8 @@ def describe(target: str) -> str:
         return "the start of training"
     return {
         "pieces": "splitting the input",
+        "survey": "surveying shard {}",
+        "types": "deciding the columns' types",
         "shard": "preparing shard {}",
         "schema": "gathering the schema",
         "state": "round {}, the merge",

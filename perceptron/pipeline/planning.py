@@ -71,7 +71,7 @@ def plan_run(settings: Meta, given: dict[str, str]) -> tuple[Run, Fingerprints]:
     check_output(settings["output"], inputs)
     init = read_model(settings["init"]) if settings["init"] else None
     learner = new_learner(settings["type"], settings["opts"], settings["seed"], settings["mix"], init)
-    reader = training_reader(sources["input"], settings, learner.supervised, init.meta["input"] if init else None)
+    reader = training_reader(sources["input"], settings, learner.needs, init.meta["input"] if init else None)
     learner.check(reader, init)
 
     fingerprints = Fingerprints(settings["work"])
@@ -90,6 +90,7 @@ def plan_run(settings: Meta, given: dict[str, str]) -> tuple[Run, Fingerprints]:
     shape = learner.plan(shards, settings["iter"])
     plan = {name: settings[name] for name in ("shard", "seed", "encoding", "min_count", "patience")}
     plan |= {"files": files, "names": names, "input": reader.spec, "learner": learner.settings}
+    plan["surveyed"] = reader.needs_survey
     plan |= {"rounds": shape.rounds, "jobs": shape.jobs, "output": os.path.abspath(settings["output"])}
     # However its variables are spelled, the same work for the same OUTPUT is the same run.
     name = folder_name(

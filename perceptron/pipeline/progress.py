@@ -74,8 +74,10 @@ class Progress:
             size = sum(file["signature"][0] for file in run.plan["files"]["input"])
             return "split", "splitting", self._bytes_split(), size
         if not os.path.exists(run.path(run.schema)):
-            done = sum(name.startswith("shard.") for name in _names_in(run.path(run.names["data"])))
-            return "prepare", f"preparing  {done}/{shards} shards", done, shards
+            surveying = run.plan["surveyed"] and not os.path.exists(run.path(run.types))
+            kind, stage = ("survey.", "surveying") if surveying else ("shard.", "preparing")
+            done = sum(name.startswith(kind) for name in _names_in(run.path(run.names["data"])))
+            return stage, f"{stage}  {done}/{shards} shards", done, shards
         if run.ends_after(self.rounds):
             return "finish", "finishing", 0, 1
         number = len(self.rounds) + 1

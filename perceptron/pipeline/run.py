@@ -45,6 +45,7 @@ class Run:
         self.lock_path = os.path.join(folder, "lock")
         self.stop = f"{os.path.basename(folder)}/stop"
         self.pieces = f"{self.names['split']}/pieces"
+        self.types = f"{self.names['data']}/types"
         self.schema = f"{self.names['schema']}/schema"
 
     @property
@@ -55,8 +56,9 @@ class Run:
     def open(cls, plan_path: str) -> Run:
         return cls(os.path.dirname(plan_path), store.load(plan_path).meta)
 
-    def shard(self, number: int) -> str:
-        return f"{self.names['data']}/shard.{number}"
+    def shard(self, number: int, kind: str = "shard") -> str:
+        """A shard, or its survey."""
+        return f"{self.names['data']}/{kind}.{number}"
 
     def of_round(self, kind: str, number: int) -> str:
         """A round's state, model, dev or test."""

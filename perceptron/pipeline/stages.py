@@ -14,6 +14,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
+    from perceptron.formats.blocks import Block
+    from perceptron.formats.reader import Reader
     from perceptron.formats.sources import Source
     from perceptron.pipeline.logs import Log
 
@@ -59,37 +61,55 @@ def _init(run: Run) -> Bundle | None:
     return model
 
 
-def _shards(run: Run) -> Iterator[Bundle]:
-    return (run.load(run.shard(number)) for number in range(1, run.plan["shard"] + 1))
+def _shards(run: Run, kind: str = "shard") -> Iterator[Bundle]:
+    return (run.load(run.shard(number, kind)) for number in range(1, run.plan["shard"] + 1))
+
+
+def _reader(run: Run, whole: bool) -> Reader:
+    """Its spec is `whole` once any survey is done."""
+    from perceptron.formats import reader_for
+
+    return reader_for(run.load(run.types).meta if whole and run.plan["surveyed"] else run.plan["input"])
+
+
+def _piece(run: Run, job: Job, reader: Reader) -> Iterator[Block]:
+    from perceptron.pipeline.pieces import read_piece
+
+    return read_piece(run.path(f"{run.pieces}/{job.number}"), reader, run.plan["files"]["input"])
 
 
 def split(run: Run, job: Job) -> None:
-    from perceptron.formats import reader_for, splitting
+    from perceptron.formats import splitting
     from perceptron.pipeline.pieces import write_pieces
 
     shards, dialects = run.plan["shard"], [file["dialect"] for file in run.plan["files"]["input"]]
     sources = _sources(run, "input")
-    dealt = splitting.split(reader_for(run.plan["input"]), sources, dialects, shards, run.plan["seed"])
+    dealt = splitting.split(_reader(run, whole=False), sources, dialects, shards, run.plan["seed"])
     with NewFolder(run.path(job.target)) as folder:
         write_pieces(folder, shards, sources, dealt)
         _check_unchanged(run, "input")
 
 
+def survey(run: Run, job: Job) -> None:
+    reader = _reader(run, whole=False)
+    store.save(run.path(job.target), reader.survey(_piece(run, job, reader)))
+
+
+def decide_types(run: Run, job: Job) -> None:
+    store.save(run.path(job.target), Bundle(_reader(run, whole=False).surveyed(_shards(run, "survey")).spec))
+
+
 def prepare(run: Run, job: Job) -> None:
     from perceptron import dataset
-    from perceptron.formats import reader_for
-    from perceptron.pipeline.pieces import read_piece
 
-    reader = reader_for(run.plan["input"])
-    blocks = read_piece(run.path(f"{run.pieces}/{job.number}"), reader, run.plan["files"]["input"])
-    store.save(run.path(job.target), dataset.prepare(reader, blocks))
+    reader = _reader(run, whole=True)
+    store.save(run.path(job.target), dataset.prepare(reader, _piece(run, job, reader)))
 
 
 def gather_schema(run: Run, job: Job) -> None:
     from perceptron import dataset
-    from perceptron.formats import reader_for
 
-    schema = dataset.build_schema(reader_for(run.plan["input"]), _shards(run), run.plan["min_count"], _init(run))
+    schema = dataset.build_schema(_reader(run, whole=True), _shards(run), run.plan["min_count"], _init(run))
     name = run.plan["files"]["input"][0]["name"]
     if not any(schema.meta["shard_sizes"]):
         raise UserError(f"{name}: has no labelled examples; there is nothing to train on")
@@ -148,6 +168,8 @@ def clear_up(run: Run, job: Job, log: Log) -> None:
 
 STAGES: dict[str, Callable[[Run, Job], None]] = {
     "pieces": split,
+    "survey": survey,
+    "types": decide_types,
     "shard": prepare,
     "schema": gather_schema,
     "state": start,

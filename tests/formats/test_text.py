@@ -84,7 +84,7 @@ def test_several_files_never_fuse_two_sentences(name):
         write(f"folder/{file}", text)
     for pattern in "folder", "fol*/?":
         sources = find_sources(pattern)
-        _, shard = read_as_one_shard(training_reader(sources, {}, True, None), sources)
+        _, shard = read_as_one_shard(training_reader(sources, {}, {"supervised": True}, None), sources)
         assert shard.arrays() == read_shard(SAMPLES[name] + "\n" + SAMPLES[name])[1].arrays()
 
 
@@ -93,7 +93,7 @@ def test_a_pipe_is_read_once_and_whole():
     os.mkfifo("pipe")
     threading.Thread(target=write, args=("pipe", text), daemon=True).start()
     sources = find_sources("pipe")
-    _, shard = read_as_one_shard(training_reader(sources, {}, True, None), sources)
+    _, shard = read_as_one_shard(training_reader(sources, {}, {"supervised": True}, None), sources)
     assert shard.arrays() == read_shard(text)[1].arrays()
 
 

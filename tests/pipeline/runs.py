@@ -58,7 +58,7 @@ def expected_model(INPUT="train.txt", SHARD=2, ITER=2, TYPE="mp", SEED=0):
     """What training gives in this process, with no make and no WORK."""
     sources = [Source(INPUT, "utf-8")]
     learner = training.new_learner(TYPE, {}, SEED, "adaptive", None)
-    reader = training_reader(sources, {}, learner.supervised, None)
+    reader = training_reader(sources, {}, learner.needs, None)
     dialect = reader.dialect(sources[0], True)
     blocks = [[] for _ in range(SHARD)]
     for _, block, hands in splitting.split(reader, sources, [dialect], SHARD, SEED):
