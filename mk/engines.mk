@@ -10,4 +10,6 @@ on_master = $(GXP_MAKE_LOCAL_EXEC)
 # $(call job,TOOL,ARGUMENTS) makes the target. A merge goes only to the hosts of MERGE_ON.
 command = $(value PERCEPTRON_TOOLS)$1 --plan=$(value PERCEPTRON_PLAN) --output=$@ $2
 job = $(value PERCEPTRON_LAUNCHER) $(command)
+# MPI's launcher places its own ranks.
+ranked_job = $(if $(value PERCEPTRON_RANK_LAUNCHER),$(on_master) $(value PERCEPTRON_RANK_LAUNCHER) $(command),$(job))
 merge_job = $(value PERCEPTRON_MERGE_LAUNCHER) $(call command,merge-mp,$1) $(value PERCEPTRON_MERGE_AFFINITY)

@@ -47,6 +47,14 @@ $(schema)/schema: | $(shards:%=$(data)/shard.%)
 $(train)/state.0: | $(schema)/schema
 	$(call merge_job)
 
+ifneq ($(solves),)
+# One job runs all the rounds that are left, and writes each one's state and score as it goes.
+trained: $(train)/solve
+$(rounds:%=$(train)/state.%) $(if $(dev),$(rounds:%=$(train)/$(dev).%)): ;
+
+$(train)/solve: | $(train)/state.0
+	$(call ranked_job,train-mp)
+else
 # The job that sees convergence, or the end of PATIENCE, writes this file. Later rounds then start no process.
 unless_stopped = $(if $(realpath $(stop)),,$1)
 
@@ -63,6 +71,7 @@ $(foreach round,$(rounds),$(eval \
 $(train)/dev-%: | $(schema)/schema
 	$(call unless_stopped,$(call job,eval-mp))
 $(foreach round,$(if $(dev),$(rounds)),$(eval $(train)/$(dev).$(round): | $(train)/state.$(round)))
+endif
 
 $(train)/model.%: | $(train)/state.%
 	$(call merge_job)

@@ -3,7 +3,7 @@
 
 ## INPUT      a file, folder or glob; plain, gz, bz2, xz, zst or zip (default: the example corpus)
 ## OUTPUT     the model (output.TYPE)
-## TYPE       mp (the averaged perceptron) or logistic
+## TYPE       mp (the averaged perceptron), logistic or tron
 ## SHARD ITER how many shards (10), and rounds at most (10)
 ## TEMPLATE   feature templates for sequences (built in); LABEL: the CoNLL-U column to learn (upos)
 ## FORMULA    a table's label and features, such as 'late ~ origin*dest + C(month)'
@@ -16,8 +16,9 @@
 ## MIN_COUNT  drop features seen less often (1); MIX: adaptive or uniform; SEED: of all choices (0)
 ## WORK       the cache of runs (work); V=1 shows make's own output
 ## RUN        a launcher put before every job; MERGE_ON: the hosts that may run merges
+## RANKS      MPI ranks for tron (1); MPIEXEC: their launcher (mpiexec)
 settings := INPUT OUTPUT TYPE SHARD ITER TEMPLATE LABEL DEV PATIENCE TEST INIT OPTS FORMAT ENCODING \
-            FORMULA COLUMNS WEIGHT MIN_COUNT MIX SEED WORK V RUN MERGE_ON
+            FORMULA COLUMNS WEIGHT MIN_COUNT MIX SEED WORK V RUN MERGE_ON RANKS MPIEXEC
 
 given := $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(name)))
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 # How each figure is shown, the most telling first. Rates are percentages.
 _SHOWN = {"f1": "F1", "log_loss": "log-loss", "auc": "AUC", "accuracy": "accuracy"}
+_SPELLED = {"cg_steps": "CG steps"}
 _RATES = ("f1", "accuracy", "updated")
 
 
@@ -24,7 +25,7 @@ def merit(scores: Meta) -> float:
 
 
 def figure(name: str, value: float) -> str:
-    shown = _SHOWN.get(name, name.replace("_", " "))
+    shown = (_SHOWN | _SPELLED).get(name, name.replace("_", " "))
     if name in _RATES:
         return f"{shown} {100 * value:.2f}{'' if name == 'f1' else '%'}"
     return f"{shown} {value:.4f}" if name in _SHOWN else f"{shown} {value:.7g}"

@@ -5,11 +5,13 @@ from functools import partial
 from typing import Any
 
 from perceptron.dataset import build_schema, index, prepare
+from perceptron.errors import warn
 from perceptron.formats.blocks import Block
 from perceptron.formats.reader import Reader
 from perceptron.formats.sources import CHUNK_BYTES, Source
 from perceptron.learners import learner_class
-from perceptron.learners.base import FAN_IN, Learner
+from perceptron.learners.base import FAN_IN, Learner, Plan
+from perceptron.ranks import Ranks
 from perceptron.store import Bundle, Meta
 
 Map = Callable[[Callable[..., Any], Iterable[Any]], Iterable[Any]]
@@ -45,22 +47,34 @@ def train(
     init: Bundle | None = None,
     on_round: Callable[[int, Bundle], None] = lambda number, state: None,
     each: Map = map,
+    threads: int = 0,
 ) -> Bundle:
-    """The model. `each` is a `map` that may use threads."""
+    """The model. `each` is a `map` that may use threads; a learner that solves starts its own `threads`."""
     schema = build_schema(reader, shards, min_count, init)
     shards = list(each(lambda shard: shard | index(shard, schema), shards))
     plan = learner.plan(len(shards), rounds)
     state = learner.start(schema, init)
+    if any(schema.meta["shard_sizes"]):
+        if plan.solves:
+            states = learner.solve(state, shards, Ranks(threads=threads))
+        else:
+            states = _rounds(learner, plan, state, shards, each)
+        for number, state in zip(range(1, plan.rounds + 1), states, strict=False):
+            on_round(number, state)
+            if state.meta.get("converged"):
+                break
+        if note := learner.shortfall(state.meta):
+            warn(note)
+    return learner.finish(state, schema, shards + ([init] if init else []))
 
+
+def _rounds(learner: Learner, plan: Plan, state: Bundle, shards: list[Bundle], each: Map) -> Iterator[Bundle]:
     def step(state: Bundle, job: int) -> Bundle:
         return learner.step(state, shards[job - 1], job)
 
-    for number in range(1, plan.rounds + 1 if any(schema.meta["shard_sizes"]) else 0):
+    while True:
         changes = list(each(partial(step, state), range(1, plan.jobs + 1)))
         while len(changes) > FAN_IN:
             changes = list(each(learner.combine, [changes[i : i + FAN_IN] for i in range(0, len(changes), FAN_IN)]))
         state = learner.advance(state, learner.combine(changes))
-        on_round(number, state)
-        if state.meta.get("converged"):
-            break
-    return learner.finish(state, schema, shards + ([init] if init else []))
+        yield state

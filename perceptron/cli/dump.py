@@ -1,8 +1,10 @@
 """Prints what a model has learned, as feature<TAB>label<TAB>weight, the largest first."""
 
 from perceptron.cli.arguments import Arguments
+from perceptron.errors import UserError
 from perceptron.files import NewFile
 from perceptron.models import model_for, read_model
+from perceptron.models.liblinear import liblinear_lines
 from perceptron.options import Option, whole
 
 _TOP = Option("top", None, whole(1), "only this many lines")
@@ -18,8 +20,15 @@ def main(words: list[str]) -> None:
     parser = Arguments("dump-mp", __doc__, "--model chunker.mp --top 20")
     parser.add_argument("--model", required=True, help="the model")
     parser.add_options([_TOP])
+    parser.add_argument("--liblinear", action="store_true", help="instead, write the model in LIBLINEAR's format")
     arguments = parser.parse_args(words)
     model = model_for(read_model(arguments.model))
+    if arguments.liblinear and arguments.top:
+        raise UserError("--liblinear writes the whole model, so --top does not apply")
+    if arguments.liblinear:
+        lines = liblinear_lines(model)
+    else:
+        entries = model.entries(arguments.top)
+        lines = (f"{one_field(feature)}\t{one_field(label)}\t{weight!s}\n" for feature, label, weight in entries)
     with NewFile("-") as file:
-        for feature, label, weight in model.entries(arguments.top):
-            file.write(f"{one_field(feature)}\t{one_field(label)}\t{weight!s}\n".encode())
+        file.writelines(map(str.encode, lines))

@@ -8,7 +8,7 @@ from perceptron.errors import UserError, warn
 from perceptron.files import check_output
 from perceptron.formats.detect import training_reader
 from perceptron.learners import TYPE, learner_class
-from perceptron.models import read_model
+from perceptron.models import read_model, read_start
 from perceptron.options import ITER, MIN_COUNT, MIX, SEED
 from perceptron.scores import caveats, figures
 from perceptron.store import Bundle
@@ -37,6 +37,8 @@ def main(words: list[str]) -> None:
     sources = sources_of(arguments)
     check_output(arguments.output, [source.path for source in sources] + [arguments.template or ""])
     options = {option.name: getattr(arguments, option.name) for option in declared}
+    if options.get("prior"):
+        init = read_start(arguments.init, options["prior"])
     learner = new_learner(kind, options, arguments.seed, arguments.mix, init)
     reader = training_reader(sources, vars(arguments), learner.needs, init.meta["input"] if init else None)
     learner.check(reader, init)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 _LEARNERS = {
     "mp": ("perceptron", "AveragedPerceptron"),
     "logistic": ("logistic", "Logistic"),
+    "tron": ("tron", "Tron"),
 }
 
 TYPE = Option("type", "mp", one_of(*_LEARNERS, perceptron="mp"), f"the learner: {', '.join(_LEARNERS)}")

@@ -8,10 +8,11 @@ from perceptron.store import Bundle
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Iterator
 
     from perceptron.formats.reader import Reader
     from perceptron.options import Option
+    from perceptron.ranks import Ranks
     from perceptron.store import Meta
 
 # How many changes one merge takes; mk/round.mk builds the same tree.
@@ -19,11 +20,15 @@ FAN_IN = 32
 
 
 class Plan:
-    """How a learner's work divides: `rounds` of `jobs` steps each."""
+    """How a learner's work divides: `rounds` of `jobs` steps each.
 
-    def __init__(self, rounds: int, jobs: int) -> None:
+    If it `solves`, there are no steps and merges: one job, of as many ranks as the user wants, runs all the rounds.
+    """
+
+    def __init__(self, rounds: int, jobs: int, solves: bool = False) -> None:
         self.rounds = rounds
         self.jobs = jobs
+        self.solves = solves
 
 
 class Learner:
@@ -82,9 +87,21 @@ class Learner:
         """The next round's state, from the combination of all changes."""
         raise NotImplementedError
 
+    def solve(self, state: Bundle, shards: list[Bundle], ranks: Ranks) -> Iterator[Bundle]:
+        """Instead of the three above: each later round's state, on a rank that holds these shards."""
+        raise NotImplementedError
+
     def summary(self, state: Meta) -> dict[str, float]:
         """How the round went, by name, from the meta of the state that it made."""
         return {}
+
+    def share_done(self, state: Meta) -> float:
+        """For a plan that `solves`, whose rounds are only a limit: how far it has come, from 0 to 1."""
+        raise NotImplementedError
+
+    def shortfall(self, state: Meta) -> str | None:
+        """A warning, if this last state is not all that was asked for."""
+        return None
 
     def export(self, state: Bundle, schema: Bundle) -> Bundle:
         """The model's arrays, which include the `keys` of the features that it uses, and any meta of its own."""

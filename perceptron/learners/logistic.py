@@ -46,7 +46,7 @@ class Logistic(Learner):
     """A round also sums the loss, its gradient and its curvature at the weights that it was given."""
 
     declared = (C, BIAS, CLASS_WEIGHT)
-    continues = ("logistic",)
+    continues = ("logistic", "tron")
 
     def start(self, schema: Bundle, init: Bundle | None) -> Bundle:
         sizes, counts = schema.meta["shard_sizes"], self._counts(schema)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 _MODELS = {
     "mp": ("linear", "LinearModel"),
     "logistic": ("linear", "LogisticModel"),
+    "tron": ("linear", "LogisticModel"),
 }
 
 
@@ -28,3 +29,12 @@ def read_model(path: str) -> Bundle:
         raise UserError(f"{path}: not a model that this release knows")
     bundle.arrays()
     return bundle
+
+
+def read_start(init: str | None, prior: str | None) -> Bundle | None:
+    """What training starts from. Given only a prior, it starts there."""
+    if not prior:
+        return read_model(init) if init else None
+    from perceptron.models.mixing import with_prior
+
+    return with_prior(read_model(init or prior), read_model(prior), prior)

@@ -10,6 +10,7 @@ from perceptron.kernels.names import collect_names
 from perceptron.kernels.sorted_keys import find_keys
 from perceptron.store import Bundle
 
+_LOGISTIC = ("logistic", "tron")
 _NOT_COLUMNS = ("keys", "names", "name_ends", "cells")
 
 
@@ -24,7 +25,7 @@ def aligned(model: Bundle, keys: memoryview, labels: list[str]) -> dict[str, np.
     rows = np.asarray(find_keys(keys, model["keys"])).astype(np.uint64)
     cells = np.asarray(model["cells"])
     columns = {name: np.asarray(model[name]) for name in model if name not in _NOT_COLUMNS}
-    if model.meta["type"] == "logistic" and len(model.meta["labels"]) == 2 < len(labels):
+    if model.meta["type"] in _LOGISTIC and len(model.meta["labels"]) == 2 < len(labels):
         # The binary form has weights for the second label alone, which would make each new label a twin of the first.
         cells = np.column_stack([cells - 1, cells]).ravel()
         columns = {name: np.column_stack([-column / 2, column / 2]).ravel() for name, column in columns.items()}
@@ -39,10 +40,39 @@ def check_alike(models: dict[str, Bundle], kind: str | None) -> None:
             raise UserError(f"{path}: is a model of type {model.meta['type']}, not {kind or first.meta['type']}")
         if "cells" not in model:
             raise UserError(f"{path}: models of type {model.meta['type']} cannot be mixed; train with make instead")
-        ours, theirs = ({**each.meta["input"], "bias": each.meta["options"]["bias"]} for each in (first, model))
-        for setting in "format", "template", *ours:
-            if ours.get(setting) != theirs.get(setting):
-                raise UserError(f"{path}: differs from {first_path} in its {setting}, so they cannot be mixed")
+        if setting := _difference(first, model):
+            raise UserError(f"{path}: differs from {first_path} in its {setting}, so they cannot be mixed")
+
+
+def _difference(first: Bundle, second: Bundle) -> str | None:
+    """A setting that makes their weights mean different things."""
+    ours, theirs = ({**each.meta["input"], "bias": each.meta["options"]["bias"]} for each in (first, second))
+    return next((name for name in ("format", "template", *ours) if ours.get(name) != theirs.get(name)), None)
+
+
+def _brought_together(models: list[Bundle]) -> tuple[Bundle, list[dict[str, np.ndarray]]]:
+    """(the labels, keys, names and cells of them all, each one's columns in those rows and labels)."""
+    keys = _union(np.asarray(model["keys"]) for model in models).data
+    labels = in_label_order({label for model in models for label in model.meta["labels"]})
+    tables = [aligned(model, keys, labels) for model in models]
+    arrays = {"keys": keys, "cells": _union(table["cells"] for table in tables).data}
+    arrays["names"], arrays["name_ends"] = collect_names(keys, models)
+    return Bundle({"labels": labels}, arrays), tables
+
+
+def with_prior(start: Bundle, prior: Bundle, prior_path: str) -> Bundle:
+    """The model to start from, with the other's weights as a second column."""
+    if prior.meta["type"] not in _LOGISTIC:
+        raise UserError(f"{prior_path}: --prior needs a logistic or tron model, not {prior.meta['type']}")
+    if start.meta["type"] not in _LOGISTIC:
+        return start  # which the learner will refuse
+    if setting := _difference(start, prior):
+        raise UserError(f"{prior_path}: differs in its {setting} from the model to continue from")
+    union, tables = _brought_together([start, prior])
+    columns = np.zeros((2, len(union["cells"])), np.float32)
+    for column, table in zip(columns, tables, strict=True):
+        column[np.searchsorted(union["cells"], table["cells"])] = table["weight"]
+    return Bundle(start.meta, {"weight": columns[0], "prior": columns[1]}) | union
 
 
 def _union(arrays: Iterable[np.ndarray]) -> np.ndarray:
@@ -53,11 +83,8 @@ def _union(arrays: Iterable[np.ndarray]) -> np.ndarray:
 
 def mix_models(models: list[Bundle], shares: list[float], start: Bundle | None) -> Bundle:
     """The weighted mean. Given their common `start`, a weight is the mean over just the models that changed it."""
-    everyone = models + ([start] if start else [])
-    keys = _union(np.asarray(model["keys"]) for model in everyone).data
-    labels = in_label_order({label for model in everyone for label in model.meta["labels"]})
-    tables = [aligned(model, keys, labels) for model in everyone]
-    cells = _union(table["cells"] for table in tables)
+    union, tables = _brought_together(models + ([start] if start else []))
+    cells = np.asarray(union["cells"])
     names = [name for name in tables[0] if name != "cells"]
     moving = "current" if "current" in names else "weight"  # an average drifts even where training changed nothing
 
@@ -80,9 +107,6 @@ def mix_models(models: list[Bundle], shares: list[float], start: Bundle | None) 
             changed_total += voice * values
             changed_share += voice
     mean = np.divide(changed_total, changed_share, out=total / sum(shares), where=changed_share > 0)
-    arrays = dict(zip(names, mean.astype(np.float32), strict=True)) | {"keys": keys, "cells": cells}
-    arrays["names"], arrays["name_ends"] = collect_names(keys, everyone)
+    arrays = dict(zip(names, mean.astype(np.float32), strict=True))
     furthest = max(models, key=lambda model: (bool(model.meta["examples"]), model.meta["training"]["round"]))
-    return Bundle(
-        furthest.meta | {"labels": labels, "examples": sum(model.meta["examples"] for model in models)}, arrays
-    )
+    return Bundle(furthest.meta | {"examples": sum(model.meta["examples"] for model in models)}, arrays) | union

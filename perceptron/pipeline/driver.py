@@ -13,7 +13,7 @@ from perceptron.errors import DamagedFile, UserError, warn
 from perceptron.extras import HOME, PACKAGE
 from perceptron.files import UNFINISHED, NewFile, remove
 from perceptron.pipeline import locks
-from perceptron.pipeline.engines import launch_variables
+from perceptron.pipeline.engines import launch_variables, rank_launcher
 from perceptron.pipeline.graph import Graph, JobFailed, make_letters
 from perceptron.pipeline.planning import plan_run
 from perceptron.pipeline.progress import Progress
@@ -30,6 +30,7 @@ def train(given: dict[str, str]) -> None:
     settings = checked_settings(given)
     variables = launch_variables(settings["run"], settings["merge_on"])
     run, fingerprints = plan_run(settings, given)
+    variables["PERCEPTRON_RANK_LAUNCHER"] = rank_launcher(run.plan["ranks"], settings["mpiexec"])
     graph = Graph(run, variables, verbose=settings["v"] not in (None, "0"))
     if "n" in make_letters():
         graph.show(_goals_for_dry_run(run))
@@ -147,6 +148,8 @@ def _conclude(run: Run, number: int, settings: Meta) -> None:
     for role, each in scores.items():
         for note in caveats(each, settings[role]):
             warn(note)
+    if note := run.learner.shortfall(run.finished_rounds()[-1].state):
+        warn(note)
     print(f"wrote {settings['output']}" + (f", from round {number}, the best on DEV" if "dev" in scores else ""))
     if "test" in scores:
         print(f"test {headline(scores['test'])}")

@@ -1,12 +1,14 @@
-"""RUN and MERGE_ON, turned into what GXP and Slurm understand."""
+"""RUN, MERGE_ON and MPIEXEC, turned into what GXP, Slurm and MPI understand."""
 
 import os
 import re
 import shlex
 import shutil
 import subprocess
+import sys
 from contextlib import suppress
 
+from perceptron import extras
 from perceptron.errors import UserError, explain, listing, warn
 
 _ANSWER_SECONDS = 30
@@ -64,7 +66,7 @@ class Slurm:
 def launch_variables(run: str | None, merge_on: str | None) -> dict[str, str]:
     """The variables of mk/engines.mk that go before and after a job's command."""
     run = (run or "").strip()
-    _check_launcher(run)
+    _check_launcher("RUN", run)
     merge_run, affinity = run, ""
     if merge_on:
         _pattern(merge_on)
@@ -76,6 +78,17 @@ def launch_variables(run: str | None, merge_on: str | None) -> dict[str, str]:
     here = f"cd {shlex.quote(os.getcwd())} && " if run else ""
     variables = {"LAUNCHER": here + run, "MERGE_LAUNCHER": here + merge_run, "MERGE_AFFINITY": affinity}
     return {f"PERCEPTRON_{name}": value for name, value in variables.items()}
+
+
+def rank_launcher(ranks: int, mpiexec: str | None) -> str:
+    """What goes before the command of a job of several ranks; nothing for one rank, which needs no MPI."""
+    if ranks <= 1:
+        return ""
+    extras.require("mpi")
+    beside_python = os.path.join(os.path.dirname(sys.executable), "mpiexec")  # where the mpich wheel puts it
+    mpiexec = mpiexec or (shlex.quote(beside_python) if os.path.exists(beside_python) else "mpiexec")
+    _check_launcher("MPIEXEC", mpiexec)
+    return f"cd {shlex.quote(os.getcwd())} && {mpiexec} -n {ranks}"
 
 
 def hosts_without(path: str, run: str) -> list[str]:
@@ -92,16 +105,16 @@ def _engine(run: str) -> Gxp | Slurm | None:
     return Gxp(run) if os.environ.get("GXP_MAKELEVEL") else None
 
 
-def _check_launcher(run: str) -> None:
+def _check_launcher(variable: str, launcher: str) -> None:
     try:
-        words = shlex.split(run)
+        words = shlex.split(launcher)
     except ValueError as error:
-        raise UserError(f"RUN={run}: {error}") from None
+        raise UserError(f"{variable}={launcher}: {error}") from None
     program = next((word for word in words if "=" not in word), None)
     # Under GXP the launcher runs on the workers, whose programs the master may lack.
     known = not program or re.search(r"[$`~(]", program) or os.environ.get("GXP_MAKELEVEL") or shutil.which(program)
     if not known:
-        raise UserError(f"RUN={run}: there is no program {program}")
+        raise UserError(f"{variable}={launcher}: there is no program {program}")
 
 
 def _pattern(merge_on: str) -> re.Pattern[str]:

@@ -68,6 +68,7 @@ class Graph:
             "test": "",
             **run.names,
             "stop": run.stop,
+            "solves": "yes" * bool(run.plan["ranks"]),
             "surveyed": "yes" * run.plan["surveyed"],
             "may_end_early": "yes" * run.may_end_early,
         }

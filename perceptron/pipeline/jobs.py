@@ -19,6 +19,13 @@ FAILURE_PREFIX = "job failed: "
 
 def run_job(arguments: list[str]) -> int:
     """The exit status."""
+    status = _run_job(arguments)
+    if ranks := sys.modules.get("perceptron.ranks"):
+        ranks.leave(status)
+    return status
+
+
+def _run_job(arguments: list[str]) -> int:
     flags = dict(argument[2:].split("=", 1) for argument in arguments if argument.startswith("--"))
     job = stages.Job(flags["output"], flags.get("init"), [word for word in arguments if not word.startswith("--")])
     log = Log(os.path.join(os.path.dirname(os.path.dirname(flags["plan"])), job.target))

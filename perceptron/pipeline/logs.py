@@ -43,6 +43,7 @@ def describe(target: str) -> str:
         "shard": "preparing shard {}",
         "schema": "gathering the schema",
         "state": "round {}, the merge",
+        "solve": "the solver",
         "dev": "round {}, scoring DEV",
         "model": "writing the model of round {}",
         "test": "scoring TEST",

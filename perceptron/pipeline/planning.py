@@ -12,14 +12,15 @@ from perceptron.formats.detect import training_reader
 from perceptron.formats.reader import Reader
 from perceptron.formats.sources import Source, find_sources
 from perceptron.kernels.hashing import hash64
-from perceptron.models import read_model
+from perceptron.learners.base import Plan
+from perceptron.models import read_start
 from perceptron.pipeline.run import Run, signature
 from perceptron.store import Bundle, Meta
 from perceptron.training import new_learner
 
 _DIGEST_CHUNK = 1 << 20
 # Where and how loudly jobs run is no part of what they make.
-INCIDENTAL = ("run", "merge_on", "v", "work", "tmpdir")
+INCIDENTAL = ("run", "merge_on", "mpiexec", "v", "work", "tmpdir")
 
 
 def folder_name(kind: str, *deciding: object) -> str:
@@ -69,28 +70,31 @@ def plan_run(settings: Meta, given: dict[str, str]) -> tuple[Run, Fingerprints]:
     if settings["output"] == "-":
         raise UserError("OUTPUT must name a file")
     check_output(settings["output"], inputs)
-    init = read_model(settings["init"]) if settings["init"] else None
+    starts = {"init": settings["init"], "prior": settings["opts"].get("prior")}
+    init = read_start(**starts)
     learner = new_learner(settings["type"], settings["opts"], settings["seed"], settings["mix"], init)
     reader = training_reader(sources["input"], settings, learner.needs, init.meta["input"] if init else None)
     learner.check(reader, init)
 
     fingerprints = Fingerprints(settings["work"])
     files = {role: _files(group, reader, fingerprints) for role, group in sources.items()}
-    files["init"] = [fingerprints.describe(settings["init"]) | {"dialect": None}] if init else []
+    files |= {role: [fingerprints.describe(path) | {"dialect": None}] if path else [] for role, path in starts.items()}
     contents = {role: [(file["digest"], file["dialect"]) for file in group] for role, group in files.items()}
     shards, encoding = settings["shard"], settings["encoding"]
     split = folder_name(
         "split", code_digest(), contents["input"], reader.spec["format"], encoding, shards, settings["seed"]
     )
     data = folder_name("data", split, reader.spec)
-    schema = folder_name("schema", data, settings["min_count"], contents["init"])
-    names = {"split": split, "data": data, "schema": schema, "train": folder_name("train", schema, learner.settings)}
+    schema = folder_name("schema", data, settings["min_count"], contents["init"], contents["prior"])
+    shape = learner.plan(shards, settings["iter"])
+    ranks = _ranks(settings, shape)
+    train = folder_name("train", schema, learner.settings, ranks)  # their number decides the order of sums
+    names = {"split": split, "data": data, "schema": schema, "train": train}
     names |= {role: folder_name(role, contents[role], encoding) for role in ("dev", "test") if role in files}
 
-    shape = learner.plan(shards, settings["iter"])
     plan = {name: settings[name] for name in ("shard", "seed", "encoding", "min_count", "patience")}
     plan |= {"files": files, "names": names, "input": reader.spec, "learner": learner.settings}
-    plan["surveyed"] = reader.needs_survey
+    plan |= {"surveyed": reader.needs_survey, "ranks": ranks}
     plan |= {"rounds": shape.rounds, "jobs": shape.jobs, "output": os.path.abspath(settings["output"])}
     # However its variables are spelled, the same work for the same OUTPUT is the same run.
     name = folder_name(
@@ -98,6 +102,15 @@ def plan_run(settings: Meta, given: dict[str, str]) -> tuple[Run, Fingerprints]:
     )
     plan["given"] = {name: value for name, value in given.items() if name not in INCIDENTAL}
     return Run(os.path.join(settings["work"], name), plan), fingerprints
+
+
+def _ranks(settings: Meta, shape: Plan) -> int:
+    """0 for a learner that works in steps and merges."""
+    if settings["ranks"] > 1 and not shape.solves:
+        raise UserError(f"RANKS does not apply to TYPE={settings['type']}, whose jobs are spread by RUN or gxpc make")
+    if settings["ranks"] > settings["shard"]:
+        raise UserError(f"RANKS={settings['ranks']}: each rank needs a shard, so raise SHARD to at least that")
+    return settings["ranks"] * shape.solves
 
 
 def _sources(role: str, settings: Meta) -> list[Source]:

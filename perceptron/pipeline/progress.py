@@ -12,7 +12,8 @@ from perceptron.scores import deciding, figure, figures, headline
 
 def round_line(run: Run, finished: Round) -> str:
     total = run.plan["rounds"]
-    parts = [f"round {finished.number:{len(str(total))}}/{total}", figures(run.learner.summary(finished.state))]
+    count = f"{finished.number:2}" if run.plan["ranks"] else f"{finished.number:{len(str(total))}}/{total}"
+    parts = [f"round {count}", figures(run.learner.summary(finished.state))]
     return "  ".join(filter(None, [*parts, f"dev {headline(finished.dev)}" if finished.dev else ""]))
 
 
@@ -81,6 +82,9 @@ class Progress:
         if run.ends_after(self.rounds):
             return "finish", "finishing", 0, 1
         number = len(self.rounds) + 1
+        if run.plan["ranks"]:
+            share = run.learner.share_done(self.rounds[-1].state) if self.rounds else 0
+            return "solve", f"round {number}{self._latest_score()}", max(0, round(100 * share)), 100
         spans = [
             name.split(".")[2]
             for name in _names_in(run.path(run.names["train"]))
@@ -88,15 +92,15 @@ class Progress:
         ]
         done = min(jobs, sum(int(span.split("-")[-1]) - int(span.split("-")[0]) + 1 for span in spans))
         done = jobs if os.path.exists(run.path(run.of_round("state", number))) else done
-        text = f"round {number}/{run.plan['rounds']}  {done}/{jobs} shards"
-        if self.rounds:
-            dev = self.rounds[-1].dev
-            text += "  " + (
-                f"dev {figure(deciding(dev), dev[deciding(dev)])}"
-                if dev
-                else figures(run.learner.summary(self.rounds[-1].state))
-            )
+        text = f"round {number}/{run.plan['rounds']}  {done}/{jobs} shards{self._latest_score()}"
         return "train", text, (number - 1) * jobs + done, run.plan["rounds"] * jobs
+
+    def _latest_score(self) -> str:
+        if not self.rounds:
+            return ""
+        if dev := self.rounds[-1].dev:
+            return f"  dev {figure(deciding(dev), dev[deciding(dev)])}"
+        return "  " + figures(dict(list(self.run.learner.summary(self.rounds[-1].state).items())[:1]))
 
     def _bytes_split(self) -> int:
         folder = self.run.path(self.run.names["split"])

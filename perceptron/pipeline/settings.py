@@ -7,11 +7,12 @@ from difflib import get_close_matches
 from perceptron import formats
 from perceptron.errors import UserError, suggestion
 from perceptron.learners import TYPE, learner_class
-from perceptron.options import ITER, MIN_COUNT, MIX, PATIENCE, SEED, SHARD, Option
+from perceptron.options import ITER, MIN_COUNT, MIX, PATIENCE, RANKS, SEED, SHARD, Option
 from perceptron.store import Meta
 
-_TEXTS = ("input", "output", "dev", "test", "init", "opts", "work", "run", "merge_on", "v")
-_OPTIONS = [TYPE, SHARD, ITER, SEED, MIX, MIN_COUNT, PATIENCE, formats.FORMAT, formats.ENCODING, *formats.DESCRIPTION]
+_TEXTS = ("input", "output", "dev", "test", "init", "opts", "work", "run", "merge_on", "mpiexec", "v")
+_OPTIONS = [TYPE, SHARD, ITER, SEED, MIX, MIN_COUNT, PATIENCE, RANKS]
+_OPTIONS += [formats.FORMAT, formats.ENCODING, *formats.DESCRIPTION]
 _OPTIONS += [Option(name, None, str, "") for name in _TEXTS]
 # An empty value is an unset shell variable more often than a wish for the default.
 _NEVER_EMPTY = ("input", "output", "work", "type", "shard", "iter")

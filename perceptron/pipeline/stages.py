@@ -55,10 +55,14 @@ def _sources(run: Run, role: str) -> list[Source]:
 
 
 def _init(run: Run) -> Bundle | None:
-    files = run.plan["files"]["init"]
-    model = store.load(files[0]["path"]) if files and os.path.exists(files[0]["path"]) else None
-    _check_unchanged(run, "init")
-    return model
+    from perceptron.models import read_start
+
+    files = {role: run.plan["files"][role] for role in ("init", "prior")}
+    try:
+        return read_start(*(group[0]["path"] if group else None for group in files.values()))
+    finally:
+        for role in files:
+            _check_unchanged(run, role)
 
 
 def _shards(run: Run, kind: str = "shard") -> Iterator[Bundle]:
@@ -123,9 +127,40 @@ def start(run: Run, job: Job) -> None:
     store.save(run.path(job.target), run.learner.start(run.load(f"{run.schema}/all"), _init(run)))
 
 
+def _indexed_shard(run: Run, number: int) -> Bundle:
+    return run.load(run.shard(number)) | run.load(f"{run.schema}/{number}")
+
+
+def _indexed_shards(run: Run, numbers: range) -> list[Bundle]:
+    import resource
+
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)  # each mapped file keeps a descriptor
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1 << 16 if most < 0 else most, most))
+    return [_indexed_shard(run, number) for number in numbers]
+
+
 def step(run: Run, job: Job) -> None:
-    shard = run.load(run.shard(job.number)) | run.load(f"{run.schema}/{job.number}")
-    store.save(run.path(job.target), run.learner.step(run.load(job.init), shard, job.number))
+    store.save(run.path(job.target), run.learner.step(run.load(job.init), _indexed_shard(run, job.number), job.number))
+
+
+def solve(run: Run, job: Job) -> None:
+    """The first rank alone reads how far the run has come and writes each round, so all ranks stop together."""
+    from perceptron.ranks import Ranks
+
+    ranks = Ranks(run.plan["ranks"])
+    shards = _indexed_shards(run, range(1 + ranks.number, 1 + run.plan["shard"], ranks.count))
+    rounds = run.finished_rounds() if ranks.number == 0 else []
+    last, ended = ranks.as_the_first_says((len(rounds), run.ends_after(rounds)))
+    if ended:
+        return
+    for number, state in enumerate(run.learner.solve(run.load(run.of_round("state", last)), shards, ranks), last + 1):
+        if ranks.number == 0:
+            store.save(run.path(run.of_round("state", number)), state)
+            if "dev" in run.names:
+                score(run, Job(run.of_round("dev", number), None, []))
+            rounds = run.finished_rounds(rounds)
+        if ranks.as_the_first_says(run.ends_after(rounds)):
+            return
 
 
 def merge(run: Run, job: Job) -> None:
@@ -175,6 +210,7 @@ STAGES: dict[str, Callable[[Run, Job], None]] = {
     "state": start,
     "change": step,
     "merge": merge,
+    "solve": solve,
     "model": finish,
     "dev": score,
     "test": score,
