@@ -14,7 +14,7 @@ from perceptron.kernels.newton import add_scaled, dot
 
 Vector = NDArray[np.float64]
 
-# A step is taken if it gains this share of what the quadratic model promised; the region shrinks or grows at the others.
+# Shares of the gain that the quadratic model promised: a step is taken, the region shrinks, the region grows.
 _ACCEPTED, _POOR, _GOOD = 1e-4, 0.25, 0.75
 # Conjugate gradients stop when the residual has fallen to this share.
 _FORCING = 0.1
