@@ -87,7 +87,7 @@ def build_schema(reader: Reader, shards: Iterable[Bundle], min_count: int, init:
     keys, counts = add_tables([frequent, *((keys, zeros("f", len(keys))) for keys in always)], 1)
     meta = {"input": reader.spec, "sequences": reader.sequences, "transitions": reader.transitions}
     meta |= {"labels": labels, "label_counts": [label_counts[label] for label in labels]}
-    meta |= {"shard_sizes": sizes, "unlabelled": unlabelled, "features": len(keys)}
+    meta |= {"shard_sizes": sizes, "unlabelled": unlabelled, "features": len(keys) - len(always[0])}
     return Bundle(meta, {"keys": keys, "counts": counts})
 
 

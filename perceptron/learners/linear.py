@@ -5,8 +5,7 @@ from __future__ import annotations
 from perceptron.dataset import shortest_form
 from perceptron.errors import UserError, listing
 from perceptron.kernels.buffers import zeros
-from perceptron.kernels.sorted_keys import add_tables, drop_unused_rows
-from perceptron.learners.base import Learner
+from perceptron.kernels.sorted_keys import drop_unused_rows
 from perceptron.options import Option, real
 from perceptron.store import Bundle
 
@@ -59,14 +58,3 @@ def exported_cells(schema: Bundle, training: Meta, arrays: dict[str, Any]) -> Bu
     """A model of these `cells` and columns. It predicts with `weight`; other columns and `training` carry on."""
     keys, cells = drop_unused_rows(schema["keys"], arrays["cells"])
     return Bundle({"training": training}, arrays | {"keys": keys, "cells": cells})
-
-
-class SparseChanges(Learner):
-    """A learner whose change is ascending `cells`, `width` floats of `values` for each, and numbers that add up."""
-
-    width: int
-
-    def combine(self, changes: list[Bundle]) -> Bundle:
-        cells, values = add_tables([(change["cells"], change["values"]) for change in changes], self.width)
-        totals = {name: sum(change.meta[name] for change in changes) for name in changes[0].meta}
-        return Bundle(totals, {"cells": cells, "values": values})

@@ -7,10 +7,11 @@ from perceptron.kernels.buffers import array_of
 from perceptron.kernels.decoder import Decoder
 from perceptron.kernels.hashing import permutation
 from perceptron.kernels.perceptron import CHANGE_WIDTH, Epoch, mix
+from perceptron.kernels.sorted_keys import add_tables
+from perceptron.learners.base import Learner
 from perceptron.learners.linear import (
     BIAS,
     CLASS_WEIGHT,
-    SparseChanges,
     class_weights,
     exported_cells,
     starting_cells,
@@ -30,13 +31,12 @@ MOMENTUM = 0.5
 POWER = 3  # round t counts t ** POWER in the average
 
 
-class AveragedPerceptron(SparseChanges):
+class AveragedPerceptron(Learner):
     """Training moves the `current` weights; the model predicts with `weight`, their average over all steps."""
 
     declared = (BIAS, CLASS_WEIGHT, BIO)
     takes_sequences = True
     continues = ("mp",)
-    width = CHANGE_WIDTH
 
     def start(self, schema: Bundle, init: Bundle | None) -> Bundle:
         if self.options["bio"]:
@@ -61,6 +61,11 @@ class AveragedPerceptron(SparseChanges):
         cells, values, updates = Epoch(decoder, weights, state.meta["transitions"]).run(order, margin)
         meta = {"examples": examples, "updates": updates, "shards": int(examples > 0)}
         return Bundle(meta, {"cells": cells, "values": values})
+
+    def combine(self, changes: list[Bundle]) -> Bundle:
+        cells, values = add_tables([(change["cells"], change["values"]) for change in changes], CHANGE_WIDTH)
+        totals = {name: sum(change.meta[name] for change in changes) for name in changes[0].meta}
+        return Bundle(totals, {"cells": cells, "values": values})
 
     def advance(self, state: Bundle, total: Bundle) -> Bundle:
         shards, this_round = total.meta["shards"], state.meta["round"] + 1

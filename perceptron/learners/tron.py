@@ -39,7 +39,7 @@ class Tron(Learner):
 
         costs = [self.options["c"] * weight for weight in class_weights(self.options["class_weight"], schema.meta)]
         sparse = starting_cells(schema, init, ("weight",))
-        arrays = {
+        arrays: Meta = {
             name: np.array(dense_column(sparse["cells"], sparse[name], len(schema["keys"]), len(costs)), float)
             for name in ("weight", "prior")
             if name in sparse

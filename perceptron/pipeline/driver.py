@@ -148,8 +148,8 @@ def _conclude(run: Run, number: int, settings: Meta) -> None:
     for role, each in scores.items():
         for note in caveats(each, settings[role]):
             warn(note)
-    if note := run.learner.shortfall(run.finished_rounds()[-1].state):
-        warn(note)
+    if shortfall := run.learner.shortfall(run.finished_rounds()[-1].state):
+        warn(shortfall)
     print(f"wrote {settings['output']}" + (f", from round {number}, the best on DEV" if "dev" in scores else ""))
     if "test" in scores:
         print(f"test {headline(scores['test'])}")
