@@ -26,9 +26,13 @@ class Formula(NamedTuple):
     categories: set[str]  # the columns in C()
 
 
+def tokens(text: str) -> list[str]:
+    return _TOKEN.findall(text)
+
+
 def names_in(text: str) -> list[str]:
     """The words that may be columns, by which a header can be told from the lines above it."""
-    return [token.strip("`") for token in _TOKEN.findall(text) if _NAME.fullmatch(token) and token not in (".", "C")]
+    return [token.strip("`") for token in tokens(text) if _NAME.fullmatch(token) and token not in (".", "C")]
 
 
 def parse(text: str, column: Callable[[str], str], every_column: list[str]) -> Formula:
@@ -41,7 +45,7 @@ class _Parser:
 
     def __init__(self, text: str, column: Callable[[str], str], every_column: list[str]) -> None:
         self.text = text
-        self.tokens = _TOKEN.findall(text)[::-1]
+        self.tokens = tokens(text)[::-1]
         self.column = column
         self.every_column = every_column
         self.label: str | None = None
@@ -58,6 +62,8 @@ class _Parser:
         return self.tokens.pop() if self.tokens and self.tokens[-1] in wanted else None
 
     def formula(self) -> Formula:
+        if re.search("[\ud800-\udfff]", self.text):
+            raise self.fault("it has bytes that are not UTF-8")
         if "~" not in self.tokens:
             raise self.fault("expected label ~ features, such as y ~ a + b or y ~ .")
         if max(accumulate((token == "(") - (token == ")") for token in reversed(self.tokens))) > DEEPEST:
@@ -86,10 +92,10 @@ class _Parser:
         words = []
         while self.tokens and self.tokens[-1] not in ("~", ")"):
             words.append(self.tokens.pop())
-        if _NUMBER.fullmatch(" ".join(words).replace("- ", "-").replace("+ ", "+").replace("e -", "e-")):
+        if _NUMBER.fullmatch(re.sub(" ?([-+]) ", r"\1", " ".join(words))):
             return float("".join(words))
-        if operator in ("==", "!=") and len(words) == 1:
-            return words[0].strip(words[0][0]) if words[0][0] in "\"'" else words[0]
+        if operator in ("==", "!=") and len(words) == 1 and (len(words[0]) > 1 or _NAME.fullmatch(words[0])):
+            return words[0][1:-1] if words[0][0] in "\"'`" else words[0]
         raise self.fault(f"expected a number{', or a text in quotes,' * (operator in ('==', '!='))} after {operator}")
 
     def opens_category(self) -> bool:
@@ -104,6 +110,8 @@ class _Parser:
         return self.column(name.strip("`"))
 
     def sum(self) -> Terms:
+        if self.tokens[-2:] == ["1", "-"]:
+            raise self.no_intercept()
         terms = self.product()
         while sign := self.take("+", "-"):
             if sign == "+":

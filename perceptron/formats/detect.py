@@ -15,6 +15,7 @@ _BY_SUFFIX |= {".csv": "csv"}
 _CONLLU_WORD = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){9}")
 _LIBSVM_START = re.compile(r"[^ \t|]+[ \t]+(qid|\d+):[^ \t]+([ \t]+(\d+:|#)|$)")
 _ATTRIBUTE = re.compile(r"\t[^\t]+?(?:=|:[-+.\d])[^\t]*")
+_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 _VW_START = re.compile(r"([-+]?[\d.]+[^|\t]*|[^| \t]+ ([\d.]+ )?('[^| ]* ?)?)?\|.*[^| \t]")
 
 
@@ -34,6 +35,8 @@ def detect_format(source: Source) -> str:
         return "libsvm"
     if most(_VW_START.match):
         return "vw"
+    if _has_header(head):
+        return "csv"
     unclear = UserError(f"{source.name}: cannot tell the format from the first lines; set FORMAT (--format)")
     # CoNLL too may have columns such as Case=Nom. What differs is the first column: varied words, or a few labels.
     firsts = {line.partition("\t")[0] for line in lines}
@@ -53,6 +56,13 @@ def detect_format(source: Source) -> str:
     if width > 1 and 2 * count >= len(lines) and (has_sentences or source.suffix == ".tsv"):
         return "conll" if has_sentences else "csv"
     raise unclear
+
+
+def _has_header(head: list[str]) -> bool:
+    """Whether, between tabs and with no sentences, some column has a name above nothing but numbers."""
+    rows = [line.split("\t")[:20] for line in "\n".join(head).strip("\n").split("\n")]
+    columns = [[bool(_NUMBER.fullmatch(cell)) for cell in column] for column in zip(*rows, strict=False)]
+    return len(rows) > 3 and len(columns) > 1 and any(not first and all(rest) for first, *rest in columns)
 
 
 def _attribute_share(line: str) -> float:

@@ -4,6 +4,8 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from perceptron.errors import UserError, suggestion
@@ -13,7 +15,8 @@ from perceptron.store import Meta
 
 # In order of preference: a comma may also be a decimal point, or part of a text.
 _DELIMITERS = "\t;|,"
-_ROWS_LOOKED_AT = 200
+_LINES_LOOKED_AT = 200
+_CHARACTERS_LOOKED_AT = 1 << 16
 _NUMBER = re.compile(r"[-+]?\d*([.,]?)\d+([eE][-+]?\d+)?")
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -33,14 +36,14 @@ class Names:
 
     def __init__(self, names: list[str]) -> None:
         self.names = names
-        self.places: dict[str, list[int]] = {}
-        self.folded: dict[str, list[int]] = {}
-        for place, name in enumerate(names):
-            self.places.setdefault(name, []).append(place)
-            self.folded.setdefault(name.casefold(), []).append(place)
+        self.places = _places(names)
+
+    @cached_property
+    def folded(self) -> dict[str, list[int]]:
+        return _places(map(str.casefold, self.names))
 
     def __contains__(self, name: str | None) -> bool:
-        return name is not None and name.casefold() in self.folded
+        return name is not None and (name in self.places or name.casefold() in self.folded)
 
     def place(self, name: str, file: str) -> int:
         places = self.places.get(name) or self.folded.get(name.casefold(), [])
@@ -59,6 +62,13 @@ class Names:
         return any(map(_NUMBER.fullmatch, self.names))
 
 
+def _places(names: Iterable[str]) -> dict[str, list[int]]:
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        places.setdefault(name, []).append(place)
+    return places
+
+
 def _is_undecodable(name: str) -> bool:
     return not name.isascii() and re.search("[\udc80-\udcff]", name) is not None
 
@@ -66,7 +76,7 @@ def _is_undecodable(name: str) -> bool:
 def find_layout(source: Source, wanted: Iterable[str], headless: list[list[str]]) -> Meta:
     """A dialect. The header is known by the `wanted` names; a file with none may have one of the `headless` lists."""
     csv.field_size_limit(LONGEST_RECORD)
-    lines, folded = source.head(), {name.casefold() for name in wanted}
+    lines, folded = _first_lines(source), {name.casefold() for name in wanted}
 
     def found(row: Row) -> int:
         return len(folded.intersection(map(str.casefold, row.cells)))
@@ -75,7 +85,7 @@ def find_layout(source: Source, wanted: Iterable[str], headless: list[list[str]]
         width, count = _usual_width(reading[1])
         return max(map(found, reading[1]), default=0) * (not headless), width > 1, count
 
-    present = [delimiter for delimiter in _DELIMITERS if any(delimiter in line for line in lines[:_ROWS_LOOKED_AT])]
+    present = [delimiter for delimiter in _DELIMITERS if any(delimiter in line for line in lines)]
     delimiter, rows = max(((delimiter, _rows(lines, delimiter)) for delimiter in present or ","), key=fit)
     if not rows:
         raise UserError(f"{source.name}: has no rows")
@@ -83,7 +93,11 @@ def find_layout(source: Source, wanted: Iterable[str], headless: list[list[str]]
     # A title fills a cell or two, even where a spreadsheet has padded it with separators.
     header = max(rows, key=lambda row: (found(row), 2 * row.filled > width))
     dialect: Meta = {"delimiter": delimiter}
-    if headless and 2 * found(header) <= len(folded):
+    if headless:
+        # Cells may happen to be spelled like columns, so only a first row without numbers can be a header.
+        header = next((row for row in rows if 2 * row.filled > width and len(row.cells) == width), header)
+        others = [cell for cell in header.cells if cell not in headless[0]] if found(header) < width else []
+    if headless and (2 * found(header) <= len(folded) or any(map(_NUMBER.fullmatch, others))):
         names = next((names for names in headless if len(names) == width), None)
         if names is None:
             raise UserError(f"{source.name}: has {width} columns, and COLUMNS (--columns) names {len(headless[0])}")
@@ -95,6 +109,13 @@ def find_layout(source: Source, wanted: Iterable[str], headless: list[list[str]]
     return dialect | {"point": _decimal_point(body, delimiter)}
 
 
+def _first_lines(source: Source) -> list[str]:
+    """A wide table has few rows to show, but they are enough."""
+    lines = source.head()[:_LINES_LOOKED_AT]
+    short = sum(size < _CHARACTERS_LOOKED_AT for size in accumulate(map(len, lines)))
+    return lines[: short + 4]
+
+
 def _is_bare_row(row: Row, width: int) -> bool:
     """Whether a row with one filled cell is data, and not a title."""
     return len(row.cells) == width and (width <= 2 or not row.cells[0] or bool(_NUMBER.fullmatch(row.cells[0])))
@@ -102,7 +123,7 @@ def _is_bare_row(row: Row, width: int) -> bool:
 
 def _rows(lines: list[str], delimiter: str) -> list[Row]:
     """Those that are not empty."""
-    reader = csv.reader((line + "\n" for line in lines[:_ROWS_LOOKED_AT]), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
     rows, start = [], 0
     for cells in reader:
         if any(cells := [cell.strip(" \t") for cell in cells]):

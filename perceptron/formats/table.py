@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import csv
-import io
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
-from perceptron import extras
 from perceptron.errors import BadRecord, UserError, listing
 from perceptron.features import formula
-from perceptron.formats.blocks import NOT_TEXT, Block, frame
+from perceptron.formats import parquet
+from perceptron.formats.blocks import NOT_TEXT, UNDECODABLE, Block, frame
 from perceptron.formats.layout import Names, find_layout
 from perceptron.formats.reader import Reader
 from perceptron.formats.sources import Source
+from perceptron.formats.survey import Survey
+from perceptron.kernels.buffers import array_of
 from perceptron.kernels.builder import Builder
+from perceptron.kernels.cells import Cells, Undecodable
 from perceptron.kernels.records import Framing
-from perceptron.kernels.tables import Encoder
+from perceptron.kernels.tables import encode
 from perceptron.store import Bundle, Meta
 
 
@@ -23,7 +26,8 @@ def column_list(text: str | None) -> list[str] | None:
     """COLUMNS: names between commas, or between spaces if there is no comma."""
     if text is None:
         return None
-    return [name.strip().strip("`") for name in next(csv.reader([text]))] if "," in text else text.split()
+    names = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True)) if "," in text else text.split()
+    return [name.strip().strip("`") for name in names]
 
 
 class Table(Reader):
@@ -35,77 +39,75 @@ class Table(Reader):
     settings = ("formula", "columns", "weight")
 
     def __init__(self, spec: Meta) -> None:
-        extras.require("tables")
         super().__init__(spec)
+        self._places: dict[object, memoryview] = {}  # finding them for each block would be most of a wide table's time
 
     @classmethod
     def describe(cls, source: Source, settings: Meta) -> Meta:
-        extras.require("tables")
         text, given_names = settings.get("formula"), column_list(settings.get("columns"))
         if source.binary_format == "parquet":
-            from perceptron.formats.cells import parquet_columns
-
-            holds_text = parquet_columns(source)
-            names = Names([*holds_text])
+            header, texts = parquet.columns(source)
         else:
             wanted = given_names or formula.names_in(text or "")
-            holds_text, names = {}, Names(find_layout(source, wanted, [given_names] if given_names else [])["names"])
+            header, texts = find_layout(source, wanted, [given_names] if given_names else [])["names"], set()
+            if not wanted and Names(header).are_data():
+                raise UserError(f"{source.name}: its first row has numbers; name the columns with COLUMNS (--columns)")
         if text is None and settings["supervised"]:
             raise UserError(
                 f"{source.name}: a table needs FORMULA (--formula), such as 'label ~ .'; "
-                f"its columns are {listing(names.names, 30)}"
+                f"its columns are {listing(header, 30)}"
             )
+        names = Names(header)
 
         def column(name: str) -> str:
-            return names.names[names.place(name, source.name)]
+            return header[names.place(name, source.name)]
 
-        weight = settings.get("weight") and column(settings["weight"].strip("`"))
-        parsed = formula.parse(text or "~ .", column, [name for name in names.names if name not in ("", weight)])
+        weight = column(settings["weight"].strip("`")) if settings.get("weight") else None
+        parsed = formula.parse(text or "~ .", column, [name for name in header if name not in ("", weight)])
         if parsed.label is None and settings["supervised"]:
             raise UserError(f"FORMULA (--formula) {text!r}: this learner needs a label before the ~")
-        if not (given_names or holds_text or formula.names_in(text or "")) and names.are_data():
-            raise UserError(f"{source.name}: its first row has numbers; name the columns with COLUMNS (--columns)")
         used = dict.fromkeys(name for term in parsed.terms for name in term)
         places = {column(name): place for place, name in enumerate(used)}
-        categories = [name for name in places if name in parsed.categories or holds_text.get(name)]
-        spec = {"label": parsed.label, "comparison": parsed.comparison and [*parsed.comparison], "weight": weight}
-        spec |= {"columns": [*places], "terms": [[places[name] for name in term] for term in parsed.terms]}
-        spec |= {"formula": text, "given_names": given_names, "categories": categories}
-        return spec | {"standardised": settings["standardised"]}
+        spec = {
+            "formula": text,
+            "given_names": given_names,
+            "label": parsed.label,
+            "comparison": parsed.comparison and [*parsed.comparison],
+            "weight": weight,
+            "columns": [*places],
+            "terms": [[places[name] for name in term] for term in parsed.terms],
+            "categories": (categories := [name for name in places if name in parsed.categories or name in texts]),
+            "standardised": settings["standardised"],
+        }
+        return spec | {"scaling": [None] * len(places)} if len(categories) == len(places) else spec
 
     def continued(self, source: Source, settings: Meta) -> Reader:
         """New data may have its own header and weights, but its features must be the model's."""
-        spec = self.spec | {"weight": settings.get("weight") or self.spec["weight"]}
-        spec["given_names"] = column_list(settings.get("columns")) or spec["given_names"]
-        if (text := settings.get("formula")) and text.split() != (spec["formula"] or "").split():
-            raise UserError(f"the model to continue from has another FORMULA, {spec['formula']!r}; leave it unset")
-        return Table(spec)
+        if (text := settings.get("formula")) and formula.tokens(text) != formula.tokens(self.spec["formula"] or "~ ."):
+            raise UserError(f"the model to continue from has another FORMULA, {self.spec['formula']!r}; leave it unset")
+        given = {
+            "weight": (settings.get("weight") or "").strip("`"),
+            "given_names": column_list(settings.get("columns")),
+        }
+        return Table(self.spec | {name: value for name, value in given.items() if value})
 
     def dialect(self, source: Source, need_labels: bool) -> Meta:
         label, weight, columns = self.spec["label"], self.spec["weight"], self.spec["columns"]
+        if source.is_empty():
+            return {"delimiter": ",", "point": ".", "skip": 0, "names": [], "header": "", "labelled": False}
         if source.binary_format == "parquet":
-            from perceptron.formats.cells import parquet_columns
-
-            dialect: Meta = {"delimiter": ",", "point": ".", "skip": 0, "names": [*parquet_columns(source)]}
-        elif source.is_empty():
-            return {"delimiter": ",", "point": ".", "skip": 0, "names": [], "header": ""}
+            layout: Meta = {"names": parquet.columns(source)[0]}
         else:
-            given = self.spec["given_names"]
-            headless = (
-                [[name for name in given if name not in absent] for absent in [(), (label,), (label, weight)]]
-                if given
-                else []
-            )
-            dialect = find_layout(source, columns, headless)
-        names = Names(dialect["names"])
-        needed = [*columns, *([label] if label and need_labels and self.spec["supervised"] else [])]
-        needed += [name for name in (label, weight) if name in names and name not in needed[-1:]]
-        used = [names.names[names.place(name, source.name)] for name in needed]
+            given, needless = self.spec["given_names"], (weight, None if need_labels else label)
+            headless = [given, [name for name in given if name not in needless]] if given else []
+            layout = find_layout(source, columns, headless)
+        names, labelled = Names(layout["names"]), need_labels and self.spec["supervised"]
+        # split-train needs no label and no weight, but it keeps them.
+        kept = [name for name in (label, weight) if need_labels and name in names]
+        places = [names.place(name, source.name) for name in columns + [label] * labelled + kept]
         if source.binary_format == "parquet":
-            dialect["names"], header = ["", *dict.fromkeys(used)], io.StringIO()
-            csv.writer(header, lineterminator="").writerow(dialect["names"])
-            dialect["header"] = header.getvalue()
-        return dialect
+            layout = parquet.layout([layout["names"][place] for place in sorted(set(places))])
+        return layout | {"labelled": labelled}
 
     def framing(self, dialect: Meta) -> Framing:
         # Files that were joined by `cat` repeat the header.
@@ -117,9 +119,7 @@ class Table(Reader):
 
     def blocks(self, source: Source, dialect: Meta, chunk_bytes: int) -> Iterator[Block]:
         if source.binary_format == "parquet":
-            from perceptron.formats.cells import parquet_chunks
-
-            chunks = parquet_chunks(source, dialect["names"][1:])
+            chunks = parquet.chunks(source, dialect)
         else:
             chunks = _without_lines(source.chunks(chunk_bytes), dialect["skip"])
         return frame(source.name, dialect, chunks, self.framing(dialect), 1 + dialect["skip"])
@@ -134,49 +134,43 @@ class Table(Reader):
         return "scaling" not in self.spec
 
     def survey(self, blocks: Iterable[Block]) -> Bundle:
-        from perceptron.formats.cells import read_cells
-        from perceptron.formats.survey import pooled, survey_block
-
-        columns = self.spec["columns"]
-
-        def survey_of(block: Block) -> Bundle:
-            self.check_text(block)
-            return survey_block(block, read_cells(block, _places(block, columns)), len(columns))
-
-        unknown = len(self.spec["categories"]) < len(columns)
-        return pooled((survey_of(block) for block in (blocks if unknown else []) if len(block.starts)), len(columns))
+        survey = Survey(self.spec["columns"])
+        for block in blocks:
+            if len(block.starts):
+                with self._cells(block) as cells:
+                    survey.count(block, cells)
+        return survey.bundle()
 
     def surveyed(self, surveys: Iterable[Bundle]) -> Reader:
-        from perceptron.formats.survey import pooled, scalings
-
-        columns, categories = self.spec["columns"], set(self.spec["categories"])
-        scaling = scalings(pooled(surveys, len(columns)), columns, categories, self.spec["standardised"])
-        return Table(self.spec | {"scaling": scaling})
+        whole = Survey(self.spec["columns"])
+        for survey in surveys:
+            whole.pool(survey)
+        return Table(self.spec | {"scaling": whole.scaling(set(self.spec["categories"]), self.spec["standardised"])})
 
     def parse(self, block: Block, builder: Builder) -> None:
-        from perceptron.formats.cells import read_cells
+        labelled, weighted = block.dialect["labelled"], builder.training and bool(self.spec["weight"])
+        if len(block.starts):
+            with self._cells(block, *[self.spec["label"]] * labelled, *[self.spec["weight"]] * weighted) as cells:
+                encode(self.spec, builder, cells, labelled, weighted)
 
+    @contextmanager
+    def _cells(self, block: Block, *others: str) -> Iterator[Cells]:
+        """Those of the spec's columns, and then of the others. A fault in them gets its file and line."""
         self.check_text(block)
-        if not len(block.starts):
-            return
-        labelled = builder.supervised and self.spec["label"] in Names(block.dialect["names"])
-        weighted = builder.training and bool(self.spec["weight"])
-        names = self.spec["columns"] + [self.spec["label"]] * labelled + [self.spec["weight"]] * weighted
+        header, delimiter, point = (block.dialect[name] for name in ("names", "delimiter", "point"))
+        if (key := (others, *header)) not in self._places:
+            names, wanted = Names(header), [*self.spec["columns"], *others]
+            self._places[key] = array_of("I", [names.place(name, block.name) for name in wanted])
         try:
-            Encoder(self.spec).encode(
-                builder, read_cells(block, _places(block, names)), block.starts, labelled, weighted
-            )
+            yield Cells(block.text, block.starts, block.ends, self._places[key], len(header), delimiter, point)
         except BadRecord as bad:
-            raise block.error(bad.offset, str(bad)) from None
-
-
-def _places(block: Block, wanted: list[str]) -> list[int]:
-    names = Names(block.dialect["names"])
-    return [names.place(name, block.name) for name in wanted]
+            raise block.error(bad.offset, UNDECODABLE if isinstance(bad, Undecodable) else str(bad)) from None
 
 
 def _without_lines(chunks: Iterable[bytes], count: int) -> Iterator[bytes]:
     for chunk in chunks:
-        *skipped, rest = chunk.split(b"\n", count)
-        count -= len(skipped)
-        yield b"" if count else rest
+        if count:
+            *skipped, rest = chunk.split(b"\n", count)
+            count -= len(skipped)
+            chunk = b"" if count else rest
+        yield chunk

@@ -1,44 +1,33 @@
-"""A table's cells, as text, to statistics and to features."""
+"""A table's cells to statistics and to features."""
 
 cimport cython
-from libc.math cimport INFINITY, isfinite
-from libc.stdint cimport int32_t, uint32_t
-from libc.string cimport memcmp
+from libc.math cimport isfinite, isnan
+from libc.stdint cimport uint32_t, uint64_t
 
 from perceptron.kernels.buffers cimport Buffer
 from perceptron.kernels.builder cimport Builder
-from perceptron.kernels.text cimport Span, find, number_in, shown, trimmed
-
-from perceptron.kernels.buffers import array_of, zeros
-
-cdef extern from "<strings.h>" nogil:
-    int strncasecmp(const char* first, const char* second, size_t size)
+from perceptron.kernels.cells cimport Cells, is_missing, is_same, is_word
+from perceptron.kernels.hashing cimport xxh64
+from perceptron.kernels.text cimport Span, find, number_in, shown
 
 cdef struct Statistics:
-    double numbers
-    double words
+    uint64_t numbers
     double mean
     double squares  # of the distances from the mean
     double least
     double most
-    double first_word  # its row
-    double varied_words
-
-STATISTICS = ("numbers", "words", "mean", "squares", "least", "most", "first_word", "varied_words")
+    uint64_t words
+    uint64_t first_word  # its hash
+    uint64_t words_vary
 
 cdef struct Column:
-    const char* name  # followed by "="
-    size_t name_size
+    Span name  # followed by "="
     bint numeric
     double mean
     double scale
     # Of the row in hand: a level, or else a value.
     Span level
     double value
-
-cdef const char* WORDS = "NA:.truefalse"
-cdef enum:
-    NA = 0, COLON = 2, POINT = 3, TRUE = 4, FALSE = 8
 
 # The orders (less, equal, greater), as bits, at which each comparison holds.
 TRUTHS = {"<": 0b001, "==": 0b010, "<=": 0b011, ">": 0b100, "!=": 0b101, ">=": 0b110}
@@ -48,213 +37,232 @@ cdef inline Span span(const char* start, size_t size) noexcept nogil:
     return Span(start, start + size)
 
 
-cdef inline bint is_word(Span text, const char* word, Py_ssize_t size) noexcept nogil:
-    """In any letter case."""
-    return text.end - text.start == size and text.start[0] | 32 == word[0] | 32 and strncasecmp(text.start, word, size) == 0
-
-
-cdef inline bint is_same(Span first, Span second) noexcept nogil:
-    return first.end - first.start == second.end - second.start and memcmp(first.start, second.start, first.end - first.start) == 0
-
-
-cdef inline bint is_missing(Span text) noexcept nogil:
-    cdef const char* at = text.start
-    return (
-        at == text.end or is_word(text, "?", 1) or is_same(text, span(WORDS + NA, 2))
-        or is_word(text, "N/A", 3) or is_word(text, "#N/A", 4) or is_word(text, "NULL", 4)
-        or (is_word(text, "NaN", 3) and (at[0] == c"n" or at[2] == c"N"))  # Nan is a name
-    )
-
-
 @cython.final
-cdef class Cells:
-    """[columns, rows], as one Arrow array of bytes holds them. `point` is the decimal point."""
+cdef class Tally:
+    """The statistics of each column."""
 
-    cdef const int32_t[::1] offsets
-    cdef const unsigned char[::1] text
-    cdef size_t rows, columns
-    cdef char point
+    cdef Buffer memory
+    cdef Statistics* found
+    cdef size_t columns
 
-    def __init__(self, offsets, text, size_t columns, size_t rows, str point):
-        self.offsets, self.text, self.columns, self.rows, self.point = offsets, text, columns, rows, ord(point)
-        if <size_t>len(self.offsets) <= columns * rows:
-            raise ValueError("too few cells")
+    def __init__(self, size_t columns):
+        self.memory, self.columns = Buffer(), columns
+        self.found = <Statistics*>self.memory.append_zeros(columns * sizeof(Statistics))
 
-    cdef inline Span at(self, size_t column, size_t row) noexcept nogil:
-        cdef const int32_t* offsets = &self.offsets[column * self.rows + row]
-        return trimmed(<const char*>&self.text[offsets[0]], <const char*>&self.text[offsets[1]])
-
-    def shown(self, size_t column, size_t row):
-        return shown(self.at(column, row))
-
-    def survey(self, size_t columns):
-        """[columns, STATISTICS], of the first columns."""
-        result = zeros("d", columns * len(STATISTICS))
-        cdef double[::1] memory = result
-        cdef size_t column
-        with nogil:
-            for column in range(columns):
-                (<Statistics*>&memory[0])[column] = self.statistics(column)
-        return result
-
-    cdef Statistics statistics(self, size_t column) noexcept nogil:
-        cdef Statistics found = Statistics(0, 0, 0, 0, INFINITY, -INFINITY, 0, 0)
-        cdef double value, first = 0, total = 0
-        cdef size_t row
+    def count(self, Cells cells):
+        """Adds the rows. Gives {column: (row, word)} for each column that has its first word here."""
+        if cells.columns != self.columns:
+            raise ValueError("the cells do not fit the tally")
+        cdef size_t row, column
+        cdef Statistics* found
         cdef Span cell
-        for row in range(self.rows):
-            cell = self.at(column, row)
-            value = number_in(cell, self.point)
-            if isfinite(value):
-                if found.numbers == 0:
-                    first = value  # sums are taken about it, so that a large mean costs no precision
-                found.numbers += 1
-                total += value - first
-                found.squares += (value - first) * (value - first)
-                found.least, found.most = min(found.least, value), max(found.most, value)
-            elif not is_missing(cell):
-                if found.words == 0:
-                    found.first_word = row
-                elif not found.varied_words:
-                    found.varied_words = not is_same(cell, self.at(column, <size_t>found.first_word))
-                found.words += 1
-        if found.numbers:
-            found.mean = first + total / found.numbers
-            found.squares = max(found.squares - total * total / found.numbers, 0)
-        return found
+        cdef double value
+        first_words = {}
+        with nogil:
+            for row in range(cells.rows):
+                cells.read(row)
+                for column in range(self.columns):
+                    found, cell = self.found + column, cells.at(column)
+                    value = number_in(cell, cells.point)
+                    if isfinite(value):
+                        pool(found, Statistics(1, value, 0, value, value, 0, 0, 0))
+                    elif is_missing(cell):
+                        continue
+                    elif found.words_vary:
+                        found.words += 1
+                    else:
+                        pool(found, Statistics(0, 0, 0, 0, 0, 1, xxh64(cell.start, cell.end - cell.start, 0), 0))
+                        if found.words == 1:
+                            with gil:
+                                first_words[column] = row, shown(cell)
+        return first_words
+
+    def packed(self):
+        return self.memory.view("Q")
+
+    def pool(self, const uint64_t[::1] packed):
+        """Adds another tally."""
+        if <size_t>packed.nbytes != self.memory.size:
+            raise ValueError("the tallies do not fit")
+        cdef size_t column
+        for column in range(self.columns):
+            pool(self.found + column, (<const Statistics*>&packed[0])[column])
+
+    def of(self, size_t column):
+        if column >= self.columns:
+            raise IndexError(column)
+        return self.found[column]
+
+
+cdef inline void pool(Statistics* total, Statistics part) noexcept nogil:
+    """By distances from the means, so that a large mean costs no precision."""
+    cdef double gap = part.mean - total.mean, share
+    if part.numbers:
+        share = <double>part.numbers / (total.numbers + part.numbers)
+        total.squares += part.squares + gap * (gap * total.numbers * share)
+        total.mean += gap * share
+        total.least = min(total.least, part.least) if total.numbers else part.least
+        total.most = max(total.most, part.most) if total.numbers else part.most
+        total.numbers += part.numbers
+    if part.words:
+        if not total.words:
+            total.first_word = part.first_word
+        if part.words_vary or part.first_word != total.first_word:
+            total.words_vary = True
+        total.words += part.words
+
+
+def encode(spec, Builder builder, Cells cells, bint labelled, bint weighted):
+    """The cells are the spec's columns, and then its label and its weight if they are wanted."""
+    if cells.columns != <size_t>len(spec["columns"]) + labelled + weighted:
+        raise ValueError("the cells do not fit the spec")
+    cdef Encoder encoder = Encoder(spec, builder, cells)
+    cdef Span label = span("", 0)
+    cdef size_t row
+    builder.base = <const char*>&cells.text[0]
+    with nogil:
+        for row in range(cells.rows):
+            cells.read(row)
+            builder.position = builder.base + cells.starts[row]
+            if labelled:
+                label = encoder.label_of(cells.at(encoder.column_count))
+            if builder.wants(label):
+                encoder.read_columns()
+                encoder.add_terms()
+                builder.end_example(label, encoder.weight_of(cells.at(cells.columns - 1)) if weighted else 1)
 
 
 @cython.final
 cdef class Encoder:
-    """Cells have the spec's columns, and then its label and its weight if the file has them.
+    """A term's feature is named `origin=EWR:distance`, and its value is the product of its numbers."""
 
-    A term's feature is named `origin=EWR:distance`, and its value is the product of its numbers.
-    """
-
+    cdef dict spec
+    cdef Builder builder
+    cdef Cells cells
     cdef list names
-    cdef Buffer columns
+    cdef Buffer columns, factors, term_ends
     cdef size_t column_count
-    cdef const uint32_t[::1] factors, term_ends
-    cdef object label_name, weight_name
-    cdef bint compares_text
     cdef int truths
     cdef double threshold
-    cdef bytes compared
-    cdef Cells cells
-    cdef Builder builder
+    cdef bytes compared_text
+    cdef Span compared  # no start when the label is compared with a number
 
-    def __init__(self, spec):
-        self.names, self.columns = [f"{name}=".encode() for name in spec["columns"]], Buffer()
+    def __init__(self, dict spec, Builder builder, Cells cells):
+        self.spec, self.builder, self.cells = spec, builder, cells
+        self.names = [f"{name}=".encode() for name in spec["columns"]]
         self.column_count = len(self.names)
+        self.columns, self.factors, self.term_ends = Buffer(), Buffer(), Buffer()
         cdef Column* column
-        for name, scaling in zip(self.names, spec["scaling"]):
+        for name, scaling in zip(self.names, spec["scaling"], strict=True):
             column = <Column*>self.columns.append_zeros(sizeof(Column))
-            column.name, column.name_size, column.numeric = <bytes>name, len(name), scaling is not None
+            column.name, column.numeric = span(name, len(name)), scaling is not None
             column.mean, column.scale = scaling or (0, 1)
-        factors, ends = [], []
         for term in spec["terms"]:
-            factors += term
-            ends.append(len(factors))
-        self.factors, self.term_ends = array_of("I", factors), array_of("I", ends)
-        self.label_name, self.weight_name = spec["label"], spec["weight"]
+            for factor in term:
+                self.factors.append32(factor)
+            self.term_ends.append32(self.factors.size // 4)
         operator, value = spec["comparison"] or (None, 0)
-        self.truths, self.compares_text = TRUTHS.get(operator, 0), isinstance(value, str)
-        self.threshold, self.compared = (0, value.encode()) if self.compares_text else (value, b"")
+        self.truths = TRUTHS.get(operator, 0)
+        if isinstance(value, str):
+            self.compared_text = value.encode()
+            self.compared = level_of(span(self.compared_text, len(self.compared_text)), c".")
+        else:
+            self.threshold = value
 
-    def encode(self, Builder builder, Cells cells, const uint32_t[::1] starts, bint labelled, bint weighted):
-        """`starts` has the offset of each row in its block, for errors."""
-        if cells.columns != self.column_count + labelled + weighted or cells.rows != <size_t>len(starts):
-            raise ValueError("the cells do not fit the spec")
-        self.builder, self.cells = builder, cells
-        cdef Span compared = span(self.compared, len(self.compared)), label = span(WORDS, 0)
-        cdef size_t row
-        builder.base = NULL
-        with nogil:
-            for row in range(cells.rows):
-                builder.position = builder.base + starts[row]
-                if labelled:
-                    label = self.label_of(cells.at(self.column_count, row), compared)
-                if builder.wants(label):
-                    self.read_row(row)
-                    self.add_terms()
-                    builder.end_example(label, self.weight_of(cells.at(cells.columns - 1, row)) if weighted else 1)
-
-    cdef Span label_of(self, Span cell, Span compared) except * nogil:
+    cdef Span label_of(self, Span cell) except * nogil:
+        cdef double value
+        cdef int order
         if is_missing(cell):
-            return span(WORDS, 0)
+            return span("", 0)
         if not self.truths:
-            return self.without_zero_fraction(cell)
-        cdef double value = number_in(cell, self.cells.point)
-        cdef int order = is_same(cell, compared) if self.compares_text else 1 + (value > self.threshold) - (value < self.threshold)
-        if value != value and not self.compares_text:
-            with gil:
-                self.builder.refuse(f"{self.label_name} is compared with a number, and here it is {shown(cell)}")
-        return span(WORDS + TRUE, 4) if self.truths >> order & 1 else span(WORDS + FALSE, 5)
+            return without_zero_fraction(cell, self.cells.point)
+        if self.compared.start:
+            cell = level_of(cell, self.cells.point)
+            order = is_same(cell, self.compared.start, self.compared.end - self.compared.start)
+        else:
+            value = number_in(cell, self.cells.point)
+            if isnan(value):
+                with gil:
+                    self.refuse(f"{self.spec['label']} is compared with a number", cell)
+            order = 1 + (value > self.threshold) - (value < self.threshold)
+        return span("true", 4) if self.truths >> order & 1 else span("false", 5)
 
     cdef double weight_of(self, Span cell) except? -1 nogil:
         cdef double weight = number_in(cell, self.cells.point)
-        if weight != weight:
+        if isnan(weight):
             with gil:
-                self.builder.refuse(f"the weight {self.weight_name} must be a number, and here it is {shown(cell)}")
+                self.refuse(f"the weight {self.spec['weight']} must be a number", cell)
         return weight
 
-    cdef Span without_zero_fraction(self, Span cell) noexcept nogil:
-        """Programs write the code 7 as 7.0 when its column has gaps."""
-        cdef const char* end = cell.end
-        while end > cell.start and (end - 1)[0] == c"0":
-            end -= 1
-        if cell.start + 1 < end < cell.end and (end - 1)[0] == self.cells.point and isfinite(number_in(cell, self.cells.point)):
-            cell.end = end - 1
-        return cell
-
-    cdef int read_row(self, size_t row) except -1 nogil:
+    cdef int read_columns(self) except -1 nogil:
         cdef Column* column
         cdef size_t i
         cdef Span cell
         for i in range(self.column_count):
-            column, cell = <Column*>self.columns.data + i, self.cells.at(i, row)
+            column, cell = <Column*>self.columns.data + i, self.cells.at(i)
             if column.numeric:
-                column.value, column.level.start = (number_in(cell, self.cells.point) - column.mean) / column.scale, NULL
+                column.value = (number_in(cell, self.cells.point) - column.mean) / column.scale
+                column.level.start = NULL
                 if isfinite(column.value):
                     continue
             column.value = 1
             if is_missing(cell):
-                column.level = span(WORDS + NA, 2)
+                column.level = span("NA", 2)
             elif column.numeric:
                 with gil:
-                    self.builder.refuse(f"{self.names[i][:column.name_size - 1].decode()} is a column of numbers, and here it is {shown(cell)}")
-            elif is_word(cell, "true", 4):  # spreadsheets change its case
-                column.level = span(WORDS + TRUE, 4)
-            elif is_word(cell, "false", 5):
-                column.level = span(WORDS + FALSE, 5)
+                    self.refuse(f"{self.spec['columns'][i]} is a column of numbers", cell)
             else:
-                column.level = self.without_zero_fraction(cell)
+                column.level = level_of(cell, self.cells.point)
         return 0
 
     cdef int add_terms(self) except -1 nogil:
+        cdef const uint32_t* factors = <uint32_t*>self.factors.data
+        cdef const uint32_t* ends = <uint32_t*>self.term_ends.data
         cdef const Column* column
         cdef size_t term, at = 0
         cdef double value
-        for term in range(<size_t>len(self.term_ends)):
+        for term in range(self.term_ends.size // 4):
             value = 1
-            while at < self.term_ends[term]:
-                column = <Column*>self.columns.data + self.factors[at]
-                self.builder.spell(span(column.name, column.name_size - (column.level.start == NULL)))
+            while at < ends[term]:
+                column = <Column*>self.columns.data + factors[at]
+                self.builder.spell(Span(column.name.start, column.name.end - (column.level.start == NULL)))
                 if column.level.start:
                     self.spell_level(column.level)
                 value *= column.value
                 at += 1
-                if at < self.term_ends[term]:
-                    self.builder.spell(span(WORDS + COLON, 1))
+                if at < ends[term]:
+                    self.builder.spell(span(":", 1))
             self.builder.add(value)
         return 0
 
     cdef inline int spell_level(self, Span level) except -1 nogil:
+        """A number is spelled with a point, whatever the file has."""
         cdef const char* comma
         if self.cells.point == c"," and isfinite(number_in(level, c",")):
             comma = find(level.start, level.end, c",")
             if comma < level.end:
                 self.builder.spell(Span(level.start, comma))
-                self.builder.spell(span(WORDS + POINT, 1))
+                self.builder.spell(span(".", 1))
                 level.start = comma + 1
         return self.builder.spell(level)
+
+    cdef int refuse(self, str rule, Span cell) except -1:
+        return self.builder.refuse(f"{rule}, and here it is {shown(cell)}")
+
+
+cdef inline Span level_of(Span cell, char point) noexcept nogil:
+    if is_word(cell, "true", 4):  # spreadsheets change its case
+        return span("true", 4)
+    if is_word(cell, "false", 5):
+        return span("false", 5)
+    return without_zero_fraction(cell, point)
+
+
+cdef inline Span without_zero_fraction(Span cell, char point) noexcept nogil:
+    """Programs write the code 7 as 7.0 when its column has gaps."""
+    cdef const char* end = cell.end
+    while end > cell.start and (end - 1)[0] == c"0":
+        end -= 1
+    if cell.start + 1 < end < cell.end and (end - 1)[0] == point and isfinite(number_in(cell, point)):
+        cell.end = end - 1
+    return cell

@@ -15,6 +15,7 @@ BENCHMARKS = {
     "clicks_tuned": "clicks",
     "optimum": "optimum",
     "scaling": "scaling",
+    "tables": "tables",
     "accuracy": "accuracy",
     "curves": "accuracy",
 }

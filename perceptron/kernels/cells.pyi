@@ -1,0 +1,10 @@
+from typing import Any
+
+from perceptron.errors import BadRecord
+
+class Undecodable(BadRecord): ...
+
+class Cells:
+    def __init__(
+        self, text: Any, starts: Any, ends: Any, places: Any, width: int, delimiter: str, point: str
+    ) -> None: ...
