@@ -3,7 +3,7 @@
 
 ## INPUT      a file, folder or glob; plain, gz, bz2, xz, zst or zip (default: the example corpus)
 ## OUTPUT     the model (output.TYPE)
-## TYPE       mp (the averaged perceptron), logistic or tron
+## TYPE       mp (the averaged perceptron), logistic, tron or forest
 ## SHARD ITER how many shards (10), and rounds at most (10)
 ## TEMPLATE   feature templates for sequences (built in); LABEL: the CoNLL-U column to learn (upos)
 ## FORMULA    a table's label and features, such as 'late ~ origin*dest + C(month)'

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
 
 # How each figure is shown, the most telling first. Rates are percentages.
 _SHOWN = {"f1": "F1", "log_loss": "log-loss", "auc": "AUC", "accuracy": "accuracy"}
-_SPELLED = {"cg_steps": "CG steps"}
-_RATES = ("f1", "accuracy", "updated")
+_SPELLED = {"cg_steps": "CG steps", "out_of_bag_error": "out-of-bag error"}
+_RATES = ("f1", "accuracy", "updated", "out_of_bag_error")
 
 
 def deciding(scores: Meta) -> str:

@@ -70,7 +70,7 @@ def train(
 
 def _rounds(learner: Learner, plan: Plan, state: Bundle, shards: list[Bundle], each: Map) -> Iterator[Bundle]:
     def step(state: Bundle, job: int) -> Bundle:
-        return learner.step(state, shards[job - 1], job)
+        return learner.step_on_all(state, shards, job) if plan.reads_all else learner.step(state, shards[job - 1], job)
 
     while True:
         changes = list(each(partial(step, state), range(1, plan.jobs + 1)))

@@ -13,6 +13,7 @@ _LEARNERS = {
     "mp": ("perceptron", "AveragedPerceptron"),
     "logistic": ("logistic", "Logistic"),
     "tron": ("tron", "Tron"),
+    "forest": ("forest", "Forest"),
 }
 
 TYPE = Option("type", "mp", one_of(*_LEARNERS, perceptron="mp"), f"the learner: {', '.join(_LEARNERS)}")

@@ -22,13 +22,15 @@ FAN_IN = 32
 class Plan:
     """How a learner's work divides: `rounds` of `jobs` steps each.
 
+    If it `reads_all`, a step has every shard, and not just its own.
     If it `solves`, there are no steps and merges: one job, of as many ranks as the user wants, runs all the rounds.
     """
 
-    def __init__(self, rounds: int, jobs: int, solves: bool = False) -> None:
+    def __init__(self, rounds: int, jobs: int, solves: bool = False, reads_all: bool = False) -> None:
         self.rounds = rounds
         self.jobs = jobs
         self.solves = solves
+        self.reads_all = reads_all
 
 
 class Learner:
@@ -79,6 +81,10 @@ class Learner:
         """One job's change. `shard` is joined with its index, and jobs are numbered from 1."""
         raise NotImplementedError
 
+    def step_on_all(self, state: Bundle, shards: list[Bundle], number: int) -> Bundle:
+        """Instead of `step`, for a plan that `reads_all`."""
+        raise NotImplementedError
+
     def combine(self, changes: list[Bundle]) -> Bundle:
         """Several changes as one. It is associative, so that merges can form a tree."""
         raise NotImplementedError
@@ -88,7 +94,7 @@ class Learner:
         raise NotImplementedError
 
     def solve(self, state: Bundle, shards: list[Bundle], ranks: Ranks) -> Iterator[Bundle]:
-        """Instead of the three above: each later round's state, on a rank that holds these shards."""
+        """Instead of steps and merges: each later round's state, on a rank that holds these shards."""
         raise NotImplementedError
 
     def summary(self, state: Meta) -> dict[str, float]:

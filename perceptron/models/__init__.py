@@ -14,6 +14,7 @@ _MODELS = {
     "mp": ("linear", "LinearModel"),
     "logistic": ("linear", "LogisticModel"),
     "tron": ("linear", "LogisticModel"),
+    "forest": ("forest", "ForestModel"),
 }
 
 

@@ -140,7 +140,12 @@ def _indexed_shards(run: Run, numbers: range) -> list[Bundle]:
 
 
 def step(run: Run, job: Job) -> None:
-    store.save(run.path(job.target), run.learner.step(run.load(job.init), _indexed_shard(run, job.number), job.number))
+    learner, state, shards = run.learner, run.load(job.init), run.plan["shard"]
+    if learner.plan(shards, run.plan["rounds"]).reads_all:
+        change = learner.step_on_all(state, _indexed_shards(run, range(1, shards + 1)), job.number)
+    else:
+        change = learner.step(state, _indexed_shard(run, job.number), job.number)
+    store.save(run.path(job.target), change)
 
 
 def solve(run: Run, job: Job) -> None:
