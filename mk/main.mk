@@ -10,7 +10,7 @@ driver = $(on_master) exec $(python) -E -P $(if $(dry_run),-B) -m perceptron --p
 export PERCEPTRON_MAKE := $(MAKE)
 
 .DEFAULT_GOAL := all
-.PHONY: all status clean help setup
+.PHONY: all status report clean help setup
 
 # `make -n` runs this line too, and the driver then has the graph print its jobs.
 all:
@@ -19,12 +19,16 @@ all:
 # `make -j clean all` cleans first.
 all: $(filter clean,$(firstword $(MAKECMDGOALS)))
 
-status clean:
+# `make -j all report` reports last.
+report: $(filter all,$(MAKECMDGOALS))
+
+status report clean:
 	@$(driver) $@
 
 help:
 	@$(on_master) printf '%s\n' 'make [TARGET] [VARIABLE=value ...]' '' \
-	    '  all (default)  train    status  show the runs in WORK    clean  remove them' $(more_targets) ''
+	    '  all (default)  train           report  write report.html about the latest run' \
+	    '  status  show the runs in WORK  clean   remove them' $(more_targets) ''
 	@$(on_master) sed -n 's/^## /  /p' $(call quote,$(if $(checkout),$(checkout)mk,$(value PERCEPTRON_RULES))/settings.mk)
 
 setup:

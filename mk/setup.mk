@@ -4,7 +4,7 @@ PYTHON := python3
 ready := $(wildcard $(from_checkout).venv/kernels.stamp)
 bootstrap = $(on_master) $(if $(ready),$(python) -IS,$(PYTHON) -I) $(call quote,$(checkout)mk/bootstrap.py)
 
-all status clean: setup
+all status report clean: setup
 
 setup:
 	@$(bootstrap)

@@ -1,1 +1,21 @@
-"""A Makefile-driven trainer by iterative parameter mixing."""
+"""Sharded training of taggers, classifiers and clusterings. Only the names in `__all__` are public."""
+
+__all__ = ["LogisticRegression", "Perceptron", "SequenceTagger", "load"]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from perceptron.estimators import LogisticRegression, Perceptron, SequenceTagger, load
+
+
+def __getattr__(name: str) -> object:
+    """They need scikit-learn, which the tools must not wait for."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from perceptron.extras import require
+
+    require("estimators")
+    return getattr(__import__(f"{__name__}.estimators", fromlist=[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -10,7 +10,7 @@ PACKAGE = os.path.dirname(os.path.abspath(__file__))
 # The folder that holds mk/ and bin/: a wheel has them inside the package, a checkout beside it.
 HOME = PACKAGE if os.path.isdir(os.path.join(PACKAGE, "mk")) else os.path.dirname(PACKAGE)
 
-MODULES = {"tables": "pyarrow", "mpi": "mpi4py"}
+MODULES = {"tables": "pyarrow", "mpi": "mpi4py", "estimators": "sklearn", "report": "jinja2"}
 
 
 def require(extra: str) -> None:

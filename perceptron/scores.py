@@ -24,8 +24,12 @@ def merit(scores: Meta) -> float:
     return scores[name] if name in _RATES else -scores[name]
 
 
+def shown_name(name: str) -> str:
+    return (_SHOWN | _SPELLED).get(name, name.replace("_", " "))
+
+
 def figure(name: str, value: float) -> str:
-    shown = (_SHOWN | _SPELLED).get(name, name.replace("_", " "))
+    shown = shown_name(name)
     if name in _RATES:
         return f"{shown} {100 * value:.2f}{'' if name == 'f1' else '%'}"
     return f"{shown} {value:.4f}" if name in _SHOWN else f"{shown} {value:.7g}"

@@ -57,6 +57,13 @@ class Bundle:
         joined._unchecked = kept | other._unchecked
         return joined
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An estimator's pickle holds its model as a file would."""
+        from io import BytesIO
+
+        write(file := BytesIO(), self)
+        return read, (BytesIO(file.getvalue()), "the pickled model")
+
     def arrays(self) -> dict[str, memoryview]:
         return {name: self[name] for name in self}
 

@@ -5,11 +5,13 @@ import shutil
 import signal
 import sys
 
+from perceptron import extras
 from perceptron.errors import UserError
 from perceptron.pipeline import driver, workfolder
 from perceptron.pipeline.graph import RULES, end_with_parent, rule_flags
 from perceptron.pipeline.settings import given_variables, work_folder
 
+_REPORT = "report.html"
 _USAGE = """usage: perceptron make [TARGET] [VARIABLE=value ...]
 
 Trains by iterative parameter mixing. `perceptron make help` lists the targets and variables.
@@ -41,5 +43,12 @@ def _make_target(target: str) -> None:
         driver.train(given)
     elif target == "status":
         workfolder.status(work_folder(given), given)
+    elif target == "report":
+        run = workfolder.latest_run(work_folder(given), given)
+        extras.require("report")
+        from perceptron.report import write_report
+
+        write_report(run, _REPORT)
+        print(f"wrote {_REPORT}, about: {workfolder.command_line(run)}")
     else:
         workfolder.clean(work_folder(given))

@@ -33,5 +33,9 @@ class Model:
         """(feature, label, weight): all of them, or the `top` largest."""
         raise NotImplementedError
 
+    def highlights(self, top: int) -> dict[str, list[tuple[str, str, float]]]:
+        """For the report: short lists like those of `entries`, by title."""
+        return {"The largest weights": list(self.entries(top))}
+
     def feature_names(self, rows: NDArray[np.integer]) -> list[str]:
         return split_names(*take_names(self.bundle["names"], self.bundle["name_ends"], rows.astype(np.uint32)))

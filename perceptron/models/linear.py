@@ -15,16 +15,19 @@ _ENTRIES_AT_ONCE = 1 << 16
 
 class LinearModel(Model):
     def predict(self, shard: Bundle, scores: bool) -> Prediction:
-        cells, weights = self.bundle["cells"], self.bundle["weight"]
-        decoder = Decoder(shard | index(shard, self.bundle), cells, weights, len(self.labels), self.options["bias"])
         if not self.reader.sequences:
-            table = self._label_scores(decoder)
+            table = self.margins(shard)
             return Prediction(table.argmax(axis=1).astype(np.uint32), table)
         allowed = allowed_transitions(self.labels).view(np.uint8) if self.options.get("bio") else None
-        return Prediction(np.asarray(decoder.tag(allowed)), self._label_scores(decoder) if scores else None)
+        return Prediction(np.asarray(self._decoder(shard).tag(allowed)), self.margins(shard) if scores else None)
 
-    def _label_scores(self, decoder: Decoder) -> np.ndarray:
-        return np.asarray(decoder.label_scores()).reshape(-1, len(self.labels))
+    def margins(self, shard: Bundle) -> np.ndarray:
+        """[examples, labels], without transitions."""
+        return np.asarray(self._decoder(shard).label_scores()).reshape(-1, len(self.labels))
+
+    def _decoder(self, shard: Bundle) -> Decoder:
+        cells, weights = self.bundle["cells"], self.bundle["weight"]
+        return Decoder(shard | index(shard, self.bundle), cells, weights, len(self.labels), self.options["bias"])
 
     def entries(self, top: int | None) -> Iterator[tuple[str, str, float]]:
         weights = np.asarray(self.bundle["weight"])

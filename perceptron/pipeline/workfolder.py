@@ -12,7 +12,7 @@ from perceptron.pipeline import locks
 from perceptron.pipeline.logs import describe, read_log
 from perceptron.pipeline.planning import INCIDENTAL
 from perceptron.pipeline.progress import round_line
-from perceptron.pipeline.run import Run
+from perceptron.pipeline.run import Round, Run
 from perceptron.scores import headline
 
 _OURS = re.compile(rf"((digests|split|data|schema|train|run)-|{re.escape(UNFINISHED)})[0-9a-f]{{16}}")
@@ -55,21 +55,32 @@ def status(work: str, given: dict[str, str]) -> None:
     print("\n\n".join("\n  ".join(_status_lines(run)) for run in runs) or f"no such run in {os.path.relpath(work)}")
 
 
+def latest_run(work: str, given: dict[str, str]) -> Run:
+    if not (runs := find_runs(work, given)):
+        raise UserError(f"no such run in {os.path.relpath(work)}; train first, or see `make status`")
+    return runs[-1]
+
+
+def _is_finished(run: Run, rounds: list[Round]) -> bool:
+    return run.ends_after(rounds) and os.path.exists(run.path(run.of_round("model", rounds[-1].best.number)))
+
+
+def state_of(run: Run, rounds: list[Round]) -> str:
+    ended = "finished" if _is_finished(run, rounds) else "stopped (the same command resumes it)"
+    return f"{'running' if locks.is_held(run.lock_path) else ended}: {len(rounds)} of {run.plan['rounds']} rounds done"
+
+
 def _status_lines(run: Run) -> list[str]:
     rounds = run.finished_rounds()
     best = rounds[-1].best if rounds else None
-    done = best and run.ends_after(rounds) and os.path.exists(run.path(run.of_round("model", best.number)))
-    state = (
-        "running" if locks.is_held(run.lock_path) else "finished" if done else "stopped (the same command resumes it)"
-    )
-    lines = [command_line(run), f"{state}: {len(rounds)} of {run.plan['rounds']} rounds done"]
+    lines = [command_line(run), state_of(run, rounds)]
     if best:
         lines.append(round_line(run, rounds[-1]))
         if best.dev:
             lines.append(f"best: round {best.number}, dev {headline(best.dev)}")
         if "test" in run.names and (test := run.meta(run.of_round("test", best.number))):
             lines.append(f"test {headline(test)}")
-    for log in [] if done else run.unfinished_logs():
+    for log in [] if _is_finished(run, rounds) else run.unfinished_logs():
         for last in read_log(log)[-1:]:
             if "message" in last:
                 lines.append(f"failed in {describe(last['job'])}, on {last['host']}: {last['message']}")

@@ -10,6 +10,7 @@ from tests.bench.harness import Absent, machine
 BENCHMARKS = {
     "chunking": "tagging",
     "chunking_large": "tagging",
+    "fitting": "tagging",
     "predicting": "tagging",
     "clicks": "clicks",
     "clicks_tuned": "clicks",

@@ -2,6 +2,7 @@
 
 import gzip
 from pathlib import Path
+from statistics import median
 
 from tests.bench.harness import Contender, corpus, ours, peer, race, scores
 from tests.support import ROOT, make, run
@@ -50,6 +51,14 @@ def chunking():
 def chunking_large():
     """train on ten copies of CoNLL-2000"""
     training(ten_times(corpus("conll2000/train.txt.gz")))
+
+
+def fitting():
+    """SequenceTagger on CoNLL-2000: the whole process, and then `fit` alone"""
+    train = corpus("conll2000/train.txt.gz")
+    fit = Contender("SequenceTagger", peer("tagger", TEMPLATE, train))
+    fit.score = lambda: f"fit alone {median(map(float, fit.outputs)):.2f} s"
+    race(fit, *crfsuite("train", TEMPLATE, train, "model.crf", score=str))
 
 
 def predicting():

@@ -1,0 +1,107 @@
+"""Matrices and data frames as prepared shards."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils.validation import check_array, validate_data
+
+from perceptron import extras
+from perceptron.dataset import built, prepare
+from perceptron.formats import reader_for
+from perceptron.formats.blocks import Block, frame
+from perceptron.formats.detect import training_reader
+from perceptron.formats.reader import Reader
+from perceptron.formats.sources import CHUNK_BYTES, Source
+from perceptron.formats.splitting import split
+from perceptron.kernels.builder import Builder
+from perceptron.kernels.objects import add_rows
+from perceptron.learners.base import Learner
+from perceptron.store import Bundle
+from perceptron.training import Map
+
+_ROWS_AT_ONCE = 1 << 16
+
+
+def is_frame(X: Any) -> bool:
+    """Whether its columns have names. One with numbered columns is a matrix."""
+    names = getattr(X, "column_names", None) or getattr(X, "columns", ())
+    return len(names) > 0 and all(isinstance(name, str) for name in names)
+
+
+def checked_matrix(estimator: Any, X: Any, reset: bool) -> Any:
+    return validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32])
+
+
+def matrix_shards(
+    matrix: Any, dealt: list[NDArray[np.intp]], learner: Learner, each: Map
+) -> tuple[Reader, list[Bundle]]:
+    """Without labels, as every shard here is."""
+    reader = reader_for({"format": "libsvm", "supervised": learner.supervised})
+    return reader, list(each(lambda rows: _matrix_shard(matrix[rows], training=True), dealt))
+
+
+def _matrix_shard(matrix: Any, training: bool) -> Bundle:
+    rows, builder = sparse.csr_array(matrix, dtype=np.float64, copy=True), Builder(training, supervised=False)
+    rows.sum_duplicates()
+    add_rows(builder, rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data)
+    return built(builder, sequences=False)
+
+
+def frame_shards(data: Any, count: int, learner: Learner, each: Map) -> tuple[Reader, list[Bundle]]:
+    """As `make` would read the frame from Parquet, with the formula `~ .`."""
+    with _as_file(data) as source:
+        reader = training_reader([source], {}, learner.needs | {"supervised": False}, None)
+        pieces: list[list[Block]] = [[] for _ in range(count)]
+        for _, block, hands in split(reader, [source], [reader.dialect(source, False)], count, learner.seed):
+            for piece, (text, lines) in zip(pieces, hands, strict=True):
+                starts, ends, *_ = reader.framing(block.dialect).scan(text, True)
+                piece.append(Block(block.name, block.dialect, text, starts, ends, lines, block.first_line))
+    reader = reader.surveyed(each(reader.survey, pieces))
+    return reader, list(each(lambda piece: prepare(reader, piece), pieces))
+
+
+@contextmanager
+def _as_file(data: Any) -> Iterator[Source]:
+    extras.require("tables")
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    is_pandas = hasattr(data, "iloc")  # whose index is no feature
+    table = pa.Table.from_pandas(data, preserve_index=False) if is_pandas else pa.table(data)
+    # Parquet would forget that a column of numbers is categorical.
+    kinds = [pa.string() if pa.types.is_dictionary(field.type) else field.type for field in table.schema]
+    table = table.cast(pa.schema(zip(table.column_names, kinds, strict=True)))
+    with TemporaryDirectory() as folder:
+        parquet.write_table(table, path := os.path.join(folder, "frame"), compression="none")
+        yield Source(path, name="the data frame")
+
+
+def shards_to_predict(estimator: Any, reader: Reader, X: Any) -> Iterator[Bundle]:
+    """A part of X at a time, so that memory does not grow with it."""
+    if reader.spec["format"] == "table":
+        if not is_frame(X):
+            import pyarrow as pa
+
+            columns, names = check_array(X, ensure_all_finite="allow-nan").T, reader.spec["columns"]
+            if len(columns) != len(names):
+                raise ValueError(f"X has {len(columns)} features, but the model has the {len(names)} columns {names}")
+            X = pa.table(list(columns), names=names)
+        with _as_file(X) as source:
+            for block in reader.blocks(source, reader.dialect(source, False), CHUNK_BYTES):
+                yield prepare(reader, [block], training=False)
+    elif reader.spec["format"] == "libsvm":
+        matrix = checked_matrix(estimator, X, reset=False)
+        for start in range(0, matrix.shape[0], _ROWS_AT_ONCE):
+            yield _matrix_shard(matrix[start : start + _ROWS_AT_ONCE], training=False)
+    else:
+        if isinstance(X, str) or not all(isinstance(line, str) for line in X):
+            raise ValueError(f"this model's features have names, so X must be a list of {reader.spec['format']} lines")
+        lines = [" ".join(line.splitlines()).strip(" \t").encode() or b"|" for line in X]
+        for block in frame("X", {}, [b"\n".join(lines)], reader.framing({})):
+            yield prepare(reader, [block], training=False)

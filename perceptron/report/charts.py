@@ -1,0 +1,69 @@
+"""The report's charts, as inline SVG."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from markupsafe import Markup
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from perceptron.report.timing import Timing
+
+_STYLE: Any = {"svg.fonttype": "none", "text.parse_math": False, "font.size": 9, "axes.formatter.useoffset": False}
+_STYLE |= {"axes.spines.top": False, "axes.spines.right": False, "axes.grid": True, "grid.alpha": 0.25}
+_WIDTH = 9
+_MOST_HOSTS_NAMED = 10
+
+
+@contextmanager
+def _panels(count: int) -> Iterator[list[Any]]:
+    with matplotlib.rc_context(_STYLE):
+        across = min(count, 4 if count == 4 else 3)
+        down = -(-count // across)
+        figure = Figure(figsize=(_WIDTH, 2.6 * down), layout="constrained")
+        panels = [figure.add_subplot(down, across, number + 1) for number in range(count)]
+        for panel in panels:
+            panel.set_xlabel("round")
+            panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        yield panels
+
+
+def _svg(panel: Any) -> Markup:
+    panel.figure.savefig(
+        text := io.StringIO(), format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    )
+    return Markup(text.getvalue()[text.getvalue().index("<svg") :])
+
+
+def curves(figures: dict[str, dict[int, float]], best: int | None) -> Markup | None:
+    if not figures:
+        return None
+    with _panels(len(figures)) as panels:
+        for panel, (name, points) in zip(panels, figures.items(), strict=True):
+            panel.plot(*zip(*points.items(), strict=True), "-o", markersize=3)
+            panel.set_title(name)
+            if 0 < 1000 * min(points.values()) < max(points.values()):
+                panel.set_yscale("log")
+                panel.yaxis.set_major_formatter("{x:g}")
+            if best:
+                panel.axvline(best, color="C1", linestyle="--", linewidth=1)
+        return _svg(panels[0])
+
+
+def job_times(jobs: list[Timing]) -> Markup | None:
+    """A dot for each shard's training job."""
+    if not (jobs := [job for job in jobs if job.round]):
+        return None
+    hosts = sorted({job.host for job in jobs})
+    with _panels(1) as (panel,):
+        for place, host in enumerate(hosts):
+            shift = 0.6 * ((place + 0.5) / len(hosts) - 0.5)
+            dots = [((job.round or 0) + shift, job.seconds) for job in jobs if job.host == host]
+            panel.plot(*zip(*dots, strict=True), "o", markersize=3, alpha=0.6, rasterized=len(jobs) > 5000)
+        panel.set(ylabel="seconds of a training job", ylim=(0, None))
+        if len(hosts) <= _MOST_HOSTS_NAMED:
+            panel.figure.legend(panel.lines, hosts, loc="outside right upper", frameon=False)
+        return _svg(panel)

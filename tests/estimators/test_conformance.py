@@ -1,0 +1,38 @@
+import sys
+
+import pytest
+from sklearn.utils.estimator_checks import check_estimator
+
+import perceptron
+from tests.support import libsvm_text, run, write
+
+_ORDER = "stochastic training sees a repeated row several times and a weighted row once, so the two differ"
+_REPEATS = dict.fromkeys(
+    ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"], _ORDER
+)
+QUICK = {"n_shards": 2, "n_jobs": 1}
+# docs/python.md lists these too.
+EXCEPTIONS = [
+    (perceptron.Perceptron(**QUICK), _REPEATS),
+    (perceptron.LogisticRegression(**QUICK), _REPEATS),
+    (perceptron.LogisticRegression(solver="tron", tol=1e-10, **QUICK), {}),
+]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("estimator", "excepted"), EXCEPTIONS, ids=lambda value: type(value).__name__)
+def test_scikit_learns_checks(estimator, excepted):
+    results = check_estimator(estimator, on_fail=None)
+    failed = {each["check_name"]: repr(each["exception"])[:300] for each in results if each["status"] == "failed"}
+    assert len(results) > 30
+    assert failed.keys() == excepted.keys(), "\n".join(map(str, failed.items()))
+
+
+def test_the_tools_work_without_scikit_learn():
+    write("rows.svm", libsvm_text(20))
+    script = (
+        "import sys; sys.modules.update(sklearn=None, scipy=None, joblib=None); from perceptron import cli; cli.{}()"
+    )
+    run(sys.executable, "-c", script.format("train_mp"), "--input", "rows.svm", "--output", "model")
+    predicted = run(sys.executable, "-c", script.format("predict_mp"), "--input", "rows.svm", "--model", "model")
+    assert len(predicted.stdout.split()) == 20
