@@ -53,8 +53,10 @@ def build() -> None:
     run(PYTHON, "-E", "setup.py", "build_ext", "--inplace", remedy=remedy)
     # An editable install would add 15 ms to every job. A relative path costs nothing and survives a move.
     for packages in glob.glob(".venv/lib/python*/site-packages"):
-        with open(os.path.join(packages, "perceptron.pth"), "w") as file:
-            file.write(os.path.relpath(ROOT, packages) + "\n")
+        if not os.path.exists(path := os.path.join(packages, "perceptron.pth")):  # a running job may be reading it
+            with open(f"{path}.new", "w") as file:
+                file.write(os.path.relpath(ROOT, packages) + "\n")
+            os.rename(f"{path}.new", path)
         for hook in glob.glob(os.path.join(packages, "distutils-precedence.pth")):  # runs at every start
             os.remove(hook)
     run(PYTHON, "-E", "-m", "compileall", "-q", "perceptron", remedy="")

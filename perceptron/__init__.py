@@ -1,10 +1,10 @@
 """Sharded training of taggers, classifiers and clusterings. Only the names in `__all__` are public."""
 
-__all__ = ["LogisticRegression", "Perceptron", "SequenceTagger", "load"]
+__all__ = ["LogisticRegression", "Perceptron", "RandomForest", "SequenceTagger", "load"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from perceptron.estimators import LogisticRegression, Perceptron, SequenceTagger, load
+    from perceptron.estimators import LogisticRegression, Perceptron, RandomForest, SequenceTagger, load
 
 
 def __getattr__(name: str) -> object:

@@ -4,14 +4,16 @@ import os
 from typing import Any
 
 from perceptron.estimators.base import Estimator
-from perceptron.estimators.classifiers import LogisticRegression, Perceptron
+from perceptron.estimators.forest import RandomForest
+from perceptron.estimators.linear import LogisticRegression, Perceptron
 from perceptron.estimators.tagger import SequenceTagger
 from perceptron.formats import reader_class
 from perceptron.models import read_model
 
-__all__ = ["LogisticRegression", "Perceptron", "SequenceTagger", "load"]
+__all__ = ["LogisticRegression", "Perceptron", "RandomForest", "SequenceTagger", "load"]
 
 _BY_TYPE: dict[str, type[Estimator]] = {"mp": Perceptron, "logistic": LogisticRegression, "tron": LogisticRegression}
+_BY_TYPE |= {"forest": RandomForest}
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -33,6 +33,13 @@ class ForestModel(Model):
         named = zip(self._variable_names(order), order, strict=True)
         return islice(((name, kind, values[kind][variable]) for name, variable in named for kind in values), top)
 
+    def highlights(self, top: int) -> dict[str, list[tuple[str, str, float]]]:
+        entries = sorted(self.entries(None), key=lambda entry: -entry[2])
+        return {
+            f"Importance by {kind}": [(name, "", value) for name, each, value in entries if each == kind][:top]
+            for kind in ("impurity", "permutation")
+        }
+
     def _variable_names(self, variables: np.ndarray) -> list[str]:
         if not len(self.bundle["column_keys"]):
             return self.feature_names(variables)

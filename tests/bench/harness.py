@@ -30,7 +30,7 @@ class Contender:
     score: Callable[[], str] = str
     leaves: tuple[str, ...] = ()  # what must go before each run, so that it starts from nothing
     runs: list = field(default_factory=list)
-    output: str = ""
+    outputs: list = field(default_factory=list)
 
     def run(self):
         for path in self.leaves:
@@ -38,7 +38,7 @@ class Contender:
         os.sync()  # or writing back the last contender's files is charged to this one
         done = run(sys.executable, "-IS", HERE / "stopwatch.py", *self.command)
         self.runs.append([float(figure) for figure in done.stdout.split()])
-        self.output = done.stderr
+        self.outputs.append(done.stderr)
 
     @property
     def medians(self):

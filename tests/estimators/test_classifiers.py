@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
 import perceptron
-from perceptron import LogisticRegression, Perceptron
+from perceptron import LogisticRegression, Perceptron, RandomForest
 from tests.cli.tools import call, predict, train
 from tests.support import libsvm_text, make, write
 
@@ -35,6 +35,7 @@ def flights(rows, seed=0):
         (Perceptron(n_iter=2), {"TYPE": "mp"}),
         (LogisticRegression(C=0.5, n_iter=2), {"TYPE": "logistic", "OPTS": "--c 0.5"}),
         (LogisticRegression(solver="tron"), {"TYPE": "tron"}),
+        (RandomForest(20), {"TYPE": "forest", "OPTS": "--trees 20"}),
     ],
 )
 def test_a_matrix_gives_the_same_file_as_make_on_its_libsvm_text(estimator, variables):
@@ -97,6 +98,18 @@ def test_a_frame_is_sharded_with_its_labels():
     X, y = flights(600)
     serial, sharded = (LogisticRegression(solver="tron", tol=1e-8, n_shards=count).fit(X, y) for count in (1, 7))
     assert sharded.predict_proba(X) == pytest.approx(serial.predict_proba(X), abs=1e-5)
+
+
+def test_a_forests_importances_are_in_the_order_of_the_columns():
+    X, y = flights(300)
+    X.insert(0, "constant", 1.0)
+    X["noise"] = np.random.default_rng(5).normal(size=300)
+    forest = RandomForest(50).fit(X, y)
+    assert forest.feature_importances_[0] == 0
+    assert X.columns[np.argsort(-forest.permutation_importances_)[:2]].tolist() == ["miles", "origin"]
+    assert 0.7 < forest.oob_score_ < forest.score(X, y)
+    numbers = X[["noise", "constant", "miles"]].fillna(5e4).to_numpy()
+    assert np.argmax(forest.fit(numbers, y).permutation_importances_) == 2
 
 
 def test_a_vw_model_takes_lines():

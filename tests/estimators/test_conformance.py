@@ -6,7 +6,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import perceptron
 from tests.support import libsvm_text, run, write
 
-_ORDER = "stochastic training sees a repeated row several times and a weighted row once, so the two differ"
+_ORDER = "random draws and orders differ between a repeated row and a weighted one"
 _REPEATS = dict.fromkeys(
     ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"], _ORDER
 )
@@ -16,6 +16,7 @@ EXCEPTIONS = [
     (perceptron.Perceptron(**QUICK), _REPEATS),
     (perceptron.LogisticRegression(**QUICK), _REPEATS),
     (perceptron.LogisticRegression(solver="tron", tol=1e-10, **QUICK), {}),
+    (perceptron.RandomForest(10, **QUICK), _REPEATS),
 ]
 
 
