@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from itertools import accumulate, product
 from typing import NamedTuple
+from unicodedata import normalize
 
 from perceptron.errors import UserError
 
@@ -95,7 +96,7 @@ class _Parser:
         if _NUMBER.fullmatch(re.sub(" ?([-+]) ", r"\1", " ".join(words))):
             return float("".join(words))
         if operator in ("==", "!=") and len(words) == 1 and (len(words[0]) > 1 or _NAME.fullmatch(words[0])):
-            return words[0][1:-1] if words[0][0] in "\"'`" else words[0]
+            return normalize("NFC", words[0][1:-1] if words[0][0] in "\"'`" else words[0])
         raise self.fault(f"expected a number{', or a text in quotes,' * (operator in ('==', '!='))} after {operator}")
 
     def opens_category(self) -> bool:

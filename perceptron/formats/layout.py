@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
+from unicodedata import normalize
 
 from perceptron.errors import UserError, suggestion
 from perceptron.formats.blocks import LONGEST_RECORD, UNDECODABLE
@@ -40,13 +41,13 @@ class Names:
 
     @cached_property
     def folded(self) -> dict[str, list[int]]:
-        return _places(map(str.casefold, self.names))
+        return _places(map(_fold, self.names))
 
     def __contains__(self, name: str | None) -> bool:
-        return name is not None and (name in self.places or name.casefold() in self.folded)
+        return name is not None and (name in self.places or _fold(name) in self.folded)
 
     def place(self, name: str, file: str) -> int:
-        places = self.places.get(name) or self.folded.get(name.casefold(), [])
+        places = self.places.get(name) or self.folded.get(_fold(name), [])
         if len(places) > 1:
             raise UserError(f"{file}: has {len(places)} columns named {name}; rename all but one")
         if not places:
@@ -60,6 +61,10 @@ class Names:
 
     def are_data(self) -> bool:
         return any(map(_NUMBER.fullmatch, self.names))
+
+
+def _fold(name: str) -> str:
+    return normalize("NFC", name).casefold()
 
 
 def _places(names: Iterable[str]) -> dict[str, list[int]]:
@@ -76,10 +81,10 @@ def _is_undecodable(name: str) -> bool:
 def find_layout(source: Source, wanted: Iterable[str], headless: list[list[str]]) -> Meta:
     """A dialect. The header is known by the `wanted` names; a file with none may have one of the `headless` lists."""
     csv.field_size_limit(LONGEST_RECORD)
-    lines, folded = _first_lines(source), {name.casefold() for name in wanted}
+    lines, folded = _first_lines(source), {_fold(name) for name in wanted}
 
     def found(row: Row) -> int:
-        return len(folded.intersection(map(str.casefold, row.cells)))
+        return len(folded.intersection(map(_fold, row.cells)))
 
     def fit(reading: tuple[str, list[Row]]) -> tuple[int, bool, int]:
         width, count = _usual_width(reading[1])

@@ -13,6 +13,7 @@ from perceptron.store import Bundle, Meta
 _STRAY_SHARE = 0.2
 # Such as 1,234.5 or 12% or $3, as `repr` shows them.
 _DRESSED_NUMBER = r"[-+−(]?[$€£¥]? ?[-+−]?(\d{1,3}(([,. '’]|\\xa0|\\u202f)\d{3})+|\d+)([.,]\d+)?( |\\xa0)?[%$€£¥]?[-)]?"
+_DATE = r"'\d{1,4}([-/. ])\w{1,9}\1\d{2,4}([ T]\d+:.*)?'"
 _PLAIN = "write numbers with one kind of decimal point, and no thousands separator, unit or sign of currency"
 
 
@@ -46,6 +47,15 @@ class Survey:
             numeric = found["numbers"] and not found["words"] and name not in categories
             result.append(_mean_and_scale(name, found, standardised) if numeric else None)
         return result
+
+    def date_styles(self) -> dict[str, str]:
+        """Of the columns that begin with a date."""
+        return {name: style_of(word) for name, (_, _, word) in self.first_words.items() if re.fullmatch(_DATE, word)}
+
+
+def style_of(date: str) -> str:
+    """Such as '9999-99-99': the same for any two dates that one program wrote."""
+    return re.sub(r"\d{1,2}", "99", re.sub(r"[^\W\d]{3,}", "Mon", date))
 
 
 def _check_category(name: str, found: Meta, file: str, line: int, word: str) -> None:

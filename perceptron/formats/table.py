@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from perceptron.errors import BadRecord, UserError, listing
+from perceptron.errors import BadRecord, UserError, listing, warn
 from perceptron.features import formula
 from perceptron.formats import parquet
 from perceptron.formats.blocks import NOT_TEXT, UNDECODABLE, Block, frame
 from perceptron.formats.layout import Names, find_layout
 from perceptron.formats.reader import Reader
 from perceptron.formats.sources import Source
-from perceptron.formats.survey import Survey
+from perceptron.formats.survey import Survey, style_of
 from perceptron.kernels.buffers import array_of
 from perceptron.kernels.builder import Builder
 from perceptron.kernels.cells import Cells, Undecodable
@@ -33,7 +34,8 @@ def column_list(text: str | None) -> list[str] | None:
 class Table(Reader):
     """The spec has the `columns` that features use, and `terms` that index them.
 
-    Once surveyed, it also has each column's `scaling`: [mean, scale] for numbers, and None for categories.
+    Once surveyed, it also has each column's `scaling`: [mean, scale] for numbers, and None for categories,
+    and the style of each column of `dates`.
     """
 
     settings = ("formula", "columns", "weight")
@@ -41,6 +43,7 @@ class Table(Reader):
     def __init__(self, spec: Meta) -> None:
         super().__init__(spec)
         self._places: dict[object, memoryview] = {}  # finding them for each block would be most of a wide table's time
+        self._dates_to_check = dict(spec.get("dates", {}))
 
     @classmethod
     def describe(cls, source: Source, settings: Meta) -> Meta:
@@ -122,7 +125,12 @@ class Table(Reader):
             chunks = parquet.chunks(source, dialect)
         else:
             chunks = _without_lines(source.chunks(chunk_bytes), dialect["skip"])
-        return frame(source.name, dialect, chunks, self.framing(dialect), 1 + dialect["skip"])
+        last = None
+        for block in frame(source.name, dialect, chunks, self.framing(dialect), 1 + dialect["skip"]):
+            last = block if len(block.starts) else last
+            yield block
+        if last:
+            _check_for_totals(last)
 
     def check_text(self, block: Block) -> None:
         """Bytes that do not decode are a fault only in the columns that are used."""
@@ -145,13 +153,26 @@ class Table(Reader):
         whole = Survey(self.spec["columns"])
         for survey in surveys:
             whole.pool(survey)
-        return Table(self.spec | {"scaling": whole.scaling(set(self.spec["categories"]), self.spec["standardised"])})
+        scaling = whole.scaling(set(self.spec["categories"]), self.spec["standardised"])
+        return Table(self.spec | {"scaling": scaling, "dates": whole.date_styles()})
 
     def parse(self, block: Block, builder: Builder) -> None:
         labelled, weighted = block.dialect["labelled"], builder.training and bool(self.spec["weight"])
         if len(block.starts):
             with self._cells(block, *[self.spec["label"]] * labelled, *[self.spec["weight"]] * weighted) as cells:
                 encode(self.spec, builder, cells, labelled, weighted)
+                if not builder.training:
+                    self._check_dates(block, cells)
+
+    def _check_dates(self, block: Block, cells: Cells) -> None:
+        """Dates are levels, so in another style all of them would be unknown, and count for nothing."""
+        for name, style in self._dates_to_check.copy().items():
+            dates = cells.sample(self.spec["columns"].index(name), 20)
+            # Blocks are read by several threads, and one of them is to warn.
+            if dates and style not in map(style_of, dates.values()) and self._dates_to_check.pop(name, None):
+                row, date = min(dates.items())
+                cause = f"{name} is {date}, but the model knows its dates only in the style {style}"
+                warn(str(block.error(block.starts[row], cause)))
 
     @contextmanager
     def _cells(self, block: Block, *others: str) -> Iterator[Cells]:
@@ -165,6 +186,14 @@ class Table(Reader):
             yield Cells(block.text, block.starts, block.ends, self._places[key], len(header), delimiter, point)
         except BadRecord as bad:
             raise block.error(bad.offset, UNDECODABLE if isinstance(bad, Undecodable) else str(bad)) from None
+
+
+def _check_for_totals(block: Block) -> None:
+    """A spreadsheet's last row may be sums, which would pass for a row with huge values."""
+    start = block.starts[-1]
+    found = re.match(rb'(?i)[ ",;|\t]*(grand )?(totals?|sum):?[ "]*[,;|\t]', block.text[start : block.ends[-1]])
+    if found and b"\n" + found[0] not in b"\n" + block.text[:start]:
+        raise block.error(start, "the last row looks like totals; delete it, or move it up if it is data")
 
 
 def _without_lines(chunks: Iterable[bytes], count: int) -> Iterator[bytes]:

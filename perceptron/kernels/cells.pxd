@@ -34,12 +34,13 @@ cdef class Cells:
     cdef const uint32_t[::1] starts, ends, places
     cdef size_t rows, columns, width, row
     cdef char delimiter, point
-    cdef bint decodable
+    cdef bint normal
+    cdef list respelled
     cdef Buffer spans, unquoted
 
     cdef int read(self, size_t row) except -1 nogil
     cdef const char* read_quoted(self, const char* opening, const char* end, Span* cell) except NULL nogil
-    cdef int check_decodable(self) except -1
+    cdef int normalise(self) except -1
     cdef int refuse(self, str cause) except -1
 
     cdef inline Span at(self, size_t column) noexcept nogil:

@@ -2,7 +2,9 @@
 
 cimport cython
 
-from perceptron.kernels.text cimport find, is_blank
+from perceptron.kernels.text cimport find, is_blank, shown
+
+from unicodedata import is_normalized, normalize
 
 from perceptron.errors import BadRecord
 
@@ -23,10 +25,10 @@ cdef class Cells:
             raise ValueError("a place is past the last cell")
         self.spans, self.unquoted = Buffer((width + 1) * sizeof(Span)), Buffer()
         try:
-            str(text, "utf-8")
-            self.decodable = True
+            decoded = str(text, "utf-8")
+            self.normal = decoded.isascii() or is_normalized("NFC", decoded)
         except UnicodeDecodeError:
-            self.decodable = False
+            self.normal = False
 
     cdef int read(self, size_t row) except -1 nogil:
         cdef const char* at = <const char*>&self.text[self.starts[row]]
@@ -51,9 +53,9 @@ cdef class Cells:
         if count != width:
             with gil:
                 self.refuse(f"expected {width} cells, found {count}; is a quote or a separator astray?")
-        if not self.decodable:
+        if not self.normal:
             with gil:
-                self.check_decodable()
+                self.normalise()
         return 0
 
     cdef const char* read_quoted(self, const char* opening, const char* end, Span* cell) except NULL nogil:
@@ -86,16 +88,32 @@ cdef class Cells:
             cell.end = self.unquoted.data + self.unquoted.size
         return stop
 
-    cdef int check_decodable(self) except -1:
+    cdef int normalise(self) except -1:
+        """Makes sure that the cells in use are UTF-8, and gives an accented letter one spelling."""
         cdef size_t column
         cdef Span cell
-        try:
-            for column in range(self.columns):
-                cell = self.at(column)
-                cell.start[: cell.end - cell.start].decode("utf-8")
-        except UnicodeDecodeError:
-            raise Undecodable(self.starts[self.row], "") from None
+        cdef bytes spelled
+        self.respelled = []
+        for column in range(self.columns):
+            cell = self.at(column)
+            try:
+                spelled = normalize("NFC", cell.start[: cell.end - cell.start].decode("utf-8")).encode()
+            except UnicodeDecodeError:
+                raise Undecodable(self.starts[self.row], "") from None
+            self.respelled.append(spelled)
+            (<Span*>self.spans.data)[self.places[column]] = Span(spelled, <const char*>spelled + len(spelled))
         return 0
+
+    def sample(self, size_t column, size_t rows):
+        """{row: cell} for those of the first rows that are not missing."""
+        if column >= self.columns:
+            raise IndexError(column)
+        found = {}
+        for row in range(min(rows, self.rows)):
+            self.read(row)
+            if not is_missing(self.at(column)):
+                found[row] = shown(self.at(column))
+        return found
 
     cdef int refuse(self, str cause) except -1:
         raise BadRecord(self.starts[self.row], cause)

@@ -12,6 +12,7 @@ import pytest
 from perceptron import extras, store
 from perceptron.errors import UserError
 from perceptron.pipeline import planning
+from perceptron.pipeline.settings import checked_settings
 from tests.cli.tools import call, predict, refusal, scores, train, weights
 from tests.support import make, run, write
 
@@ -65,6 +66,14 @@ def test_training_takes_the_rows_in_any_form():
     assert weights(train(flights().to_parquet(), *LOGISTIC)) == expected
     call("train-mp", "--input", "-", "--output", "piped", *LOGISTIC, stdin=text(flights(), sep="\t"))
     assert weights("piped") == expected
+
+
+@pytest.mark.parametrize("date", ["2023-12-01", "13/01/2024", "13 Jan 2024", "45304", "2024-01-13 00:00:00"])
+def test_dates_in_another_style_get_a_warning(date):
+    model = train("y,day\n1,2024-01-13\n0,2024-01-14\n", "--formula", "y ~ day")
+    warning = call("predict-mp", "--model", model, "--input", write("t", f"day\nNA\n{date}\n")).stderr
+    expected = f"warning: t:3: day is '{date}', but the model knows its dates only in the style '9999-99-99'\n"
+    assert warning == expected * (date != "2023-12-01")
 
 
 def test_rows_with_no_label_are_counted_aloud():
@@ -128,9 +137,7 @@ def test_only_parquet_needs_pyarrow_and_planning_asks_for_it(monkeypatch):
         raise UserError(f"no {extra}")
 
     monkeypatch.setattr(extras, "require", absent)
-    settings = {"input": write("t.csv", text(flights())), "formula": FORMULA, "type": "mp", "opts": {}, "seed": 0}
-    settings |= {"encoding": "utf-8", "output": "m", "work": "work", "mix": "adaptive", "shard": 2, "iter": 1}
-    settings |= dict.fromkeys(["dev", "test", "template", "init", "patience"]) | {"min_count": 1}
+    settings = checked_settings({"input": write("t.csv", text(flights())), "formula": FORMULA})
     assert planning.plan_run(settings, {})[0].plan["surveyed"]
     for role in "input", "dev", "test":
         with pytest.raises(UserError, match="no tables"):

@@ -56,6 +56,7 @@ RESAVED = {
     "decimal commas": saved(ROWS, delimiter=";").replace(".", ","),
     "quoted decimal commas": saved(ROWS, quoting=csv.QUOTE_ALL).replace(".", ","),
     "spaces": CLEAN.replace(",", ", ").replace("Da,  ", "Da, "),
+    "separate accents": CLEAN.replace("ü", "u\u0308"),
     "a title": "Cities, by size\n\n" + CLEAN,
     "a padded title": "y,,,\n,,,\n" + CLEAN,
     "empty rows": CLEAN.replace("\n0", "\n\n,,,\n0"),
@@ -160,6 +161,7 @@ def test_types_scales_and_features_do_not_depend_on_the_shards():
         ('1,Oslo,"1,234.5",g', "input:8: size is '1,234.5'; write numbers with one kind of decimal point"),
         ("1,Oslo,12%,g", "input:8: size is '12%'"),
         ("1,Oslo,1e200,g", "the numbers in the column size are too large"),
+        ("Total,,7.75,", "input:8: the last row looks like totals"),
         ("1,Oslo,3", "input:8: expected 4 cells, found 3"),
         ("1,Da, Nang,3,g", "input:8: expected 4 cells, found 5"),
         ('1,Oslo,3,"g\n0,Oslo,4,h\n', "input:8: a quote is left open"),
@@ -169,6 +171,14 @@ def test_types_scales_and_features_do_not_depend_on_the_shards():
 )
 def test_a_bad_row_is_named(row, message):
     assert refusal((CLEAN + row).encode(errors="surrogateescape")).startswith(message)
+
+
+def test_a_level_named_total_is_no_row_of_totals():
+    assert len(examples("a,y\nTotal,1\nShell,0\nTotal,1\n", "y ~ a")) == 3
+
+
+def test_a_name_is_found_however_its_accents_are_written():
+    assert examples("y,cafe\u0301\n1,p\n", "y ~ CAFÉ") == [("1", {"cafe\u0301=p": 1})]
 
 
 def test_a_bad_description_is_named():
