@@ -1,7 +1,4 @@
-"""Grows the trees of a random forest, and tests each on the rows that it did not draw.
-
-Votes and importances are summed as whole multiples of 1 / UNIT, so the order of the trees leaves no trace.
-"""
+"""Grows the trees of a random forest."""
 
 cimport cython
 from libc.math cimport llrint
@@ -10,14 +7,14 @@ from libc.string cimport memcpy, memset
 
 from perceptron.kernels.buffers cimport Buffer, prefetch
 from perceptron.kernels.hashing cimport random_below
+from perceptron.kernels.out_of_bag cimport ONE, OutOfBag
 from perceptron.kernels.splits cimport Sample, Splitter
-from perceptron.kernels.trees cimport LEAF, Node, Trees
-from perceptron.kernels.variables cimport Cell, Columns
+from perceptron.kernels.trees cimport Trees
+from perceptron.kernels.variables cimport Columns
 
 from perceptron.kernels.buffers import zeros
 from perceptron.kernels.trees import ARRAYS
 
-cdef double ONE = 1ULL << 40
 UNIT = ONE
 
 cdef enum:
@@ -29,34 +26,32 @@ cdef struct Branch:
 
 @cython.final
 cdef class Grower:
-    """`costs` has a weight for each label. `votes` is [rows, labels], and the importances have one sum a variable."""
+    """`costs` has a weight for each label."""
 
     cdef Columns columns
     cdef Splitter splitter
     cdef Trees tree
-    cdef size_t label_count, mtry, max_depth
+    cdef OutOfBag tester
+    cdef size_t mtry, max_depth
     cdef const double[::1] costs
     cdef const uint32_t[::1] labels, varying
     cdef const float[::1] weights
-    cdef int64_t[::1] votes, impurity, permutation
+    cdef int64_t[::1] impurity
     cdef list grown
     # Of the tree in hand.
     cdef uint64_t seed, draws
     cdef uint32_t[::1] times_drawn, candidates
-    cdef Buffer samples, branches, out_of_bag, path
-    cdef uint64_t[::1] last_visit  # by variable
-    cdef uint64_t visit
+    cdef Buffer samples, branches, out_of_bag
 
     def __init__(self, Columns columns, const double[::1] costs, size_t mtry, size_t min_leaf, size_t max_depth):
-        self.columns, self.costs, self.label_count = columns, costs, len(costs)
+        self.columns, self.costs = columns, costs
         self.labels, self.weights, self.varying = columns.labels, columns.weights, columns.varying
         self.mtry, self.max_depth = min(mtry, <size_t>len(self.varying)), max_depth
         self.splitter, self.tree = Splitter(columns, len(costs), min_leaf), Trees(columns.variable_count, len(costs))
-        self.votes = zeros("q", columns.row_count * len(costs))
-        self.impurity, self.permutation = zeros("q", columns.variable_count), zeros("q", columns.variable_count)
+        self.tester, self.impurity = OutOfBag(columns, self.tree), zeros("q", columns.variable_count)
         self.times_drawn, self.candidates = zeros("I", columns.row_count), zeros("I", len(self.varying))
-        self.samples, self.branches, self.out_of_bag, self.path = Buffer(), Buffer(), Buffer(), Buffer()
-        self.last_visit, self.grown = zeros("Q", columns.variable_count), [Buffer() for _ in ARRAYS]
+        self.samples, self.branches, self.out_of_bag = Buffer(), Buffer(), Buffer()
+        self.grown = [Buffer() for _ in ARRAYS]
 
     def grow(self, uint64_t seed):
         """Adds a tree, which depends on the seed and on no other tree."""
@@ -65,15 +60,17 @@ cdef class Grower:
             self.draw_rows()
             self.build()
             self.tree.link()
-            self.test()
+            if self.samples.size:  # or else its one leaf has no label
+                self.tester.test(<uint32_t*>self.out_of_bag.data, self.out_of_bag.size // 4, ~seed)
         cdef Buffer whole, part
         for whole, part in zip(self.grown, self.tree.buffers()):
             whole.append(part.data, part.size)
 
     def finish(self):
-        """The arrays of the trees, and the sums. No tree may be added after this."""
+        """The arrays of the trees, and sums over them, in which UNIT stands for 1. No tree may be added after this."""
         arrays = {name: (<Buffer>buffer).view(ARRAYS[name]) for name, buffer in zip(ARRAYS, self.grown)}
-        return arrays | {"votes": self.votes.base, "impurity": self.impurity.base, "permutation": self.permutation.base}
+        arrays |= {"votes": self.tester.votes.base, "permutation": self.tester.importance.base}
+        return arrays | {"impurity": self.impurity.base}
 
     cdef inline size_t random(self, size_t bound) noexcept nogil:
         self.draws += 1
@@ -141,57 +138,6 @@ cdef class Grower:
         cdef size_t other = place + self.random(self.candidates.shape[0] - place)
         self.candidates[place], self.candidates[other] = self.candidates[other], self.candidates[place]
 
-    cdef int test(self) except -1 nogil:
-        cdef const uint32_t* rows = <uint32_t*>self.out_of_bag.data
-        cdef size_t i, at, count = self.out_of_bag.size // 4
-        cdef const Node* node
-        cdef double weight = 0
-        if self.samples.size == 0:
-            return 0  # its one leaf has no label
-        for i in range(count):
-            weight += self.weights[rows[i]]
-        for i in range(count):
-            node, self.path.size = <Node*>self.tree.nodes.data, 0
-            while node.kind != LEAF:
-                self.path.append(&node, sizeof(node))
-                node = self.tree.child(node, self.columns.cell(node.variable, rows[i]))
-            self.path.append(&node, sizeof(node))
-            for at in range(self.tree.span_of(node)[0], self.tree.span_of(node)[1]):
-                self.votes[rows[i] * self.label_count + self.tree.label(at)] += <int64_t>(ONE * self.tree.share(at))
-            self.permute(rows[i], <int64_t>(ONE * self.weights[rows[i]] / weight))
-        return 0
-
-    cdef void permute(self, size_t row, int64_t worth) noexcept nogil:
-        """Gives the row, for each variable on its path in turn, the cell of a random row that is out of the bag.
-
-        No other variable can change its leaf, so the cost follows the depth of the tree and not the width of the data.
-        """
-        cdef const Node** path = <const Node**>self.path.data
-        cdef size_t depth = self.path.size // sizeof(Node*) - 1, step, later
-        cdef bint was_right = self.is_right(path[depth], row)
-        cdef const Node* node
-        cdef uint32_t variable, donor
-        cdef Cell cell
-        self.visit += 1
-        for step in range(depth):
-            variable = path[step].variable
-            if self.last_visit[variable] == self.visit:
-                continue
-            self.last_visit[variable] = self.visit
-            donor = (<uint32_t*>self.out_of_bag.data)[self.random(self.out_of_bag.size // 4)]
-            cell = self.columns.cell(variable, donor)
-            for later in range(step, depth):
-                if path[later].variable == variable:
-                    node = self.tree.child(path[later], cell)
-                    if node != path[later + 1]:
-                        while node.kind != LEAF:
-                            node = self.tree.child(node, self.columns.cell(node.variable, donor if node.variable == variable else row))
-                        self.permutation[variable] += worth * (was_right - self.is_right(node, row))
-                        break
-
-    cdef inline bint is_right(self, const Node* leaf, size_t row) noexcept nogil:
-        return self.tree.label(self.tree.span_of(leaf)[0]) == self.labels[row]
-
 
 def add_up(arrays):
     """Of 64-bit integers."""
@@ -206,20 +152,3 @@ def add_up(arrays):
             for i in range(len(total)):
                 total[i] += part[i]
     return result
-
-
-def share_wrong(const int64_t[::1] votes, const uint32_t[::1] labels, const float[::1] weights):
-    """By weight, among the rows that have any votes; None if there are none."""
-    cdef size_t row, label, best, label_count = len(votes) // len(labels)
-    cdef const int64_t* cast
-    cdef double wrong = 0, total = 0
-    with nogil:
-        for row in range(<size_t>len(labels)):
-            cast, best = &votes[row * label_count], 0
-            for label in range(label_count):
-                if cast[label] > cast[best]:
-                    best = label
-            if cast[best]:
-                total += weights[row]
-                wrong += weights[row] * (best != labels[row])
-    return wrong / total if total else None

@@ -71,7 +71,7 @@ cdef class Splitter:
                 order_by_share(self, slot)
                 try_cuts(self, variable, False)
         elif self.code_count > 1:
-            if self.codes[0] == 0 and is_missing(self.columns.value(variable, 0)):
+            if self.codes[0] == 0 and is_missing(self.columns.values(variable)[0]):
                 try_cuts(self, variable, True)
                 move_first_to_end(self.codes, self.code_count)
                 try_cuts(self, variable, True)
@@ -266,8 +266,8 @@ cdef inline Cut best_cut_of_two(Splitter self) noexcept nogil:
 
 cdef float threshold(Splitter self) noexcept nogil:
     """Midway between the two sides, if both have numbers."""
-    cdef float below = self.columns.value(self.variable, self.best_codes[self.best.count - 1]).number
-    cdef float above = self.columns.value(self.variable, self.best_codes[self.best.count]).number
+    cdef float below = self.columns.values(self.variable)[self.best_codes[self.best.count - 1]].number
+    cdef float above = self.columns.values(self.variable)[self.best_codes[self.best.count]].number
     if below != below or above != above:
         return -INFINITY if below != below else INFINITY
     cdef float middle = (<double>below + above) / 2
@@ -277,7 +277,7 @@ cdef float threshold(Splitter self) noexcept nogil:
 cdef int write_levels(Splitter self, Trees tree) except -1 nogil:
     cdef size_t i, count = 0
     for i in range(self.best_code_count):
-        self.words[count] = <uint64_t>self.columns.value(self.variable, self.best_codes[i]).level << 32
+        self.words[count] = <uint64_t>self.columns.values(self.variable)[self.best_codes[i]].level << 32
         count += self.goes_left[self.best_codes[i]]
     sort_by_high_half(self.words, self.words + count, count)
     tree.level_counts.append32(count)

@@ -27,16 +27,22 @@ cdef class Trees:
 
     cdef int link(self) except -1 nogil
     cdef void clear(self) noexcept nogil
-    cdef bint lists(self, size_t list, uint32_t level) noexcept nogil
     cdef void vote(self, const Cell* cells, size_t rows, double* votes) noexcept nogil
 
-    cdef inline const Node* child(self, const Node* node, Cell cell) noexcept nogil:
-        cdef uint32_t left
+    cdef inline size_t goes_left(self, const Node* node, Cell cell) noexcept nogil:
+        """1 or 0."""
         if node.kind == LEVELS:
-            left = self.lists(node.test.level, cell.level)
-        else:
-            left = (cell.number <= node.test.number) | ((cell.number != cell.number) & (node.kind == MISSING_LEFT))
-        return node + 1 + ((node.to_right - 1) & (left - 1))
+            return self.lists(node.test.level, cell.level)
+        return (cell.number <= node.test.number) | ((cell.number != cell.number) & (node.kind == MISSING_LEFT))
+
+    cdef inline bint lists(self, size_t list, uint32_t level) noexcept nogil:
+        cdef const uint64_t* span = <uint64_t*>self.level_starts.data + list
+        cdef const uint32_t* levels = <uint32_t*>self.levels.data + span[0]
+        cdef size_t count = span[1] - span[0]
+        while count > 1:
+            levels += count // 2 * (levels[count // 2] <= level)
+            count -= count // 2
+        return count != 0 and levels[0] == level
 
     cdef inline const uint64_t* span_of(self, const Node* leaf) noexcept nogil:
         """Where its labels and shares start, and then where they end."""

@@ -117,15 +117,6 @@ cdef class Trees:
             require(self.label(i) < self.label_count)
         return 0
 
-    cdef bint lists(self, size_t list, uint32_t level) noexcept nogil:
-        cdef const uint64_t* span = <uint64_t*>self.level_starts.data + list
-        cdef const uint32_t* levels = <uint32_t*>self.levels.data + span[0]
-        cdef size_t count = span[1] - span[0]
-        while count > 1:
-            levels += count // 2 * (levels[count // 2] <= level)
-            count -= count // 2
-        return count and levels[0] == level
-
     def votes(self, Rows rows):
         """[rows, labels]: the sum of the shares in the leaves that each row reaches."""
         cdef size_t count = rows.examples.count, width = self.variable_count, first = 0, i, size
@@ -149,7 +140,7 @@ cdef class Trees:
         cdef const Node* reached[ABREAST]
         cdef const Node* node
         cdef const uint64_t* span
-        cdef size_t tree, group, first, size, i, at, moving
+        cdef size_t tree, group, first, size, i, at, left, moving
         for tree in range(self.roots.size // 8):
             for group in range((rows + ABREAST - 1) // ABREAST):
                 first = group * ABREAST
@@ -160,8 +151,8 @@ cdef class Trees:
                     moving = 0
                     for i in range(size):
                         node = reached[i]
-                        at = self.child(node, cells[(first + i) * self.variable_count + node.variable]) - node
-                        at &= -<size_t>(node.kind != LEAF)  # stays at a leaf, without a branch
+                        left = self.goes_left(node, cells[(first + i) * self.variable_count + node.variable])
+                        at = node.to_right - left * (node.to_right - (node.kind != LEAF))  # no branch; 0 at a leaf
                         reached[i] = node + at
                         moving |= at
                 for i in range(size):

@@ -44,8 +44,6 @@ cdef class Columns:
     cdef inline const uint32_t* column(self, size_t variable) noexcept nogil:
         return self.codes + variable * self.row_count
 
-    cdef inline Cell value(self, size_t variable, uint32_t code) noexcept nogil:
-        return (<Cell*>self.distinct.data)[self.starts[variable] + code]
-
-    cdef inline Cell cell(self, size_t variable, size_t row) noexcept nogil:
-        return self.value(variable, self.column(variable)[row])
+    cdef inline const Cell* values(self, size_t variable) noexcept nogil:
+        """By code."""
+        return <Cell*>self.distinct.data + self.starts[variable]

@@ -6,7 +6,8 @@ from math import isqrt
 
 from perceptron.errors import UserError
 from perceptron.kernels.buffers import array_of
-from perceptron.kernels.forest import UNIT, Grower, add_up, share_wrong
+from perceptron.kernels.forest import UNIT, Grower, add_up
+from perceptron.kernels.out_of_bag import share_wrong
 from perceptron.kernels.hashing import derive_seed, hash64
 from perceptron.kernels.trees import ARRAYS
 from perceptron.kernels.variables import Columns

@@ -19,6 +19,9 @@ BENCHMARKS = {
     "tables": "tables",
     "accuracy": "accuracy",
     "curves": "accuracy",
+    "forest": "forest",
+    "forest_digits": "forest",
+    "forest_accuracy": "forest",
 }
 USUAL = ["chunking", "clicks"]
 

@@ -1,0 +1,3 @@
+from typing import Any
+
+def share_wrong(votes: Any, labels: Any, weights: Any) -> float | None: ...

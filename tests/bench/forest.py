@@ -1,0 +1,129 @@
+"""Random forests beside ranger and scikit-learn.
+
+All grow the same number of full trees on bootstrap samples, trying the square root of the variables at each split.
+Ours also works out the out-of-bag error and both importances, which it always does. The peers have their defaults:
+ranger gives the out-of-bag error and no importance, and scikit-learn gives neither that error nor permutation
+importance. A fit is timed with the data already in memory, and `make` from the CSV to the model file.
+"""
+
+import shutil
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from statistics import mean, median
+
+import numpy as np
+from sklearn.datasets import load_svmlight_file
+
+from perceptron.dataset import prepare
+from perceptron.evaluation import evaluate
+from perceptron.formats.detect import training_reader
+from perceptron.formats.sources import Source
+from perceptron.learners.forest import Forest
+from perceptron.models import model_for
+from perceptron.training import new_learner, read_as_one_shard, train
+from tests.bench.harness import HERE, RUNS, corpus, ours, peer
+from tests.support import run
+
+CORES = 2
+SEEDS = range(5)
+FORMULA = "label ~ ."
+ENOUGH_SECONDS = 5  # a fit is not run again once it has had this long
+
+
+def write_table(path, values, labels):
+    header = ",".join(["label", *(f"x{column}" for column in range(values.shape[1]))])
+    np.savetxt(path, np.column_stack([labels, values]), "%.6g", ",", header=header, comments="")
+    return path
+
+
+def write_microarray(path, rows=62, genes=23_292):
+    """Normal noise, with 100 genes shifted by one deviation in one of two classes."""
+    values, labels = np.random.default_rng(0).normal(size=(rows, genes)), np.arange(rows) % 2 == 1
+    values[labels, :100] += 1
+    return write_table(path, values, labels)
+
+
+def read(path, **settings):
+    """(reader, a shard for each core)."""
+    source = Source(path, "utf-8")
+    reader = training_reader([source], settings, Forest("forest", {}, 0, "adaptive").needs, None)
+    reader, shard = read_as_one_shard(reader, [source])
+    return reader, [shard] + [prepare(reader, [])] * (CORES - 1)
+
+
+def fitted(reader, shards, trees, seed=0):
+    with ThreadPoolExecutor(CORES) as pool:
+        return train(new_learner("forest", {"trees": trees}, seed, "adaptive", None), reader, shards, 1, each=pool.map)
+
+
+def our_fit(reader, shards, trees):
+    started = time.perf_counter()
+    model = fitted(reader, shards, trees)
+    return time.perf_counter() - started, model.meta["out_of_bag_error"]
+
+
+def our_make(path, trees):
+    whole = ours(
+        "make", INPUT=path, FORMULA=FORMULA, TYPE="forest", SHARD=CORES, OPTS=f"--trees {trees}", OUTPUT="model"
+    )
+    whole.run()
+    return whole.runs[0][:1]
+
+
+def peer_fit(*command):
+    return [float(figure) for figure in run(*command).stdout.split()]
+
+
+def has_ranger():
+    check = ["Rscript", "-e", "library(ranger)"]
+    return shutil.which("Rscript") and subprocess.run(check, capture_output=True).returncode == 0
+
+
+def race(path, trees):
+    """Each contender gives its seconds, and then its out-of-bag error if it has one."""
+    contenders = {
+        "perceptron, fit": partial(our_fit, *read(path, formula=FORMULA), trees),
+        f"perceptron, make SHARD={CORES}": partial(our_make, path, trees),
+        "scikit-learn, fit": partial(peer_fit, *peer("sklearn_forest", path, trees, CORES)),
+    }
+    if has_ranger():
+        contenders["ranger, fit"] = partial(peer_fit, "Rscript", HERE / "peers" / "ranger.R", path, trees, CORES)
+    else:
+        print("ranger is skipped: it needs R and its package (Debian: r-cran-ranger)")
+    results = {name: [] for name in contenders}
+    for _ in range(RUNS):
+        for name, contender in contenders.items():
+            if sum(seconds for seconds, *_ in results[name]) < ENOUGH_SECONDS:
+                results[name].append(contender())
+    times = {name: median(seconds for seconds, *_ in runs) for name, runs in results.items()}
+    fit, whole, *_ = times.values()
+    print(f"{'':28} {'runs':>4} {'seconds':>8} {'/ our fit':>10} {'/ our make':>11} {'out-of-bag error':>17}")
+    for (name, runs), seconds in zip(results.items(), times.values(), strict=True):
+        error = "".join(f"{error:17.2%}" for error in runs[0][1:])
+        print(f"{name:28} {len(runs):4} {seconds:8.2f} {seconds / fit:10.1f} {seconds / whole:11.1f} {error}")
+
+
+def forest():
+    """8,192 trees on 62 x 23,292 generated values, on two cores"""
+    race(write_microarray("wide.csv"), 8192)
+
+
+def forest_digits():
+    """500 trees on pendigits, on two cores"""
+    values, labels = load_svmlight_file(corpus("pendigits/pendigits"))
+    race(write_table("digits.csv", values.toarray(), labels), 500)
+
+
+def forest_accuracy():
+    """accuracy at SEED=0 to 4, and the mean"""
+
+    def show(name, accuracies):
+        print(f"{name:36}", *(f"{accuracy:7.2%}" for accuracy in accuracies), f"  mean {mean(accuracies):.2%}")
+
+    for name in "alon", "golub":
+        data = read(corpus(f"microarray/{name}.csv.gz"), formula=FORMULA)
+        show(f"{name}, out of bag, 2,000 trees", [1 - fitted(*data, 2000, s).meta["out_of_bag_error"] for s in SEEDS])
+    data, test = read(corpus("pendigits/pendigits")), [Source(corpus("pendigits/pendigits.t"), "utf-8")]
+    show("pendigits, test, 500 trees", [evaluate(model_for(fitted(*data, 500, s)), test)["accuracy"] for s in SEEDS])
