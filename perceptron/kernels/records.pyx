@@ -75,12 +75,6 @@ cdef class Framing:
                 lines.size -= 4
         return starts.view("I"), ends.view("I"), lines.view("I"), used, used_lines
 
-    def is_left_open(self, const unsigned char[::1] record):
-        """Whether a record, with the line break after it, ends inside quotes."""
-        cdef const char* start = <const char*>&record[0]
-        cdef size_t breaks = 0
-        return self.quoted_row_end(start, start + len(record), &breaks) == start + len(record)
-
     cdef inline bint is_empty(self, const char* at, const char* stop) noexcept nogil:
         while at < stop and (is_blank(at[0]) or (self.delimiter and at[0] == self.delimiter)):
             at += 1

@@ -1,0 +1,55 @@
+"""`python -m tests.models.release`: keeps a small model of each learner that this format version lacks one of."""
+
+import random
+from pathlib import Path
+
+from perceptron.store import FORMAT_VERSION
+from tests.support import libsvm_text, tagged_text, tool, write
+
+RELEASED = Path(__file__).parent / "released"
+
+
+def table_text(rows):
+    rng = random.Random(0)
+    lines = ["late,origin,miles,month"]
+    for _ in range(rows):
+        origin, miles = rng.choice(["EWR", "JFK", "LGA", "NA"]), rng.randrange(100, 3000)
+        late = "yes" if (origin == "EWR") + miles / 2000 + rng.random() > 1.5 else "no"
+        lines.append(f"{late},{origin},{miles if rng.random() > 0.1 else ''},{rng.randint(1, 3)}")
+    return "\n".join(lines) + "\n"
+
+
+TEMPLATE = "U0:%x[0,1]\nU1:%shape[-1,0]/%prefix[0,0,2]\nU2:%lower[1,1]/%suffix[0,1,1]\nB\nB1:%x[0,1]\n"
+CONLLU = "".join(f"1\t{word}\t_\t{tag}\t_\t_\t_\t_\t_\t_\n\n" for word, tag in [("Köpek", "NOUN"), ("走る", "VERB")])
+INPUTS = {
+    "conll": tagged_text(4),
+    "conllu": CONLLU,
+    "crfsuite": "A\tw=a\tlength:2\nB\tw=b\n\nB\tw=b\tlength:0.5\n",
+    "libsvm": libsvm_text(20, classes=3, width=8),
+    "vw": "1 2 |user a b:0.5 |ad x\n-1 |user c |ad x\n-1 |user a |ad y\n",
+    "csv": table_text(30),
+}
+# Each model's name, whose ending is its input's format, and its flags.
+MODELS = {
+    "mp.conll": ["--template", "-", "--bio"],
+    "mp.conllu": [],
+    "mp.crfsuite": [],
+    "mp.libsvm": [],
+    "logistic.vw": [],
+    "logistic.libsvm": [],
+    "tron.csv": ["--formula", "late ~ origin*miles + C(month)"],
+    "forest.csv": ["--formula", "late ~ .", "--trees", 3],
+    "forest.libsvm": ["--trees", 3],
+}
+
+if __name__ == "__main__":
+    folder = RELEASED / str(FORMAT_VERSION)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, flags in MODELS.items():
+        kind, format = name.split(".")
+        model, data = folder / f"{name}.model", folder / f"input.{format}"
+        if not data.exists():
+            write(data, INPUTS[format])
+        if not model.exists():
+            tool("train-mp", "--type", kind, "--input", data, "--output", model, *flags, stdin=TEMPLATE)
+            tool("predict-mp", "--model", model, "--input", data, "--scores", "--output", folder / f"{name}.scores")

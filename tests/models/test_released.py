@@ -1,0 +1,39 @@
+"""Models that earlier releases saved. These files must never be made again."""
+
+import pytest
+
+import perceptron
+from perceptron import store
+from perceptron.learners import learner_class
+from perceptron.models import _MODELS
+from tests.cli.tools import call
+from tests.models.release import RELEASED
+
+FILES = sorted(RELEASED.glob("*/*.model"))
+
+
+def words(text, number=float):
+    return [number(word) if word.lstrip("-")[:1].isdigit() else word for word in text.split()]
+
+
+def nearly(word):
+    """The last digits may depend on the host's libraries."""
+    return pytest.approx(float(word), rel=1e-5, abs=1e-6)
+
+
+@pytest.mark.parametrize("model", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_it_predicts_as_it_did_and_trains_on(model):
+    kind, format = model.stem.split(".")
+    data = model.with_name(f"input.{format}")
+    scores = call("predict-mp", "--model", model, "--input", data, "--scores").stdout
+    assert words(scores) == words(model.with_suffix(".scores").read_text(), nearly)
+    assert call("dump-mp", "--model", model).stdout
+    perceptron.load(model).save("again")
+    assert call("predict-mp", "--model", "again", "--input", data, "--scores").stdout == scores
+    if learner_class(kind).continues:
+        call("train-mp", "--init", model, "--input", data, "--output", "further", "--iter", 1)
+
+
+def test_every_learner_has_a_model_of_this_version():
+    kept = {path.name.partition(".")[0] for path in RELEASED.glob(f"{store.FORMAT_VERSION}/*.model")}
+    assert kept >= set(_MODELS)
