@@ -33,6 +33,8 @@ _TABLES_IN_HAND = 16
 
 
 def prepare(reader: Reader, blocks: Iterable[Block], training: bool = True) -> Bundle:
+    if reader.dense:
+        return reader.shard(blocks, training)
     builder = Builder(training, reader.spec["supervised"])
     for block in blocks:
         reader.parse(block, builder)

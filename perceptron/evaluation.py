@@ -52,6 +52,8 @@ def _check_label_column(model: Model, labels: list[str], source: Source) -> None
 
 def evaluate(model: Model, sources: list[Source]) -> Meta:
     """The scores, with `unseen` for the labels that the model lacks and `unlabelled` for rows left out."""
+    if not model.supervised:
+        return measure(list(model.parts().values()), sources)
     scorer, unlabelled = Scorer(), 0
     known = set(model.labels)
     for source in sources:
@@ -77,6 +79,24 @@ def evaluate(model: Model, sources: list[Source]) -> Meta:
             f"{sources[0].name}: its labels ({listing(seen)}) are not the model's ({listing(model.labels)})"
         )
     return scorer.result() | {"unseen": [label for label in seen if label not in known], "unlabelled": unlabelled}
+
+
+def measure(models: list[Model], sources: list[Source]) -> Meta:
+    """How well models that learned without labels, and share a reader, fit the rows."""
+    reader = models[0].reader
+
+    def measured(block: Block) -> tuple[int, list[np.ndarray]]:
+        shard = prepare(reader, [block], training=False)
+        return shard.meta["examples"], [model.measure(shard) for model in models]
+
+    blocks = (block for each in sources for block in reader.blocks(each, reader.dialect(each, False), CHUNK_BYTES))
+    results = list(map_in_order(measured, blocks))
+    scores: Meta = {"examples": sum(rows for rows, _ in results)}
+    if not scores["examples"]:
+        raise UserError(f"{sources[0].name}: has no examples to score")
+    for place, model in enumerate(models):
+        scores |= model.figures(np.sum([sums[place] for _, sums in results], axis=0))
+    return scores
 
 
 def evaluate_tagged(sources: list[Source], format: str | None = None) -> Meta:

@@ -11,6 +11,7 @@ PACKAGE = os.path.dirname(os.path.abspath(__file__))
 HOME = PACKAGE if os.path.isdir(os.path.join(PACKAGE, "mk")) else os.path.dirname(PACKAGE)
 
 MODULES = {"tables": "pyarrow", "mpi": "mpi4py", "estimators": "sklearn", "report": "jinja2"}
+MODULES |= {"netcdf": "netCDF4", "cuda": "cupy"}
 
 
 def require(extra: str) -> None:

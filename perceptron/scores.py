@@ -10,8 +10,9 @@ if TYPE_CHECKING:
 
 # How each figure is shown, the most telling first. Rates are percentages.
 _SHOWN = {"f1": "F1", "log_loss": "log-loss", "auc": "AUC", "accuracy": "accuracy"}
+_SHOWN |= {name: name.replace("_", " ") for name in ("inertia", "fuzzy_objective", "explained_variance")}
 _SPELLED = {"cg_steps": "CG steps", "out_of_bag_error": "out-of-bag error"}
-_RATES = ("f1", "accuracy", "updated", "out_of_bag_error")
+_RATES = ("f1", "accuracy", "updated", "explained_variance", "out_of_bag_error")
 
 
 def deciding(scores: Meta) -> str:
@@ -32,7 +33,7 @@ def figure(name: str, value: float) -> str:
     shown = shown_name(name)
     if name in _RATES:
         return f"{shown} {100 * value:.2f}{'' if name == 'f1' else '%'}"
-    return f"{shown} {value:.4f}" if name in _SHOWN else f"{shown} {value:.7g}"
+    return f"{shown} {value:.4f}" if name in ("log_loss", "auc") else f"{shown} {value:.7g}"
 
 
 def figures(values: Meta) -> str:
@@ -54,6 +55,9 @@ def caveats(scores: Meta, name: str) -> list[str]:
 
 def table(scores: Meta) -> str:
     """The report of conlleval for chunks, and one like it for other labels."""
+
+    if "accuracy" not in scores:
+        return f"processed {scores['examples']} examples.\n{headline(scores)}"
 
     def rates(of: Meta) -> str:
         return (

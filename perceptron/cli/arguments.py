@@ -15,6 +15,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from perceptron.models.base import Model
 
+PART = Option("part", None, str, "which part of a model such as kmeans+pca; by default the first, and for eval-mp all")
+
 
 class Arguments(argparse.ArgumentParser):
     def __init__(self, tool: str, description: str | None, example: str) -> None:
@@ -69,9 +71,18 @@ def sources_of(arguments: argparse.Namespace) -> list[Source]:
     return find_sources(arguments.input, arguments.encoding)
 
 
+def chosen_model(arguments: argparse.Namespace) -> "Model":
+    bundle = read_model(arguments.model)
+    if arguments.part is not None:
+        if arguments.part not in bundle.meta["type"].split("+"):
+            raise UserError(f"{arguments.model}: has no part {arguments.part}; its type is {bundle.meta['type']}")
+        bundle.meta["type"] = arguments.part
+    return model_for(bundle)
+
+
 def model_of(arguments: argparse.Namespace) -> "Model":
     """The model, set to read the input that the flags describe."""
-    model = model_for(read_model(arguments.model))
+    model = chosen_model(arguments)
     if arguments.format and formats.reader_name(arguments.format) != model.reader.spec["format"]:
         raise UserError(f"{arguments.model}: the model reads {model.reader.spec['format']}, not {arguments.format}")
     if arguments.columns:

@@ -1,9 +1,8 @@
 """Prints what a model has learned, as feature<TAB>label<TAB>weight, the largest first."""
 
-from perceptron.cli.arguments import Arguments
+from perceptron.cli.arguments import PART, Arguments, chosen_model
 from perceptron.errors import UserError
 from perceptron.files import NewFile
-from perceptron.models import model_for, read_model
 from perceptron.models.liblinear import liblinear_lines
 from perceptron.options import Option, whole
 
@@ -19,10 +18,10 @@ def one_field(text: str) -> str:
 def main(words: list[str]) -> None:
     parser = Arguments("dump-mp", __doc__, "--model chunker.mp --top 20")
     parser.add_argument("--model", required=True, help="the model")
-    parser.add_options([_TOP])
+    parser.add_options([_TOP, PART])
     parser.add_argument("--liblinear", action="store_true", help="instead, write the model in LIBLINEAR's format")
     arguments = parser.parse_args(words)
-    model = model_for(read_model(arguments.model))
+    model = chosen_model(arguments)
     if arguments.liblinear and arguments.top:
         raise UserError("--liblinear writes the whole model, so --top does not apply")
     if arguments.liblinear:

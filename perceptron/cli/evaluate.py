@@ -2,7 +2,7 @@
 
 import json
 
-from perceptron.cli.arguments import Arguments, model_of, sources_of
+from perceptron.cli.arguments import PART, Arguments, model_of, sources_of
 from perceptron.errors import UserError, warn
 from perceptron.evaluation import evaluate, evaluate_tagged
 from perceptron.files import NewFile
@@ -16,13 +16,15 @@ def main(words: list[str]) -> None:
     parser.add_argument("--model", help="the model")
     parser.add_input()
     parser.add_argument("--json", action="store_true", help="print JSON, with rates as fractions")
-    parser.add_options([COLUMNS, BIO])
+    parser.add_options([COLUMNS, BIO, PART])
     arguments = parser.parse_args(words)
     sources = sources_of(arguments)
     if arguments.model is not None:
         scores = evaluate(model_of(arguments), sources)
     elif arguments.bio:
         raise UserError("--bio changes what a model predicts, so it needs --model")
+    elif arguments.part:
+        raise UserError("--part chooses among a model's parts, so it needs --model")
     else:
         scores = evaluate_tagged(sources, arguments.format)
     for note in caveats(scores, sources[0].name):

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from perceptron.cli.arguments import Arguments, model_of, sources_of
+from perceptron.cli.arguments import PART, Arguments, model_of, sources_of
 from perceptron.cli.dump import one_field
 from perceptron.evaluation import predict_blocks
 from perceptron.files import NewFile, check_output
@@ -22,18 +22,19 @@ def main(words: list[str]) -> None:
     parser.add_input()
     parser.add_argument("--output", default="-", help="where to write (default: standard output)")
     parser.add_argument("--scores", action="store_true", help="a table with each label's score or probability")
-    parser.add_options([COLUMNS, BIO])
+    parser.add_options([COLUMNS, BIO, PART])
     arguments = parser.parse_args(words)
     sources, model = sources_of(arguments), model_of(arguments)
     check_output(arguments.output, [arguments.model, *(source.path for source in sources)])
-    in_place = model.reader.sequences and not arguments.scores
-    render = partial(_tagged if in_place else _table if arguments.scores else _lines, model)
+    scores = arguments.scores or not model.classifies
+    in_place = model.reader.sequences and not scores
+    render = partial(_tagged if in_place else _table if scores else _lines, model)
     with NewFile(arguments.output) as file:
         # The header waits for the first block, so that input which is refused prints nothing.
-        pending = ("\t".join(map(one_field, ["prediction", *model.labels])) + "\n").encode() * arguments.scores
+        pending = ("\t".join(map(one_field, ["prediction"] * model.classifies + model.labels)) + "\n").encode() * scores
         for source in sources:
             ending = b"\n\n"
-            for text in predict_blocks(model, source, render, scores=arguments.scores, need_labels=False):
+            for text in predict_blocks(model, source, render, scores=scores, need_labels=False):
                 file.write(pending)
                 file.write(text)
                 pending, ending = b"", (ending + bytes(text[-2:]))[-2:]
@@ -55,8 +56,8 @@ def _lines(model: Model, block: Block, shard: Bundle, prediction: Prediction) ->
 
 def _table(model: Model, block: Block, shard: Bundle, prediction: Prediction) -> memoryview:
     assert prediction.scores is not None
-    names = [one_field(label) for label in model.labels]
-    pattern = "%s" + "\t%.8g" * prediction.scores.shape[1] + "\n"
+    names = [f"{one_field(label)}\t" * model.classifies for label in model.labels]
+    pattern = "%s" + "\t".join(["%.8g"] * prediction.scores.shape[1]) + "\n"
     rows = zip(prediction.labels.tolist(), prediction.scores.tolist(), strict=True)
     lines = [pattern % (names[label], *scores) for label, scores in rows]
     for end in shard["bounds"][1:] if "bounds" in shard else []:

@@ -24,6 +24,8 @@ def main(words: list[str]) -> None:
     arguments = parser.parse_args(words)
     sources = sources_of(arguments)
     reader = training_reader(sources, vars(arguments), {"supervised": False, "standardised": False}, None)
+    if reader.dense:
+        raise UserError(f"{sources[0].name}: an array needs no splitting; under make, each job reads its own slab")
     sources = [source for source in sources if not source.is_empty()]
     dialects = [reader.dialect(source, True) for source in sources]
     for source, dialect in zip(sources, dialects, strict=True):

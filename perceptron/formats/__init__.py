@@ -16,9 +16,10 @@ _READERS = {
     "libsvm": ("attributes", "Libsvm"),
     "vw": ("attributes", "Vw"),
     "table": ("table", "Table"),
+    "array": ("arrays", "Array"),
 }
 # One reader serves several formats, so that a model trained on one reads the others.
-_READ_AS = {"csv": "table", "parquet": "table"}
+_READ_AS = {"csv": "table", "parquet": "table", "npy": "array", "netcdf": "array"}
 _FORMATS = [*(name for name in _READERS if name not in _READ_AS.values()), *_READ_AS]
 CONLLU_COLUMNS = {"lemma": 2, "upos": 3, "xpos": 4, "feats": 5, "head": 6, "deprel": 7, "deps": 8, "misc": 9}
 

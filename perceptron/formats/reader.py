@@ -21,6 +21,7 @@ class Reader:
 
     sequences = False
     transitions = False
+    dense = False  # if so, its files are not text: nothing splits them, and it makes its own shards
     settings: tuple[str, ...] = ()  # which of formats.DESCRIPTION apply
 
     def __init__(self, spec: Meta) -> None:
@@ -67,6 +68,14 @@ class Reader:
 
     def blocks(self, source: Source, dialect: Meta, chunk_bytes: int) -> Iterator[Block]:
         return frame(source.name, dialect, source.chunks(chunk_bytes), self.framing(dialect))
+
+    def share(self, sources: list[Source], dialects: list[Meta], number: int, shards: int) -> Iterator[Block]:
+        """For a `dense` reader: the blocks of one shard, numbered from 1, straight from the input."""
+        raise NotImplementedError
+
+    def shard(self, blocks: Iterable[Block], training: bool) -> Bundle:
+        """For a `dense` reader, in place of `parse`."""
+        raise NotImplementedError
 
     def check_text(self, block: Block) -> None:
         try:

@@ -29,7 +29,8 @@ _DECOMPRESSORS = {
     rb"\xfd7zXZ\x00": ("lzma", "LZMADecompressor"),
     rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": (_ZSTD, "ZstdDecompressor"),
 }
-_BINARY_FORMATS = {b"PAR1": "parquet"}
+_BINARY_FORMATS = {b"PAR1": "parquet", b"\x93NUMPY": "npy"}
+_BINARY_FORMATS |= dict.fromkeys([b"CDF\1", b"CDF\2", b"CDF\5", b"\x89HDF"], "netcdf")
 # A byte that does not decode becomes one that is not UTF-8 either, which the parsers report with its line.
 codecs.register_error("perceptron.mark", lambda error: ("\udcff", error.end))
 

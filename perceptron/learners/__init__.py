@@ -14,13 +14,26 @@ _LEARNERS = {
     "logistic": ("logistic", "Logistic"),
     "tron": ("tron", "Tron"),
     "forest": ("forest", "Forest"),
+    "kmeans": ("dense.learner", "Dense"),
+    "fuzzy": ("dense.learner", "Dense"),
+    "pca": ("dense.learner", "Dense"),
 }
+_COMBINING = ("kmeans", "fuzzy", "pca")
 
-TYPE = Option("type", "mp", one_of(*_LEARNERS, perceptron="mp"), f"the learner: {', '.join(_LEARNERS)}")
+
+def _type(text: str) -> str:
+    """A combination has one spelling."""
+    names = set(map(one_of(*_LEARNERS, perceptron="mp"), text.split("+")))
+    if len(names) > 1 and not names.issubset(_COMBINING):
+        raise ValueError(f"only {', '.join(_COMBINING)} can be combined")
+    return "+".join(name for name in _LEARNERS if name in names)
+
+
+TYPE = Option("type", "mp", _type, f"the learner: {', '.join(_LEARNERS)}; or several, as in {'+'.join(_COMBINING)}")
 
 
 def learner_class(name: str) -> type[Learner]:
-    module, attribute = _LEARNERS[name]
+    module, attribute = _LEARNERS[name.partition("+")[0]]
     return getattr(__import__(f"{__name__}.{module}", fromlist=[attribute]), attribute)
 
 

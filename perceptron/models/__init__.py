@@ -15,18 +15,22 @@ _MODELS = {
     "logistic": ("linear", "LogisticModel"),
     "tron": ("linear", "LogisticModel"),
     "forest": ("forest", "ForestModel"),
+    "kmeans": ("dense", "KMeansModel"),
+    "fuzzy": ("dense", "FuzzyModel"),
+    "pca": ("dense", "PcaModel"),
 }
 
 
 def model_for(bundle: Bundle) -> Model:
-    module, attribute = _MODELS[bundle.meta["type"]]
+    """Of a model with several parts, the first."""
+    module, attribute = _MODELS[bundle.meta["type"].partition("+")[0]]
     return getattr(__import__(f"{__name__}.{module}", fromlist=[attribute]), attribute)(bundle)
 
 
 def read_model(path: str) -> Bundle:
     """A model file, checked from end to end."""
     bundle = store.load(path)
-    if bundle.meta.get("type") not in _MODELS:
+    if not all(part in _MODELS for part in str(bundle.meta.get("type")).split("+")):
         raise UserError(f"{path}: not a model that this release knows")
     bundle.arrays()
     return bundle

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from perceptron.formats import reader_for
 from perceptron.kernels.names import split_names, take_names
-from perceptron.store import Bundle
+from perceptron.store import Bundle, Meta
 
 
 class Prediction(NamedTuple):
@@ -18,6 +18,8 @@ class Prediction(NamedTuple):
 
 class Model:
     probabilistic = False
+    supervised = True
+    classifies = True  # else a prediction is only its scores
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
@@ -27,6 +29,17 @@ class Model:
 
     def predict(self, shard: Bundle, scores: bool) -> Prediction:
         """For a prepared shard. Without `scores`, the model may leave them out."""
+        raise NotImplementedError
+
+    def parts(self) -> "dict[str, Model]":
+        """The models that its file holds, by type."""
+        return {self.bundle.meta["type"]: self}
+
+    def measure(self, shard: Bundle) -> NDArray[np.float64]:
+        """For a model that is not `supervised`: sums over a prepared shard, from which its `figures` follow."""
+        raise NotImplementedError
+
+    def figures(self, sums: NDArray[np.float64]) -> Meta:
         raise NotImplementedError
 
     def entries(self, top: int | None) -> Iterator[tuple[str, str, float]]:

@@ -79,7 +79,13 @@ def _reader(run: Run, whole: bool) -> Reader:
 def _piece(run: Run, job: Job, reader: Reader) -> Iterator[Block]:
     from perceptron.pipeline.pieces import read_piece
 
-    return read_piece(run.path(f"{run.pieces}/{job.number}"), reader, run.plan["files"]["input"])
+    files = run.plan["files"]["input"]
+    if reader.dense:
+        dialects = [file["dialect"] for file in files]
+        yield from reader.share(_sources(run, "input"), dialects, job.number, run.plan["shard"])
+        _check_unchanged(run, "input")
+    else:
+        yield from read_piece(run.path(f"{run.pieces}/{job.number}"), reader, files)
 
 
 def split(run: Run, job: Job) -> None:
@@ -87,10 +93,10 @@ def split(run: Run, job: Job) -> None:
     from perceptron.pipeline.pieces import write_pieces
 
     shards, dialects = run.plan["shard"], [file["dialect"] for file in run.plan["files"]["input"]]
-    sources = _sources(run, "input")
-    dealt = splitting.split(_reader(run, whole=False), sources, dialects, shards, run.plan["seed"])
+    reader, sources = _reader(run, whole=False), _sources(run, "input")
     with NewFolder(run.path(job.target)) as folder:
-        write_pieces(folder, shards, sources, dealt)
+        if not reader.dense:
+            write_pieces(folder, shards, sources, splitting.split(reader, sources, dialects, shards, run.plan["seed"]))
         _check_unchanged(run, "input")
 
 

@@ -1,0 +1,1 @@
+"""k-means, fuzzy k-means and PCA, alone or together. Each reduces dense tiles of rows to sufficient statistics."""

@@ -1,0 +1,108 @@
+"""Where tiles are worked on. The reductions see only a namespace of the array API, and these few operations."""
+
+import ctypes
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from perceptron import extras
+from perceptron.errors import UserError
+from perceptron.kernels.dense import add_by_label
+from perceptron.models.tiles import TILE_VALUES, Namespace, Rows, Tensor, Tile
+
+
+class Device:
+    """Any library of the array API."""
+
+    tile_values = TILE_VALUES
+
+    def __init__(self, xp: Namespace) -> None:
+        self.xp = xp
+
+    def to_host(self, array: Tensor) -> np.ndarray:
+        return np.from_dlpack(array)
+
+    def transfer(self, tiles: Iterable[np.ndarray]) -> Iterator[Tensor]:
+        """Each is good until the next is asked for."""
+        return map(self.xp.asarray, tiles)
+
+    def tiles(self, rows: Rows, breadth: int) -> Iterator[Tile]:
+        xp, spans = self.xp, list(rows.spans(breadth, self.tile_values))
+        shift = xp.asarray(rows.shift.astype(rows.dtype))
+        weights = None if rows.weights is None else xp.asarray(rows.weights)
+        for span, raw in zip(spans, self.transfer(rows[span] for span in spans), strict=True):
+            values = raw - shift
+            norms = xp.vecdot(values, values)
+            yield Tile(span, values, norms, xp.ones_like(norms) if weights is None else weights[span])
+
+    def add_shares(self, tile: Tile, shares: Tensor, sums: Tensor, masses: Tensor) -> None:
+        """Adds to each cluster its share of each row, from [rows, clusters]."""
+        xp = self.xp
+        sums += xp.astype(shares.T @ (tile.values * tile.weights[:, None]), xp.float64)
+        masses += xp.astype(tile.weights @ shares, xp.float64)
+
+    def add_by_label(self, tile: Tile, labels: Tensor, sums: Tensor, masses: Tensor) -> None:
+        chosen = labels[:, None] == self.xp.arange(masses.shape[0])
+        self.add_shares(tile, self.xp.astype(chosen, tile.values.dtype), sums, masses)
+
+
+class Cpu(Device):
+    def __init__(self) -> None:
+        super().__init__(np)
+
+    def to_host(self, array: Tensor) -> np.ndarray:
+        return np.asarray(array)
+
+    def add_by_label(self, tile: Tile, labels: Tensor, sums: Tensor, masses: Tensor) -> None:
+        """The array API has no scatter, and the product that stands in for it would double the time of a round."""
+        add_by_label(tile.values, labels, tile.weights, sums, masses)
+
+
+class Cuda(Device):
+    tile_values = 1 << 24
+
+    def __init__(self) -> None:
+        check_gpu()
+        import array_api_compat.cupy
+
+        super().__init__(array_api_compat.cupy)
+
+    def to_host(self, array: Tensor) -> np.ndarray:
+        return array.get()
+
+    def transfer(self, tiles: Iterable[np.ndarray]) -> Iterator[Tensor]:
+        """Two pairs of buffers take turns, so a tile is staged and copied while the GPU works on the one before."""
+        import cupy
+        import cupyx
+
+        working, copying = cupy.cuda.get_current_stream(), cupy.cuda.Stream(non_blocking=True)
+        turns: list[tuple[np.ndarray, Tensor, Tensor]] = []
+        for number, tile in enumerate(tiles):
+            if number < 2:  # no later tile is larger
+                pinned, buffer = cupyx.empty_pinned(tile.shape, tile.dtype), cupy.empty(tile.shape, tile.dtype)
+                turns.append((pinned, buffer, working.record()))  # queued work may still use the pool's memory
+            pinned, buffer, used = turns[number % 2]
+            used.synchronize()
+            pinned[: len(tile)] = tile
+            buffer[: len(tile)].set(pinned[: len(tile)], stream=copying)
+            working.wait_event(copying.record())
+            yield buffer[: len(tile)]  # the caller only queues its work, and returns at once
+            working.record(used)
+        working.synchronize()  # before the buffers are freed
+
+
+def check_gpu() -> None:
+    """The driver is asked first, so that nobody installs CuPy in vain."""
+    count = ctypes.c_int(0)
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+        if driver.cuInit(0) == 0:
+            driver.cuDeviceGetCount(ctypes.byref(count))
+    except OSError:
+        pass
+    if not count.value:
+        raise UserError("--device=cuda: this host has no NVIDIA GPU with a working driver; use --device=cpu")
+    extras.require("cuda")
+
+
+DEVICES = {"cpu": Cpu, "cuda": Cuda}
