@@ -124,6 +124,11 @@ cdef class Columns:
                     varying.append32(variable)
         self.varying = varying.view("I")
 
+    def count_values(self, size_t variable):
+        if variable >= self.variable_count:
+            raise IndexError(variable)
+        return self.code_count(variable)
+
     cdef int rank(self, size_t variable, uint64_t* words, uint64_t* spare) except -1 nogil:
         """Replaces the variable's cells with codes. Zeros, which may be nearly all of them, are sorted as one."""
         cdef uint32_t* codes = self.codes + variable * self.row_count

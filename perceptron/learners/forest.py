@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from math import isqrt
 
-from perceptron.errors import UserError
+from perceptron.errors import UserError, listing
 from perceptron.kernels.buffers import array_of
 from perceptron.kernels.forest import UNIT, Grower, add_up
-from perceptron.kernels.out_of_bag import share_wrong
 from perceptron.kernels.hashing import derive_seed, hash64
+from perceptron.kernels.out_of_bag import share_wrong
 from perceptron.kernels.trees import ARRAYS
 from perceptron.kernels.variables import Columns
 from perceptron.learners.base import Learner, Plan
@@ -28,6 +28,8 @@ MAX_DEPTH = Option("max_depth", None, whole(1), "the most splits from root to le
 
 # Each job holds four bytes for every row and variable. Past this many, at least one in ten must be in the input.
 MOST_SPARSE_CELLS = 500_000_000
+# A category that has more levels than the first, with fewer rows for each than the second, is warned of.
+_MANY_LEVELS, _FEW_ROWS = 32, 10
 _SUMS = ("votes", "impurity", "permutation")
 
 
@@ -50,10 +52,8 @@ class Forest(Learner):
 
     def start(self, schema: Bundle, init: Bundle | None) -> Bundle:
         spec, rows = schema.meta["input"], sum(schema.meta["shard_sizes"])
-        column_keys = [
-            hash64(spec["columns"][column].encode()) if spec["scaling"][column] else 0
-            for (column,) in spec.get("terms", [])
-        ]
+        table = [(spec["columns"][column], spec["scaling"][column]) for (column,) in spec.get("terms", [])]
+        column_keys = [hash64(name.encode()) if scaling else 0 for name, scaling in table]
         variables = len(column_keys) or len(schema["keys"])
         if not column_keys and rows * variables > max(MOST_SPARSE_CELLS, 10 * sum(schema["counts"])):
             raise UserError(
@@ -61,6 +61,7 @@ class Forest(Learner):
                 f"up to {MOST_SPARSE_CELLS:,} cells; drop rare features with MIN_COUNT (--min-count), or use logistic"
             )
         meta = {"round": 0, "variables": variables, "costs": class_weights(self.options["class_weight"], schema.meta)}
+        meta["categories"] = [[variable, name] for variable, (name, scaling) in enumerate(table) if not scaling]
         return Bundle(meta, {"column_keys": array_of("Q", column_keys)})
 
     def step_on_all(self, state: Bundle, shards: list[Bundle], number: int) -> Bundle:
@@ -75,7 +76,9 @@ class Forest(Learner):
         trees, jobs = self.options["trees"], self.plan(len(shards), 1).jobs
         for tree in range(trees * (number - 1) // jobs, trees * number // jobs):
             grower.grow(derive_seed(self.seed, tree))
-        return Bundle({}, grower.finish() | {"labels": columns.labels, "weights": columns.weights})
+        most_levels = max(_MANY_LEVELS, columns.row_count // _FEW_ROWS)
+        crowded = [name for variable, name in state.meta["categories"] if columns.count_values(variable) > most_levels]
+        return Bundle({"crowded": crowded}, grower.finish() | {"labels": columns.labels, "weights": columns.weights})
 
     def combine(self, changes: list[Bundle]) -> Bundle:
         trees = {name: _joined([change[name] for change in changes]) for name in ARRAYS}
@@ -87,10 +90,18 @@ class Forest(Learner):
         for name, divisor in ("impurity", sum(total["impurity"]) or 1), ("permutation", UNIT * self.options["trees"]):
             arrays[f"{name}_importance"] = array_of("f", [part / divisor for part in total[name]])
         error = share_wrong(total["votes"], total["labels"], total["weights"])
-        return state | Bundle({"round": 1, "out_of_bag_error": error}, arrays)
+        return state | Bundle(total.meta | {"round": 1, "out_of_bag_error": error}, arrays)
 
     def summary(self, state: Meta) -> dict[str, float]:
         return {} if state["out_of_bag_error"] is None else {"out_of_bag_error": state["out_of_bag_error"]}
+
+    def shortfall(self, state: Meta) -> str | None:
+        if not state["crowded"]:
+            return None
+        return (
+            f"{listing(state['crowded'])}: so many levels, with so few rows each, that trees learn them by heart; "
+            "leave such columns out of FORMULA (--formula), or pool rare levels with MIN_COUNT (--min-count)"
+        )
 
     def export(self, state: Bundle, schema: Bundle) -> Bundle:
         return Bundle({"out_of_bag_error": state.meta["out_of_bag_error"]}, state.arrays() | {"keys": schema["keys"]})

@@ -16,6 +16,7 @@ KILLS = int(os.environ.get("KILLS", 8))
 LEARNERS = {
     "mp": {"TYPE": "mp", "INPUT": "train.txt", "DEV": "dev.txt", "TEST": "test.txt", "PATIENCE": 2},
     "logistic": {"TYPE": "logistic", "INPUT": "rows.svm"},
+    "forest": {"TYPE": "forest", "INPUT": "rows.svm", "OPTS": "--trees 20"},
 }
 
 
