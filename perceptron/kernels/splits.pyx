@@ -71,7 +71,7 @@ cdef class Splitter:
                 order_by_share(self, slot)
                 try_cuts(self, variable, False)
         elif self.code_count > 1:
-            if self.codes[0] == 0 and is_missing(self.columns.values(variable)[0]):
+            if self.columns.has_missing[variable] and self.codes[0] == 0:  # on the left, and then on the right
                 try_cuts(self, variable, True)
                 move_first_to_end(self.codes, self.code_count)
                 try_cuts(self, variable, True)
@@ -80,7 +80,7 @@ cdef class Splitter:
         cdef double* bin
         for i in range(self.code_count):
             bin = self.bins + self.codes[i] * stride
-            bin[0] = bin[1] = bin[2] = 0
+            bin[0] = bin[1] = bin[2] = 0  # as a loop, these would be a call of memset
             for slot in range(3, stride):
                 bin[slot] = 0
 
@@ -137,10 +137,6 @@ cdef class Splitter:
             tree.leaf_labels.append32(self.slot_labels[slot])
             tree.leaf_shares.append_float(self.totals[slot] / self.weight)
         return 0
-
-
-cdef inline bint is_missing(Cell cell) noexcept nogil:
-    return cell.number != cell.number
 
 
 cdef inline void move_first_to_end(uint32_t* codes, size_t count) noexcept nogil:

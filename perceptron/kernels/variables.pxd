@@ -32,6 +32,7 @@ cdef class Columns:
     cdef Buffer memory, distinct
     cdef uint32_t* codes      # [variable, row]: the rank of the cell among the variable's values; missing comes first
     cdef uint64_t[::1] starts  # [variable + 1]: where its values are in `distinct`
+    cdef unsigned char[::1] has_missing  # by variable
 
     cdef int rank(self, size_t variable, uint64_t* words, uint64_t* spare) except -1 nogil
 

@@ -102,6 +102,7 @@ cdef class Columns:
             self.row_count += places[i] != NONE
         self.labels, self.weights = zeros("I", self.row_count), zeros("f", self.row_count)
         self.memory, self.distinct, self.starts = Buffer(), Buffer(), zeros("Q", variable_count + 1)
+        self.has_missing = zeros("B", variable_count)
         cdef uint32_t[::1] labels = self.labels
         cdef float[::1] weights = self.weights
         cdef uint64_t[::1] words = zeros("Q", 2 * self.row_count)
@@ -154,6 +155,7 @@ cdef class Columns:
             codes[i] = zero_code
         for i in range(count):
             codes[<uint32_t>words[i]] = spare[i]
+        self.has_missing[variable] = count > 0 and not is_category and words[0] >> 32 == 0
         self.starts[variable + 1] = self.distinct.size // 4
         return 0
 
