@@ -1,10 +1,19 @@
 """Sharded training of taggers, classifiers and clusterings. Only the names in `__all__` are public."""
 
-__all__ = ["LogisticRegression", "Perceptron", "RandomForest", "SequenceTagger", "load"]
+__all__ = ["FuzzyKMeans", "KMeans", "LogisticRegression", "PCA", "Perceptron", "RandomForest", "SequenceTagger", "load"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from perceptron.estimators import LogisticRegression, Perceptron, RandomForest, SequenceTagger, load
+    from perceptron.estimators import (
+        PCA,
+        FuzzyKMeans,
+        KMeans,
+        LogisticRegression,
+        Perceptron,
+        RandomForest,
+        SequenceTagger,
+        load,
+    )
 
 
 def __getattr__(name: str) -> object:

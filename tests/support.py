@@ -50,7 +50,10 @@ def read_shard(content, name="input", supervised=True, **settings):
     """(reader, shard) for training on this text, which is saved in the current folder."""
     sources = [Source(write(name, content), settings.pop("encoding", "utf-8"))]
     return read_as_one_shard(
-        training_reader(sources, settings, {"supervised": supervised, "standardised": supervised}, None), sources
+        training_reader(
+            sources, settings, {"supervised": supervised, "numbers": "standardised" if supervised else "centred"}, None
+        ),
+        sources,
     )
 
 

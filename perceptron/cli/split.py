@@ -23,7 +23,7 @@ def main(words: list[str]) -> None:
     parser.add_options([SHARD, SEED, *formats.DESCRIPTION])
     arguments = parser.parse_args(words)
     sources = sources_of(arguments)
-    reader = training_reader(sources, vars(arguments), {"supervised": False, "standardised": False}, None)
+    reader = training_reader(sources, vars(arguments), {"supervised": False, "numbers": "precise"}, None)
     if reader.dense:
         raise UserError(f"{sources[0].name}: an array needs no splitting; under make, each job reads its own slab")
     sources = [source for source in sources if not source.is_empty()]

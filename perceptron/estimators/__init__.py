@@ -3,21 +3,33 @@
 import os
 from typing import Any
 
+from perceptron.errors import UserError
 from perceptron.estimators.base import Estimator
+from perceptron.estimators.dense import PCA, FuzzyKMeans, KMeans
 from perceptron.estimators.forest import RandomForest
 from perceptron.estimators.linear import LogisticRegression, Perceptron
 from perceptron.estimators.tagger import SequenceTagger
 from perceptron.formats import reader_class
 from perceptron.models import read_model
 
-__all__ = ["LogisticRegression", "Perceptron", "RandomForest", "SequenceTagger", "load"]
+__all__ = ["FuzzyKMeans", "KMeans", "LogisticRegression", "PCA", "Perceptron", "RandomForest", "SequenceTagger", "load"]
 
-_BY_TYPE: dict[str, type[Estimator]] = {"mp": Perceptron, "logistic": LogisticRegression, "tron": LogisticRegression}
-_BY_TYPE |= {"forest": RandomForest}
+_BY_TYPE: dict[str, type[Estimator]] = {
+    "mp": Perceptron,
+    "logistic": LogisticRegression,
+    "tron": LogisticRegression,
+    "forest": RandomForest,
+    "kmeans": KMeans,
+    "fuzzy": FuzzyKMeans,
+    "pca": PCA,
+}
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """The fitted estimator for a model file, whether `make`, a tool or `save` wrote it."""
+def load(path: str | os.PathLike[str], part: str | None = None) -> Any:
+    """The fitted estimator for a model file. `part` picks from a model such as `kmeans+pca`."""
     bundle = read_model(os.fspath(path))
-    kind = SequenceTagger if reader_class(bundle.meta["input"]["format"]).sequences else _BY_TYPE[bundle.meta["type"]]
-    return kind._holding(bundle)
+    parts = bundle.meta["type"].split("+")
+    if part not in parts and (part or len(parts) > 1):
+        raise UserError(f"{os.fspath(path)}: is a {bundle.meta['type']} model; set part to {' or '.join(parts)}")
+    sequences = reader_class(bundle.meta["input"]["format"]).sequences
+    return (SequenceTagger if sequences else _BY_TYPE[part or parts[0]])._holding(bundle)

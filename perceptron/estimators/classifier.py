@@ -76,11 +76,6 @@ class Classifier(ClassifierMixin, Estimator):
         numbers = [as_number(label) for label in labels]
         self.classes_ = np.array(labels if None in numbers else numbers)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
 
 def _label_names(classes: NDArray[Any]) -> list[str]:
     """As a file would spell them."""

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_array, validate_data
 from perceptron import extras
 from perceptron.dataset import built, prepare
 from perceptron.formats import reader_for
+from perceptron.formats.arrays import Array
 from perceptron.formats.blocks import Block, frame
 from perceptron.formats.detect import training_reader
 from perceptron.formats.reader import Reader
@@ -95,10 +96,13 @@ def shards_to_predict(estimator: Any, reader: Reader, X: Any) -> Iterator[Bundle
         with _as_file(X) as source:
             for block in reader.blocks(source, reader.dialect(source, False), CHUNK_BYTES):
                 yield prepare(reader, [block], training=False)
-    elif reader.spec["format"] == "libsvm":
+    elif reader.spec["format"] in ("libsvm", "array"):
         matrix = checked_matrix(estimator, X, reset=False)
-        for start in range(0, matrix.shape[0], _ROWS_AT_ONCE):
-            yield _matrix_shard(matrix[start : start + _ROWS_AT_ONCE], training=False)
+        for part in (matrix[start : start + _ROWS_AT_ONCE] for start in range(0, matrix.shape[0], _ROWS_AT_ONCE)):
+            if isinstance(reader, Array):
+                yield reader.wrap(part.toarray() if sparse.issparse(part) else part)
+            else:
+                yield _matrix_shard(part, training=False)
     else:
         if isinstance(X, str) or not all(isinstance(line, str) for line in X):
             raise ValueError(f"this model's features have names, so X must be a list of {reader.spec['format']} lines")

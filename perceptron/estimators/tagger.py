@@ -88,6 +88,11 @@ class SequenceTagger(Estimator):
         template = Templated.choose_templates(os.fspath(self.template) if self.template else None, columns)
         return reader_for({"format": "conll", "supervised": True, "columns": columns, "template": template})
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.two_d_array = False
+        return tags
+
     def _describe(self) -> None:
         self.classes_ = list(self._bundle.meta["labels"])
 

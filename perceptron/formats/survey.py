@@ -37,7 +37,7 @@ class Survey:
         for name, word in other.meta["first_words"].items():
             self.first_words[name] = min(self.first_words.get(name, word), word)
 
-    def scaling(self, categories: set[str], standardised: bool) -> list[list[float] | None]:
+    def scaling(self, categories: set[str], numbers: str) -> list[list[float] | None]:
         """[mean, scale] for each column of numbers, and None for each of categories."""
         result: list[list[float] | None] = []
         for column, name in enumerate(self.columns):
@@ -45,7 +45,7 @@ class Survey:
             if found["words"] and name not in categories:
                 _check_category(name, found, *self.first_words[name])
             numeric = found["numbers"] and not found["words"] and name not in categories
-            result.append(_mean_and_scale(name, found, standardised) if numeric else None)
+            result.append(_mean_and_scale(name, found, numbers) if numeric else None)
         return result
 
     def date_styles(self) -> dict[str, str]:
@@ -68,7 +68,9 @@ def _check_category(name: str, found: Meta, file: str, line: int, word: str) -> 
         raise UserError(f"{file}:{line}: {name} is a column of numbers, and here it is {word}; mend it, {remedy}")
 
 
-def _mean_and_scale(name: str, found: Meta, standardised: bool) -> list[float]:
+def _mean_and_scale(name: str, found: Meta, numbers: str) -> list[float]:
+    if numbers == "precise":  # no value moves away from 0, as small ones would beside an outlier's mean
+        return [min(max(0.0, found["least"]), found["most"]), 1.0]
     if not math.isfinite(found["squares"]):
         largest = max(found["most"], -found["least"])
         raise UserError(f"the numbers in the column {name} are too large to scale: up to {largest:g}")
@@ -79,4 +81,4 @@ def _mean_and_scale(name: str, found: Meta, standardised: bool) -> list[float]:
     # The nudges keep round figures, which tidy data often has, away from ties.
     deviation = float(f"{deviation * (1 + 1e-9):.5g}")
     grain = math.ldexp(1, math.frexp(deviation)[1] - 16)
-    return [round(found["mean"] / grain + 0.0137) * grain, deviation if standardised else 1.0]
+    return [round(found["mean"] / grain + 0.0137) * grain, deviation if numbers == "standardised" else 1.0]

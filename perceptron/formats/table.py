@@ -80,7 +80,7 @@ class Table(Reader):
             "columns": [*places],
             "terms": [[places[name] for name in term] for term in parsed.terms],
             "categories": (categories := [name for name in places if name in parsed.categories or name in texts]),
-            "standardised": settings["standardised"],
+            "numbers": settings["numbers"],
         }
         return spec | {"scaling": [None] * len(places)} if len(categories) == len(places) else spec
 
@@ -153,7 +153,7 @@ class Table(Reader):
         whole = Survey(self.spec["columns"])
         for survey in surveys:
             whole.pool(survey)
-        scaling = whole.scaling(set(self.spec["categories"]), self.spec["standardised"])
+        scaling = whole.scaling(set(self.spec["categories"]), self.spec["numbers"])
         return Table(self.spec | {"scaling": scaling, "dates": whole.date_styles()})
 
     def parse(self, block: Block, builder: Builder) -> None:

@@ -42,7 +42,7 @@ class Learner:
 
     declared: tuple[Option, ...] = ()
     supervised = True
-    standardises = True  # a table's numbers; else they are only centred
+    numbers = "standardised"  # how it wants a table's: or "centred" on their mean, or as "precise" as can be
     takes_sequences = False
     converges = False
     continues: tuple[str, ...] = ()  # the types of model that it can start from
@@ -60,7 +60,7 @@ class Learner:
     @property
     def needs(self) -> Meta:
         """What it asks of a reader."""
-        return {"supervised": self.supervised, "standardised": self.standardises}
+        return {"supervised": self.supervised, "numbers": self.numbers}
 
     def check(self, reader: Reader, init: Bundle | None) -> None:
         """Refuses, before any work, input or a starting model that does not suit."""

@@ -35,7 +35,7 @@ _SUMS = ("votes", "impurity", "permutation")
 
 class Forest(Learner):
     declared = (TREES, MTRY, MIN_LEAF, MAX_DEPTH, CLASS_WEIGHT)
-    standardises = False
+    numbers = "precise"
 
     def check(self, reader: Reader, init: Bundle | None) -> None:
         super().check(reader, init)

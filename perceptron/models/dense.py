@@ -79,6 +79,12 @@ class Clusters(DenseModel):
     def _centres(self) -> Centres:
         return Centres(np, self.matrix - self.origin)
 
+    def highlights(self, top: int) -> dict[str, list[tuple[str, str, float]]]:
+        names, offsets = self.columns, self._in_order(self.matrix - self.origin).ravel()
+        largest = np.argsort(-np.abs(offsets), kind="stable")[:top].tolist()
+        entries = [(names[at % len(names)], f"cluster {at // len(names)}", offsets[at]) for at in largest]
+        return {f"Where {self.name} centres lie farthest from the middle": entries}
+
     def _scores(self, values: np.ndarray, norms: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
@@ -164,6 +170,11 @@ class PcaModel(DenseModel):
 
     def figures(self, sums: np.ndarray) -> Meta:
         return {"explained_variance": float(sums[0] / sums[1]) if sums[1] else 1.0}
+
+    def highlights(self, top: int) -> dict[str, list[tuple[str, str, float]]]:
+        shares = self.variances[:top] / (self.total_variance or 1)
+        explained = [(label, "", share) for label, share in zip(self.labels, shares.tolist(), strict=False)]
+        return {"Share of the variance explained": explained, "The largest loadings": list(self.entries(top))}
 
 
 _PARTS = {kind.name: kind for kind in (KMeansModel, FuzzyModel, PcaModel)}

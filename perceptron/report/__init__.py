@@ -39,7 +39,7 @@ def _facts(run: Run) -> Meta:
             curves.setdefault(name, {})[each.number] = value
     jobs = timing.finished_jobs(run)
     has_model = run.meta(run.of_round("model", best)) is not None
-    model = model_for(run.load(run.of_round("model", best))) if has_model else None
+    parts = model_for(run.load(run.of_round("model", best))).parts().values() if has_model else []
     role, detailed = next(iter(scores.items()), ("", {}))
     by_support = sorted((detailed or {}).get("labels", {}).items(), key=lambda item: -item[1]["support"])
     return {
@@ -48,8 +48,10 @@ def _facts(run: Run) -> Meta:
         "state": state_of(run, rounds),
         "headlines": {role: headline(each or {}) for role, each in scores.items()},
         "settings": _settings(run, schema),
-        "curves": charts.curves(curves, best if "dev" in scores else None) if len(rounds) > 1 else None,
-        "figures": {name: points[len(rounds)] for name, points in curves.items() if len(rounds) == 1},
+        "curves": charts.curves(
+            {name: points for name, points in curves.items() if len(points) > 1}, best if "dev" in scores else None
+        ),
+        "figures": {name: [*points.values()][0] for name, points in curves.items() if len(points) == 1},
         "job_chart": charts.job_times(jobs),
         "stages": timing.summarised(jobs, "stage"),
         "hosts": timing.summarised(jobs, "host"),
@@ -58,7 +60,7 @@ def _facts(run: Run) -> Meta:
         "labels": by_support[:_MOST_LABELS],
         "labels_left_out": max(len(by_support) - _MOST_LABELS, 0),
         "confusions": (detailed or {}).get("confusions", []),
-        "highlights": model.highlights(_ENTRIES) if model else {},
+        "highlights": {title: entries for part in parts for title, entries in part.highlights(_ENTRIES).items()},
     }
 
 

@@ -18,6 +18,9 @@ EXCEPTIONS = [
     (perceptron.LogisticRegression(**QUICK), _REPEATS),
     (perceptron.LogisticRegression(solver="tron", tol=1e-10, **QUICK), {}),
     (perceptron.RandomForest(10, **QUICK), _REPEATS | _PURE_LEAVES),
+    (perceptron.KMeans(2, **QUICK), {}),
+    (perceptron.FuzzyKMeans(2, **QUICK), {}),
+    (perceptron.PCA(2, **QUICK), {}),
 ]
 
 

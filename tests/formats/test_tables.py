@@ -139,7 +139,9 @@ def test_types_scales_and_features_do_not_depend_on_the_shards():
     whole, shard = read_shard(saved(["yabcd", *rows]), formula="y ~ . + a:d")
     assert [scaling is None for scaling in whole.spec["scaling"]] == [False, False, False, True]
     source = Source("input")
-    reader = training_reader([source], {"formula": "y ~ . + a:d"}, {"supervised": True, "standardised": True}, None)
+    reader = training_reader(
+        [source], {"formula": "y ~ . + a:d"}, {"supervised": True, "numbers": "standardised"}, None
+    )
     dialect = reader.dialect(source, True)
     for count in 2, 3, 7, 100:
         pieces = [[] for _ in range(count)]

@@ -134,3 +134,9 @@ def test_pendigits(corpus):
 
 def test_jobs_start_without_numpy():
     run(sys.executable, "-c", "import sys, perceptron.learners.forest; assert 'numpy' not in sys.modules", cwd=ROOT)
+
+
+def test_an_outlier_does_not_blur_the_small_values_of_its_column():
+    text = "y,x\n" + "low,0.001\nhigh,0.002\n" * 20 + "high,999999999999\n"
+    model = train(text, "--type", "forest", "--formula", "y ~ x", "--trees", 9)
+    assert predict(model, "x\n0.001\n0.002\n").split() == ["low", "high"]

@@ -1,7 +1,10 @@
 """`python -m tests.models.release`: keeps a small model of each learner that this format version lacks one of."""
 
+import io
 import random
 from pathlib import Path
+
+import numpy as np
 
 from perceptron.store import FORMAT_VERSION
 from tests.support import libsvm_text, tagged_text, tool, write
@@ -19,6 +22,15 @@ def table_text(rows):
     return "\n".join(lines) + "\n"
 
 
+def last_part(kind):
+    return ["--part", kind.rpartition("+")[2]] if "+" in kind else []
+
+
+def array_bytes():
+    np.save(file := io.BytesIO(), np.random.default_rng(0).normal(100, 1, (12, 2, 2)))
+    return file.getvalue()
+
+
 TEMPLATE = "U0:%x[0,1]\nU1:%shape[-1,0]/%prefix[0,0,2]\nU2:%lower[1,1]/%suffix[0,1,1]\nB\nB1:%x[0,1]\n"
 CONLLU = "".join(f"1\t{word}\t_\t{tag}\t_\t_\t_\t_\t_\t_\n\n" for word, tag in [("Köpek", "NOUN"), ("走る", "VERB")])
 INPUTS = {
@@ -28,6 +40,7 @@ INPUTS = {
     "libsvm": libsvm_text(20, classes=3, width=8),
     "vw": "1 2 |user a b:0.5 |ad x\n-1 |user c |ad x\n-1 |user a |ad y\n",
     "csv": table_text(30),
+    "npy": array_bytes(),
 }
 # Each model's name, whose ending is its input's format, and its flags.
 MODELS = {
@@ -40,6 +53,10 @@ MODELS = {
     "tron.csv": ["--formula", "late ~ origin*miles + C(month)"],
     "forest.csv": ["--formula", "late ~ .", "--trees", 3],
     "forest.libsvm": ["--trees", 3],
+    "kmeans.npy": ["--k", 3],
+    "fuzzy.libsvm": ["--k", 2, "--iter", 99],
+    "pca.csv": ["--k", 2, "--formula", "~ . - late"],
+    "kmeans+fuzzy+pca.npy": ["--k", 2, "--iter", 99],
 }
 
 if __name__ == "__main__":
@@ -52,4 +69,5 @@ if __name__ == "__main__":
             write(data, INPUTS[format])
         if not model.exists():
             tool("train-mp", "--type", kind, "--input", data, "--output", model, *flags, stdin=TEMPLATE)
-            tool("predict-mp", "--model", model, "--input", data, "--scores", "--output", folder / f"{name}.scores")
+            scores = ["--scores", "--output", folder / f"{name}.scores", *last_part(kind)]
+            tool("predict-mp", "--model", model, "--input", data, *scores)

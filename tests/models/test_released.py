@@ -7,7 +7,7 @@ from perceptron import store
 from perceptron.learners import learner_class
 from perceptron.models import _MODELS
 from tests.cli.tools import call
-from tests.models.release import RELEASED
+from tests.models.release import RELEASED, last_part
 
 FILES = sorted(RELEASED.glob("*/*.model"))
 
@@ -25,12 +25,13 @@ def nearly(word):
 def test_it_predicts_as_it_did_and_trains_on(model):
     kind, format = model.stem.split(".")
     data = model.with_name(f"input.{format}")
-    scores = call("predict-mp", "--model", model, "--input", data, "--scores").stdout
+    predicting = "--input", data, "--scores", *last_part(kind)
+    scores = call("predict-mp", "--model", model, *predicting).stdout
     assert words(scores) == words(model.with_suffix(".scores").read_text(), nearly)
-    assert call("dump-mp", "--model", model).stdout
-    perceptron.load(model).save("again")
-    assert call("predict-mp", "--model", "again", "--input", data, "--scores").stdout == scores
-    if learner_class(kind).continues:
+    assert call("dump-mp", "--model", model, *last_part(kind)).stdout
+    perceptron.load(model, *last_part(kind)[1:]).save("again")
+    assert call("predict-mp", "--model", "again", *predicting).stdout == scores
+    if learner_class(kind).continues or kind in ("kmeans", "fuzzy"):
         call("train-mp", "--init", model, "--input", data, "--output", "further", "--iter", 1)
 
 

@@ -32,7 +32,7 @@ class Dense(Learner):
 
     declared = (K, COMPONENTS, FUZZIFIER, TOL, DEVICE)
     supervised = False
-    standardises = False
+    numbers = "centred"
     converges = True
 
     @property
