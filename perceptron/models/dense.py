@@ -107,7 +107,8 @@ class KMeansModel(Clusters):
         return np.sqrt(np.maximum(self._centres.ranking(values) + norms[:, None], 0))
 
     def measure(self, shard: Bundle) -> np.ndarray:
-        return np.array([sum(self._centres.nearest(*tile)[1].sum() for _, *tile in self._tiles(shard))], float)
+        squares = (self._centres.ranking(values).min(axis=1) + norms for _, values, norms in self._tiles(shard))
+        return np.array([sum(np.maximum(each, 0).sum() for each in squares)], float)
 
     def figures(self, sums: np.ndarray) -> Meta:
         return {"inertia": float(sums[0])}

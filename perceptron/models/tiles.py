@@ -66,24 +66,17 @@ class Centres:
 
     def __init__(self, xp: Namespace, centres: Tensor) -> None:
         self.xp = xp
-        self.factors = -2 * centres.T
-        self.norms = xp.vecdot(centres, centres)
+        self.factors = -2 * centres
+        self.norms = xp.sum(centres * centres, axis=1)
         # Below this, a squared distance is rounding error.
         precision = xp.finfo(centres.dtype)
         self.noise = float(precision.eps) * self.norms + float(precision.smallest_normal)
 
     def ranking(self, values: Tensor) -> Tensor:
         """[rows, centres]: squared distances, less each row's own squared length."""
-        ranking = values @ self.factors
+        ranking = values @ self.factors.T
         ranking += self.norms
         return ranking
-
-    def nearest(self, values: Tensor, norms: Tensor) -> tuple[Tensor, Tensor]:
-        """(each row's centre, the squared distance to it)."""
-        xp, ranking = self.xp, self.ranking(values)
-        labels = xp.argmin(ranking, axis=1)
-        least = xp.take(xp.reshape(ranking, (-1,)), labels + xp.arange(0, ranking.size, ranking.shape[1]))
-        return labels, xp.maximum(least + norms, xp.zeros_like(norms))
 
     def squared_distances(self, values: Tensor, norms: Tensor) -> Tensor:
         ranking = self.ranking(values)

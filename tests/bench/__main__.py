@@ -16,6 +16,7 @@ BENCHMARKS = {
     "clicks_tuned": "clicks",
     "optimum": "optimum",
     "scaling": "scaling",
+    "dense": "dense",
     "tables": "tables",
     "accuracy": "accuracy",
     "curves": "accuracy",

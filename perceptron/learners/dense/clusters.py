@@ -59,11 +59,10 @@ class KMeans(Clustering):
         self.squares = self.xp.zeros(rows.count, dtype=self.centres.norms.dtype)
 
     def add(self, tile: Tile) -> None:
-        labels, self.squares[tile.span] = self.centres.nearest(tile.values, tile.norms)
-        self.device.add_by_label(tile, labels, self.sums, self.masses)
+        self.squares[tile.span] = self.device.add_to_nearest(tile, self.centres, self.sums, self.masses) + tile.norms
 
     def end(self) -> Arrays:
-        squares, weights = self.device.to_host(self.squares), self.rows.weights
+        squares, weights = np.maximum(self.device.to_host(self.squares), 0), self.rows.weights
         far = lowest(-squares if weights is None else -squares * (weights > 0), self.k)
         change = super().end() | {"farthest": self.rows.centred(far), "far_squares": squares[far].astype(float)}
         change["far_weights"] = np.ones(len(far)) if weights is None else weights[far].astype(float)

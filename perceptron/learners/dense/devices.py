@@ -7,8 +7,8 @@ import numpy as np
 
 from perceptron import extras
 from perceptron.errors import UserError
-from perceptron.kernels.dense import add_by_label
-from perceptron.models.tiles import TILE_VALUES, Namespace, Rows, Tensor, Tile
+from perceptron.kernels.dense import add_to_nearest, centre_rows
+from perceptron.models.tiles import TILE_VALUES, Centres, Namespace, Rows, Tensor, Tile
 
 
 class Device:
@@ -31,9 +31,13 @@ class Device:
         shift = xp.asarray(rows.shift.astype(rows.dtype))
         weights = None if rows.weights is None else xp.asarray(rows.weights)
         for span, raw in zip(spans, self.transfer(rows[span] for span in spans), strict=True):
-            values = raw - shift
-            norms = xp.vecdot(values, values)
+            values, norms = self.centred(raw, shift)
             yield Tile(span, values, norms, xp.ones_like(norms) if weights is None else weights[span])
+
+    def centred(self, raw: Tensor, shift: Tensor) -> tuple[Tensor, Tensor]:
+        """(the shifted rows, their squared lengths)."""
+        values = raw - shift
+        return values, self.xp.sum(values * values, axis=1)
 
     def add_shares(self, tile: Tile, shares: Tensor, sums: Tensor, masses: Tensor) -> None:
         """Adds to each cluster its share of each row, from [rows, clusters]."""
@@ -41,21 +45,32 @@ class Device:
         sums += xp.astype(shares.T @ (tile.values * tile.weights[:, None]), xp.float64)
         masses += xp.astype(tile.weights @ shares, xp.float64)
 
-    def add_by_label(self, tile: Tile, labels: Tensor, sums: Tensor, masses: Tensor) -> None:
-        chosen = labels[:, None] == self.xp.arange(masses.shape[0])
-        self.add_shares(tile, self.xp.astype(chosen, tile.values.dtype), sums, masses)
+    def add_to_nearest(self, tile: Tile, centres: Centres, sums: Tensor, masses: Tensor) -> Tensor:
+        """Adds each row to its nearest centre's cluster. Returns the squared distances, less the rows' norms."""
+        xp, ranking = self.xp, centres.ranking(tile.values)
+        chosen = xp.argmin(ranking, axis=1)[:, None] == xp.arange(masses.shape[0])
+        self.add_shares(tile, xp.astype(chosen, ranking.dtype), sums, masses)
+        return xp.min(ranking, axis=1)
 
 
 class Cpu(Device):
+    """Two operations are compiled: the array API has no scatter and fuses no passes, which doubles a round's time."""
+
     def __init__(self) -> None:
         super().__init__(np)
 
     def to_host(self, array: Tensor) -> np.ndarray:
         return np.asarray(array)
 
-    def add_by_label(self, tile: Tile, labels: Tensor, sums: Tensor, masses: Tensor) -> None:
-        """The array API has no scatter, and the product that stands in for it would double the time of a round."""
-        add_by_label(tile.values, labels, tile.weights, sums, masses)
+    def centred(self, raw: Tensor, shift: Tensor) -> tuple[Tensor, Tensor]:
+        values, norms = np.empty_like(raw), np.empty(len(raw), raw.dtype)
+        centre_rows(raw, shift, values, norms)
+        return values, norms
+
+    def add_to_nearest(self, tile: Tile, centres: Centres, sums: Tensor, masses: Tensor) -> Tensor:
+        products, found = centres.factors @ tile.values.T, np.empty((2, len(tile.values)), tile.values.dtype)
+        add_to_nearest(tile.values, tile.weights, products, centres.norms, sums, masses, found)
+        return found[1]
 
 
 class Cuda(Device):
