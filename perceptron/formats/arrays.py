@@ -25,6 +25,7 @@ from perceptron.store import Bundle, Meta
 
 # Squares and their sums must stay finite in single precision.
 _LARGEST_VALUE = 1e15
+_MOST_CELLS = 10_000_000  # their means must fit a file's header
 _MOST_VALUES_READ = 1 << 25
 
 
@@ -78,6 +79,8 @@ class Array(Reader):
                 raise UserError(f"FORMULA (--formula) {formula!r}: for netCDF, name one variable, as in '~ sst'")
             variable = found[1] or found[2]
         with opened(source, variable) as array:
+            if (cells := prod(array.shape[1:])) > _MOST_CELLS:
+                raise UserError(f"{source.name}: a row has {cells:,} cells, and the limit is {_MOST_CELLS:,}")
             return {"variable": variable_name(array), "shape": [*array.shape[1:]]}
 
     def continued(self, source: Source, settings: Meta) -> Reader:

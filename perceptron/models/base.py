@@ -1,6 +1,6 @@
 """What every model provides."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +31,7 @@ class Model:
         """For a prepared shard. Without `scores`, the model may leave them out."""
         raise NotImplementedError
 
-    def parts(self) -> "dict[str, Model]":
+    def parts(self) -> "Mapping[str, Model]":
         """The models that its file holds, by type."""
         return {self.bundle.meta["type"]: self}
 

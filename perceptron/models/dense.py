@@ -29,7 +29,7 @@ class DenseModel(Model):
     def _array(self, name: str) -> np.ndarray:
         return np.asarray(self.bundle[name])
 
-    def parts(self) -> dict[str, Model]:
+    def parts(self) -> "dict[str, DenseModel]":
         return {name: _PARTS[name](self.bundle) for name in self.bundle.meta["type"].split("+")}
 
     @cached_property
@@ -65,6 +65,12 @@ class DenseModel(Model):
         names, values = self.columns, self._in_order(self.matrix).ravel()
         for at in np.argsort(-np.abs(values), kind="stable")[:top] if top else range(len(values)):
             yield names[at % len(names)], self.labels[at // len(names)], values[at]
+
+    def highlights(self, top: int) -> dict[str, list[tuple[str, str, float]]]:
+        return {title: entries for part in self.parts().values() for title, entries in part._highlights(top).items()}
+
+    def _highlights(self, top: int) -> dict[str, list[tuple[str, str, float]]]:
+        return {f"The largest values of the {self.name} {self.matrix_name}": list(self.entries(top))}
 
 
 class Clusters(DenseModel):
@@ -152,6 +158,11 @@ class PcaModel(DenseModel):
     @property
     def mean(self) -> np.ndarray:
         return self._in_order(self._array("pca.mean"))
+
+    def _highlights(self, top: int) -> dict[str, list[tuple[str, str, float]]]:
+        shares = self.variances[:top] / (self.total_variance or 1)
+        explained = [(label, "", share) for label, share in zip(self.labels, shares.tolist(), strict=False)]
+        return {"The share of the variance that each component explains": explained} | super()._highlights(top)
 
     def _deviations(self, shard: Bundle) -> Iterator[tuple[slice, np.ndarray]]:
         mean = self._array("pca.mean") - self.origin

@@ -5,6 +5,7 @@ import random
 import shutil
 import time
 
+import numpy as np
 import pytest
 
 from perceptron.pipeline.logs import read_log
@@ -17,6 +18,7 @@ LEARNERS = {
     "mp": {"TYPE": "mp", "INPUT": "train.txt", "DEV": "dev.txt", "TEST": "test.txt", "PATIENCE": 2},
     "logistic": {"TYPE": "logistic", "INPUT": "rows.svm"},
     "forest": {"TYPE": "forest", "INPUT": "rows.svm", "OPTS": "--trees 20"},
+    "dense": {"TYPE": "kmeans+fuzzy+pca", "INPUT": "rows.npy", "OPTS": "--k 3 --tol 0.5"},
 }
 
 
@@ -28,6 +30,7 @@ def finished_jobs():
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_killed_runs_give_the_same_model_and_repeat_no_finished_job(learner):
     write("rows.svm", libsvm_text(90))
+    np.save("rows.npy", np.random.default_rng(0).normal(size=(90, 4)))
     variables = {"SHARD": 3, "ITER": 3} | LEARNERS[learner]
     rng = random.Random(f"{learner} {os.environ.get('KILL_SEED', 0)}")
     started = time.monotonic()

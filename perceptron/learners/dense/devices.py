@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -78,9 +79,9 @@ class Cuda(Device):
 
     def __init__(self) -> None:
         check_gpu()
-        import array_api_compat.cupy
+        import cupy
 
-        super().__init__(array_api_compat.cupy)
+        super().__init__(cupy)
 
     def to_host(self, array: Tensor) -> np.ndarray:
         return array.get()
@@ -106,16 +107,18 @@ class Cuda(Device):
         working.synchronize()  # before the buffers are freed
 
 
-def check_gpu() -> None:
-    """The driver is asked first, so that nobody installs CuPy in vain."""
+def gpu_count() -> int:
     count = ctypes.c_int(0)
-    try:
+    with suppress(OSError):
         driver = ctypes.CDLL("libcuda.so.1")
         if driver.cuInit(0) == 0:
             driver.cuDeviceGetCount(ctypes.byref(count))
-    except OSError:
-        pass
-    if not count.value:
+    return count.value
+
+
+def check_gpu() -> None:
+    """The driver is asked first, so that nobody installs CuPy in vain."""
+    if not gpu_count():
         raise UserError("--device=cuda: this host has no NVIDIA GPU with a working driver; use --device=cpu")
     extras.require("cuda")
 

@@ -14,7 +14,7 @@ _LARGEST_SIDE = 20_000
 
 def check_size(rows: int, width: int) -> None:
     if rows < 2:
-        raise UserError("pca needs at least two rows, and there is 1 sample")
+        raise UserError(f"pca needs at least two rows, and has {rows} sample{'s' * (rows != 1)}")
     if min(rows, width) > _LARGEST_SIDE:
         raise UserError(f"pca needs at most {_LARGEST_SIDE:,} rows or columns, and there are {rows:,} by {width:,}")
 
