@@ -26,10 +26,10 @@ _BY_TYPE: dict[str, type[Estimator]] = {
 
 
 def load(path: str | os.PathLike[str], part: str | None = None) -> Any:
-    """The fitted estimator for a model file. `part` picks from a model such as `kmeans+pca`."""
+    """The fitted estimator for a model file. `part` picks from a model such as `kmeans+pca`; by default the first."""
     bundle = read_model(os.fspath(path))
     parts = bundle.meta["type"].split("+")
-    if part not in parts and (part or len(parts) > 1):
-        raise UserError(f"{os.fspath(path)}: is a {bundle.meta['type']} model; set part to {' or '.join(parts)}")
+    if part not in (None, *parts):
+        raise UserError(f"{os.fspath(path)}: has no part {part}; its type is {bundle.meta['type']}")
     sequences = reader_class(bundle.meta["input"]["format"]).sequences
     return (SequenceTagger if sequences else _BY_TYPE[part or parts[0]])._holding(bundle)

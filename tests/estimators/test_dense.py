@@ -40,8 +40,8 @@ def test_pca_is_scikit_learns(form):
 def test_the_parts_of_a_model_from_make_are_the_estimators_models():
     np.save("rows.npy", X)
     make(INPUT="rows.npy", TYPE="fuzzy+pca", SHARD=2, ITER=3, OPTS="--k 3", OUTPUT="made")
-    with pytest.raises(ValueError, match="set part to fuzzy or pca"):
-        perceptron.load("made")
+    with pytest.raises(ValueError, match="has no part kmeans"):
+        perceptron.load("made", "kmeans")
     for part, estimator in ("fuzzy", FuzzyKMeans(3, n_iter=3)), ("pca", PCA(3)):
         assert perceptron.load("made", part).transform(X) == pytest.approx(estimator.fit(X).transform(X))
     make("report")
