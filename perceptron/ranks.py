@@ -39,9 +39,11 @@ class Ranks:
 
 
 def leave(status: int) -> None:
-    """Ends this process's part in any MPI job. A failure stops every rank."""
+    """Ends this process if it is a rank of an MPI job. A failure stops every rank."""
     if (mpi := sys.modules.get("mpi4py.MPI")) is None:
         return
     if status:
         mpi.COMM_WORLD.Abort(status)
-    mpi.Finalize()
+    # Not by the os._exit of other jobs. MPICH says goodbye to its launcher only in an exit handler, and without
+    # that the launcher kills the ranks that are still on their way out.
+    sys.exit(0)

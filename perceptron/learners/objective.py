@@ -17,7 +17,7 @@ from perceptron.threads import map_in_order
 _PARTS = 32
 _LEAST_VALUES = 200_000
 _LEAST_VALUES_A_FEATURE = 10  # each part pays for all of its shard's features
-# The Hessian's whole diagonal overrates frequent features, which mostly move together (Hsia, Chiang and Lin 2018).
+# The Hessian's whole diagonal overrates frequent features, which mostly move together.
 DIAGONAL_SHARE = 0.01
 
 

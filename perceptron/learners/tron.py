@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from math import isfinite, log, sqrt
+from math import log, sqrt
 
-from perceptron.errors import UserError
 from perceptron.kernels.logistic import dense_column, sparse_columns
 from perceptron.learners.base import Learner, Plan
 from perceptron.learners.linear import BIAS, CLASS_WEIGHT, class_weights, exported_cells, starting_cells
@@ -63,8 +62,6 @@ class Tron(Learner):
         if meta["first_gradient"] is None:
             _, gradient = objective.move_to(prior)  # so that the place to stop does not depend on INIT
             meta["first_gradient"] = sqrt(dot(gradient, gradient))
-        if not isfinite(meta["first_gradient"]):
-            raise UserError("the gradient overflowed; lower --c, or scale down the features or the row weights")
         for at in minimise(objective, weights, meta["radius"], meta["tolerance"] * meta["first_gradient"]):
             meta |= {"round": meta["round"] + 1, "radius": at.radius, "converged": at.converged}
             meta |= {"objective": at.value, "gradient_norm": at.gradient_norm, "cg_steps": at.cg_steps}
@@ -74,7 +71,10 @@ class Tron(Learner):
         return {name: state[name] for name in ("objective", "gradient_norm", "cg_steps")}
 
     def share_done(self, state: Meta) -> float:
-        return 1 if state["converged"] else log(state["gradient_norm"] / state["first_gradient"], state["tolerance"])
+        if state["converged"]:
+            return 1
+        first, now = state["first_gradient"], state["gradient_norm"]
+        return log(now / first, state["tolerance"]) if now < first else 0
 
     def shortfall(self, state: Meta) -> str | None:
         if state["converged"]:

@@ -17,6 +17,7 @@ KILLS = int(os.environ.get("KILLS", 8))
 LEARNERS = {
     "mp": {"TYPE": "mp", "INPUT": "train.txt", "DEV": "dev.txt", "TEST": "test.txt", "PATIENCE": 2},
     "logistic": {"TYPE": "logistic", "INPUT": "rows.svm"},
+    "tron": {"TYPE": "tron", "INPUT": "rows.svm", "DEV": "rows.svm"},
     "forest": {"TYPE": "forest", "INPUT": "rows.svm", "OPTS": "--trees 20"},
     "dense": {"TYPE": "kmeans+fuzzy+pca", "INPUT": "rows.npy", "OPTS": "--k 3 --tol 0.5"},
 }

@@ -1,0 +1,139 @@
+"""TYPE=tron under make: one job of one or more MPI ranks, which writes every round."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from perceptron import extras
+from perceptron.errors import UserError
+from perceptron.pipeline.engines import rank_launcher
+from tests.learners.optima import Problem, text_of
+from tests.pipeline.runs import in_work, model, train
+from tests.pipeline.test_damage import overwrite_end, truncate
+from tests.support import libsvm_text, write
+
+TRON = {"TYPE": "tron", "INPUT": "rows.svm", "OPTS": "--tol 1e-7"}
+
+
+@pytest.fixture(autouse=True)
+def rows(in_own_folder):
+    write("rows.svm", libsvm_text(200))
+
+
+def state(number):
+    (path,) = in_work(f"train-*/state.{number}")
+    return path
+
+
+def forget_rounds_after(last):
+    for path in in_work("train-*/*.*"):
+        if int(path.suffix[1:]) > last:
+            path.unlink()
+    os.remove("model")
+
+
+@pytest.mark.parametrize("name", ["rows.svm", "a9a/a9a.gz", "ipinyou/train.fm.txt.gz"])
+def test_any_number_of_ranks_reaches_the_objective_of_liblinear(corpus, name):
+    path = corpus(name) if "/" in name else name
+    problem = Problem(text_of(path))
+    least = problem.least_by_liblinear()
+    for ranks in (1, 2, 4) if "/" in name else (1, 2):
+        train(TYPE="tron", INPUT=path, SHARD=4, RANKS=ranks, OPTS="--tol 1e-5")
+        assert problem.of("model") == pytest.approx(least, rel=1e-6)
+
+
+def test_two_ranks_resume_from_the_last_sound_round_to_the_same_bytes():
+    first, expected = train(**TRON, RANKS=2), model()
+    assert re.search(r"round  1  objective \S+  gradient norm \S+  CG steps \d+\n", first.stdout)
+    forget_rounds_after(4)
+    overwrite_end(state(4))
+    kept = state(3).stat()
+    again = train(**TRON, RANKS=2)
+    assert "state.4: damaged" in again.stderr
+    assert (model(), again.stdout) == (expected, first.stdout)
+    assert state(3).stat().st_mtime_ns == kept.st_mtime_ns
+
+
+def test_a_damaged_round_of_a_finished_run_is_made_again_on_one_core_to_the_same_bytes():
+    train(**TRON)
+    expected = model()
+    truncate(state(2))
+    for path in [*in_work("train-*/model.*"), Path("model")]:
+        path.unlink()
+    train(**TRON, preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]))
+    assert model() == expected
+
+
+def test_patience_stops_all_ranks_and_the_best_round_on_dev_is_kept():
+    write("dev.svm", libsvm_text(200, seed=1, width=12))
+    overfitting = TRON | {"OPTS": "--c 1000 --tol 1e-7", "DEV": "dev.svm", "RANKS": 2}
+    stopped = train(**overfitting, PATIENCE=1).stdout
+    losses = [float(loss) for loss in re.findall(r"dev log-loss ([\d.]+)", stopped)]
+    assert losses[-1] > losses[-2] == min(losses)
+    assert f"from round {len(losses) - 1}, the best on DEV" in stopped
+    assert len(in_work("train-*/state.*")) == 1 + len(losses)
+    assert train(**overfitting, PATIENCE=3).stdout.count("dev log-loss") == len(losses) + 2
+
+
+def test_a_prior_is_known_by_its_contents_and_the_limit_on_rounds_is_told():
+    for seed in 1, 2:
+        train(**TRON | {"INPUT": write("old.svm", libsvm_text(100, seed)), "OUTPUT": "old", "SHARD": 1})
+        done = train(**TRON | {"OPTS": "--prior old --max-iter 1", "OUTPUT": f"new{seed}", "SHARD": 1})
+        assert "warning: stopped at --max-iter=1" in done.stderr
+    assert model("new1") != model("new2")
+
+
+def test_a_rank_that_ends_first_does_not_get_the_other_killed():
+    lingering = write("linger.sh", '"$@"; status=$?; [ "$PMI_RANK" = 0 ] || sleep 0.3; exit $status')
+    mpiexec = shlex.quote(str(Path(sys.executable).with_name("mpiexec")))
+    launcher = write("launch.sh", f'shift 2; exec {mpiexec} -n 2 sh {lingering} "$@"')
+    assert "BAD TERMINATION" not in train(**TRON, RANKS=2, MPIEXEC=f"sh {launcher}").stderr
+
+
+def test_a_launcher_that_starts_another_number_of_ranks_is_refused():
+    lone = write("lone.sh", 'shift 2; exec "$@"')
+    done = train(**TRON, RANKS=2, MPIEXEC=f"sh {lone}", status=2)
+    assert "RANKS is 2, but MPI started a job of 1" in done.stderr
+    assert not os.path.exists("model")
+
+
+def test_a_rank_that_fails_stops_the_other_with_its_message():
+    train(**TRON, RANKS=2)
+    expected = model()
+    forget_rounds_after(1)
+    (shard,) = in_work("data-*/shard.2")  # the second rank's
+    shutil.move(shard, "shard")
+    shard.mkdir()
+    done = train(**TRON, RANKS=2, status=2)
+    assert re.search(r"shard.2: Is a directory\n  in the solver, on \S+; log: ", done.stderr)
+    shard.rmdir()
+    shutil.move("shard", shard)
+    train(**TRON, RANKS=2)
+    assert model() == expected
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"RANKS": 3}, "each rank needs a shard"),
+        ({"RANKS": 2, "TYPE": "logistic", "OPTS": ""}, "RANKS does not apply to TYPE=logistic"),
+        ({"RANKS": 2, "MPIEXEC": "absent -f hosts"}, "there is no program absent"),
+    ],
+)
+def test_bad_settings_are_refused_before_starting(variables, message):
+    assert message in train(**TRON | variables, status=2).stderr
+    assert not os.path.exists("work")
+
+
+def test_only_several_ranks_need_the_extra(monkeypatch):
+    monkeypatch.setitem(extras.MODULES, "mpi", "not_installed")
+    monkeypatch.setattr(sys, "prefix", os.getcwd())
+    monkeypatch.setattr("importlib.metadata.requires", lambda name: ['mpi4py; extra == "mpi"', "numpy"])
+    assert rank_launcher(1, None) == ""
+    with pytest.raises(UserError, match=r"perceptron\[mpi\]; install it with: .* pip install mpi4py$"):
+        rank_launcher(2, None)
