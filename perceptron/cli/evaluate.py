@@ -4,11 +4,12 @@ import json
 
 from perceptron.cli.arguments import PART, Arguments, model_of, sources_of
 from perceptron.errors import UserError, warn
-from perceptron.evaluation import evaluate, evaluate_tagged
+from perceptron.evaluation import evaluate
 from perceptron.files import NewFile
 from perceptron.formats import COLUMNS
 from perceptron.learners.perceptron import BIO
 from perceptron.scores import caveats, table
+from perceptron.tagged import evaluate_tagged
 
 
 def main(words: list[str]) -> None:
