@@ -17,11 +17,12 @@ from threadpoolctl import threadpool_limits
 from perceptron.formats.arrays import array_shards
 from perceptron.learners.dense.learner import starting_model
 from perceptron.models import model_for
+from perceptron.options import SHARD
 from perceptron.threads import core_count
 from perceptron.training import new_learner, train
 
 ROWS, WIDTH, K, COMPONENTS, RUNS = 1_000_000, 64, 100, 10, 3
-ROUNDS, FUZZY_ROUNDS = 10, 2
+ROUNDS, FUZZY_ROUNDS = 6, 2
 PARTS = ("kmeans", "fuzzy", "pca")
 
 
@@ -34,11 +35,11 @@ def generated(dtype):
 
 
 def ours(rows, kind, rounds, start=None, tol=0):
-    """From the array to the model, with a shard and a thread for each core."""
+    """From the array to the model, with the usual shards and a thread for each core."""
     init = None if start is None or kind == "pca" else starting_model(start)
     learner = new_learner(kind, {"k": K, "components": COMPONENTS, "tol": tol}, 0, "adaptive", init)
     with ThreadPoolExecutor(core_count()) as pool, threadpool_limits(1), redirect_stderr(io.StringIO()):
-        reader, shards = array_shards(rows, core_count(), each=pool.map)
+        reader, shards = array_shards(rows, SHARD.default, each=pool.map)
         return model_for(train(learner, reader, shards, rounds, init=init, each=pool.map))
 
 

@@ -94,7 +94,7 @@ class Cuda(Device):
         working, copying = cupy.cuda.get_current_stream(), cupy.cuda.Stream(non_blocking=True)
         turns: list[tuple[np.ndarray, Tensor, Tensor]] = []
         for number, tile in enumerate(tiles):
-            if number < 2:  # no later tile is larger
+            while len(turns) < 2:  # no later tile is larger than the first
                 pinned, buffer = cupyx.empty_pinned(tile.shape, tile.dtype), cupy.empty(tile.shape, tile.dtype)
                 turns.append((pinned, buffer, working.record()))  # queued work may still use the pool's memory
             pinned, buffer, used = turns[number % 2]
