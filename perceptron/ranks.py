@@ -1,5 +1,6 @@
 """The processes that run one job together. One rank alone needs no MPI."""
 
+import os
 import sys
 from typing import Any, TypeVar
 
@@ -25,7 +26,10 @@ class Ranks:
                 f"MPIEXEC must be the launcher of the MPI that mpi4py loads ({MPI.get_vendor()[0]})"
             )
         self.number = self.world.rank
-        self.threads = max(1, self.threads // self.world.Split_type(MPI.COMM_TYPE_SHARED).size)
+        # Ranks on one host divide its cores, unless the launcher has bound each to cores of its own.
+        cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
+        neighbours = self.world.Split_type(MPI.COMM_TYPE_SHARED).allgather(cores)
+        self.threads = max(1, self.threads // sum(bool(cores & theirs) for theirs in neighbours))
 
     def add_up(self, array: Any) -> None:
         """Replaces each rank's array by the sum of all."""

@@ -16,9 +16,9 @@ from perceptron.threads import map_in_order
 # data alone, and so do the sums' roundings.
 _PARTS = 32
 _LEAST_VALUES = 200_000
-_LEAST_VALUES_A_FEATURE = 10  # each part pays for all of its shard's features
+_LEAST_VALUES_A_FEATURE = 25  # each part pays for all of its shard's features
 # The Hessian's whole diagonal overrates frequent features, which mostly move together.
-DIAGONAL_SHARE = 0.01
+DIAGONAL_SHARE = 0.1
 
 
 class PenalisedLoss:

@@ -17,7 +17,7 @@ Vector = NDArray[np.float64]
 # Shares of the gain that the quadratic model promised: a step is taken, the region shrinks, the region grows.
 _ACCEPTED, _POOR, _GOOD = 1e-4, 0.25, 0.75
 # Conjugate gradients stop when the residual has fallen to this share.
-_FORCING = 0.1
+_FORCING = 0.3
 _MOST_CG_STEPS = 1000
 # A smaller share of the objective is lost in rounding.
 _RESOLUTION = 1e-14

@@ -15,6 +15,8 @@ BENCHMARKS = {
     "clicks": "clicks",
     "clicks_tuned": "clicks",
     "optimum": "optimum",
+    "newton": "newton",
+    "airline": "newton",
     "scaling": "scaling",
     "dense": "dense",
     "tables": "tables",

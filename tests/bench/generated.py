@@ -32,3 +32,11 @@ def write_clicks(name, rows, seed):
     with open(f"{name}.vw", "w") as file:
         for clicked, indices in click_rows(rows, seed):
             write_joined(file, np.where(clicked, "1 |", "-1 |"), *indices, separator=" ")
+
+
+def write_libsvm_clicks(name, rows, seed):
+    """Writes NAME.svm."""
+    with open(f"{name}.svm", "w") as file:
+        for clicked, indices in click_rows(rows, seed):
+            pairs = (pc.binary_join_element_wise(pa.array(field).cast(pa.string()), "1", ":") for field in indices)
+            write_joined(file, np.where(clicked, "1", "-1"), *pairs, separator=" ")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import rosen, rosen_der, rosen_hess
 
+from perceptron.learners import trust_region
 from perceptron.learners.trust_region import minimise
 
 
@@ -49,9 +50,10 @@ def test_a_perfect_preconditioner_needs_one_product():
     assert only.cg_steps == 1 and only.point == pytest.approx(1)
 
 
-def test_a_step_ends_at_the_edge_of_the_region():
+def test_a_step_ends_at_the_edge_of_the_region(monkeypatch):
+    monkeypatch.setattr(trust_region, "_FORCING", 1e-6)  # so that it takes several products to get there
     scales = np.array([1.0, 2, 5])
-    for radius in 0.1, 2, 6:
+    for radius in 0.1, 2, 6, 8:
         first = next(minimise(bowl(np.diag([1.0, 9, 3]), np.full(3, 3.0), scales), np.zeros(3), radius, 1e-9))
         assert np.sqrt(first.point**2 @ scales) == pytest.approx(radius)
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -15,7 +14,7 @@ from perceptron.pipeline.engines import rank_launcher
 from tests.learners.optima import Problem, text_of
 from tests.pipeline.runs import in_work, model, train
 from tests.pipeline.test_damage import overwrite_end, truncate
-from tests.support import libsvm_text, write
+from tests.support import ROOT, libsvm_text, run, write
 
 TRON = {"TYPE": "tron", "INPUT": "rows.svm", "OPTS": "--tol 1e-7"}
 
@@ -88,11 +87,10 @@ def test_a_prior_is_known_by_its_contents_and_the_limit_on_rounds_is_told():
     assert model("new1") != model("new2")
 
 
-def test_a_rank_that_ends_first_does_not_get_the_other_killed():
-    lingering = write("linger.sh", '"$@"; status=$?; [ "$PMI_RANK" = 0 ] || sleep 0.3; exit $status')
-    mpiexec = shlex.quote(str(Path(sys.executable).with_name("mpiexec")))
-    launcher = write("launch.sh", f'shift 2; exec {mpiexec} -n 2 sh {lingering} "$@"')
-    assert "BAD TERMINATION" not in train(**TRON, RANKS=2, MPIEXEC=f"sh {launcher}").stderr
+def test_ranks_that_end_first_do_not_get_the_others_killed():
+    job = "import os; from perceptron.ranks import Ranks, leave; Ranks(4); leave(0); os._exit(0)"
+    for _ in range(3):  # it is a race
+        run(Path(sys.executable).with_name("mpiexec"), "-n", 4, sys.executable, "-c", job, cwd=ROOT)
 
 
 def test_a_launcher_that_starts_another_number_of_ranks_is_refused():
