@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_array, validate_data
 
 from perceptron.dataset import as_number, shortest_form
 from perceptron.estimators.base import Estimator
-from perceptron.estimators.rows import checked_matrix, frame_shards, is_frame, matrix_shards, shards_to_predict
+from perceptron.estimators.frames import is_frame
+from perceptron.estimators.rows import checked_matrix, frame_shards, matrix_shards, shards_to_predict
 from perceptron.formats import reader_for
 from perceptron.models.base import Prediction
 from perceptron.store import Bundle
@@ -33,6 +34,8 @@ class Classifier(ClassifierMixin, Estimator):
             validate_data(self, y=y, skip_check_array=True, reset=False)
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_consistent_length(X, y)
+        if y.dtype == object and any(each is None for each in y):
+            raise ValueError("y contains None; leave out the rows that have no label")
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         names = _label_names(classes)
@@ -73,8 +76,9 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _describe(self) -> None:
         labels = self._bundle.meta["labels"]
-        numbers = [as_number(label) for label in labels]
-        self.classes_ = np.array(labels if None in numbers else numbers)
+        values: list[Any] = [{"false": False, "true": True}.get(label) for label in labels]
+        values = [*map(as_number, labels)] if None in values else values
+        self.classes_ = np.array(labels if None in values or {np.inf, -np.inf} & {*values} else values)
 
 
 def _label_names(classes: NDArray[Any]) -> list[str]:

@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_array, validate_data
 from threadpoolctl import threadpool_limits
 
 from perceptron.estimators.base import Estimator
-from perceptron.estimators.rows import checked_matrix, frame_shards, is_frame, matrix_shards, shards_to_predict
+from perceptron.estimators.frames import is_frame
+from perceptron.estimators.rows import checked_matrix, frame_shards, matrix_shards, shards_to_predict
 from perceptron.formats.arrays import array_shards
 from perceptron.learners.dense.learner import starting_model
 from perceptron.options import SHARD

@@ -1,24 +1,21 @@
 """Matrices and data frames as prepared shards."""
 
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import validate_data
 
-from perceptron import extras
 from perceptron.dataset import built, prepare
+from perceptron.estimators.frames import as_file
 from perceptron.formats import reader_for
 from perceptron.formats.arrays import Array
 from perceptron.formats.blocks import Block, frame
 from perceptron.formats.detect import training_reader
 from perceptron.formats.reader import Reader
-from perceptron.formats.sources import CHUNK_BYTES, Source
+from perceptron.formats.sources import CHUNK_BYTES
 from perceptron.formats.splitting import split
 from perceptron.kernels.builder import Builder
 from perceptron.kernels.objects import add_rows
@@ -27,12 +24,6 @@ from perceptron.store import Bundle
 from perceptron.training import Map
 
 _ROWS_AT_ONCE = 1 << 16
-
-
-def is_frame(X: Any) -> bool:
-    """Whether its columns have names. One with numbered columns is a matrix."""
-    names = getattr(X, "column_names", None) or getattr(X, "columns", ())
-    return len(names) > 0 and all(isinstance(name, str) for name in names)
 
 
 def checked_matrix(estimator: Any, X: Any, reset: bool) -> Any:
@@ -56,7 +47,7 @@ def _matrix_shard(matrix: Any, training: bool) -> Bundle:
 
 def frame_shards(data: Any, count: int, learner: Learner, each: Map) -> tuple[Reader, list[Bundle]]:
     """As `make` would read the frame from Parquet, with the formula `~ .`."""
-    with _as_file(data) as source:
+    with as_file(data) as source:
         reader = training_reader([source], {}, learner.needs | {"supervised": False}, None)
         pieces: list[list[Block]] = [[] for _ in range(count)]
         for _, block, hands in split(reader, [source], [reader.dialect(source, False)], count, learner.seed):
@@ -67,33 +58,10 @@ def frame_shards(data: Any, count: int, learner: Learner, each: Map) -> tuple[Re
     return reader, list(each(lambda piece: prepare(reader, piece), pieces))
 
 
-@contextmanager
-def _as_file(data: Any) -> Iterator[Source]:
-    extras.require("tables")
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    is_pandas = hasattr(data, "iloc")  # whose index is no feature
-    table = pa.Table.from_pandas(data, preserve_index=False) if is_pandas else pa.table(data)
-    # Parquet would forget that a column of numbers is categorical.
-    kinds = [pa.string() if pa.types.is_dictionary(field.type) else field.type for field in table.schema]
-    table = table.cast(pa.schema(zip(table.column_names, kinds, strict=True)))
-    with TemporaryDirectory() as folder:
-        parquet.write_table(table, path := os.path.join(folder, "frame"), compression="none")
-        yield Source(path, name="the data frame")
-
-
 def shards_to_predict(estimator: Any, reader: Reader, X: Any) -> Iterator[Bundle]:
     """A part of X at a time, so that memory does not grow with it."""
     if reader.spec["format"] == "table":
-        if not is_frame(X):
-            import pyarrow as pa
-
-            columns, names = check_array(X, ensure_all_finite="allow-nan").T, reader.spec["columns"]
-            if len(columns) != len(names):
-                raise ValueError(f"X has {len(columns)} features, but the model has the {len(names)} columns {names}")
-            X = pa.table(list(columns), names=names)
-        with _as_file(X) as source:
+        with as_file(X, estimator._bundle) as source:
             for block in reader.blocks(source, reader.dialect(source, False), CHUNK_BYTES):
                 yield prepare(reader, [block], training=False)
     elif reader.spec["format"] in ("libsvm", "array"):

@@ -105,13 +105,17 @@ def _sentences(X: Iterable[Any]) -> list[list[Any]]:
 
 
 def _labels(y: Iterable[Any], sentences: list[list[Any]]) -> list[list[str]]:
-    labels = [list(map(str, tags)) for tags in y]
+    labels = [["" if _is_missing(tag) else str(tag) for tag in tags] for tags in y]
     if len(labels) != len(sentences):
         raise ValueError(f"X has {len(sentences)} sentences, and y has {len(labels)}")
     for number, (sentence, tags) in enumerate(zip(sentences, labels, strict=True)):
         if len(sentence) != len(tags) or "" in tags:
             raise ValueError(f"sentence {number} has {len(sentence)} tokens and {sum(map(bool, tags))} labels")
     return labels
+
+
+def _is_missing(tag: Any) -> bool:
+    return tag is None or (isinstance(tag, float) and np.isnan(tag))
 
 
 def _shard(reader: Reader, sentences: list[list[Any]], labels: list[list[str]], training: bool) -> Bundle:

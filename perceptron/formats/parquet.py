@@ -14,6 +14,7 @@ from perceptron.store import Meta
 
 _CELLS_AT_ONCE = 1 << 19
 _FEWEST_ROWS_AT_ONCE = 64
+_IN_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 @contextmanager
@@ -48,8 +49,25 @@ def chunks(source: Source, dialect: Meta) -> Iterator[bytes]:
     names = dialect["names"][1:]
     with _opened(source) as file:
         rows = max(_CELLS_AT_ONCE // len(names), _FEWEST_ROWS_AT_ONCE)
+        for field in file.schema_arrow:
+            if field.name in names and field.type.num_fields:
+                raise UserError(f"{source.name}: {field.name} is {field.type}, and a cell must be one value")
         for batch in file.iter_batches(rows, columns=names, use_threads=False):
             yield _as_csv(batch.select(names))
+
+
+def without_unit(column: Any) -> Any:
+    """The same times give the same cells, whichever unit a program stored them in. A duration is in seconds."""
+    import pyarrow as pa
+
+    if not hasattr(column.type, "unit"):
+        return column
+    from pyarrow import compute
+
+    if pa.types.is_duration(column.type):
+        counts = column.cast(pa.int64()).cast(pa.float64(), safe=False)
+        return compute.divide(counts, _IN_A_SECOND[column.type.unit])
+    return compute.replace_substring_regex(column.cast(pa.string()), r"(?:\.0+|(\.\d*[1-9])0+)(\D|$)", r"\1\2")
 
 
 def _as_csv(batch: Any) -> bytes:
@@ -59,5 +77,8 @@ def _as_csv(batch: Any) -> bytes:
     # From a buffer, since PyArrow imports pandas to convert any Python value.
     zeros = pa.Array.from_buffers(pa.int8(), batch.num_rows, [None, pa.py_buffer(bytes(batch.num_rows))])
     sink = pa.BufferOutputStream()
-    write_csv(batch.add_column(0, "", zeros), sink, WriteOptions(include_header=False))
+    columns = [
+        without_unit(each.cast(pa.string()) if each.type == pa.string_view() else each) for each in batch.columns
+    ]
+    write_csv(pa.record_batch([zeros, *columns], ["", *batch.schema.names]), sink, WriteOptions(include_header=False))
     return sink.getvalue().to_pybytes()
