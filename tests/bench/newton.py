@@ -92,7 +92,7 @@ def airline():
     job.run()
     seconds, largest, together = job.medians
     training = os.path.getmtime("ours") - next(Path("work").glob("schema-*/schema")).stat().st_mtime
-    print(job.output.partition("wrote")[0], end="")
+    print(job.outputs[0].partition("wrote")[0], end="")
     print(f"loading {seconds - training:.1f} s, training {training:.1f} s")
     print(f"largest process {largest / 1e6:.0f} MB, together {together / 1e6:.0f} MB")
     asked = write("airports.csv", "\n".join(["origin", *airports, ""]))
