@@ -18,22 +18,24 @@ def extension(name: str, source: str) -> Extension:
     return Extension(name, [source], depends=headers, include_dirs=[str(KERNELS)], extra_compile_args=FLAGS)
 
 
-setup(
-    ext_modules=cythonize(
-        [extension(f"perceptron.kernels.{path.stem}", str(path)) for path in sorted(KERNELS.glob("*.pyx"))]
-        + [extension(RUNTIME, str(KERNELS / "_runtime.c"))],
-        build_dir="build/cython",
-        shared_utility_qualified_name=RUNTIME,
-        nthreads=os.cpu_count(),
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": False,
-            "wraparound": False,
-            "initializedcheck": False,
-            "cdivision": True,
-            "auto_pickle": False,
-            "binding": False,
-        },
-    ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+# Cython's worker processes import this file where Python does not fork them, as from 3.14 on.
+if __name__ == "__main__":
+    setup(
+        ext_modules=cythonize(
+            [extension(f"perceptron.kernels.{path.stem}", str(path)) for path in sorted(KERNELS.glob("*.pyx"))]
+            + [extension(RUNTIME, str(KERNELS / "_runtime.c"))],
+            build_dir="build/cython",
+            shared_utility_qualified_name=RUNTIME,
+            nthreads=os.cpu_count(),
+            compiler_directives={
+                "language_level": 3,
+                "boundscheck": False,
+                "wraparound": False,
+                "initializedcheck": False,
+                "cdivision": True,
+                "auto_pickle": False,
+                "binding": False,
+            },
+        ),
+        options={"build_ext": {"parallel": os.cpu_count()}},
+    )
