@@ -8,8 +8,8 @@ import numpy as np
 from perceptron.kernels.sorted_keys import MISSING, find_keys
 from perceptron.store import Bundle
 
-# A tile and what is made of it stay in a core's cache.
-TILE_VALUES = 1 << 17
+# Small enough to stay in the cache, and large enough that threads seldom wait for the GIL.
+TILE_VALUES = 1 << 18
 
 Namespace = Any  # of the array API
 Tensor = Any  # one of its arrays

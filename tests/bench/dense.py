@@ -49,6 +49,7 @@ def timed(*contenders, runs=RUNS):
     for _ in range(runs):
         results = []
         for times, contender in zip(seconds, contenders, strict=True):
+            time.sleep(0.3)  # BLAS and OpenMP threads spin on after a call, which would slow the next contender
             started = time.perf_counter()
             results.append(contender())
             times.append(time.perf_counter() - started)
