@@ -66,12 +66,6 @@ class DenseModel(Model):
         for at in np.argsort(-np.abs(values), kind="stable")[:top] if top else range(len(values)):
             yield names[at % len(names)], self.labels[at // len(names)], values[at]
 
-    def highlights(self, top: int) -> dict[str, list[tuple[str, str, float]]]:
-        return {title: entries for part in self.parts().values() for title, entries in part._highlights(top).items()}
-
-    def _highlights(self, top: int) -> dict[str, list[tuple[str, str, float]]]:
-        return {f"The largest values of the {self.name} {self.matrix_name}": list(self.entries(top))}
-
 
 class Clusters(DenseModel):
     matrix_name = "centres"
@@ -158,11 +152,6 @@ class PcaModel(DenseModel):
     @property
     def mean(self) -> np.ndarray:
         return self._in_order(self._array("pca.mean"))
-
-    def _highlights(self, top: int) -> dict[str, list[tuple[str, str, float]]]:
-        shares = self.variances[:top] / (self.total_variance or 1)
-        explained = [(label, "", share) for label, share in zip(self.labels, shares.tolist(), strict=False)]
-        return {"The share of the variance that each component explains": explained} | super()._highlights(top)
 
     def _deviations(self, shard: Bundle) -> Iterator[tuple[slice, np.ndarray]]:
         mean = self._array("pca.mean") - self.origin

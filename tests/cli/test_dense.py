@@ -154,4 +154,3 @@ def test_make_gives_the_serial_result_and_stops_at_convergence(format):
     serial = model_for(read_model(trained(path, "kmeans+pca", "--k", 3))).parts()
     for name, part in model_for(read_model("made")).parts().items():
         assert_allclose(part.matrix, serial[name].matrix, atol=1e-10)
-    assert len(part.highlights(5)) == 3
