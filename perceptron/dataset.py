@@ -15,7 +15,7 @@ the model. A shard's index gives the `rows` of the shard's keys and a `label_map
 
 from __future__ import annotations
 
-from perceptron.errors import UserError
+from perceptron.errors import UserError, warn
 from perceptron.kernels.buffers import array_of, zeros
 from perceptron.kernels.builder import BIAS_NAME, MAX_LABELS, TRANSITIONS_NAME, Builder
 from perceptron.kernels.hashing import hash64
@@ -86,6 +86,8 @@ def build_schema(reader: Reader, shards: Iterable[Bundle], min_count: int, init:
     always = [array_of("Q", sorted(hash64(name.encode()) for name in (BIAS_NAME, TRANSITIONS_NAME)))]
     always += [init["keys"]] if init else []
     frequent = frequent_keys(*add_tables(tables, 1), min_count)
+    if min_count > 1 and not len(frequent[0]) and not init:
+        warn(f"no feature is seen {min_count:,} times, so the model ignores its input; lower MIN_COUNT (--min-count)")
     keys, counts = add_tables([frequent, *((keys, zeros("f", len(keys))) for keys in always)], 1)
     meta = {"input": reader.spec, "sequences": reader.sequences, "transitions": reader.transitions}
     meta |= {"labels": labels, "label_counts": [label_counts[label] for label in labels]}

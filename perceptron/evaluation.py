@@ -32,7 +32,8 @@ def predict_blocks(
         return use(block, shard, model.predict(shard, scores))
 
     dialect = model.reader.dialect(source, need_labels)
-    return map_in_order(predict, model.reader.blocks(source, dialect, CHUNK_BYTES))
+    size = CHUNK_BYTES if model.reader.sequences and not scores else model.portion(CHUNK_BYTES)
+    return map_in_order(predict, model.reader.blocks(source, dialect, size))
 
 
 def _check_label_column(model: Model, labels: list[str], source: Source) -> None:

@@ -67,7 +67,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _predictions(self, X: Any, scores: bool) -> Iterator[Prediction]:
         model = self._model
-        return (model.predict(shard, scores) for shard in shards_to_predict(self, model.reader, X))
+        return (model.predict(shard, scores) for shard in shards_to_predict(self, model, X))
 
     def _places(self) -> list[int]:
         """Of `classes_` among the model's labels."""

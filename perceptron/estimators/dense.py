@@ -54,7 +54,7 @@ class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         return len(self._model.labels)
 
     def _shards(self, X: Any) -> Iterator[Bundle]:
-        return shards_to_predict(self, self._model.reader, X)
+        return shards_to_predict(self, self._model, X)
 
     def _figure(self, X: Any) -> float:
         """The one that `eval-mp` prints."""
@@ -92,6 +92,8 @@ class Clustering(ClusterMixin, Unsupervised):
     def _start(self, names: list[str] | None) -> Bundle | None:
         if self.init is None:
             return None
+        if isinstance(self.init, str):
+            raise ValueError(f"init must be an array of centres, or None for k-means++, not {self.init!r}")
         centres = check_array(self.init, input_name="init")
         if centres.shape != (self.n_clusters, self.n_features_in_):
             raise ValueError(f"init must have the shape {self.n_clusters, self.n_features_in_}, not {centres.shape}")

@@ -18,7 +18,7 @@ class Linear(Classifier):
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """A score for each class; with two classes, how far the second is ahead."""
         model = self._model
-        margins = [model.margins(shard) for shard in shards_to_predict(self, model.reader, X)]
+        margins = [model.margins(shard) for shard in shards_to_predict(self, model, X)]
         scores = np.concatenate(margins, dtype=np.float64)[:, self._places()]
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 

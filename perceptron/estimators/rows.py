@@ -20,6 +20,7 @@ from perceptron.formats.splitting import split
 from perceptron.kernels.builder import Builder
 from perceptron.kernels.objects import add_rows
 from perceptron.learners.base import Learner
+from perceptron.models.base import Model
 from perceptron.store import Bundle
 from perceptron.training import Map
 
@@ -58,15 +59,16 @@ def frame_shards(data: Any, count: int, learner: Learner, each: Map) -> tuple[Re
     return reader, list(each(lambda piece: prepare(reader, piece), pieces))
 
 
-def shards_to_predict(estimator: Any, reader: Reader, X: Any) -> Iterator[Bundle]:
+def shards_to_predict(estimator: Any, model: Model, X: Any) -> Iterator[Bundle]:
     """A part of X at a time, so that memory does not grow with it."""
+    reader, rows = model.reader, model.portion(_ROWS_AT_ONCE)
     if reader.spec["format"] == "table":
         with as_file(X, estimator._bundle) as source:
-            for block in reader.blocks(source, reader.dialect(source, False), CHUNK_BYTES):
+            for block in reader.blocks(source, reader.dialect(source, False), model.portion(CHUNK_BYTES)):
                 yield prepare(reader, [block], training=False)
     elif reader.spec["format"] in ("libsvm", "array"):
         matrix = checked_matrix(estimator, X, reset=False)
-        for part in (matrix[start : start + _ROWS_AT_ONCE] for start in range(0, matrix.shape[0], _ROWS_AT_ONCE)):
+        for part in (matrix[start : start + rows] for start in range(0, matrix.shape[0], rows)):
             if isinstance(reader, Array):
                 yield reader.wrap(part.toarray() if sparse.issparse(part) else part)
             else:
@@ -75,5 +77,6 @@ def shards_to_predict(estimator: Any, reader: Reader, X: Any) -> Iterator[Bundle
         if isinstance(X, str) or not all(isinstance(line, str) for line in X):
             raise ValueError(f"this model's features have names, so X must be a list of {reader.spec['format']} lines")
         lines = [" ".join(line.splitlines()).strip(" \t").encode() or b"|" for line in X]
-        for block in frame("X", {}, [b"\n".join(lines)], reader.framing({})):
+        chunks = (b"\n".join(lines[start : start + rows]) + b"\n" for start in range(0, len(lines), rows))
+        for block in frame("X", {}, chunks, reader.framing({})):
             yield prepare(reader, [block], training=False)

@@ -13,6 +13,7 @@ from perceptron.formats.sources import Source
 from perceptron.store import Meta
 
 _CELLS_AT_ONCE = 1 << 19
+_BYTES_A_CELL = 4
 _FEWEST_ROWS_AT_ONCE = 64
 _IN_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
@@ -45,10 +46,10 @@ def layout(names: list[str]) -> Meta:
     return {"delimiter": ",", "point": ".", "skip": 0, "names": names, "header": header.getvalue()[:-2]}
 
 
-def chunks(source: Source, dialect: Meta) -> Iterator[bytes]:
+def chunks(source: Source, dialect: Meta, size: int) -> Iterator[bytes]:
     names = dialect["names"][1:]
     with _opened(source) as file:
-        rows = max(_CELLS_AT_ONCE // len(names), _FEWEST_ROWS_AT_ONCE)
+        rows = max(min(size // _BYTES_A_CELL, _CELLS_AT_ONCE) // len(names), _FEWEST_ROWS_AT_ONCE)
         for field in file.schema_arrow:
             if field.name in names and field.type.num_fields:
                 raise UserError(f"{source.name}: {field.name} is {field.type}, and a cell must be one value")

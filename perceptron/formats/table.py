@@ -92,7 +92,12 @@ class Table(Reader):
             "weight": (settings.get("weight") or "").strip("`"),
             "given_names": column_list(settings.get("columns")),
         }
-        return Table(self.spec | {name: value for name, value in given.items() if value})
+        spec: Meta = self.spec | {name: value for name, value in given.items() if value}
+        inherited = None if given["weight"] or source.is_empty() else spec["weight"]
+        if inherited and inherited not in Names(Table(spec).dialect(source, True)["names"]):
+            warn(f"{source.name} has no column {inherited}, which weighed the model's rows, so every row weighs 1")
+            spec["weight"] = None
+        return Table(spec)
 
     def dialect(self, source: Source, need_labels: bool) -> Meta:
         label, weight, columns = self.spec["label"], self.spec["weight"], self.spec["columns"]
@@ -122,7 +127,7 @@ class Table(Reader):
 
     def blocks(self, source: Source, dialect: Meta, chunk_bytes: int) -> Iterator[Block]:
         if source.binary_format == "parquet":
-            chunks = parquet.chunks(source, dialect)
+            chunks = parquet.chunks(source, dialect, chunk_bytes)
         else:
             chunks = _without_lines(source.chunks(chunk_bytes), dialect["skip"])
         last = None

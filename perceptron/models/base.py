@@ -10,6 +10,8 @@ from perceptron.formats import reader_for
 from perceptron.kernels.names import split_names, take_names
 from perceptron.store import Bundle, Meta
 
+_FEW_LABELS = 32
+
 
 class Prediction(NamedTuple):
     labels: NDArray[np.uint32]  # [examples], indexing the model's labels
@@ -30,6 +32,10 @@ class Model:
     def predict(self, shard: Bundle, scores: bool) -> Prediction:
         """For a prepared shard. Without `scores`, the model may leave them out."""
         raise NotImplementedError
+
+    def portion(self, usual: int) -> int:
+        """How much input to predict at once. Each example has a score for every label, so many labels mean less."""
+        return usual // max(1, len(self.labels) // _FEW_LABELS if self.supervised else 1)
 
     def parts(self) -> "Mapping[str, Model]":
         """The models that its file holds, by type."""

@@ -12,6 +12,9 @@ from perceptron.store import Bundle
 
 _LOGISTIC = ("logistic", "tron")
 _NOT_COLUMNS = ("keys", "names", "name_ends", "cells")
+# Of a table: how its formula was typed and its file laid out, and what the formula came to.
+_INCIDENTAL = ("formula", "given_names", "weight", "dates", "categories")
+_FROM_FORMULA = ("label", "comparison", "columns", "terms")
 
 
 def aligned(model: Bundle, keys: memoryview, labels: list[str]) -> dict[str, np.ndarray]:
@@ -41,13 +44,16 @@ def check_alike(models: dict[str, Bundle], kind: str | None) -> None:
         if "cells" not in model:
             raise UserError(f"{path}: models of type {model.meta['type']} cannot be mixed; train with make instead")
         if setting := _difference(first, model):
-            raise UserError(f"{path}: differs from {first_path} in its {setting}, so they cannot be mixed")
+            remedy = "; train each with --init from one model, whose scales they keep" * (setting == "scaling")
+            raise UserError(f"{path}: differs from {first_path} in its {setting}, so they cannot be mixed{remedy}")
 
 
 def _difference(first: Bundle, second: Bundle) -> str | None:
     """A setting that makes their weights mean different things."""
     ours, theirs = ({**each.meta["input"], "bias": each.meta["options"]["bias"]} for each in (first, second))
-    return next((name for name in ("format", "template", *ours) if ours.get(name) != theirs.get(name)), None)
+    names = [name for name in ("format", "template", *ours) if name not in _INCIDENTAL]
+    found = next((name for name in names if ours.get(name) != theirs.get(name)), None)
+    return "formula" if "formula" in ours and found in _FROM_FORMULA else found
 
 
 def _brought_together(models: list[Bundle]) -> tuple[Bundle, list[dict[str, np.ndarray]]]:

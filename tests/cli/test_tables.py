@@ -11,6 +11,9 @@ import pytest
 
 from perceptron import extras, store
 from perceptron.errors import UserError
+from perceptron.evaluation import predict_blocks
+from perceptron.formats.sources import Source
+from perceptron.models import model_for
 from perceptron.pipeline import planning
 from perceptron.pipeline.settings import checked_settings
 from tests.cli.tools import call, predict, refusal, scores, train, weights
@@ -74,6 +77,41 @@ def test_dates_in_another_style_get_a_warning(date):
     warning = call("predict-mp", "--model", model, "--input", write("t", f"day\nNA\n{date}\n")).stderr
     expected = f"warning: t:3: day is '{date}', but the model knows its dates only in the style '9999-99-99'\n"
     assert warning == expected * (date != "2023-12-01")
+
+
+def test_a_weighted_model_continues_on_rows_without_weights():
+    start = train("y,a,w\n1,p,2\n0,q,1\n", "--formula", "y ~ a", "--weight", "w")
+    done = call("train-mp", "--init", start, "--input", write("t.csv", "y,a\n1,r\n0,s\n"), "--output", "plain")
+    assert "t.csv has no column w" in done.stderr
+    call("train-mp", "--init", start, "--input", write("u.csv", "y,a,w\n1,r,1\n0,s,1\n"), "--output", "ones")
+    assert weights("plain") == weights("ones")
+    assert store.load("ones").meta["input"]["weight"] == "w"
+
+
+def test_models_mix_however_their_tables_were_described():
+    rows = pd.DataFrame({"y": [1, 0], "a": ["p", "q"], "b": ["r", "s"], "w": 1})
+    call("train-mp", "--input", write("t.csv", text(rows)), "--formula", "y ~ a", "--output", "first")
+    call("train-mp", "--input", write("t", rows.to_parquet()), "--formula=y~a", "--weight=w", "--output", "second")
+    call("merge-mp", "--output", "mixed", "first", "second")
+    assert weights("mixed") == weights("first")
+    call("train-mp", "--input", "t.csv", "--formula", "y ~ b", "--output", "other")
+    assert "in its formula" in refusal("merge-mp", "--output", "mixed", "first", "other")
+
+
+def test_a_cut_off_that_drops_every_feature_gets_a_warning():
+    words = "train-mp", "--input", write("t.csv", "y,a\n1,p\n0,p\n"), "--formula", "y ~ a", "--output", "m"
+    assert not call(*words, "--min-count", "2").stderr
+    assert "no feature is seen 3 times" in call(*words, "--min-count", "3").stderr
+
+
+@pytest.mark.parametrize("saved", [text, pd.DataFrame.to_parquet])
+def test_many_labels_are_predicted_fewer_rows_at_a_time(saved):
+    rows = pd.DataFrame({"y": [*range(2000)] * 30}).eval("a = y")
+    model = model_for(store.load(train(text(rows[:4000]), "--formula", "y ~ C(a)", "--iter=1", "--bias=0")))
+    source = Source(str(write("t", saved(rows))))
+    blocks = [*predict_blocks(model, source, lambda *parts: parts[2].labels, scores=True, need_labels=False)]
+    assert max(map(len, blocks)) < 10_000
+    assert [label for block in blocks for label in block.tolist()] == rows["y"].tolist()
 
 
 def test_rows_with_no_label_are_counted_aloud():
