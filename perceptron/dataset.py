@@ -86,7 +86,7 @@ def build_schema(reader: Reader, shards: Iterable[Bundle], min_count: int, init:
     always = [array_of("Q", sorted(hash64(name.encode()) for name in (BIAS_NAME, TRANSITIONS_NAME)))]
     always += [init["keys"]] if init else []
     frequent = frequent_keys(*add_tables(tables, 1), min_count)
-    if min_count > 1 and not len(frequent[0]) and not init:
+    if min_count > 1 and not len(frequent[0]) and not init and reader.spec["supervised"]:  # the others refuse
         warn(f"no feature is seen {min_count:,} times, so the model ignores its input; lower MIN_COUNT (--min-count)")
     keys, counts = add_tables([frequent, *((keys, zeros("f", len(keys))) for keys in always)], 1)
     meta = {"input": reader.spec, "sequences": reader.sequences, "transitions": reader.transitions}
