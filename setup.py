@@ -14,8 +14,8 @@ FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fopenmp-simd"]
 
 
 def extension(name: str, source: str) -> Extension:
-    headers = [str(header) for header in KERNELS.glob("*.h")]
-    return Extension(name, [source], depends=headers, include_dirs=[str(KERNELS)], extra_compile_args=FLAGS)
+    depends = ["setup.py", *map(str, KERNELS.glob("*.h"))]
+    return Extension(name, [source], depends=depends, include_dirs=[str(KERNELS)], extra_compile_args=FLAGS)
 
 
 # Cython's worker processes import this file where Python does not fork them, as from 3.14 on.

@@ -15,12 +15,9 @@ PYTHON = os.path.join(VENV, "bin", "python")
 PINS = ["pyproject.toml", "constraints.txt"]
 
 
-def digest(paths: "list[str]") -> str:
-    checksum = 0
-    for path in paths:
-        with open(path, "rb") as file:
-            checksum = zlib.crc32(file.read(), checksum)
-    return f"{checksum:08x}"
+def digest(path: str) -> str:
+    with open(path, "rb") as file:
+        return f"{zlib.crc32(file.read()):08x} {path}"
 
 
 def run(*command: str, remedy: str) -> None:
@@ -45,9 +42,11 @@ def install(group: str) -> None:
     run(PYTHON, "-m", "pip", "install", "-c", "constraints.txt", *groups[group], remedy="pip needs to reach PyPI.")
 
 
-def build() -> None:
+def build(changed: "list[str]") -> None:
     import glob
 
+    for path in changed:
+        os.utime(path)  # the compilers go by times
     print("Compiling the kernels", file=sys.stderr)
     remedy = "It needs a C compiler and Python's headers (Debian: build-essential, python3-dev)."
     run(PYTHON, "-E", "setup.py", "build_ext", "--inplace", remedy=remedy)
@@ -73,18 +72,19 @@ def main(groups: "list[str]") -> None:
         fcntl.flock(lock, fcntl.LOCK_EX)
         for step in ["base", "kernels", *groups]:
             stamp = os.path.join(VENV, f"{step}.stamp")
-            wanted = digest(sources if step == "kernels" else PINS)
+            wanted, known = [digest(path) for path in (sources if step == "kernels" else PINS)], []
             if os.path.exists(stamp):
                 with open(stamp) as file:
-                    if file.read() == wanted:
-                        continue
+                    known = file.read().splitlines()
+                if known == wanted:
+                    continue
                 os.remove(stamp)
             if step == "kernels":
-                build()
+                build([path for path, line in zip(sources, wanted, strict=True) if line not in known])
             else:
                 install(step)
             with open(stamp, "w") as file:
-                file.write(wanted)
+                file.write("\n".join(wanted))
 
 
 if __name__ == "__main__":

@@ -56,6 +56,8 @@ def add_tokens(Builder builder, templates, size_t columns, list sentences, list 
         for token, tag in zip(sentence, tags, strict=True):
             if isinstance(token, str):
                 token = (token,)
+            elif not hasattr(token, "__len__"):  # such as the NaN that pandas makes of the word "null"
+                raise ValueError(f"a token must be a string or a tuple of strings, not {token!r}")
             if isinstance(token, dict) or <size_t>len(token) != columns:
                 raise ValueError(f"every token must have {columns} column{'s' if columns > 1 else ''}, not {token!r}")
             for cell in token:

@@ -9,9 +9,9 @@ import os
 import sys
 
 from perceptron.errors import DamagedFile, UserError, explain
-from perceptron.pipeline import stages
+from perceptron.pipeline import rounds
 from perceptron.pipeline.logs import Log
-from perceptron.pipeline.run import Run
+from perceptron.pipeline.run import Job, Run
 
 # Starts the line by which a job tells the driver its failure, since a full disk leaves no log.
 FAILURE_PREFIX = "job failed: "
@@ -27,7 +27,7 @@ def run_job(arguments: list[str]) -> int:
 
 def _run_job(arguments: list[str]) -> int:
     flags = dict(argument[2:].split("=", 1) for argument in arguments if argument.startswith("--"))
-    job = stages.Job(flags["output"], flags.get("init"), [word for word in arguments if not word.startswith("--")])
+    job = Job(flags["output"], flags.get("init"), [word for word in arguments if not word.startswith("--")])
     log = Log(os.path.join(os.path.dirname(os.path.dirname(flags["plan"])), job.target))
     if not os.path.exists(flags["plan"]):
         work = os.path.dirname(os.path.dirname(flags["plan"]))
@@ -38,8 +38,8 @@ def _run_job(arguments: list[str]) -> int:
         run = Run.open(flags["plan"])
         # A job that outlived an earlier make may have done this meanwhile.
         if not job.is_done(run):
-            stages.STAGES[job.kind](run, job)
-        stages.clear_up(run, job, log)
+            _do(run, job)
+        rounds.clear_up(run, job, log)
         log.finish()
         return 0
     except DamagedFile as error:
@@ -54,6 +54,15 @@ def _run_job(arguments: list[str]) -> int:
         import traceback
 
         return _fail(log, f"internal error: {error!r}", traceback=traceback.format_exc().splitlines())
+
+
+def _do(run: Run, job: Job) -> None:
+    if job.kind in rounds.STAGES:
+        rounds.STAGES[job.kind](run, job)
+    else:
+        from perceptron.pipeline import preparing
+
+        preparing.STAGES[job.kind](run, job)
 
 
 def _fail(log: Log, message: str, logged: bool = True, **details: object) -> int:

@@ -13,6 +13,8 @@ from perceptron.scores import merit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from perceptron.store import Meta
 
 
@@ -59,6 +61,9 @@ class Run:
     def shard(self, number: int, kind: str = "shard") -> str:
         """A shard, or its survey."""
         return f"{self.names['data']}/{kind}.{number}"
+
+    def each_shard(self, kind: str = "shard") -> Iterator[store.Bundle]:
+        return (self.load(self.shard(number, kind)) for number in range(1, self.plan["shard"] + 1))
 
     def of_round(self, kind: str, number: int) -> str:
         """A round's state, model, dev or test."""
@@ -109,3 +114,24 @@ class Run:
         patience = self.plan["patience"]
         out_of_patience = patience and len(rounds) - rounds[-1].best.number >= patience
         return bool(len(rounds) >= self.plan["rounds"] or rounds[-1].state.get("converged") or out_of_patience)
+
+
+class Job:
+    """Its kind and numbers are in the name of its target."""
+
+    def __init__(self, target: str, init: str | None, changes: list[str]) -> None:
+        self.target = target
+        self.init = init or ""
+        self.changes = changes
+        kind, *self.numbers = os.path.basename(target).split(".")
+        self.kind = "merge" if changes else kind.partition("-")[0]
+
+    @property
+    def number(self) -> int:
+        return int(self.numbers[-1])
+
+    def is_done(self, run: Run) -> bool:
+        merged = self.kind in ("change", "merge") and os.path.exists(
+            run.path(run.of_round("state", int(self.numbers[0])))
+        )
+        return merged or os.path.exists(run.path(self.target))

@@ -67,7 +67,8 @@ def _is_finished(run: Run, rounds: list[Round]) -> bool:
 
 def state_of(run: Run, rounds: list[Round]) -> str:
     ended = "finished" if _is_finished(run, rounds) else "stopped (the same command resumes it)"
-    return f"{'running' if locks.is_held(run.lock_path) else ended}: {len(rounds)} of {run.plan['rounds']} rounds done"
+    planned = "" if run.plan["ranks"] else f" of {run.plan['rounds']}"  # a solver's number is only a limit
+    return f"{'running' if locks.is_held(run.lock_path) else ended}: {len(rounds)}{planned} rounds done"
 
 
 def _status_lines(run: Run) -> list[str]:

@@ -68,6 +68,7 @@ def test_it_scores_chunks_pickles_and_works_in_a_grid_search():
         ({}, [[("a", "X"), ("b",)]], [["A", "B"]], "must have 2 columns"),
         ({}, [[{"a": None}]], [["A"]], "is None"),
         ({}, [[{"a": float("nan")}]], [["A"]], "out of range"),
+        ({}, [["a", float("nan")]], [["A", "B"]], "not nan"),
         ({}, [[1]], [["A"]], "a token must be"),
         ({"n_shards": 0}, [["a"]], [["A"]], "n_shards=0: expected a whole number"),
         ({"template": TEMPLATE}, [["a"]], [["A"]], "out of reach"),
