@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 BIO = Option("bio", False, switch, "never predict labels in an order that BIO or BIOES forbids")
 
-# Adaptive mixing, chosen on held-out data: see docs/performance.md.
+# Adaptive mixing, chosen on held-out data: see docs/learners.md.
 MARGIN = 2.0  # by how many updates' worth the right label must win
 MOMENTUM = 0.5
 POWER = 3  # round t counts t ** POWER in the average
