@@ -72,7 +72,7 @@ def in_label_order(labels: Iterable[str]) -> list[str]:
 def build_schema(reader: Reader, shards: Iterable[Bundle], min_count: int, init: Bundle | None) -> Bundle:
     tables: list[tuple[memoryview, memoryview]] = []
     label_counts = dict.fromkeys(init.meta["labels"] if init else [], 0)
-    sizes, unlabelled = [], 0
+    sizes, unlabelled, any_weight = [], 0, False
     for shard in shards:
         tables.append((shard["keys"], shard["counts"]))
         if len(tables) > _TABLES_IN_HAND:
@@ -81,6 +81,9 @@ def build_schema(reader: Reader, shards: Iterable[Bundle], min_count: int, init:
             label_counts[label] = label_counts.get(label, 0) + count
         sizes.append(shard.meta["examples"])
         unlabelled += shard.meta["unlabelled"]
+        any_weight = any_weight or (any(shard["weights"]) if "weights" in shard else sizes[-1] > 0)
+    if any(sizes) and not any_weight:
+        raise UserError("every row has a weight of 0; there is nothing to train on")
     labels = in_label_order(label_counts)
     _check_labels(labels, sum(sizes), reader.sequences)
     always = [array_of("Q", sorted(hash64(name.encode()) for name in (BIAS_NAME, TRANSITIONS_NAME)))]

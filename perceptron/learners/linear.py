@@ -42,7 +42,10 @@ def class_weights(text: str | None, schema: Meta) -> list[float]:
     given = {label if label in labels else shortest_form(label): weight for label, weight in given.items()}
     if unknown := [label for label in given if label not in labels]:
         raise UserError(f"--class-weight names {listing(unknown)}, but the labels are {listing(labels)}")
-    return [given.get(label, 1.0) for label in labels]
+    weights = [given.get(label, 1.0) for label in labels]
+    if weights and not any(weights):
+        raise UserError("by --class-weight, every row has a weight of 0; there is nothing to train on")
+    return weights
 
 
 def starting_cells(schema: Bundle, init: Bundle | None, columns: tuple[str, ...]) -> dict[str, Any]:

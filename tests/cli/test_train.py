@@ -64,6 +64,14 @@ def test_class_weights_tip_the_balance(kind, given, winner):
     assert predict(train("1 1:1\n" * 60 + "-1 1:1\n" * 20, "--type", kind, *given), "1:1\n") == f"{winner}\n"
 
 
+@pytest.mark.parametrize("kind", ["mp", "logistic", "tron", "forest"])
+@pytest.mark.parametrize(("weight", "given"), [(0, ()), (1, ("--class-weight", "-1=0,1=0"))])
+def test_rows_that_all_weigh_nothing_are_refused(kind, weight, given):
+    rows = write("rows.vw", f"1 {weight} | a\n-1 {weight} | b\n")
+    message = refusal("train-mp", "--input", rows, "--output", "model", "--type", kind, *given)
+    assert "every row has a weight of 0" in message
+
+
 def test_balanced_class_weights_give_even_odds():
     model = train("1 1:1\n" * 180 + "0 1:1\n" * 20, "--type=logistic", "--class-weight=balanced", "--iter=30")
     assert float(predict(model, "1:1\n", "--scores").split()[-1]) == pytest.approx(0.5, abs=0.02)

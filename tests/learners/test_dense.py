@@ -203,8 +203,8 @@ def test_shards_are_views_of_the_array():
     [
         (np.eye(3).repeat(9, axis=0), "kmeans", None, "--k=8 needs as many different rows, and there are 3"),
         (np.ones((1, 3)), "pca", None, "at least two rows"),
-        (np.eye(9), "pca", np.zeros(9), "every row has the weight 0"),
-        (np.eye(9), "fuzzy", np.zeros(9), "there are 0"),
+        (np.eye(9), "pca", np.zeros(9), "every row has a weight of 0"),
+        (np.eye(9), "fuzzy", np.zeros(9), "every row has a weight of 0"),
     ],
 )
 def test_too_little_data_is_refused(rows, kind, weights, cause):

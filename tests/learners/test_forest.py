@@ -109,8 +109,7 @@ def test_refusals():
     assert "forest cannot be mixed" in refusal("merge-mp", "--output", "mixed", model, model)
     assert "takes rows" in refused("The DT B-NP\ncat NN I-NP\n\n", *FOREST)
     assert "write colour + size" in refused(table_text(9), *FOREST, "--formula", "y ~ colour*size")
-    assert "every row has a weight of 0" in refused("1 0 | a\n2 0 | b\n", *FOREST)
-    assert "every row has a weight of 0" in refused(rows, *FOREST, "--class-weight", "0=0,1=0")
+    assert "every row has a weight of 0" in refused("1 0 | a\n2 1 | b\n", *FOREST, "--class-weight", "2=0")
 
 
 def test_only_sparse_data_is_too_large_to_fill_in(monkeypatch):

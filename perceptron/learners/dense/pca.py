@@ -51,8 +51,7 @@ class Pca(Reduction):
     def advance(self, state: Bundle, total: Arrays) -> tuple[Arrays, Meta, list[str]]:
         count, wide = state.meta["rows"], "rows" in total
         wanted = min(self.options["components"] or self.k, count, self.width)
-        if not (mass := total["weights" if wide else "mass"].sum()):
-            raise UserError("every row has the weight 0; there is nothing to train on")
+        mass = total["weights" if wide else "mass"].sum()
         if wide:
             rows = total["rows"].reshape(count, self.width)
             mean = total["weights"] @ rows / mass
