@@ -1,29 +1,35 @@
-"""Builds the kernels; pyproject.toml declares everything else."""
+"""Finds the packages and builds the kernels; pyproject.toml declares everything else."""
 
 import os
 from pathlib import Path
 
 from Cython.Build import cythonize
-from setuptools import Extension, setup
+from setuptools import Extension, find_packages, setup
 
-KERNELS = Path("perceptron/kernels")
+PACKAGE = Path("perceptron")
+HEADERS = sorted(PACKAGE.rglob("*.h"))
 # Cython's support code, compiled once instead of into every module.
-RUNTIME = "perceptron.kernels._runtime"
+RUNTIME = "perceptron.core.kernels._runtime"
 # Fused multiply-adds round differently, and every processor must give the same bytes.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fopenmp-simd"]
 
 
-def extension(name: str, source: str) -> Extension:
-    depends = ["setup.py", *map(str, KERNELS.glob("*.h"))]
-    return Extension(name, [source], depends=depends, include_dirs=[str(KERNELS)], extra_compile_args=FLAGS)
+def extension(source: Path) -> Extension:
+    return Extension(
+        ".".join(source.with_suffix("").parts),
+        [str(source)],
+        depends=["setup.py", *map(str, HEADERS)],
+        include_dirs=sorted({str(header.parent) for header in HEADERS}),
+        extra_compile_args=FLAGS,
+    )
 
 
 # Cython's worker processes import this file where Python does not fork them, as from 3.14 on.
 if __name__ == "__main__":
     setup(
+        packages=[*find_packages(include=["perceptron*"]), "perceptron.mk", "perceptron.bin"],
         ext_modules=cythonize(
-            [extension(f"perceptron.kernels.{path.stem}", str(path)) for path in sorted(KERNELS.glob("*.pyx"))]
-            + [extension(RUNTIME, str(KERNELS / "_runtime.c"))],
+            [*map(extension, sorted(PACKAGE.rglob("*.pyx"))), extension(Path(RUNTIME.replace(".", "/") + ".c"))],
             build_dir="build/cython",
             shared_utility_qualified_name=RUNTIME,
             nthreads=os.cpu_count(),

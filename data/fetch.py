@@ -103,7 +103,7 @@ CORPORA: dict[str, Callable[[], Files]] = {
 
 
 def main(name: str) -> None:
-    from perceptron.files import NewFolder
+    from perceptron.core.files import NewFolder
 
     target = Path(__file__).with_name("corpora") / name
     if not target.exists():

@@ -20,6 +20,11 @@ def digest(path: str) -> str:
         return f"{zlib.crc32(file.read()):08x} {path}"
 
 
+def kernel_sources() -> "list[str]":
+    paths = (os.path.join(folder, name) for folder, _, names in os.walk("perceptron") for name in names)
+    return sorted(path for path in paths if path.endswith((".pyx", ".pxd", ".h")))
+
+
 def run(*command: str, remedy: str) -> None:
     import subprocess
 
@@ -65,8 +70,7 @@ def main(groups: "list[str]") -> None:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("Python 3.11 or later is needed: name one with PYTHON=/path/to/python3")
     os.chdir(ROOT)
-    kernels = [f"perceptron/kernels/{name}" for name in sorted(os.listdir("perceptron/kernels"))]
-    sources = ["setup.py", *(path for path in kernels if path.endswith((".pyx", ".pxd", ".h")))]
+    sources = ["setup.py", *kernel_sources()]
     os.makedirs(VENV, exist_ok=True)
     with open(os.path.join(VENV, "setup.lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

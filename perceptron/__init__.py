@@ -20,7 +20,7 @@ def __getattr__(name: str) -> object:
     """They need scikit-learn, which the tools must not wait for."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from perceptron.extras import require
+    from perceptron.core.extras import require
 
     require("estimators")
     return getattr(__import__(f"{__name__}.estimators", fromlist=[name]), name)

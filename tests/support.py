@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from perceptron.formats.detect import training_reader
-from perceptron.formats.sources import Source
-from perceptron.kernels.names import split_names
-from perceptron.training import read_as_one_shard
+from perceptron.core.kernels.names import split_names
+from perceptron.data.formats.detect import training_reader
+from perceptron.data.formats.sources import Source
+from perceptron.learning.training import read_as_one_shard
 
 ROOT = Path(__file__).resolve().parent.parent
 CORPORA = Path(os.environ.get("CORPORA") or ROOT / "data" / "corpora").resolve()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from perceptron.errors import UserError, explain
+from perceptron.core.errors import UserError, explain
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterable
 from typing import NoReturn
 
-from perceptron import formats
-from perceptron.errors import UserError
-from perceptron.formats.sources import Source, find_sources
-from perceptron.models import model_for, read_model
-from perceptron.options import Option
+from perceptron.core.errors import UserError
+from perceptron.core.options import Option
+from perceptron.data import formats
+from perceptron.data.formats.sources import Source, find_sources
+from perceptron.learning.model_files import model_for, read_model
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from perceptron.models.base import Model
+    from perceptron.learning.model import Model
 
 PART = Option("part", None, str, "which part of a model such as kmeans+pca; by default the first, and for eval-mp all")
 
@@ -90,11 +90,11 @@ def model_of(arguments: argparse.Namespace) -> "Model":
             raise UserError(
                 f"{arguments.model}: --columns is for tables, and the model reads {model.reader.spec['format']}"
             )
-        from perceptron.formats.table import column_list
+        from perceptron.data.formats.table import column_list
 
         model.reader.spec["given_names"] = column_list(arguments.columns)
     if arguments.bio:
-        from perceptron.metrics import are_chunk_labels
+        from perceptron.evaluation.scorer import are_chunk_labels
 
         if not (model.reader.sequences and are_chunk_labels(model.labels)):
             raise UserError(f"{arguments.model}: --bio needs a model of sequences, with labels such as B-PER and I-PER")

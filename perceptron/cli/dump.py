@@ -1,10 +1,10 @@
 """Prints what a model has learned, as feature<TAB>label<TAB>weight, the largest first."""
 
 from perceptron.cli.arguments import PART, Arguments, chosen_model
-from perceptron.errors import UserError
-from perceptron.files import NewFile
-from perceptron.models.liblinear import liblinear_lines
-from perceptron.options import Option, whole
+from perceptron.core.errors import UserError
+from perceptron.core.files import NewFile
+from perceptron.core.options import Option, whole
+from perceptron.linear.liblinear import liblinear_lines
 
 _TOP = Option("top", None, whole(1), "only this many lines")
 _ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n"})

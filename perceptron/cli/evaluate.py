@@ -3,13 +3,13 @@
 import json
 
 from perceptron.cli.arguments import PART, Arguments, model_of, sources_of
-from perceptron.errors import UserError, warn
-from perceptron.evaluation import evaluate
-from perceptron.files import NewFile
-from perceptron.formats import COLUMNS
-from perceptron.learners.perceptron import BIO
-from perceptron.scores import caveats, table
-from perceptron.tagged import evaluate_tagged
+from perceptron.core.errors import UserError, warn
+from perceptron.core.files import NewFile
+from perceptron.data.formats import COLUMNS
+from perceptron.evaluation.display import caveats, table
+from perceptron.evaluation.tagged import evaluate_tagged
+from perceptron.learning.prediction import evaluate
+from perceptron.sequence.perceptron import BIO
 
 
 def main(words: list[str]) -> None:

@@ -5,8 +5,8 @@ import shutil
 import signal
 import sys
 
-from perceptron import extras
-from perceptron.errors import UserError
+from perceptron.core import extras
+from perceptron.core.errors import UserError
 from perceptron.pipeline import driver, workfolder
 from perceptron.pipeline.graph import RULES, end_with_parent, rule_flags
 from perceptron.pipeline.settings import given_variables, work_folder

@@ -5,14 +5,14 @@ import os
 import re
 import sys
 
-from perceptron import store
 from perceptron.cli.arguments import Arguments, check_standard_input
-from perceptron.errors import UserError
-from perceptron.files import check_output
-from perceptron.learners import TYPE
-from perceptron.models import read_model
-from perceptron.models.mixing import check_alike, mix_models
-from perceptron.options import MIX, Option, real
+from perceptron.core import store
+from perceptron.core.errors import UserError
+from perceptron.core.files import check_output
+from perceptron.core.options import MIX, Option, real
+from perceptron.learning.model_files import read_model
+from perceptron.linear.mixing import check_alike, mix_models
+from perceptron.registry import TYPE
 
 _WEIGHTS = Option("weights", None, lambda text: list(map(real(0), text.split(","))), "one for each model, such as 2,1")
 

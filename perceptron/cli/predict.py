@@ -6,14 +6,14 @@ import numpy as np
 
 from perceptron.cli.arguments import PART, Arguments, model_of, sources_of
 from perceptron.cli.dump import one_field
-from perceptron.evaluation import predict_blocks
-from perceptron.files import NewFile, check_output
-from perceptron.formats import COLUMNS
-from perceptron.formats.blocks import Block
-from perceptron.kernels.records import splice
-from perceptron.learners.perceptron import BIO
-from perceptron.models.base import Model, Prediction
-from perceptron.store import Bundle
+from perceptron.core.files import NewFile, check_output
+from perceptron.core.store import Bundle
+from perceptron.data.formats import COLUMNS
+from perceptron.data.formats.blocks import Block
+from perceptron.data.kernels.records import splice
+from perceptron.learning.model import Model, Prediction
+from perceptron.learning.prediction import predict_blocks
+from perceptron.sequence.perceptron import BIO
 
 
 def main(words: list[str]) -> None:

@@ -4,14 +4,14 @@ import bz2
 import os
 from contextlib import ExitStack
 
-from perceptron import formats
 from perceptron.cli.arguments import Arguments, sources_of
-from perceptron.errors import UserError, warn
-from perceptron.files import check_output, remove, temporary_name
-from perceptron.formats.detect import training_reader
-from perceptron.formats.splitting import split
-from perceptron.options import SEED, SHARD
-from perceptron.threads import map_in_order
+from perceptron.core.errors import UserError, warn
+from perceptron.core.files import check_output, remove, temporary_name
+from perceptron.core.options import SEED, SHARD
+from perceptron.core.threads import map_in_order
+from perceptron.data import formats
+from perceptron.data.formats.detect import training_reader
+from perceptron.data.formats.splitting import split
 
 
 def main(words: list[str]) -> None:

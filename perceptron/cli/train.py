@@ -2,17 +2,18 @@
 
 import sys
 
-from perceptron import formats, store
 from perceptron.cli.arguments import Arguments, sources_of
-from perceptron.errors import UserError, warn
-from perceptron.files import check_output
-from perceptron.formats.detect import training_reader
-from perceptron.learners import TYPE, learner_class
-from perceptron.models import read_model, read_start
-from perceptron.options import ITER, MIN_COUNT, MIX, SEED
-from perceptron.scores import caveats, figures
-from perceptron.store import Bundle
-from perceptron.training import new_learner, read_as_one_shard, train
+from perceptron.core import store
+from perceptron.core.errors import UserError, warn
+from perceptron.core.files import check_output
+from perceptron.core.options import ITER, MIN_COUNT, MIX, SEED
+from perceptron.core.store import Bundle
+from perceptron.data import formats
+from perceptron.data.formats.detect import training_reader
+from perceptron.evaluation.display import caveats, figures
+from perceptron.learning.model_files import read_model, read_start
+from perceptron.learning.training import new_learner, read_as_one_shard, train
+from perceptron.registry import TYPE, learner_class
 
 _EXAMPLE = "--input train.txt --template window.template --iter 10 --output chunker.mp"
 

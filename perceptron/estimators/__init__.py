@@ -3,14 +3,14 @@
 import os
 from typing import Any
 
-from perceptron.errors import UserError
+from perceptron.core.errors import UserError
+from perceptron.data.formats import reader_class
 from perceptron.estimators.base import Estimator
 from perceptron.estimators.dense import PCA, FuzzyKMeans, KMeans
 from perceptron.estimators.forest import RandomForest
 from perceptron.estimators.linear import LogisticRegression, Perceptron
 from perceptron.estimators.tagger import SequenceTagger
-from perceptron.formats import reader_class
-from perceptron.models import read_model
+from perceptron.learning.model_files import read_model
 
 __all__ = ["FuzzyKMeans", "KMeans", "LogisticRegression", "PCA", "Perceptron", "RandomForest", "SequenceTagger", "load"]
 

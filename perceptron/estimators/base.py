@@ -13,17 +13,17 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from perceptron import store
-from perceptron.errors import BadRecord
-from perceptron.files import check_output
-from perceptron.formats.reader import Reader
-from perceptron.formats.splitting import shards_of
-from perceptron.learners import learner_class
-from perceptron.learners.base import Learner
-from perceptron.models import model_for
-from perceptron.options import ITER, MIN_COUNT, MIX, SEED, SHARD, Option
-from perceptron.store import Bundle
-from perceptron.training import Map, new_learner, train
+from perceptron.core import store
+from perceptron.core.errors import BadRecord
+from perceptron.core.files import check_output
+from perceptron.core.options import ITER, MIN_COUNT, MIX, SEED, SHARD, Option
+from perceptron.core.store import Bundle
+from perceptron.data.formats.reader import Reader
+from perceptron.data.formats.splitting import shards_of
+from perceptron.learning.learner import Learner
+from perceptron.learning.model_files import model_for
+from perceptron.learning.training import Map, new_learner, train
+from perceptron.registry import learner_class
 
 
 class Estimator(BaseEstimator):

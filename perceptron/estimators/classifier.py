@@ -11,13 +11,13 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, validate_data
 
-from perceptron.dataset import as_number, shortest_form
+from perceptron.core.store import Bundle
+from perceptron.data.dataset import as_number, shortest_form
+from perceptron.data.formats import reader_for
 from perceptron.estimators.base import Estimator
 from perceptron.estimators.frames import is_frame
 from perceptron.estimators.rows import checked_matrix, frame_shards, matrix_shards, shards_to_predict
-from perceptron.formats import reader_for
-from perceptron.models.base import Prediction
-from perceptron.store import Bundle
+from perceptron.learning.model import Prediction
 
 
 class Classifier(ClassifierMixin, Estimator):

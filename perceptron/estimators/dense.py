@@ -10,13 +10,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.utils.validation import check_array, validate_data
 from threadpoolctl import threadpool_limits
 
+from perceptron.core.options import SHARD
+from perceptron.core.store import Bundle
+from perceptron.data.formats.arrays import array_shards
+from perceptron.dense.learner import starting_model
 from perceptron.estimators.base import Estimator
 from perceptron.estimators.frames import is_frame
 from perceptron.estimators.rows import checked_matrix, frame_shards, matrix_shards, shards_to_predict
-from perceptron.formats.arrays import array_shards
-from perceptron.learners.dense.learner import starting_model
-from perceptron.options import SHARD
-from perceptron.store import Bundle
 
 
 class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):

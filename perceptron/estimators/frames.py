@@ -8,13 +8,13 @@ from typing import Any
 
 from sklearn.utils.validation import check_array
 
-from perceptron import extras
-from perceptron.formats.parquet import without_unit
-from perceptron.formats.sources import Source
-from perceptron.kernels.buffers import array_of
-from perceptron.kernels.hashing import hash64
-from perceptron.kernels.sorted_keys import MISSING, find_keys
-from perceptron.store import Bundle
+from perceptron.core import extras
+from perceptron.core.kernels.buffers import array_of
+from perceptron.core.kernels.hashing import hash64
+from perceptron.core.kernels.sorted_keys import MISSING, find_keys
+from perceptron.core.store import Bundle
+from perceptron.data.formats.parquet import without_unit
+from perceptron.data.formats.sources import Source
 
 
 def is_frame(X: Any) -> bool:

@@ -5,11 +5,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from perceptron.core.options import Option, one_of
+from perceptron.core.store import Bundle
+from perceptron.data.kernels.builder import BIAS_NAME
 from perceptron.estimators.classifier import Classifier
 from perceptron.estimators.rows import shards_to_predict
-from perceptron.kernels.builder import BIAS_NAME
-from perceptron.options import Option, one_of
-from perceptron.store import Bundle
 
 _SOLVER = Option("solver", "mixing", one_of("mixing", "tron"), "")
 

@@ -8,21 +8,21 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
-from perceptron.dataset import built, prepare
+from perceptron.core.store import Bundle
+from perceptron.data.dataset import built, prepare
+from perceptron.data.formats import reader_for
+from perceptron.data.formats.arrays import Array
+from perceptron.data.formats.blocks import Block, frame
+from perceptron.data.formats.detect import training_reader
+from perceptron.data.formats.reader import Reader
+from perceptron.data.formats.sources import CHUNK_BYTES
+from perceptron.data.formats.splitting import split
+from perceptron.data.kernels.builder import Builder
+from perceptron.data.kernels.objects import add_rows
 from perceptron.estimators.frames import as_file
-from perceptron.formats import reader_for
-from perceptron.formats.arrays import Array
-from perceptron.formats.blocks import Block, frame
-from perceptron.formats.detect import training_reader
-from perceptron.formats.reader import Reader
-from perceptron.formats.sources import CHUNK_BYTES
-from perceptron.formats.splitting import split
-from perceptron.kernels.builder import Builder
-from perceptron.kernels.objects import add_rows
-from perceptron.learners.base import Learner
-from perceptron.models.base import Model
-from perceptron.store import Bundle
-from perceptron.training import Map
+from perceptron.learning.learner import Learner
+from perceptron.learning.model import Model
+from perceptron.learning.training import Map
 
 _ROWS_AT_ONCE = 1 << 16
 

@@ -7,16 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from perceptron.dataset import built
+from perceptron.core.store import Bundle
+from perceptron.data.dataset import built
+from perceptron.data.formats import reader_for
+from perceptron.data.formats.columns import Templated
+from perceptron.data.formats.reader import Reader
+from perceptron.data.kernels.builder import Builder
+from perceptron.data.kernels.objects import add_items, add_tokens
 from perceptron.estimators.base import Estimator
-from perceptron.formats import reader_for
-from perceptron.formats.columns import Templated
-from perceptron.formats.reader import Reader
-from perceptron.kernels.builder import Builder
-from perceptron.kernels.objects import add_items, add_tokens
-from perceptron.metrics import Scorer
-from perceptron.scores import deciding
-from perceptron.store import Bundle
+from perceptron.evaluation.display import deciding
+from perceptron.evaluation.scorer import Scorer
 
 _SENTENCES_AT_ONCE = 2000
 

@@ -8,10 +8,12 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 
-from perceptron import store
-from perceptron.errors import DamagedFile, UserError, warn
-from perceptron.extras import HOME, PACKAGE
-from perceptron.files import UNFINISHED, NewFile, remove
+from perceptron.core import store
+from perceptron.core.errors import DamagedFile, UserError, warn
+from perceptron.core.extras import HOME, PACKAGE
+from perceptron.core.files import UNFINISHED, NewFile, remove
+from perceptron.core.store import Bundle, Meta
+from perceptron.evaluation.display import caveats, headline
 from perceptron.pipeline import locks
 from perceptron.pipeline.engines import launch_variables, rank_launcher
 from perceptron.pipeline.graph import Graph, JobFailed, make_letters
@@ -20,8 +22,6 @@ from perceptron.pipeline.progress import Progress
 from perceptron.pipeline.run import Run
 from perceptron.pipeline.settings import checked_settings
 from perceptron.pipeline.workfolder import work_lock
-from perceptron.scores import caveats, headline
-from perceptron.store import Bundle, Meta
 
 
 def train(given: dict[str, str]) -> None:

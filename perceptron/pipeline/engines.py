@@ -8,8 +8,8 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from perceptron import extras
-from perceptron.errors import UserError, explain, listing, warn
+from perceptron.core import extras
+from perceptron.core.errors import UserError, explain, listing, warn
 
 _ANSWER_SECONDS = 30
 _SRUN = re.compile(r"""(?<![^\s/'"])srun['"]?(?!\S)""")

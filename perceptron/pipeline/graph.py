@@ -12,14 +12,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from perceptron.errors import UserError, listing
-from perceptron.extras import HOME
+from perceptron.core.errors import UserError, listing
+from perceptron.core.extras import HOME
+from perceptron.core.store import to_json
+from perceptron.core.threads import core_count
 from perceptron.pipeline.engines import hosts_without
 from perceptron.pipeline.jobs import FAILURE_PREFIX
 from perceptron.pipeline.logs import describe, log_path, read_log
 from perceptron.pipeline.run import Run
-from perceptron.store import to_json
-from perceptron.threads import core_count
 
 RULES = os.path.join(HOME, "mk")
 _TICK_SECONDS = 0.1

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 
-from perceptron.errors import UserError
+from perceptron.core.errors import UserError
 from perceptron.pipeline.run import Run, signature
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from perceptron.formats.sources import Source
-    from perceptron.store import Bundle
+    from perceptron.core.store import Bundle
+    from perceptron.data.formats.sources import Source
 
 
 def check_unchanged(run: Run, role: str) -> None:
@@ -22,7 +22,7 @@ def check_unchanged(run: Run, role: str) -> None:
 
 
 def sources(run: Run, role: str) -> list[Source]:
-    from perceptron.formats.sources import Source
+    from perceptron.data.formats.sources import Source
 
     check_unchanged(run, role)
     return [Source(file["path"], run.plan["encoding"], file["name"]) for file in run.plan["files"][role]]
@@ -30,7 +30,7 @@ def sources(run: Run, role: str) -> list[Source]:
 
 def start(run: Run) -> Bundle | None:
     """The model that training starts from."""
-    from perceptron.models import read_start
+    from perceptron.learning.model_files import read_start
 
     files = {role: run.plan["files"][role] for role in ("init", "prior")}
     try:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import sys
 
-from perceptron.errors import DamagedFile, UserError, explain
+from perceptron.core.errors import DamagedFile, UserError, explain
 from perceptron.pipeline import rounds
 from perceptron.pipeline.logs import Log
 from perceptron.pipeline.run import Job, Run
@@ -20,7 +20,7 @@ FAILURE_PREFIX = "job failed: "
 def run_job(arguments: list[str]) -> int:
     """The exit status."""
     status = _run_job(arguments)
-    if ranks := sys.modules.get("perceptron.ranks"):
+    if ranks := sys.modules.get("perceptron.core.ranks"):
         ranks.leave(status)
     return status
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from perceptron.errors import UserError
+from perceptron.core.errors import UserError
 
 # Long enough for a run that was just killed to be gone.
 _GRACE_SECONDS = 1.0

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import time
 
-from perceptron.files import remove
-from perceptron.store import from_json, to_json
+from perceptron.core.files import remove
+from perceptron.core.store import from_json, to_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from perceptron.store import Meta
+    from perceptron.core.store import Meta
 
 
 def log_path(target_path: str) -> str:

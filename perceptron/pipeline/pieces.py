@@ -5,19 +5,19 @@ from __future__ import annotations
 import os
 from itertools import accumulate
 
-from perceptron import store
-from perceptron.errors import DamagedFile
-from perceptron.formats.blocks import Block
-from perceptron.store import Bundle
+from perceptron.core import store
+from perceptron.core.errors import DamagedFile
+from perceptron.core.store import Bundle
+from perceptron.data.formats.blocks import Block
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from perceptron.formats.reader import Reader
-    from perceptron.formats.sources import Source
-    from perceptron.formats.splitting import Hand
-    from perceptron.store import Meta
+    from perceptron.core.store import Meta
+    from perceptron.data.formats.reader import Reader
+    from perceptron.data.formats.sources import Source
+    from perceptron.data.formats.splitting import Hand
 
 # How many bytes of the input have been split, for the progress bar.
 PROGRESS = "progress"
@@ -26,7 +26,7 @@ PROGRESS = "progress"
 def write_pieces(
     folder: str, shards: int, sources: list[Source], dealt: Iterable[tuple[int, Block, list[Hand]]]
 ) -> None:
-    from perceptron.threads import map_in_order
+    from perceptron.core.threads import map_in_order
 
     def append(shard: int, bundle: Bundle) -> None:
         # Opened a write at a time, since shards may outnumber descriptors.

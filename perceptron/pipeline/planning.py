@@ -4,19 +4,19 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from perceptron import store
-from perceptron.errors import DamagedFile, UserError
-from perceptron.extras import PACKAGE
-from perceptron.files import check_output
-from perceptron.formats.detect import training_reader
-from perceptron.formats.reader import Reader
-from perceptron.formats.sources import Source, find_sources
-from perceptron.kernels.hashing import hash64
-from perceptron.learners.base import Plan
-from perceptron.models import read_start
+from perceptron.core import store
+from perceptron.core.errors import DamagedFile, UserError
+from perceptron.core.extras import PACKAGE
+from perceptron.core.files import check_output
+from perceptron.core.kernels.hashing import hash64
+from perceptron.core.store import Bundle, Meta
+from perceptron.data.formats.detect import training_reader
+from perceptron.data.formats.reader import Reader
+from perceptron.data.formats.sources import Source, find_sources
+from perceptron.learning.learner import Plan
+from perceptron.learning.model_files import read_start
+from perceptron.learning.training import new_learner
 from perceptron.pipeline.run import Run, signature
-from perceptron.store import Bundle, Meta
-from perceptron.training import new_learner
 
 _DIGEST_CHUNK = 1 << 20
 # Where and how loudly jobs run is no part of what they make.

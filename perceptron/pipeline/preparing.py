@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from perceptron import dataset, store
-from perceptron.errors import UserError
-from perceptron.files import NewFolder
-from perceptron.formats import reader_for
+from perceptron.core import store
+from perceptron.core.errors import UserError
+from perceptron.core.files import NewFolder
+from perceptron.core.store import Bundle
+from perceptron.data import dataset
+from perceptron.data.formats import reader_for
 from perceptron.pipeline import inputs
 from perceptron.pipeline.pieces import read_piece, write_pieces
-from perceptron.store import Bundle
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from perceptron.formats.blocks import Block
-    from perceptron.formats.reader import Reader
+    from perceptron.data.formats.blocks import Block
+    from perceptron.data.formats.reader import Reader
     from perceptron.pipeline.run import Job, Run
 
 
@@ -35,7 +36,7 @@ def _piece(run: Run, job: Job, reader: Reader) -> Iterator[Block]:
 
 
 def split(run: Run, job: Job) -> None:
-    from perceptron.formats import splitting
+    from perceptron.data.formats import splitting
 
     shards, dialects = run.plan["shard"], [file["dialect"] for file in run.plan["files"]["input"]]
     reader, sources = _reader(run, whole=False), inputs.sources(run, "input")

@@ -4,10 +4,10 @@ import os
 import sys
 from contextlib import suppress
 
-from perceptron.files import UNFINISHED
+from perceptron.core.files import UNFINISHED
+from perceptron.evaluation.display import deciding, figure, figures, headline
 from perceptron.pipeline.pieces import PROGRESS
 from perceptron.pipeline.run import Round, Run
-from perceptron.scores import deciding, figure, figures, headline
 
 
 def round_line(run: Run, finished: Round) -> str:

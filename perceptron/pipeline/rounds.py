@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from perceptron import store
-from perceptron.files import remove
+from perceptron.core import store
+from perceptron.core.files import remove
+from perceptron.core.store import Bundle
 from perceptron.pipeline import inputs
 from perceptron.pipeline.run import Job, Run
-from perceptron.store import Bundle
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def step(run: Run, job: Job) -> None:
 
 def solve(run: Run, job: Job) -> None:
     """The first rank alone reads how far the run has come and writes each round, so all ranks stop together."""
-    from perceptron.ranks import Ranks
+    from perceptron.core.ranks import Ranks
 
     ranks = Ranks(run.plan["ranks"])
     shards = _indexed_shards(run, range(1 + ranks.number, 1 + run.plan["shard"], ranks.count))
@@ -74,8 +74,8 @@ def finish(run: Run, job: Job) -> None:
 
 
 def score(run: Run, job: Job) -> None:
-    from perceptron.evaluation import evaluate
-    from perceptron.models import model_for
+    from perceptron.learning.model_files import model_for
+    from perceptron.learning.prediction import evaluate
 
     if job.kind == "dev":  # scoring needs no names
         model = run.learner.finish(run.load(run.of_round("state", job.number)), run.load(f"{run.schema}/all"), [])

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import os
 
-from perceptron import store
-from perceptron.errors import DamagedFile
-from perceptron.files import remove
-from perceptron.learners import learner_for
+from perceptron.core import store
+from perceptron.core.errors import DamagedFile
+from perceptron.core.files import remove
+from perceptron.evaluation.display import merit
 from perceptron.pipeline.logs import unfinished_logs
-from perceptron.scores import merit
+from perceptron.registry import learner_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from perceptron.store import Meta
+    from perceptron.core.store import Meta
 
 
 def signature(status: os.stat_result) -> list[int]:

@@ -4,11 +4,11 @@ import os
 import shlex
 from difflib import get_close_matches
 
-from perceptron import formats
-from perceptron.errors import UserError, suggestion
-from perceptron.learners import TYPE, learner_class
-from perceptron.options import ITER, MIN_COUNT, MIX, PATIENCE, RANKS, SEED, SHARD, Option
-from perceptron.store import Meta
+from perceptron.core.errors import UserError, suggestion
+from perceptron.core.options import ITER, MIN_COUNT, MIX, PATIENCE, RANKS, SEED, SHARD, Option
+from perceptron.core.store import Meta
+from perceptron.data import formats
+from perceptron.registry import TYPE, learner_class
 
 _TEXTS = ("input", "output", "dev", "test", "init", "opts", "work", "run", "merge_on", "mpiexec", "v")
 _OPTIONS = [TYPE, SHARD, ITER, SEED, MIX, MIN_COUNT, PATIENCE, RANKS]

@@ -6,14 +6,14 @@ import re
 import shlex
 from contextlib import suppress
 
-from perceptron.errors import UserError
-from perceptron.files import UNFINISHED, remove
+from perceptron.core.errors import UserError
+from perceptron.core.files import UNFINISHED, remove
+from perceptron.evaluation.display import headline
 from perceptron.pipeline import locks
 from perceptron.pipeline.logs import describe, read_log
 from perceptron.pipeline.planning import INCIDENTAL
 from perceptron.pipeline.progress import round_line
 from perceptron.pipeline.run import Round, Run
-from perceptron.scores import headline
 
 _OURS = re.compile(rf"((digests|split|data|schema|train|run)-|{re.escape(UNFINISHED)})[0-9a-f]{{16}}")
 

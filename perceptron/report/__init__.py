@@ -4,13 +4,13 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from perceptron.files import NewFile
-from perceptron.models import model_for
+from perceptron.core.files import NewFile
+from perceptron.core.store import Meta
+from perceptron.evaluation.display import deciding, headline, shown_name
+from perceptron.learning.model_files import model_for
 from perceptron.pipeline.run import Run
 from perceptron.pipeline.workfolder import command_line, state_of
 from perceptron.report import charts, timing
-from perceptron.scores import deciding, headline, shown_name
-from perceptron.store import Meta
 
 _ENTRIES = 30
 _MOST_LABELS = 100

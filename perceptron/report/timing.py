@@ -6,9 +6,9 @@ from collections import defaultdict
 from statistics import median
 from typing import NamedTuple
 
+from perceptron.core.store import Meta
 from perceptron.pipeline.logs import describe, read_log
 from perceptron.pipeline.run import Run
-from perceptron.store import Meta
 
 _STAGES = {"pieces": "split", "survey": "survey", "types": "survey", "shard": "prepare", "schema": "schema"}
 _STAGES |= {"change": "train", "solve": "train", "state": "merge", "dev": "score", "test": "score", "model": "finish"}

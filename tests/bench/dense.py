@@ -14,12 +14,12 @@ from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_limits
 
-from perceptron.formats.arrays import array_shards
-from perceptron.learners.dense.learner import starting_model
-from perceptron.models import model_for
-from perceptron.options import SHARD
-from perceptron.threads import core_count
-from perceptron.training import new_learner, train
+from perceptron.core.options import SHARD
+from perceptron.core.threads import core_count
+from perceptron.data.formats.arrays import array_shards
+from perceptron.dense.learner import starting_model
+from perceptron.learning.model_files import model_for
+from perceptron.learning.training import new_learner, train
 
 ROWS, WIDTH, K, COMPONENTS, RUNS = 1_000_000, 64, 100, 10, 3
 ROUNDS, FUZZY_ROUNDS = 6, 2

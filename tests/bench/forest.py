@@ -16,13 +16,13 @@ from statistics import mean, median
 import numpy as np
 from sklearn.datasets import load_svmlight_file
 
-from perceptron.dataset import prepare
-from perceptron.evaluation import evaluate
-from perceptron.formats.detect import training_reader
-from perceptron.formats.sources import Source
-from perceptron.learners.forest import Forest
-from perceptron.models import model_for
-from perceptron.training import new_learner, read_as_one_shard, train
+from perceptron.data.dataset import prepare
+from perceptron.data.formats.detect import training_reader
+from perceptron.data.formats.sources import Source
+from perceptron.forest.learner import Forest
+from perceptron.learning.model_files import model_for
+from perceptron.learning.prediction import evaluate
+from perceptron.learning.training import new_learner, read_as_one_shard, train
 from tests.bench.harness import HERE, RUNS, corpus, ours, peer
 from tests.support import run
 

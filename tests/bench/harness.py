@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
-from perceptron.threads import core_count
+from perceptron.core.threads import core_count
 from tests.support import CORPORA, make_command, run, tool
 
 HERE = Path(__file__).parent

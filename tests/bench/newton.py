@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from perceptron.threads import core_count
+from perceptron.core.threads import core_count
 from tests.bench.generated import FIELD_SIZES, click_rows, write_libsvm_clicks
 from tests.bench.harness import Contender, ours, peer, race
 from tests.support import tool, write

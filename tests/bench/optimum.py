@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from perceptron.formats.splitting import shards_of
-from perceptron.models import model_for
-from perceptron.training import new_learner, train
+from perceptron.data.formats.splitting import shards_of
+from perceptron.learning.model_files import model_for
+from perceptron.learning.training import new_learner, train
 from tests.bench.harness import corpus
 from tests.support import read_shard
 

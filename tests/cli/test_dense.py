@@ -11,8 +11,8 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import dump_svmlight_file, make_blobs
 from sklearn.decomposition import PCA
 
-from perceptron.learners.dense import devices
-from perceptron.models import model_for, read_model
+from perceptron.dense import devices
+from perceptron.learning.model_files import model_for, read_model
 from tests.cli.tools import call, predict, refusal, scores, train, weights
 from tests.support import make, tagged_text, write
 

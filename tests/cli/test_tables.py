@@ -9,11 +9,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from perceptron import extras, store
-from perceptron.errors import UserError
-from perceptron.evaluation import predict_blocks
-from perceptron.formats.sources import Source
-from perceptron.models import model_for
+from perceptron.core import extras, store
+from perceptron.core.errors import UserError
+from perceptron.data.formats.sources import Source
+from perceptron.learning.model_files import model_for
+from perceptron.learning.prediction import predict_blocks
 from perceptron.pipeline import planning
 from perceptron.pipeline.settings import checked_settings
 from tests.cli.tools import call, predict, refusal, scores, train, weights
@@ -183,9 +183,9 @@ def test_only_parquet_needs_pyarrow_and_planning_asks_for_it(monkeypatch):
 
 
 def test_the_reader_starts_without_large_packages():
-    code = "import sys, perceptron.formats.table; print(*sys.modules)"
+    code = "import sys, perceptron.data.formats.table; print(*sys.modules)"
     loaded = run(sys.executable, "-c", code, cwd=extras.HOME).stdout.split()
-    assert "perceptron.formats.survey" in loaded and {"numpy", "pyarrow"}.isdisjoint(loaded)
+    assert "perceptron.data.formats.survey" in loaded and {"numpy", "pyarrow"}.isdisjoint(loaded)
 
 
 def test_adult(corpus):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from perceptron.store import FORMAT_VERSION
+from perceptron.core.store import FORMAT_VERSION
 from tests.support import libsvm_text, tagged_text, tool, write
 
 RELEASED = Path(__file__).parent / "released"

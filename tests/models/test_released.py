@@ -3,9 +3,9 @@
 import pytest
 
 import perceptron
-from perceptron import store
-from perceptron.learners import learner_class
-from perceptron.models import _MODELS
+from perceptron.core import store
+from perceptron.learning.model_files import _MODELS
+from perceptron.registry import learner_class
 from tests.cli.tools import call
 from tests.models.release import RELEASED, last_part
 

@@ -9,12 +9,13 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from perceptron import store, training
-from perceptron.dataset import prepare
-from perceptron.formats import splitting
-from perceptron.formats.blocks import Block
-from perceptron.formats.detect import training_reader
-from perceptron.formats.sources import Source
+from perceptron.core import store
+from perceptron.data.dataset import prepare
+from perceptron.data.formats import splitting
+from perceptron.data.formats.blocks import Block
+from perceptron.data.formats.detect import training_reader
+from perceptron.data.formats.sources import Source
+from perceptron.learning import training
 from tests.support import ENVIRONMENT, make_command, run, write
 
 SMALL = {"INPUT": "train.txt", "OUTPUT": "model", "SHARD": 2, "ITER": 2}

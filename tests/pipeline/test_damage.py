@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from perceptron.files import remove
+from perceptron.core.files import remove
 from tests.pipeline.runs import expected_model, in_work, launcher, model, train
 
 SCORED = {"DEV": "dev.txt", "TEST": "test.txt", "ITER": 1}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from perceptron.errors import UserError
+from perceptron.core.errors import UserError
 from perceptron.pipeline.engines import launch_variables
 from tests.support import ENVIRONMENT, make, make_command, run, tagged_text, write
 

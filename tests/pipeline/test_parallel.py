@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from perceptron.learners.base import FAN_IN
+from perceptron.core.threads import core_count
+from perceptron.learning.learner import FAN_IN
 from perceptron.pipeline.logs import read_log
-from perceptron.threads import core_count
 from tests.pipeline.runs import expected_model, in_work, jobs_of, launcher, model, train
 from tests.support import ENVIRONMENT, write
 

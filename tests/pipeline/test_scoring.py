@@ -1,7 +1,7 @@
 import json
 import re
 
-from perceptron import store
+from perceptron.core import store
 from tests.pipeline.runs import expected_model, jobs_of, model, train
 from tests.support import libsvm_text, make, tool, write
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from perceptron import extras
-from perceptron.errors import UserError
+from perceptron.core import extras
+from perceptron.core.errors import UserError
 from perceptron.pipeline.engines import rank_launcher
-from tests.learners.optima import Problem, text_of
+from tests.linear.optima import Problem, text_of
 from tests.pipeline.runs import in_work, model, train
 from tests.pipeline.test_damage import overwrite_end, truncate
 from tests.support import ROOT, libsvm_text, run, write
@@ -88,7 +88,7 @@ def test_a_prior_is_known_by_its_contents_and_the_limit_on_rounds_is_told():
 
 
 def test_ranks_that_end_first_do_not_get_the_others_killed():
-    job = "import os; from perceptron.ranks import Ranks, leave; Ranks(4); leave(0); os._exit(0)"
+    job = "import os; from perceptron.core.ranks import Ranks, leave; Ranks(4); leave(0); os._exit(0)"
     for _ in range(3):  # it is a race
         run(Path(sys.executable).with_name("mpiexec"), "-n", 4, sys.executable, "-c", job, cwd=ROOT)
 

@@ -1,0 +1,1 @@
+"""What every subject uses: errors, options, files, typed records, threads and ranks."""

@@ -1,0 +1,33 @@
+"""Optional packages, and where this copy of the project lives."""
+
+import os
+import sys
+from importlib.util import find_spec
+
+from perceptron.core.errors import UserError
+
+PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+# The folder that holds mk/ and bin/: a wheel has them inside the package, a checkout beside it.
+HOME = PACKAGE if os.path.isdir(os.path.join(PACKAGE, "mk")) else os.path.dirname(PACKAGE)
+
+MODULES = {"tables": "pyarrow", "mpi": "mpi4py", "estimators": "sklearn", "report": "jinja2"}
+MODULES |= {"netcdf": "netCDF4", "cuda": "cupy"}
+
+
+def require(extra: str) -> None:
+    """Makes sure of an extra. A checkout installs it in its own .venv; any other environment is the user's."""
+    if find_spec(MODULES[extra]):
+        return
+    import importlib
+    import shlex
+    import subprocess
+
+    if os.path.realpath(sys.prefix) != os.path.realpath(os.path.join(HOME, ".venv")):
+        from importlib.metadata import requires
+
+        packages = [line.split(";")[0] for line in requires("perceptron") or [] if f'extra == "{extra}"' in line]
+        command = shlex.join([sys.executable, "-m", "pip", "install", *packages])
+        raise UserError(f"this needs the extra perceptron[{extra}]; install it with: {command}")
+    if subprocess.run([sys.executable, "-I", os.path.join(HOME, "mk", "bootstrap.py"), extra]).returncode:
+        raise UserError(f"could not install the {extra} packages")
+    importlib.invalidate_caches()

@@ -1,0 +1,105 @@
+"""Output that appears whole or not at all."""
+
+from __future__ import annotations
+
+import os
+
+from perceptron.core.errors import UserError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import BinaryIO
+
+UNFINISHED = ".unfinished-"
+
+
+def temporary_name(path: str) -> str:
+    """A name beside `path` that no other writer has, not even a stray job on another host."""
+    return os.path.join(os.path.dirname(path), UNFINISHED + os.urandom(8).hex())
+
+
+def remove(path: str) -> None:
+    """Removes a file or folder if it is there. A folder vanishes at once, so none is ever seen half empty."""
+    try:
+        if os.path.isdir(path) and not os.path.islink(path):
+            from shutil import rmtree
+
+            os.rename(path, doomed := temporary_name(path))
+            rmtree(doomed, ignore_errors=True)
+        else:
+            os.remove(path)
+    except FileNotFoundError:
+        pass
+
+
+def check_output(path: str, inputs: list[str]) -> None:
+    """Refuses, before any work is done, an output that could not be written or would destroy an input."""
+    if path == "-":
+        return
+    if os.path.isdir(path) or not os.path.basename(path):
+        raise UserError(f"{path}: the output must name a file, not a folder")
+    if os.path.exists(path) and any(os.path.exists(other) and os.path.samefile(path, other) for other in inputs):
+        raise UserError(f"{path}: the output would overwrite an input; choose another name")
+    folder = os.path.dirname(os.path.abspath(path))
+    while not os.path.exists(folder):
+        folder = os.path.dirname(folder)
+    if not _is_stream(path) and not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        raise UserError(f"{path}: cannot write in {folder}")
+
+
+def _is_stream(path: str) -> bool:
+    return path in ("-", "/dev/stdout") or (os.path.exists(path) and not os.path.isfile(path))
+
+
+class NewFile:
+    """A file that replaces `path` when its `with` block succeeds. `-`, devices and pipes are written directly."""
+
+    def __init__(self, path: str, durable: bool = False) -> None:
+        self.path = path
+        self.durable = durable  # a cache can do without: what a power cut damages there is made again
+        self.temporary = None if _is_stream(path) else temporary_name(path)
+
+    def __enter__(self) -> BinaryIO:
+        if self.temporary:
+            os.makedirs(os.path.dirname(self.path) or ".", exist_ok=True)
+        self.file = open(os.dup(1) if self.path == "-" else self.temporary or self.path, "wb")
+        return self.file
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        try:
+            with self.file:
+                if self.temporary and self.durable and error is None:
+                    self.file.flush()
+                    os.fsync(self.file.fileno())
+            if self.temporary and error is None:
+                os.replace(self.temporary, self.path)
+        except OSError as late:
+            error = late
+            raise
+        finally:
+            if self.temporary and error is not None:
+                remove(self.temporary)
+            if isinstance(error, OSError):
+                error.filename = error.filename or self.path
+
+
+class NewFolder:
+    """A folder that appears at `path` with all its files when its `with` block succeeds."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.temporary = temporary_name(path)
+
+    def __enter__(self) -> str:
+        os.makedirs(self.temporary)
+        return self.temporary
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        try:
+            if error is None:
+                os.rename(self.temporary, self.path)
+        except OSError:
+            if not os.path.isdir(self.path):  # else a twin job got there first, with the same bytes
+                raise
+        finally:
+            remove(self.temporary)

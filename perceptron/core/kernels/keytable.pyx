@@ -1,0 +1,52 @@
+"""A hash table that numbers 64-bit keys."""
+
+cimport cython
+
+from perceptron.core.kernels.buffers import zeros
+from perceptron.core.kernels.sorted_keys import sort_keys
+
+cdef enum:
+    FIRST_BITS = 10
+
+
+@cython.final
+cdef class KeyTable:
+    def __cinit__(self):
+        self.memory = Buffer()
+        self.slots = <Slot*>self.memory.append_zeros(sizeof(Slot) << FIRST_BITS)
+        self.mask = (1 << FIRST_BITS) - 1
+        self.shift = 64 - FIRST_BITS
+
+    cdef int grow(self) except -1 nogil:
+        cdef Slot* old = self.slots
+        cdef size_t i, old_size = self.mask + 1
+        with gil:
+            self.spare, self.memory = self.memory, Buffer()
+        self.slots = <Slot*>self.memory.append_zeros(2 * old_size * sizeof(Slot))
+        self.mask = 2 * old_size - 1
+        self.shift -= 1
+        for i in range(old_size):
+            if old[i].count:
+                self.slot_for(old[i].key)[0] = old[i]
+        with gil:
+            self.spare = None
+        return 0
+
+    cdef tuple in_order(self):
+        """The keys ascending, with the id and the count of each."""
+        cdef uint64_t[::1] keys = zeros("Q", self.count)
+        cdef uint32_t[::1] counts = zeros("I", self.count)
+        cdef size_t i
+        with nogil:
+            for i in range(self.mask + 1):
+                if self.slots[i].count:
+                    keys[self.slots[i].id] = self.slots[i].key
+                    counts[self.slots[i].id] = self.slots[i].count
+        sorted_keys, ids = sort_keys(keys)
+        sorted_counts = zeros("f", self.count)
+        cdef const uint32_t[::1] order = ids
+        cdef float[::1] out = sorted_counts
+        with nogil:
+            for i in range(self.count):
+                out[i] = counts[order[i]]
+        return sorted_keys, ids, sorted_counts

@@ -1,0 +1,51 @@
+"""Lists of byte strings, held as their concatenation and the end of each."""
+
+from libc.stdint cimport uint32_t, uint64_t
+
+from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
+
+from perceptron.core.kernels.buffers import zeros
+from perceptron.core.kernels.sorted_keys import find_keys
+
+
+def take_names(const unsigned char[::1] names, const uint64_t[::1] ends, const uint32_t[::1] order):
+    cdef Buffer taken = Buffer(len(names)), taken_ends = Buffer(8 * len(order))
+    cdef Py_ssize_t i
+    cdef uint64_t start
+    with nogil:
+        for i in range(len(order)):
+            if i + 16 < len(order):
+                prefetch(&ends[order[i + 16]])
+                prefetch(&names[ends[order[i + 8]]])
+            start = ends[order[i] - 1] if order[i] else 0
+            taken.append(&names[start], ends[order[i]] - start)
+            taken_ends.append64(taken.size)
+    return taken.view("B"), taken_ends.view("Q")
+
+
+def collect_names(keys, sources):
+    """The name of each key, from sources that have `keys`, `names` and `name_ends`, read one at a time."""
+    cdef Buffer found = Buffer(), found_ends = Buffer()
+    cdef uint32_t[::1] order = zeros("I", len(keys))  # 0 is the empty name: not found yet
+    cdef const uint32_t[::1] positions
+    cdef const unsigned char[::1] names
+    cdef const uint64_t[::1] ends
+    cdef Py_ssize_t i
+    cdef uint64_t start
+    found_ends.append64(0)
+    for source in sources:
+        positions, names, ends = find_keys(keys, source["keys"]), source["names"], source["name_ends"]
+        with nogil:
+            for i in range(len(positions)):
+                if positions[i] != NONE and order[positions[i]] == 0:
+                    order[positions[i]] = found_ends.size // 8
+                    start = ends[i - 1] if i else 0
+                    found.append(&names[start], ends[i] - start)
+                    found_ends.append64(found.size)
+    return take_names(found.view("B"), found_ends.view("Q"), order)
+
+
+def split_names(const unsigned char[::1] names, const uint64_t[::1] ends):
+    cdef const char* text = <const char*>&names[0]
+    cdef Py_ssize_t i
+    return [text[ends[i - 1] if i else 0 : ends[i]].decode() for i in range(len(ends))]

@@ -1,0 +1,186 @@
+"""R-style formulas, such as `delay > 60 ~ origin*dest + C(month)`. They are parsed, never evaluated."""
+
+import re
+from collections.abc import Callable
+from itertools import accumulate, product
+from typing import NamedTuple
+from unicodedata import normalize
+
+from perceptron.core.errors import UserError
+
+MOST_TERMS = 200_000
+DEEPEST = 50
+COMPARISONS = (">", ">=", "<", "<=", "==", "!=")
+_TOKEN = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|[<>=!]=|[^\s~+\-*:^()`"'<>=!,/]+|\S""")
+_NAME = re.compile(r"""`[^`]+`|[^\s~+\-*:^()`"'<>=!,/]+""")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+Comparison = tuple[str, float | str]
+Term = tuple[str, ...]  # the columns that are crossed
+Terms = dict[frozenset[str], Term]  # a:b and b:a are one term
+
+
+class Formula(NamedTuple):
+    label: str | None
+    comparison: Comparison | None
+    terms: list[Term]
+    categories: set[str]  # the columns in C()
+
+
+def tokens(text: str) -> list[str]:
+    return _TOKEN.findall(text)
+
+
+def names_in(text: str) -> list[str]:
+    """The words that may be columns, by which a header can be told from the lines above it."""
+    return [token.strip("`") for token in tokens(text) if _NAME.fullmatch(token) and token not in (".", "C")]
+
+
+def parse(text: str, column: Callable[[str], str], every_column: list[str]) -> Formula:
+    """`column` gives the table's spelling of a name, or refuses it. A dot is `every_column` but the label."""
+    return _Parser(text, column, every_column).formula()
+
+
+class _Parser:
+    """From the loosest binding to the tightest: + and -, *, :, ^."""
+
+    def __init__(self, text: str, column: Callable[[str], str], every_column: list[str]) -> None:
+        self.text = text
+        self.tokens = tokens(text)[::-1]
+        self.column = column
+        self.every_column = every_column
+        self.label: str | None = None
+        self.categories: set[str] = set()
+
+    def fault(self, cause: str) -> UserError:
+        return UserError(f"FORMULA (--formula) {self.text[:200]!r}: {cause}")
+
+    def unexpected(self, expected: str) -> UserError:
+        found = f"found {self.tokens[-1]}" if self.tokens else "found its end"
+        return self.fault(f"expected {expected}, {found}; a name with spaces or signs goes in `backticks`")
+
+    def take(self, *wanted: str) -> str | None:
+        return self.tokens.pop() if self.tokens and self.tokens[-1] in wanted else None
+
+    def formula(self) -> Formula:
+        if re.search("[\ud800-\udfff]", self.text):
+            raise self.fault("it has bytes that are not UTF-8")
+        if "~" not in self.tokens:
+            raise self.fault("expected label ~ features, such as y ~ a + b or y ~ .")
+        if max(accumulate((token == "(") - (token == ")") for token in reversed(self.tokens))) > DEEPEST:
+            raise self.fault(f"brackets are nested more than {DEEPEST} deep")
+        comparison = None if self.take("~") else self.left_side()
+        terms = list(self.sum().values())
+        if self.tokens:
+            raise self.unexpected("+, -, * or :")
+        if any(self.label in term for term in terms):
+            raise self.fault(f"the label {self.label} cannot also be a feature")
+        if not terms:
+            raise self.fault("no feature is left")
+        return Formula(self.label, comparison, terms, self.categories)
+
+    def left_side(self) -> Comparison | None:
+        self.opens_category()  # a label is one anyway
+        bracketed = self.take("(")
+        self.label = self.name()
+        operator = self.take(*COMPARISONS)
+        comparison = (operator, self.compared_value(operator)) if operator else None
+        if (bracketed and not self.take(")")) or not self.take("~"):
+            raise self.unexpected("~ after one label, or after a comparison such as delay > 60")
+        return comparison
+
+    def compared_value(self, operator: str) -> float | str:
+        words = []
+        while self.tokens and self.tokens[-1] not in ("~", ")"):
+            words.append(self.tokens.pop())
+        if _NUMBER.fullmatch(re.sub(" ?([-+]) ", r"\1", " ".join(words))):
+            return float("".join(words))
+        if operator in ("==", "!=") and len(words) == 1 and (len(words[0]) > 1 or _NAME.fullmatch(words[0])):
+            return normalize("NFC", words[0][1:-1] if words[0][0] in "\"'`" else words[0])
+        raise self.fault(f"expected a number{', or a text in quotes,' * (operator in ('==', '!='))} after {operator}")
+
+    def opens_category(self) -> bool:
+        return self.tokens[-2:] == ["(", "C"] and bool(self.take("C"))
+
+    def name(self) -> str:
+        if not (self.tokens and _NAME.fullmatch(self.tokens[-1])):
+            raise self.unexpected("a column")
+        name = self.tokens.pop()
+        if self.take("("):
+            raise self.fault(f"{name}() is not known; the only function is C(), which makes a number a category")
+        return self.column(name.strip("`"))
+
+    def sum(self) -> Terms:
+        if self.tokens[-2:] == ["1", "-"]:
+            raise self.no_intercept()
+        terms = self.product()
+        while sign := self.take("+", "-"):
+            if sign == "+":
+                terms |= self.product()
+            elif self.tokens[-1:] == ["1"]:
+                raise self.no_intercept()
+            else:
+                for key in self.product():
+                    terms.pop(key, None)
+        return self.checked(terms)
+
+    def product(self) -> Terms:
+        terms = self.cross()
+        while self.take("*"):
+            right = self.cross()
+            terms = self.checked(terms | right | self.crossed(terms, right))
+        return terms
+
+    def cross(self) -> Terms:
+        terms = self.power()
+        while self.take(":"):
+            terms = self.crossed(terms, self.power())
+        return terms
+
+    def power(self) -> Terms:
+        terms = base = self.atom()
+        if self.take("^"):
+            if not (order := self.take(*"123456789")):
+                raise self.unexpected("an order from 1 to 9 after ^")
+            if len(base) == 1:
+                raise self.fault("^ crosses the columns of a sum, as in (a + b + c)^2; it does not square a number")
+            for _ in range(int(order) - 1):
+                terms = terms | self.crossed(terms, base)
+        return terms
+
+    def atom(self) -> Terms:
+        if self.take("."):
+            return {frozenset([name]): (name,) for name in self.every_column if name != self.label}
+        if self.take("1"):
+            return {}
+        if self.take("0"):
+            raise self.no_intercept()
+        as_category = self.opens_category()
+        if not self.take("("):
+            name = self.name()
+            return {frozenset([name]): (name,)}
+        terms = self.sum()
+        if not self.take(")"):
+            raise self.unexpected(")")
+        if as_category:
+            self.categories.update(*terms)
+        return terms
+
+    def crossed(self, left: Terms, right: Terms) -> Terms:
+        if len(left) * len(right) > 2 * MOST_TERMS:
+            raise self.too_many()
+        terms: Terms = {}
+        for first, second in product(left, right):
+            terms.setdefault(first | second, tuple(dict.fromkeys(left[first] + right[second])))
+        return terms
+
+    def checked(self, terms: Terms) -> Terms:
+        if len(terms) > MOST_TERMS:
+            raise self.too_many()
+        return terms
+
+    def too_many(self) -> UserError:
+        return self.fault(f"it has more than {MOST_TERMS:,} terms")
+
+    def no_intercept(self) -> UserError:
+        return self.fault("to drop the intercept, use --bias=0 (in OPTS)")

@@ -1,0 +1,176 @@
+"""Input files: finding them, unpacking them, and giving their text as UTF-8 lines that end in LF."""
+
+from __future__ import annotations
+
+import codecs
+import glob
+import io
+import os
+import re
+import sys
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from importlib import import_module
+from typing import BinaryIO
+
+from perceptron.core.errors import UserError, listing
+from perceptron.data.formats.blocks import LONGEST_RECORD, NOT_TEXT
+from perceptron.data.formats.streams import JoinedStreams
+
+CHUNK_BYTES = 2 << 20
+_HEAD_BYTES = 1 << 16
+_HEAD_LINES = 30
+_BOM = codecs.BOM_UTF8
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_DECOMPRESSORS = {
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": ("bz2", "BZ2Decompressor"),
+    rb"\xfd7zXZ\x00": ("lzma", "LZMADecompressor"),
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": (_ZSTD, "ZstdDecompressor"),
+}
+_BINARY_FORMATS = {b"PAR1": "parquet", b"\x93NUMPY": "npy"}
+_BINARY_FORMATS |= dict.fromkeys([b"CDF\1", b"CDF\2", b"CDF\5", b"\x89HDF"], "netcdf")
+# A byte that does not decode becomes one that is not UTF-8 either, which the parsers report with its line.
+codecs.register_error("perceptron.mark", lambda error: ("\udcff", error.end))
+
+
+def find_sources(pattern: str, encoding: str = "utf-8") -> list[Source]:
+    """A file, the files of a folder, or a glob's matches, in order of name."""
+    pattern = pattern if os.path.exists(pattern) else os.path.expanduser(pattern)
+    if os.path.isdir(pattern):
+        paths = sorted(filter(os.path.isfile, glob.glob(os.path.join(glob.escape(pattern), "*"))))
+    elif pattern == "-" or os.path.exists(pattern):
+        paths = [pattern]
+    elif glob.escape(pattern) == pattern:
+        raise UserError(f"{pattern}: no such file or folder")
+    else:
+        paths = sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
+    if not paths:
+        raise UserError(f"{pattern}: no files there")
+    return [Source(path, encoding) for path in paths]
+
+
+class Source:
+    def __init__(self, path: str, encoding: str = "utf-8", name: str | None = None) -> None:
+        self.path = path
+        self.name = name or ("standard input" if path == "-" else path)
+        self.encoding = encoding
+        self.is_stream = path == "-" or not os.path.isfile(path)
+        self._raw: BinaryIO | None = None
+        self._head: bytes | None = None
+        self._rest: Generator[bytes] | None = None  # of a stream, which cannot be opened again
+
+    @property
+    def suffix(self) -> str:
+        """The ending that tells the format, such as `.csv` for `a.csv.gz`."""
+        return os.path.splitext(re.sub(r"\.(gz|bz2|xz|zst|zip)$", "", self.path.lower()))[1]
+
+    @cached_property
+    def binary_format(self) -> str | None:
+        """These are read in place, so they cannot be compressed or piped."""
+        if self.is_stream:
+            return None
+        with open(self.path, "rb") as file:
+            start = file.read(64)
+        known = next((name for magic, name in _BINARY_FORMATS.items() if start.startswith(magic)), None)
+        return None if start.isascii() and b"\0" not in start else known  # a text may begin with the same letters
+
+    def head(self) -> list[str]:
+        """The first lines, to tell the format from."""
+        if self._head is None:
+            self._head, chunks = b"", self._read(_HEAD_BYTES)
+            for chunk in chunks:
+                self._head += chunk
+                if (self._head.count(b"\n") > _HEAD_LINES and self._head.strip()) or len(self._head) > LONGEST_RECORD:
+                    break
+            if self.is_stream:
+                self._rest = chunks
+            else:
+                chunks.close()
+        if self._head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in self._head:
+            raise UserError(f"{self.name}: a tar archive; unpack it first")
+        if self._head.startswith(tuple(_BINARY_FORMATS)) and b"\0" in self._head:
+            raise UserError(
+                f"{self.name}: is not text; a binary format must be a plain file, for a model that reads it"
+            )
+        if b"\0" in self._head:
+            line = self._head.partition(b"\0")[0].count(b"\n") + 1
+            raise UserError(f"{self.name}:{line}: {NOT_TEXT}")
+        return self._head.decode(errors="surrogateescape").split("\n")
+
+    def is_empty(self) -> bool:
+        return not self.binary_format and not any(line.strip(" \t") for line in self.head())
+
+    def whole_text(self) -> str:
+        try:
+            return b"".join(self.chunks()).decode()
+        except UnicodeDecodeError as error:
+            raise UserError(f"{self.name}:{error.object[: error.start].count(10) + 1}: not UTF-8 text") from None
+
+    def chunks(self, size: int = CHUNK_BYTES) -> Iterator[bytes]:
+        if self._rest is None:
+            yield from self._read(size)
+            return
+        gathered = [self._head or b""]
+        for chunk in self._rest:
+            gathered.append(chunk)
+            if len(gathered) * _HEAD_BYTES >= size:
+                yield b"".join(gathered)
+                gathered = []
+        yield b"".join(gathered)
+
+    def _read(self, size: int) -> Generator[bytes]:
+        with self.unpacked() as file:
+            text = None if self.encoding == "utf-8" else io.TextIOWrapper(file, self.encoding, "perceptron.mark", "")
+            while True:
+                if text:
+                    try:
+                        chunk = (text.read(size) + text.readline(LONGEST_RECORD)).encode(errors="surrogatepass")
+                    except UnicodeError as error:  # of the whole file, such as UTF-16 with no byte-order mark
+                        raise UserError(f"{self.name}:1: not {self.encoding} ({error}); check ENCODING") from None
+                else:
+                    chunk = file.read(size) + file.readline(LONGEST_RECORD)
+                if not chunk:
+                    return
+                if b"\r" in chunk:
+                    chunk = chunk.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+                if _BOM[:1] in chunk:  # files joined by `cat` have one at each seam
+                    chunk = chunk.removeprefix(_BOM).replace(b"\n" + _BOM, b"\n")
+                yield chunk
+
+    def bytes_read(self) -> int:
+        """How far into the file, as it lies on disk, reading has come."""
+        return self._raw.tell() if self._raw and not self._raw.closed else os.path.getsize(self.path)
+
+    @contextmanager
+    def unpacked(self) -> Iterator[BinaryIO]:
+        with ExitStack() as stack:
+            raw = stack.enter_context(open(0 if self.path == "-" else self.path, "rb", closefd=self.path != "-"))
+            self._raw, magic = raw, raw.peek(10)
+            codec = next((codec for start, codec in _DECOMPRESSORS.items() if re.match(start, magic)), None)
+            if not codec and not magic.startswith((_GZIP, _ZIP)):
+                yield raw
+                return
+            try:
+                if codec:
+                    yield io.BufferedReader(JoinedStreams(raw, getattr(import_module(codec[0]), codec[1])))
+                elif magic.startswith(_GZIP):
+                    yield stack.enter_context(import_module("gzip").open(raw))
+                else:
+                    yield stack.enter_context(self._zip_member(raw))
+            except (UserError, MemoryError):
+                raise
+            except Exception as error:  # each unpacker has its own kinds
+                raise UserError(f"{self.name}: the compressed file is damaged or cut short ({error})") from None
+
+    def _zip_member(self, raw: BinaryIO) -> BinaryIO:
+        from zipfile import ZipFile
+
+        archive = ZipFile(raw if raw.seekable() else io.BytesIO(raw.read()))
+        names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.[^./]|__MACOSX)", name)]
+        if "[Content_Types].xml" in names or "mimetype" in names:
+            raise UserError(f"{self.name}: a spreadsheet or document, not text; save it as CSV")
+        if len(names) != 1:
+            raise UserError(f"{self.name}: expected one file in the zip, found {listing(names)}; unpack it first")
+        return archive.open(names[0])  # type: ignore[return-value]

@@ -1,0 +1,1 @@
+"""Compiled loops that parse text and build shards."""

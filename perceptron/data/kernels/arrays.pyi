@@ -1,0 +1,3 @@
+from numpy import ndarray
+
+def survey_columns(rows: ndarray, sums: ndarray, least: ndarray, most: ndarray) -> None: ...

@@ -1,0 +1,49 @@
+cimport cython
+from libc.stdint cimport uint32_t
+from libc.string cimport memcmp
+
+from perceptron.core.kernels.buffers cimport Buffer
+from perceptron.data.kernels.text cimport Span, trimmed
+
+cdef extern from "<strings.h>" nogil:
+    int strncasecmp(const char* first, const char* second, size_t size)
+
+
+cdef inline bint is_same(Span text, const char* word, Py_ssize_t size) noexcept nogil:
+    return text.end - text.start == size and memcmp(text.start, word, size) == 0
+
+
+cdef inline bint is_word(Span text, const char* word, Py_ssize_t size) noexcept nogil:
+    """In any letter case."""
+    if text.end - text.start != size or text.start[0] | 32 != word[0] | 32:
+        return False
+    return strncasecmp(text.start, word, size) == 0
+
+
+cdef inline bint is_missing(Span text) noexcept nogil:
+    return (
+        text.start == text.end or is_same(text, "?", 1) or is_same(text, "NA", 2)
+        or is_word(text, "N/A", 3) or is_word(text, "#N/A", 4) or is_word(text, "NULL", 4)
+        or (is_word(text, "NaN", 3) and not is_same(text, "Nan", 3))  # which is a name
+    )
+
+
+@cython.final
+cdef class Cells:
+    cdef const unsigned char[::1] text
+    cdef const uint32_t[::1] starts, ends, places
+    cdef size_t rows, columns, width, row
+    cdef char delimiter, point
+    cdef bint normal
+    cdef list respelled
+    cdef Buffer spans, unquoted
+
+    cdef int read(self, size_t row) except -1 nogil
+    cdef const char* read_quoted(self, const char* opening, const char* end, Span* cell) except NULL nogil
+    cdef int normalise(self) except -1
+    cdef int refuse(self, str cause) except -1
+
+    cdef inline Span at(self, size_t column) noexcept nogil:
+        """Of the row that was read last."""
+        cdef Span cell = (<Span*>self.spans.data)[self.places[column]]
+        return trimmed(cell.start, cell.end)

@@ -1,0 +1,34 @@
+cimport cython
+from libc.stdint cimport uint32_t, uint64_t
+
+
+@cython.final
+cdef class Examples:
+    cdef list arrays  # keeps the memory below alive
+    cdef readonly size_t count, record_count, feature_count
+    # Example i has features[offsets[i]:offsets[i + 1]], which are ids local to the shard.
+    cdef const uint32_t* offsets       # [count + 1]
+    cdef const uint32_t* features
+    cdef const float* values           # like features; NULL when all are 1
+    cdef const uint32_t* pair_offsets  # [count + 1]; NULL without label-pair features
+    cdef const uint32_t* pairs
+    cdef const uint32_t* labels        # [count], local
+    cdef const float* weights          # [count]; NULL when all are 1
+    cdef const uint32_t* bounds        # [record_count + 1]: the examples of each sentence; NULL for rows
+    # In order of key, the local id of each feature, and its row in the model (ascending) or NONE.
+    cdef const uint64_t* keys          # [feature_count]
+    cdef const float* counts           # [feature_count]: how often the shard has each
+    cdef const uint32_t* ids           # [feature_count]
+    cdef const uint32_t* rows          # [feature_count]
+    cdef const uint32_t* label_map     # local label -> the model's
+
+    cdef const void* hold(self, shard, str name) except? NULL
+
+    cdef inline uint32_t label(self, size_t example) noexcept nogil:
+        return self.label_map[self.labels[example]]
+
+    cdef inline float weight(self, size_t example) noexcept nogil:
+        return self.weights[example] if self.weights else 1
+
+    cdef inline float value(self, size_t position) noexcept nogil:
+        return self.values[position] if self.values else 1

@@ -1,0 +1,1 @@
+"""Scores: what they are, how they are computed, and how they are shown."""

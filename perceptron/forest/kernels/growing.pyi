@@ -1,0 +1,13 @@
+from collections.abc import Sequence
+from typing import Any
+
+from perceptron.forest.kernels.variables import Columns
+
+UNIT: float
+
+class Grower:
+    def __init__(self, columns: Columns, costs: Any, mtry: int, min_leaf: int, max_depth: int) -> None: ...
+    def grow(self, seed: int) -> None: ...
+    def finish(self) -> dict[str, memoryview]: ...
+
+def add_up(arrays: Sequence[Any]) -> memoryview: ...

@@ -1,6 +1,0 @@
-from typing import Any
-
-from perceptron.kernels.builder import Builder
-
-class Parser:
-    def parse(self, builder: Builder, text: Any, starts: Any, ends: Any) -> None: ...

@@ -1,0 +1,1 @@
+"""What every learner and model provides, and the operations that work with any of them."""

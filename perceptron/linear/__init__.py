@@ -1,0 +1,1 @@
+"""Linear models: their weights, losses and penalties, and the learners of rows."""

@@ -1,0 +1,1 @@
+"""Optimisers. They see an objective, and never data."""

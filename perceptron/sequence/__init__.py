@@ -1,0 +1,1 @@
+"""Labelling sequences: the lattice of labels, and the averaged perceptron."""

@@ -1,0 +1,80 @@
+"""Any bytes give a result or a UserError, and a result is one that the kernels can index safely."""
+
+import os
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from perceptron.core.errors import UserError
+from perceptron.data.dataset import prepare
+from perceptron.data.formats.sources import Source
+from perceptron.data.kernels.records import splice
+from perceptron.learning.model_files import model_for, read_model
+from perceptron.learning.training import new_learner, train
+from tests.data.formats.samples import SAMPLES, trained
+from tests.support import read_shard, write
+
+PIECES = [bytes([byte]) for byte in b" \t\n\r:|#'\\-+.,e019a_\0\xff\xc3"]
+PIECES += [
+    piece.encode() for piece in ("\n\n", "\ufeff", "語", "😀", "-DOCSTART-", "qid:", "1e99", "9" * 25, "\t_" * 9)
+]
+
+
+def mangled(rng, sample):
+    if rng.random() < 0.05:
+        return rng.randbytes(rng.randrange(60))
+    if rng.random() < 0.3:
+        return b"".join(rng.choices(PIECES, k=rng.randrange(20)))
+    data = bytearray(sample[: rng.choice([None, rng.randrange(len(sample))])])
+    for _ in range(rng.randint(1, 3)):
+        at = rng.randint(0, len(data))
+        data[at : at + rng.choice([0, 1, 5])] = rng.choice([b"", *PIECES])
+    return bytes(data)
+
+
+def check_arrays(shard):
+    offsets = np.asarray(shard["offsets"]).astype(int)
+    assert (len(offsets) - 1, offsets[-1]) == (len(shard["labels"]), len(shard["features"]))
+    assert (np.diff(offsets) >= 0).all() and (np.asarray(shard["features"]) < len(shard["keys"])).all()
+    for name, beside in ("values", "features"), ("weights", "labels"):
+        assert name not in shard or (len(shard[name]) == len(shard[beside]) and np.isfinite(shard[name]).all())
+    if "bounds" in shard:
+        assert shard["bounds"][-1] == len(shard["labels"]) and (np.diff(shard["bounds"].tolist()) > 0).all()
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_training_and_predicting_on_mangled_files(name):
+    rng, outcomes = random.Random(name), Counter()
+    model = model_for(read_model(trained(SAMPLES[name])))
+
+    def learn(data):
+        reader, shard = read_shard(data, format=rng.choice([name, None]))
+        check_arrays(shard)
+        assert all(label < len(shard.meta["labels"]) for label in shard["labels"])
+        if shard.meta["examples"]:
+            train(new_learner("mp", {}, 0, "adaptive", None), reader, [shard], 1)
+
+    def predict(data):
+        source = Source(write("test", data))
+        for block in model.reader.blocks(source, model.reader.dialect(source, False), 200):
+            shard = prepare(model.reader, [block], training=False)
+            check_arrays(shard)
+            labels = model.predict(shard, False).labels
+            if model.reader.sequences:
+                assert len(shard["spans"]) == 3 * len(labels)
+                tagged = splice(block.text, shard["spans"], labels, [label.encode() for label in model.labels])
+                assert bytes(tagged).decode().count("\n") == bytes(block.text).count(b"\n")
+
+    for _ in range(300):
+        data = mangled(rng, SAMPLES[name].encode())
+        for use in learn, predict:
+            try:
+                use(data)
+                outcomes["read"] += 1
+            except UserError:
+                outcomes["refused"] += 1
+        os.remove("input")  # some file systems wait for the disk when a file is overwritten
+        os.remove("test")
+    assert min(outcomes["read"], outcomes["refused"]) > 30

@@ -1,0 +1,76 @@
+import itertools
+import random
+
+import numpy as np
+import pytest
+from seqeval import metrics as seqeval
+from seqeval.scheme import IOB2, IOBES, Tokens
+from sklearn import metrics as sklearn
+
+from perceptron.evaluation.scorer import Scorer, allowed_transitions, are_chunk_labels
+from tests.cli.tools import scores
+
+
+def labels_of(roles, kinds=("PER", "LOC", "creative-work")):
+    return ["O", *(f"{role}-{kind}" for role in roles for kind in kinds)]
+
+
+@pytest.mark.parametrize("roles", ["BI", "BIES", "I", "IE"])
+@pytest.mark.parametrize("seed", range(3))
+def test_chunks_agree_with_seqeval(roles, seed):
+    rng, labels = random.Random(seed), labels_of(roles)
+    gold = [rng.choices(labels, k=rng.randint(1, 9)) for _ in range(200)]
+    found = [[label if rng.random() < 0.8 else rng.choice(labels) for label in sentence] for sentence in gold]
+    ours = scores("\n".join("".join(map("w {} {}\n".format, *pair)) for pair in zip(gold, found, strict=True)))
+    theirs = seqeval.classification_report(gold, found, output_dict=True)
+    assert ours["accuracy"] == pytest.approx(seqeval.accuracy_score(gold, found))
+    assert ours["labels"].keys() == {name for name in theirs if not name.endswith(" avg")}
+    for name, rates in (ours["labels"] | {"micro avg": ours}).items():
+        expected = [theirs[name][key] for key in ("precision", "recall", "f1-score", "support")]
+        assert [rates[key] for key in ("precision", "recall", "f1", "support")] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("roles", "scheme"), [("BI", IOB2), ("BIES", IOBES)])
+def test_a_sequence_is_allowed_when_strict_seqeval_leaves_no_tag_outside_an_entity(roles, scheme):
+    labels = labels_of(roles, "XY")
+    allowed = allowed_transitions(labels)
+    for path in itertools.product(range(len(labels)), repeat=3):
+        tags = [labels[number] for number in path]
+        covered = sum(entity.end - entity.start for entity in Tokens(tags, scheme).entities)
+        assert all(allowed[step] for step in itertools.pairwise([-1, *path, -1])) == (covered == 3 - tags.count("O"))
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [("B-NP I-NP O", True), ("B I O", True), ("B M E S", True), ("NN -LRB- S", False), ("-1 1", False), ("O", False)],
+)
+def test_which_labels_mark_chunks(labels, expected):
+    assert are_chunk_labels(labels.split()) == expected
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_rates_gathered_in_blocks_agree_with_scikit_learn(classes):
+    rng = np.random.default_rng(classes)
+    odds = rng.integers(1, 5, (500, classes))  # few values, so that AUC meets ties
+    probabilities = odds / odds.sum(axis=1, keepdims=True)
+    gold = np.array([rng.choice(classes, p=row) for row in probabilities])
+    predicted, scorer = probabilities.argmax(axis=1), Scorer()
+    for block in np.split(np.arange(500), [1, 1, 200]):
+        scorer.add(list("abcde"), gold[block], predicted[block])
+        scorer.add_probabilities(gold[block], probabilities[block])
+    result = scorer.result()
+    assert result["log_loss"] == pytest.approx(sklearn.log_loss(gold, probabilities))
+    assert result.get("auc") == (
+        pytest.approx(sklearn.roc_auc_score(gold, probabilities[:, 1])) if classes == 2 else None
+    )
+    expected = sklearn.precision_recall_fscore_support(gold, predicted)
+    for key, values in zip(("precision", "recall", "f1", "support"), expected, strict=True):
+        assert [rates[key] for rates in result["labels"].values()] == pytest.approx(values)
+
+
+def test_one_class_has_no_auc_and_a_sure_mistake_a_finite_loss():
+    scorer, gold = Scorer(), np.array([1])
+    scorer.add(["a", "b"], gold, np.array([0]))
+    scorer.add_probabilities(gold, np.array([[1.0, 0.0]]))
+    assert "auc" not in scorer.result()
+    assert scorer.result()["log_loss"] == pytest.approx(-np.log(1e-15))
