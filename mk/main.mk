@@ -30,5 +30,6 @@ help:
 	    '  all (default)  train           report  write report.html about the latest run' \
 	    '  status  show the runs in WORK  clean   remove them' $(more_targets) ''
 	@$(on_master) sed -n 's/^## /  /p' $(call quote,$(if $(checkout),$(checkout)mk,$(value PERCEPTRON_RULES))/settings.mk)
+	@$(on_master) $(if $(checkout),cd $(call quote,$(checkout)) && $(PYTHON),$(python) -P) -E -B -m perceptron.registry
 
 setup:

@@ -3,7 +3,7 @@
 
 ## INPUT      a file, folder or glob; plain, gz, bz2, xz, zst or zip (default: the example corpus)
 ## OUTPUT     the model (output.TYPE)
-## TYPE       mp (the averaged perceptron), logistic, tron or forest
+## TYPE       the learner (mp); they are listed below
 ## SHARD ITER how many shards (10), and rounds at most (10)
 ## TEMPLATE   feature templates for sequences (built in); LABEL: the CoNLL-U column to learn (upos)
 ## FORMULA    a table's label and features, such as 'late ~ origin*dest + C(month)'
@@ -14,7 +14,7 @@
 ## OPTS       the learner's own flags: see train-mp --type TYPE --help
 ## FORMAT     the input's format (from the file); ENCODING: its encoding (utf-8)
 ## MIN_COUNT  drop features seen less often (1); MIX: adaptive or uniform; SEED: of all choices (0)
-## WORK       the cache of runs (work); V=1 shows make's own output
+## WORK       the cache of runs (work); V=1 shows each job's command
 ## RUN        a launcher put before every job; MERGE_ON: the hosts that may run merges
 ## RANKS      MPI ranks for tron (1); MPIEXEC: their launcher (mpiexec)
 settings := INPUT OUTPUT TYPE SHARD ITER TEMPLATE LABEL DEV PATIENCE TEST INIT OPTS FORMAT ENCODING \

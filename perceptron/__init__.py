@@ -1,30 +1,36 @@
 """Sharded training of taggers, classifiers and clusterings. Only the names in `__all__` are public."""
 
-__all__ = ["FuzzyKMeans", "KMeans", "LogisticRegression", "PCA", "Perceptron", "RandomForest", "SequenceTagger", "load"]
+from perceptron.core.imports import import_name as _import_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from perceptron.estimators import (
-        PCA,
-        FuzzyKMeans,
-        KMeans,
-        LogisticRegression,
-        Perceptron,
-        RandomForest,
-        SequenceTagger,
-        load,
-    )
+    from perceptron.estimators import PCA as PCA
+    from perceptron.estimators import FuzzyKMeans as FuzzyKMeans
+    from perceptron.estimators import KMeans as KMeans
+    from perceptron.estimators import LogisticRegression as LogisticRegression
+    from perceptron.estimators import Perceptron as Perceptron
+    from perceptron.estimators import RandomForest as RandomForest
+    from perceptron.estimators import SequenceTagger as SequenceTagger
+    from perceptron.estimators import load as load
+
+
+def _public_paths() -> dict[str, str]:
+    from perceptron.registry import estimator_paths
+
+    return estimator_paths() | {"load": "estimators.load"}
 
 
 def __getattr__(name: str) -> object:
-    """They need scikit-learn, which the tools must not wait for."""
-    if name not in __all__:
+    """The public names are imported on first use. They need scikit-learn, which the tools must not wait for."""
+    if name == "__all__":
+        return __dir__()
+    if name not in _public_paths():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from perceptron.core.extras import require
 
     require("estimators")
-    return getattr(__import__(f"{__name__}.estimators", fromlist=[name]), name)
+    return _import_name(_public_paths()[name])
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted(_public_paths())

@@ -1,42 +1,76 @@
-"""The ways to train, found by name. Each is imported only when it is wanted, since every job is a process."""
+"""Every TYPE of learner, a line each. `python -m perceptron.registry` lists them, for `make help`.
+
+Classes are named and not imported, because every job is a process and needs only one of them.
+"""
 
 from __future__ import annotations
 
+from perceptron.core.imports import import_name
 from perceptron.core.options import Option, one_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from perceptron.core.store import Meta
-    from perceptron.learning.learner import Learner
-
-_LEARNERS = {
-    "mp": ("sequence.perceptron", "AveragedPerceptron"),
-    "logistic": ("linear.logistic", "Logistic"),
-    "tron": ("linear.tron", "Tron"),
-    "forest": ("forest.learner", "Forest"),
-    "kmeans": ("dense.learner", "Dense"),
-    "fuzzy": ("dense.learner", "Dense"),
-    "pca": ("dense.learner", "Dense"),
-}
-_COMBINING = ("kmeans", "fuzzy", "pca")
+    from perceptron.learning.learner import AnyLearner
 
 
-def _type(text: str) -> str:
-    """A combination has one spelling."""
-    names = set(map(one_of(*_LEARNERS, perceptron="mp"), text.split("+")))
-    if len(names) > 1 and not names.issubset(_COMBINING):
-        raise ValueError(f"only {', '.join(_COMBINING)} can be combined")
-    return "+".join(name for name in _LEARNERS if name in names)
+class Entry:
+    """A TYPE's name, its line of help, its Learner, and any estimators. The classes are paths inside the package."""
+
+    def __init__(self, name: str, summary: str, learner: str, *estimators: str) -> None:
+        self.name = name
+        self.summary = summary
+        self.learner = learner
+        self.estimators = estimators
 
 
-TYPE = Option("type", "mp", _type, f"the learner: {', '.join(_LEARNERS)}; or several, as in {'+'.join(_COMBINING)}")
+# fmt: off
+ENTRIES = [
+    Entry("mp", "the averaged perceptron, for sequences or rows", "sequence.perceptron.AveragedPerceptron",
+          "estimators.SequenceTagger", "estimators.Perceptron"),
+    Entry("logistic", "logistic regression, by mixing", "linear.logistic.Logistic", "estimators.LogisticRegression"),
+    Entry("tron", "exact logistic regression", "linear.tron.Tron", "estimators.LogisticRegression"),
+    Entry("forest", "a random forest", "forest.learner.Forest", "estimators.RandomForest"),
+    Entry("kmeans", "k-means clustering", "dense.learner.Dense", "estimators.KMeans"),
+    Entry("fuzzy", "fuzzy k-means clustering", "dense.learner.Dense", "estimators.FuzzyKMeans"),
+    Entry("pca", "principal components", "dense.learner.Dense", "estimators.PCA"),
+]
+# fmt: on
+_BY_NAME = {entry.name: entry for entry in ENTRIES}
+_EXAMPLE_COMBINATION = "kmeans+fuzzy+pca"
 
 
-def learner_class(name: str) -> type[Learner]:
-    module, attribute = _LEARNERS[name.partition("+")[0]]
-    return getattr(__import__(f"perceptron.{module}", fromlist=[attribute]), attribute)
+def _parse_type(text: str) -> str:
+    """Types that have the same Learner can be joined by +. A combination is spelled in the order of ENTRIES."""
+    names = set(map(one_of(*_BY_NAME, perceptron="mp"), text.split("+")))
+    chosen = [entry for entry in ENTRIES if entry.name in names]
+    if any(entry.learner != chosen[0].learner for entry in chosen):
+        learners = [entry.learner for entry in ENTRIES]
+        combinable = [entry.name for entry in ENTRIES if learners.count(entry.learner) > 1]
+        raise ValueError(f"only {', '.join(combinable)} can be combined")
+    return "+".join(entry.name for entry in chosen)
 
 
-def learner_for(settings: Meta) -> Learner:
-    """From the `settings` of a learner made earlier."""
-    return learner_class(settings["type"])(**settings)
+TYPE = Option(
+    "type", "mp", _parse_type, f"the learner: {', '.join(_BY_NAME)}; or several, as in {_EXAMPLE_COMBINATION}"
+)
+
+
+def entry_for(type_name: str) -> Entry:
+    """Of a combination, the entry of its first part."""
+    return _BY_NAME[type_name.partition("+")[0]]
+
+
+def learner_class(type_name: str) -> type[AnyLearner]:
+    return import_name(entry_for(type_name).learner)
+
+
+def estimator_paths() -> dict[str, str]:
+    """By the estimator's public name."""
+    return {path.rpartition(".")[2]: path for entry in ENTRIES for path in entry.estimators}
+
+
+if __name__ == "__main__":
+    print("\nTYPE is one of:")
+    for listed in ENTRIES:
+        print(f"  {listed.name:10} {listed.summary}")
+    print(f"  or several that share a pass over the data, as in {_EXAMPLE_COMBINATION}")

@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from perceptron.core.kernels.names import split_names
-from perceptron.data.formats.detect import training_reader
+from perceptron.data.formats import Description, Needs, reader_for
 from perceptron.data.formats.sources import Source
-from perceptron.learning.training import read_as_one_shard
+from perceptron.data.formats.training_input import read_as_one_shard, training_spec
+from perceptron.data.specs import CENTRED, STANDARDISED
 
 ROOT = Path(__file__).resolve().parent.parent
 CORPORA = Path(os.environ.get("CORPORA") or ROOT / "data" / "corpora").resolve()
@@ -46,27 +47,24 @@ def write(path, content):
     return str(path)
 
 
-def read_shard(content, name="input", supervised=True, **settings):
+def read_shard(content, name="input", supervised=True, encoding="utf-8", **description):
     """(reader, shard) for training on this text, which is saved in the current folder."""
-    sources = [Source(write(name, content), settings.pop("encoding", "utf-8"))]
-    return read_as_one_shard(
-        training_reader(
-            sources, settings, {"supervised": supervised, "numbers": "standardised" if supervised else "centred"}, None
-        ),
-        sources,
-    )
+    sources = [Source(write(name, content), encoding)]
+    needs = Needs(supervised=supervised, numbers=STANDARDISED if supervised else CENTRED)
+    spec, shard = read_as_one_shard(training_spec(sources, Description(**description), needs), sources)
+    return reader_for(spec), shard
 
 
 def examples_of(shard):
     """[(label, {feature name: value})]."""
-    names = np.array(split_names(shard["names"], shard["name_ends"]), object)[np.argsort(shard["ids"])]
+    names = np.array(split_names(shard.names, shard.name_ends), object)[np.argsort(shard.ids)]
     examples = []
-    for label, start, end in zip(shard["labels"], shard["offsets"], shard["offsets"][1:], strict=False):
+    for label, start, end in zip(shard.labels, shard.offsets, shard.offsets[1:], strict=False):
         features = {}
-        for at in range(start, end):
-            name = names[shard["features"][at]]
-            features[name] = features.get(name, 0) + (shard["values"][at] if "values" in shard else 1)
-        examples.append((shard.meta["labels"][label] if label < len(shard.meta["labels"]) else None, features))
+        for entry in range(start, end):
+            name = names[shard.features[entry]]
+            features[name] = features.get(name, 0) + (1 if shard.values is None else shard.values[entry])
+        examples.append((shard.label_names[label] if label < len(shard.label_names) else None, features))
     return examples
 
 

@@ -1,4 +1,4 @@
-"""The command line. Each tool is a module here with a `main(arguments)`."""
+"""The command line. Each tool is a module here with a `main(words)`."""
 
 from __future__ import annotations
 
@@ -6,35 +6,49 @@ import os
 import sys
 
 from perceptron.core.errors import UserError, explain
+from perceptron.core.imports import import_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import NoReturn
 
+# As a shell reports a process that SIGINT or SIGPIPE ended.
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
 
 def _tool(name: str, module: str) -> Callable[[], NoReturn]:
     def run() -> NoReturn:
         # Jobs and blocks fill the cores already, and idle BLAS threads would spin for a tenth of a second.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        arguments = sys.argv[1:]
-        if arguments and arguments[0].startswith("--plan="):
-            from perceptron.pipeline.jobs import run_job
-
-            os._exit(run_job(arguments))  # its output is safely written, and tearing down takes time
+        words = sys.argv[1:]
+        if len(words) == 2 and words[0].startswith("--plan="):
+            _run_as_job(name, words)
         try:
-            __import__(f"{__name__}.{module}", fromlist=["main"]).main(arguments)
+            import_name(f"cli.{module}.main")(words)
             sys.stdout.flush()
         except BrokenPipeError:
-            os._exit(141)  # quietly, as other filters do under `| head`
+            os._exit(_BROKEN_PIPE)  # quietly, as other filters do under `| head`
         except KeyboardInterrupt:
-            sys.exit(130)
+            sys.exit(_INTERRUPTED)
         except (UserError, OSError, MemoryError) as error:
             print(f"{name}: {explain(error)}", file=sys.stderr)
             sys.exit(2)
         sys.exit(0)
 
     return run
+
+
+def _run_as_job(tool: str, words: list[str]) -> NoReturn:
+    from perceptron.pipeline.executor import run_recipe
+
+    status = run_recipe(tool, words)
+    if "mpi4py" in sys.modules:
+        from perceptron.core.ranks import leave
+
+        leave(status)
+    os._exit(status)  # the job's output is safely written, and Python's own clean-up takes time
 
 
 split_train = _tool("split-train", "split")

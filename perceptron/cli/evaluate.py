@@ -2,33 +2,33 @@
 
 import json
 
-from perceptron.cli.arguments import PART, Arguments, model_of, sources_of
+from perceptron.cli.arguments import ToolParser, sources_of
+from perceptron.cli.models import PREDICTION_OPTIONS, model_to_predict_with
 from perceptron.core.errors import UserError, warn
 from perceptron.core.files import NewFile
-from perceptron.data.formats import COLUMNS
-from perceptron.evaluation.display import caveats, table
+from perceptron.evaluation.display import as_json_object, as_table, score_warnings
 from perceptron.evaluation.tagged import evaluate_tagged
-from perceptron.learning.prediction import evaluate
-from perceptron.sequence.perceptron import BIO
+from perceptron.learning.scoring import evaluate
 
 
 def main(words: list[str]) -> None:
-    parser = Arguments("eval-mp", __doc__, "--model chunker.mp --input test.txt --json")
+    parser = ToolParser("eval-mp", __doc__, "--model chunker.mp --input test.txt --json")
     parser.add_argument("--model", help="the model")
     parser.add_input()
     parser.add_argument("--json", action="store_true", help="print JSON, with rates as fractions")
-    parser.add_options([COLUMNS, BIO, PART])
-    arguments = parser.parse_args(words)
-    sources = sources_of(arguments)
-    if arguments.model is not None:
-        scores = evaluate(model_of(arguments), sources)
+    parser.add_options(PREDICTION_OPTIONS, defaults=False)
+    arguments = parser.parse(words)
+    sources, has_model = sources_of(arguments), arguments.model is not None
+    if has_model:
+        scores = evaluate(model_to_predict_with(arguments), sources)
     elif arguments.bio:
         raise UserError("--bio changes what a model predicts, so it needs --model")
     elif arguments.part:
         raise UserError("--part chooses among a model's parts, so it needs --model")
     else:
         scores = evaluate_tagged(sources, arguments.format)
-    for note in caveats(scores, sources[0].name):
-        warn(note)
+    for warning in score_warnings(scores, sources[0].name):
+        warn(warning)
+    text = json.dumps(as_json_object(scores, has_model), indent=2) if arguments.json else as_table(scores)
     with NewFile("-") as file:
-        file.write(f"{json.dumps(scores, indent=2) if arguments.json else table(scores)}\n".encode())
+        file.write(f"{text}\n".encode())

@@ -1,15 +1,17 @@
-"""`perceptron make ...`: the checkout's rules, in any folder. The rules call back with private flags."""
+"""`perceptron make ...`: the checkout's rules, in any folder. The rules call back here with private flags."""
 
 import os
+import shlex
 import shutil
 import signal
 import sys
 
 from perceptron.core import extras
-from perceptron.core.errors import UserError
+from perceptron.core.errors import UserError, warn
+from perceptron.evaluation.display import figure_line, score_warnings
 from perceptron.pipeline import driver, workfolder
-from perceptron.pipeline.graph import RULES, end_with_parent, rule_flags
-from perceptron.pipeline.settings import given_variables, work_folder
+from perceptron.pipeline.graph import end_with_parent, make_letters, rule_flags
+from perceptron.pipeline.settings import Settings, Variables, checked_settings, given_variables, work_folder
 
 _REPORT = "report.html"
 _USAGE = """usage: perceptron make [TARGET] [VARIABLE=value ...]
@@ -21,34 +23,67 @@ example:
 
 
 def main(words: list[str]) -> None:
-    if words[:1] == ["--parent"]:
-        _, parent, _, target = words
-        end_with_parent(int(parent))
-        _make_target(target)
-    elif words[:1] == ["make"]:
-        if not (make := shutil.which("gmake" if sys.platform != "linux" else "make")):
-            raise UserError("GNU Make 4.2.1 or later is needed; install it with apt, conda or brew")
-        os.environ.update(PERCEPTRON_PYTHON=sys.executable, PERCEPTRON_RULES=RULES)
-        os.execv(make, [make, *rule_flags("engines", "settings", "main"), *words[1:]])
-    elif words in (["--help"], ["-h"]):
-        print(_USAGE)
-    else:
-        raise UserError(_USAGE)
+    match words:
+        case ["make", *make_words]:
+            _become_make(make_words)
+        case ["--parent", parent, "--target", target]:
+            end_with_parent(int(parent))
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            _make_target(target, given_variables())
+        case ["--help" | "-h"]:
+            print(_USAGE)
+        case _:
+            raise UserError(_USAGE)
 
 
-def _make_target(target: str) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    given = given_variables()
+def _become_make(words: list[str]) -> None:
+    make = shutil.which("make" if sys.platform == "linux" else "gmake")
+    if not make:
+        raise UserError("GNU Make 4.2.1 or later is needed; install it with apt, conda or brew")
+    os.environ.update(PERCEPTRON_PYTHON=sys.executable, PERCEPTRON_RULES=extras.RULES)
+    os.execv(make, [make, *rule_flags("engines", "settings", "main"), *words])
+
+
+def _make_target(target: str, given: Variables) -> None:
     if target == "all":
-        driver.train(given)
+        _train(given)
     elif target == "status":
-        workfolder.status(work_folder(given), given)
+        print(workfolder.status(work_folder(given), given))
     elif target == "report":
-        run = workfolder.latest_run(work_folder(given), given)
-        extras.require("report")
-        from perceptron.report import write_report
-
-        write_report(run, _REPORT)
-        print(f"wrote {_REPORT}, about: {workfolder.command_line(run)}")
+        _report(given)
     else:
         workfolder.clean(work_folder(given))
+
+
+def _train(given: Variables) -> None:
+    if "t" in make_letters() or "q" in make_letters():
+        raise UserError("make -t and -q do not apply, since no file's time is ever used; try make -n")
+    settings = checked_settings(given)
+    if "n" in make_letters():
+        driver.show_jobs(settings)
+    else:
+        _conclude(settings, driver.train(settings))
+
+
+def _conclude(settings: Settings, result: driver.Result) -> None:
+    for scores, file in (result.dev, settings.dev), (result.test, settings.test):
+        if scores and file:
+            for warning in score_warnings(scores, file):
+                warn(warning)
+    if result.warning:
+        warn(result.warning)
+    print(f"wrote {settings.output}" + (f", from round {result.round}, the best on DEV" if result.dev else ""))
+    if result.test:
+        print(f"test {figure_line(result.test.figures)}")
+    is_installed = extras.HOME == extras.PACKAGE
+    tool = "predict-mp" if is_installed else os.path.relpath(os.path.join(extras.HOME, "bin", "predict-mp"))
+    print(f"to predict: {shlex.join([tool, '--model', settings.output, '--input', settings.test or 'FILE'])}")
+
+
+def _report(given: Variables) -> None:
+    run = workfolder.latest_run(work_folder(given), given)
+    extras.require("report")
+    from perceptron.report import write_report
+
+    write_report(run, _REPORT)
+    print(f"wrote {_REPORT}, about: {workfolder.command_line(run)}")

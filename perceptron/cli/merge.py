@@ -5,37 +5,46 @@ import os
 import re
 import sys
 
-from perceptron.cli.arguments import Arguments, check_standard_input
+from perceptron.cli.arguments import ToolParser, check_standard_input
 from perceptron.core import store
 from perceptron.core.errors import UserError
 from perceptron.core.files import check_output
-from perceptron.core.options import MIX, Option, real
-from perceptron.learning.model_files import read_model
-from perceptron.linear.mixing import check_alike, mix_models
+from perceptron.core.options import MIX, optional, real
+from perceptron.learning.model_files import open_model
+from perceptron.linear.mixing import checked_alike, mix_models
 from perceptron.registry import TYPE
 
-_WEIGHTS = Option("weights", None, lambda text: list(map(real(0), text.split(","))), "one for each model, such as 2,1")
+
+def _parse_shares(text: str) -> list[float]:
+    return [real(0)(number) for number in text.split(",")]
+
+
+_WEIGHTS = optional("weights", _parse_shares, "one for each model, such as 2,1")
+_TYPE = optional("type", TYPE.convert, "refuse models of any other type; mp, logistic and tron can be mixed")
 
 
 def main(words: list[str]) -> None:
-    parser = Arguments("merge-mp", __doc__, "--init round1.mp --output round2.mp shard1.mp shard2.mp")
+    parser = ToolParser("merge-mp", __doc__, "--init round1.mp --output round2.mp shard1.mp shard2.mp")
     parser.add_argument("models", nargs="*", help="the models to mix")
     parser.add_argument("--dir", help="instead, mix the files in this folder ...")
     parser.add_argument("--prefix", help="... whose names start with this")
     parser.add_argument("--output", required=True, help="the model to write")
-    parser.add_argument("--init", help="the models' common start, which --mix adaptive needs; else it is the mean")
+    parser.add_argument(
+        "--init",
+        help="the model that all were trained from. With it, and --mix adaptive, a weight is the mean over just the "
+        "models that changed it; otherwise it is the mean over all",
+    )
     parser.add_argument("--debug", action="store_true", help="list the models")
-    parser.add_options([MIX, _WEIGHTS])
-    parser.add_options([TYPE], defaults=False)
-    arguments = parser.parse_intermixed_args(words)
+    parser.add_options([MIX, _WEIGHTS, _TYPE])
+    arguments = parser.parse(words)
     paths = _paths(arguments)
     check_standard_input([*paths, arguments.init])
     check_output(arguments.output, [])
     shares = arguments.weights or [1.0] * len(paths)
     if len(shares) != len(paths) or not any(shares):
         raise UserError(f"--weights needs {len(paths)} numbers, one for each model, and not all 0")
-    models = {path: read_model(path) for path in paths + ([arguments.init] if arguments.init else [])}
-    check_alike(models, arguments.type)
+    all_paths = [*paths, arguments.init] if arguments.init else paths
+    models = checked_alike({path: open_model(path) for path in all_paths}, arguments.type)
     if arguments.debug:
         print(f"mixing {', '.join(paths)}", file=sys.stderr)
     start = models[arguments.init] if arguments.init and arguments.mix == "adaptive" else None
@@ -43,7 +52,8 @@ def main(words: list[str]) -> None:
 
 
 def _paths(arguments: argparse.Namespace) -> list[str]:
-    if bool(arguments.models) == (arguments.dir is not None or arguments.prefix is not None):
+    by_prefix = arguments.dir is not None or arguments.prefix is not None
+    if bool(arguments.models) == by_prefix:
         raise UserError("name the models, or give --dir and --prefix; see merge-mp --help")
     if arguments.models:
         return arguments.models
@@ -51,9 +61,14 @@ def _paths(arguments: argparse.Namespace) -> list[str]:
     folder = folder or "."
     names = [entry.name for entry in os.scandir(folder) if not entry.is_dir()]
     names = [name for name in names if name.startswith(prefix) and not name.startswith(".")]
-    names.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))  # 2 before 10, for --weights
-    others = [os.path.abspath(path) for path in (arguments.output, arguments.init) if path]
-    paths = [path for name in names if os.path.abspath(path := os.path.join(folder, name)) not in others]
+    paths = [os.path.join(folder, name) for name in sorted(names, key=_with_numbers_padded)]
+    not_to_mix = [os.path.abspath(path) for path in (arguments.output, arguments.init) if path]
+    paths = [path for path in paths if os.path.abspath(path) not in not_to_mix]
     if not paths:
         raise UserError(f"{folder}: has no file whose name starts with {prefix}")
     return paths
+
+
+def _with_numbers_padded(name: str) -> str:
+    """So that `each.2` sorts before `each.10`, as --weights expects."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)

@@ -1,65 +1,121 @@
 """Prints a model's predictions: a new last column for sequences, and a line for each row."""
 
-from functools import partial
+from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
-from perceptron.cli.arguments import PART, Arguments, model_of, sources_of
-from perceptron.cli.dump import one_field
+from perceptron.cli.arguments import ToolParser, sources_of
+from perceptron.cli.models import PREDICTION_OPTIONS, model_to_predict_with, one_field
 from perceptron.core.files import NewFile, check_output
-from perceptron.core.store import Bundle
-from perceptron.data.formats import COLUMNS
-from perceptron.data.formats.blocks import Block
+from perceptron.core.threads import map_in_order
+from perceptron.data.formats.sources import Source
 from perceptron.data.kernels.records import splice
-from perceptron.learning.model import Model, Prediction
-from perceptron.learning.prediction import predict_blocks
-from perceptron.sequence.perceptron import BIO
+from perceptron.data.shard import Shard
+from perceptron.learning.predictor import Labeller, Predictor, Transformer
+from perceptron.learning.scoring import blocks_to_predict, shard_to_predict
 
 
 def main(words: list[str]) -> None:
-    parser = Arguments("predict-mp", __doc__, "--model chunker.mp --input test.txt > tagged.txt")
+    parser = ToolParser("predict-mp", __doc__, "--model chunker.mp --input test.txt > tagged.txt")
     parser.add_argument("--model", required=True, help="the model")
     parser.add_input()
     parser.add_argument("--output", default="-", help="where to write (default: standard output)")
     parser.add_argument("--scores", action="store_true", help="a table with each label's score or probability")
-    parser.add_options([COLUMNS, BIO, PART])
-    arguments = parser.parse_args(words)
-    sources, model = sources_of(arguments), model_of(arguments)
+    parser.add_options(PREDICTION_OPTIONS, defaults=False)
+    arguments = parser.parse(words)
+    sources, model = sources_of(arguments), model_to_predict_with(arguments)
     check_output(arguments.output, [arguments.model, *(source.path for source in sources)])
-    scores = arguments.scores or not model.classifies
-    in_place = model.reader.sequences and not scores
-    render = partial(_tagged if in_place else _table if scores else _lines, model)
-    with NewFile(arguments.output) as file:
-        # The header waits for the first block, so that input which is refused prints nothing.
-        pending = ("\t".join(map(one_field, ["prediction"] * model.classifies + model.labels)) + "\n").encode() * scores
+    _write(_layout_for(model.predictor(), arguments.scores), sources, arguments.output)
+
+
+class _Layout(ABC):
+    """A way to print predictions."""
+
+    header = b""
+    has_scores = False
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor = predictor
+
+    def text_of(self, block: Any) -> bytes | memoryview:
+        return self._text(block, shard_to_predict(self.predictor, block))
+
+    @abstractmethod
+    def _text(self, block: Any, shard: Shard) -> bytes | memoryview: ...
+
+    def after_file(self, last_two_bytes: bytes, is_last_file: bool) -> bytes:
+        """What must follow the output for one input file."""
+        return b""
+
+
+class _TaggedText(_Layout):
+    """The input itself, with each token's label put in."""
+
+    predictor: Labeller
+
+    def _text(self, block: Any, shard: Shard) -> memoryview:
+        labels = self.predictor.predict(shard, with_scores=False).labels
+        return splice(block.text, shard.spans, labels, [label.encode() for label in self.predictor.labels])
+
+    def after_file(self, last_two_bytes: bytes, is_last_file: bool) -> bytes:
+        line_end = b"" if last_two_bytes.endswith(b"\n") else b"\n"
+        needs_blank_line = last_two_bytes != b"\n\n" and not is_last_file  # or two sentences would become one
+        return line_end + b"\n" if needs_blank_line else line_end
+
+
+class _LabelLines(_Layout):
+    predictor: Labeller
+
+    def _text(self, block: Any, shard: Shard) -> bytes:
+        lines = np.array([one_field(label) + "\n" for label in self.predictor.labels], object)
+        return "".join(lines[self.predictor.predict(shard, with_scores=False).labels]).encode()
+
+
+class _ScoreTable(_Layout):
+    """A column for each label's score, after one for the prediction if the model makes one."""
+
+    has_scores = True
+
+    def __init__(self, predictor: Predictor) -> None:
+        super().__init__(predictor)
+        self._labels = [one_field(label) for label in predictor.labels]
+        columns = ["prediction", *self._labels] if isinstance(predictor, Labeller) else self._labels
+        self.header = ("\t".join(columns) + "\n").encode()
+
+    def _text(self, block: Any, shard: Shard) -> bytes:
+        pattern = "\t".join(["%.8g"] * len(self._labels)) + "\n"
+        if isinstance(self.predictor, Labeller):
+            labels, scores = self.predictor.predict(shard, with_scores=True)
+            assert scores is not None
+            pattern = "%s\t" + pattern
+            rows = zip(labels.tolist(), scores.tolist(), strict=True)
+            lines = [pattern % (self._labels[label], *row) for label, row in rows]
+        else:
+            assert isinstance(self.predictor, Transformer)
+            lines = [pattern % tuple(row) for row in self.predictor.transform(shard).tolist()]
+        if shard.bounds is not None:
+            for sentence_end in shard.bounds[1:]:
+                lines[sentence_end - 1] += "\n"
+        return "".join(lines).encode()
+
+
+def _layout_for(predictor: Predictor, with_scores: bool) -> _Layout:
+    if with_scores or not isinstance(predictor, Labeller):
+        return _ScoreTable(predictor)
+    return _TaggedText(predictor) if predictor.model.input.has_sequences else _LabelLines(predictor)
+
+
+def _write(layout: _Layout, sources: list[Source], path: str) -> None:
+    with NewFile(path) as file:
+        header = layout.header  # it waits for the first block, so that input which is refused prints nothing
         for source in sources:
-            ending = b"\n\n"
-            for text in predict_blocks(model, source, render, scores=scores, need_labels=False):
-                file.write(pending)
+            last_two_bytes = b"\n\n"
+            blocks = blocks_to_predict(layout.predictor, source, layout.has_scores, need_labels=False)
+            for text in map_in_order(layout.text_of, blocks):
+                file.write(header)
                 file.write(text)
-                pending, ending = b"", (ending + bytes(text[-2:]))[-2:]
-            if in_place and not ending.endswith(b"\n"):
-                file.write(b"\n")
-            if in_place and ending != b"\n\n" and source is not sources[-1]:
-                file.write(b"\n")
-        file.write(pending)
-
-
-def _tagged(model: Model, block: Block, shard: Bundle, prediction: Prediction) -> memoryview:
-    return splice(block.text, shard["spans"], prediction.labels, [label.encode() for label in model.labels])
-
-
-def _lines(model: Model, block: Block, shard: Bundle, prediction: Prediction) -> memoryview:
-    lines = np.array([one_field(label) + "\n" for label in model.labels], object)
-    return memoryview("".join(lines[prediction.labels]).encode())
-
-
-def _table(model: Model, block: Block, shard: Bundle, prediction: Prediction) -> memoryview:
-    assert prediction.scores is not None
-    names = [f"{one_field(label)}\t" * model.classifies for label in model.labels]
-    pattern = "%s" + "\t".join(["%.8g"] * prediction.scores.shape[1]) + "\n"
-    rows = zip(prediction.labels.tolist(), prediction.scores.tolist(), strict=True)
-    lines = [pattern % (names[label], *scores) for label, scores in rows]
-    for end in shard["bounds"][1:] if "bounds" in shard else []:
-        lines[end - 1] += "\n"
-    return memoryview("".join(lines).encode())
+                header = b""
+                last_two_bytes = (last_two_bytes + bytes(text[-2:]))[-2:]
+            file.write(layout.after_file(last_two_bytes, is_last_file=source is sources[-1]))
+        file.write(header)

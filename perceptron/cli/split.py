@@ -1,62 +1,107 @@
-"""Deals the records of the input to the files PREFIX.1 ... PREFIX.N, never cutting a sentence."""
+"""Deals the records of the input to the files PREFIX.1 ... PREFIX.N, never cutting a sentence.
+
+It needs --formula and --columns only to find the header of a table, and takes train-mp's other flags about the input
+so that one set of them serves both tools.
+"""
 
 import bz2
 import os
+import re
 from contextlib import ExitStack
 
-from perceptron.cli.arguments import Arguments, sources_of
+from perceptron.cli.arguments import ToolParser, description_of, sources_of
 from perceptron.core.errors import UserError, warn
 from perceptron.core.files import check_output, remove, temporary_name
 from perceptron.core.options import SEED, SHARD
+from perceptron.core.records import replace
 from perceptron.core.threads import map_in_order
-from perceptron.data import formats
-from perceptron.data.formats.detect import training_reader
+from perceptron.data.formats import FEATURE_OPTIONS, Needs, reader_for
+from perceptron.data.formats.dialects import Dialect, TableDialect
+from perceptron.data.formats.reader import TextReader
+from perceptron.data.formats.sources import Source
 from perceptron.data.formats.splitting import split
+from perceptron.data.formats.training_input import training_spec
+from perceptron.data.specs import PRECISE
+
+_SHARD_NAME = re.compile(r"(?P<prefix>.*)\.\d+(\.bz2)?", re.DOTALL)
 
 
 def main(words: list[str]) -> None:
-    parser = Arguments("split-train", __doc__, "--input train.txt.gz --shard 10 --prefix work/shard")
+    parser = ToolParser("split-train", __doc__, "--input train.txt.gz --shard 10 --prefix work/shard")
     parser.add_input()
     parser.add_argument("--prefix", required=True, help="the start of each output's name")
     parser.add_argument("--compress", action="store_true", help="write PREFIX.1.bz2 and so on")
     parser.add_argument("--compressed", action="store_true", help="needless: compressed input is recognised")
-    parser.add_options([SHARD, SEED, *formats.DESCRIPTION])
-    arguments = parser.parse_args(words)
+    parser.add_options([SHARD, SEED, *FEATURE_OPTIONS])
+    arguments = parser.parse(words)
+
     sources = sources_of(arguments)
-    reader = training_reader(sources, vars(arguments), {"supervised": False, "numbers": "precise"}, None)
-    if reader.dense:
+    reader = reader_for(training_spec(sources, description_of(arguments), Needs(supervised=False, numbers=PRECISE)))
+    if not isinstance(reader, TextReader):
         raise UserError(f"{sources[0].name}: an array needs no splitting; under make, each job reads its own slab")
     sources = [source for source in sources if not source.is_empty()]
-    dialects = [reader.dialect(source, True) for source in sources]
+    dialects = [reader.dialect(source, need_labels=True) for source in sources]
     for source, dialect in zip(sources, dialects, strict=True):
-        if dialect | {"skip": 0} != dialects[0] | {"skip": 0}:
+        if _without_title(dialect) != _without_title(dialects[0]):
             raise UserError(f"{source.name}: its columns are laid out unlike those of {sources[0].name}")
-    paths = [f"{arguments.prefix}.{n}{'.bz2' * arguments.compress}" for n in range(1, arguments.shard + 1)]
+    suffix = ".bz2" if arguments.compress else ""
+    paths = [f"{arguments.prefix}.{number}{suffix}" for number in range(1, arguments.shard + 1)]
     for path in paths:
         check_output(path, [source.path for source in sources])
     os.makedirs(os.path.dirname(paths[0]) or ".", exist_ok=True)
-    unfinished = [temporary_name(path) for path in paths]
 
-    def append(addition: tuple[str, bytes | memoryview]) -> None:
-        # Files are opened a write at a time, since shards may outnumber descriptors. Joined bzip2 streams are one.
-        path, text = addition
-        if len(text) or not os.path.exists(path):
-            with open(path, "ab") as file:
-                file.write(bz2.compress(text) if arguments.compress else text)
-
-    records = 0
+    record_count = 0
     with ExitStack() as stack:
-        for path in unfinished:
-            stack.callback(remove, path)
-            if header := reader.header(dialects[0]):
-                append((path, header))
-        for _, block, hands in split(reader, sources, dialects, arguments.shard, arguments.seed):
-            reader.check_text(block)
-            records += len(block.starts)
-            list(map_in_order(append, zip(unfinished, (text for text, _ in hands), strict=True)))
-        if not records:
+        files = [_ShardFile(path, arguments.compress) for path in paths]
+        for file in files:
+            stack.callback(remove, file.temporary_path)
+            file.append(reader.header(dialects[0]))
+        for dealt in split(reader, sources, dialects, arguments.shard, arguments.seed):
+            reader.check_text(dealt.block)
+            record_count += dealt.block.record_count
+            list(map_in_order(lambda pair: pair[0].append(pair[1].text), zip(files, dealt.parts, strict=True)))
+        if not record_count:
             raise UserError(f"{sources[0].name}: has no examples")
-        for temporary, path in zip(unfinished, paths, strict=True):
-            os.replace(temporary, path)
-    if records < arguments.shard:
-        warn(f"{records} records for {arguments.shard} shards leave some empty, which train-mp takes only with --init")
+        for file in files:
+            file.finish()
+    if record_count < arguments.shard:
+        warn(f"{record_count} records for {arguments.shard} shards leave some empty")
+
+
+def _without_title(dialect: Dialect) -> Dialect:
+    return replace(dialect, skip=0) if isinstance(dialect, TableDialect) else dialect
+
+
+class _ShardFile:
+    """It is opened for each write, since shards may outnumber descriptors. Joined bzip2 streams read as one."""
+
+    def __init__(self, path: str, compress: bool) -> None:
+        self.path = path
+        self.temporary_path = temporary_name(path)
+        self.compress = compress
+
+    def append(self, text: bytes | memoryview) -> None:
+        if len(text):
+            self._write(text)
+
+    def _write(self, text: bytes | memoryview) -> None:
+        with open(self.temporary_path, "ab") as file:
+            file.write(bz2.compress(text) if self.compress else text)
+
+    def finish(self) -> None:
+        if not os.path.exists(self.temporary_path):
+            self._write(b"")
+        os.replace(self.temporary_path, self.path)
+
+
+def other_shards(source: Source) -> list[Source]:
+    """If it is named as this tool names a shard, the files beside it that are named as others of the same split."""
+    folder, name = os.path.split(source.path)
+    own = _SHARD_NAME.fullmatch(name)
+    if source.is_stream or not own:
+        return []
+    matches = filter(None, map(_SHARD_NAME.fullmatch, sorted(os.listdir(folder or "."))))
+    paths = [
+        os.path.join(folder, found[0]) for found in matches if found["prefix"] == own["prefix"] and found[0] != name
+    ]
+    return [Source(path, source.encoding) for path in paths if os.path.isfile(path)]

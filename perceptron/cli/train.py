@@ -1,59 +1,95 @@
 """Trains a model on one file or shard. With --type, --help also lists that learner's flags."""
 
-import sys
+from __future__ import annotations
 
-from perceptron.cli.arguments import Arguments, sources_of
+import sys
+from typing import TYPE_CHECKING
+
+from perceptron.cli.arguments import ToolParser, description_of, sources_of
 from perceptron.core import store
 from perceptron.core.errors import UserError, warn
 from perceptron.core.files import check_output
-from perceptron.core.options import ITER, MIN_COUNT, MIX, SEED
-from perceptron.core.store import Bundle
-from perceptron.data import formats
-from perceptron.data.formats.detect import training_reader
-from perceptron.evaluation.display import caveats, figures
-from perceptron.learning.model_files import read_model, read_start
-from perceptron.learning.training import new_learner, read_as_one_shard, train
+from perceptron.core.flags import given_values
+from perceptron.core.options import ITER, MIN_COUNT, MIX, PRIOR, SEED
+from perceptron.data.formats import FEATURE_OPTIONS, Description
+from perceptron.data.formats.sources import Source
+from perceptron.data.formats.training_input import read_as_one_shard, training_spec
+from perceptron.data.shard import Shard
+from perceptron.data.specs import InputSpec
+from perceptron.evaluation.display import figure_line, unlabelled_warnings
+from perceptron.learning.learner import State, new_learner
+from perceptron.learning.model import Model
+from perceptron.learning.model_files import open_model
+from perceptron.learning.training import train
+from perceptron.linear.model import LinearModel
 from perceptron.registry import TYPE, learner_class
+
+if TYPE_CHECKING:
+    from perceptron.learning.learner import AnyLearner
 
 _EXAMPLE = "--input train.txt --template window.template --iter 10 --output chunker.mp"
 
 
 def main(words: list[str]) -> None:
     # Which flags there are depends on the learner, so that is read first.
-    parser = Arguments("train-mp", __doc__, _EXAMPLE)
+    parser = ToolParser("train-mp", __doc__, _EXAMPLE)
     parser.add_options([TYPE], defaults=False)
     parser.add_argument("--init", help="a model to continue from; it sets the type, templates and learner's flags")
     first, _ = parser.parse_known_args([word for word in words if word not in ("-h", "--help")])
-    init = read_model(first.init) if first.init else None
-    kind = first.type or (init.meta["type"] if init else TYPE.default)
-    declared = learner_class(kind).declared
+    init = open_model(first.init) if first.init else None
+    type_name = first.type or (init.type if init else TYPE.default)
+    flags = learner_class(type_name).flags
     parser.add_input()
     parser.add_argument("--output", required=True, help="the model to write")
     parser.add_argument("--compressed", action="store_true", help="needless: compressed input is recognised")
     parser.add_argument("--debug", action="store_true", help="print a line for each round")
-    parser.add_options([ITER, SEED, MIX, MIN_COUNT, *formats.DESCRIPTION])
-    parser.add_options(declared, defaults=False)
-    arguments = parser.parse_args(words)
+    parser.add_options([ITER, SEED, MIX, MIN_COUNT, *FEATURE_OPTIONS])
+    parser.add_options(flags, defaults=False)
+    arguments = parser.parse(words)
 
     sources = sources_of(arguments)
     check_output(arguments.output, [source.path for source in sources] + [arguments.template or ""])
-    options = {option.name: getattr(arguments, option.name) for option in declared}
-    if options.get("prior"):
-        init = read_start(arguments.init, options["prior"])
-    learner = new_learner(kind, options, arguments.seed, arguments.mix, init)
-    reader = training_reader(sources, vars(arguments), learner.needs, init.meta["input"] if init else None)
-    learner.check(reader, init)
-    reader, shard = read_as_one_shard(reader, sources)
-    for note in caveats(shard.meta, sources[0].name):
-        warn(note)
-    if not shard.meta["examples"]:
-        if not init:
-            raise UserError(f"{sources[0].name}: has no labelled examples; there is nothing to train on")
-        warn(f"{sources[0].name} has no examples, so the model stays as it was")
+    options = given_values(arguments, flags)
+    if prior_path := PRIOR.value_in(options):
+        prior = open_model(prior_path)
+        init = (init or prior).with_prior(prior, prior_path)
+    learner = new_learner(type_name, options, arguments.seed, arguments.mix, init)
+    spec, shard = _read(sources, description_of(arguments), learner, init)
 
-    def report(number: int, state: Bundle) -> None:
+    def report(number: int, state: State) -> None:
         if arguments.debug:
-            print(f"round {state.meta['round']}  {figures(learner.summary(state.meta))}", file=sys.stderr)
+            print(f"round {state.round}  {figure_line(learner.summary(state))}", file=sys.stderr)
 
-    model = train(learner, reader, [shard], arguments.iter, arguments.min_count, init, report)
+    model = train(learner, spec, [shard], arguments.iter, arguments.min_count, init, report)
     store.save(arguments.output, model, durable=True)
+
+
+def _read(
+    sources: list[Source], description: Description, learner: AnyLearner, init: Model | None
+) -> tuple[InputSpec, Shard]:
+    name = sources[0].name
+    # A split into more shards than records leaves some empty, and a Makefile trains those like the rest. Such a shard
+    # cannot show its format, so the others show it.
+    siblings = [] if init else _siblings_if_spare(sources, learner)
+    spec = training_spec(siblings or sources, description, learner.needs, init.input if init else None)
+    learner.check(spec, init)
+    spec, shard = read_as_one_shard(spec, sources)
+    for warning in unlabelled_warnings(shard.unlabelled, name):
+        warn(warning)
+    if not shard.example_count:
+        if init:
+            warn(f"{name} has no examples, so the model stays as it was")
+        elif siblings:
+            warn(f"{name} is an empty shard, so its model has learned nothing; merge-mp gives it no weight")
+        else:
+            raise UserError(f"{name}: has no labelled examples; there is nothing to train on")
+    return spec, shard
+
+
+def _siblings_if_spare(sources: list[Source], learner: AnyLearner) -> list[Source]:
+    """For an empty shard of a split: another that is not empty. Only models that can be mixed have a use for that."""
+    if len(sources) > 1 or not issubclass(learner.model_type, LinearModel) or not sources[0].is_empty():
+        return []
+    from perceptron.cli.split import other_shards
+
+    return next(([other] for other in other_shards(sources[0]) if not other.is_empty()), [])

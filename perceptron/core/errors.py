@@ -25,14 +25,23 @@ class DamagedFile(UserError):
         self.path = path
 
 
+def require(condition: object, cause: str) -> None:
+    """For checking what a file holds. Whoever opened the file adds its name to the message."""
+    if not condition:
+        raise ValueError(cause)
+
+
 def warn(message: str) -> None:
     print(f"warning: {message}", file=sys.stderr)
 
 
 def explain(error: BaseException) -> str:
+    """The message for an error that the user can mend."""
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return "out of memory; more shards make each job smaller" if isinstance(error, MemoryError) else str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory; more shards make each job smaller"
+    return str(error)
 
 
 def suggestion(word: str, known: list[str]) -> str:
@@ -43,6 +52,11 @@ def suggestion(word: str, known: list[str]) -> str:
     if near := get_close_matches(word.casefold(), by_folded):
         return f"did you mean {' or '.join(by_folded[name] for name in near)}?"
     return f"there are {listing(known, 30)}"
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as `1 row` or `2,000 rows`."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listing(names: list[str], most: int = 8) -> str:

@@ -9,9 +9,17 @@ from perceptron.core.errors import UserError
 PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 # The folder that holds mk/ and bin/: a wheel has them inside the package, a checkout beside it.
 HOME = PACKAGE if os.path.isdir(os.path.join(PACKAGE, "mk")) else os.path.dirname(PACKAGE)
+RULES = os.path.join(HOME, "mk")
 
-MODULES = {"tables": "pyarrow", "mpi": "mpi4py", "estimators": "sklearn", "report": "jinja2"}
-MODULES |= {"netcdf": "netCDF4", "cuda": "cupy"}
+# For each extra, a module that shows whether it is installed.
+MODULES = {
+    "tables": "pyarrow",
+    "mpi": "mpi4py",
+    "estimators": "sklearn",
+    "report": "jinja2",
+    "netcdf": "netCDF4",
+    "cuda": "cupy",
+}
 
 
 def require(extra: str) -> None:

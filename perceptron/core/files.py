@@ -14,7 +14,7 @@ UNFINISHED = ".unfinished-"
 
 
 def temporary_name(path: str) -> str:
-    """A name beside `path` that no other writer has, not even a stray job on another host."""
+    """A name beside `path` that no other writer has, not even a leftover job on another host."""
     return os.path.join(os.path.dirname(path), UNFINISHED + os.urandom(8).hex())
 
 
@@ -24,8 +24,9 @@ def remove(path: str) -> None:
         if os.path.isdir(path) and not os.path.islink(path):
             from shutil import rmtree
 
-            os.rename(path, doomed := temporary_name(path))
-            rmtree(doomed, ignore_errors=True)
+            hidden = temporary_name(path)
+            os.rename(path, hidden)
+            rmtree(hidden, ignore_errors=True)
         else:
             os.remove(path)
     except FileNotFoundError:
@@ -73,8 +74,8 @@ class NewFile:
                     os.fsync(self.file.fileno())
             if self.temporary and error is None:
                 os.replace(self.temporary, self.path)
-        except OSError as late:
-            error = late
+        except OSError as closing_error:
+            error = closing_error
             raise
         finally:
             if self.temporary and error is not None:
@@ -99,7 +100,7 @@ class NewFolder:
             if error is None:
                 os.rename(self.temporary, self.path)
         except OSError:
-            if not os.path.isdir(self.path):  # else a twin job got there first, with the same bytes
+            if not os.path.isdir(self.path):  # or else a second copy of the job got there first, with the same bytes
                 raise
         finally:
             remove(self.temporary)

@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 from perceptron.core.errors import UserError, suggestion
+from perceptron.core.light_typing import Generic, TypeVar
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+OptionValue = bool | int | float | str | None
+# Options by name, as a model keeps a learner's flags. Read one with `Option.value_in`.
+OptionValues = dict[str, OptionValue]
 
-class Option:
-    """`convert` raises ValueError with what it expected. Options whose default is False are switches."""
+Value = TypeVar("Value")
 
-    def __init__(self, name: str, default: Any, convert: Callable[[str], Any], help: str) -> None:
+
+class Option(Generic[Value]):
+    """`convert` makes the value from the user's text, or raises ValueError with what it expected."""
+
+    def __init__(self, name: str, default: Value, convert: Callable[[str], Value], help: str) -> None:
         self.name = name
         self.default = default
         self.convert = convert
@@ -23,14 +30,30 @@ class Option:
     def flag(self) -> str:
         return "--" + self.name.replace("_", "-")
 
-    def value(self, given: object, spelled: str | None = None) -> Any:
+    @property
+    def is_switch(self) -> bool:
+        """Whether its flag alone, with no value, turns it on."""
+        return self.default is False
+
+    def parse(self, given: object, spelled: str | None = None) -> Value:
         """The checked value, or the default for None. `spelled` is the option's name as the user knows it."""
         if given is None:
             return self.default
         try:
             return self.convert(str(given))
         except ValueError as error:
-            raise UserError(f"{spelled or self.flag}={given}: {error}") from None
+            shown = str(given) if str(given).isprintable() else ascii(given)  # the message must stay one line
+            raise UserError(f"{spelled or self.flag}={shown}: {error}") from None
+
+    def value_in(self, options: OptionValues) -> Value:
+        """Its value among options that have been checked, or else its default."""
+        value: Any = options.get(self.name, self.default)
+        return value
+
+
+def optional(name: str, convert: Callable[[str], Value], help: str) -> Option[Value | None]:
+    """An option that is None unless it is given."""
+    return Option(name, None, convert, help)
 
 
 def whole(least: int, most: int = 2**31 - 1) -> Callable[[str], int]:
@@ -58,7 +81,8 @@ def real(least: float, most: float = 1e12, *, above: bool = False) -> Callable[[
 
 def one_of(*names: str, **aliases: str) -> Callable[[str], str]:
     def convert(text: str) -> str:
-        name = aliases.get(text.strip().lower(), text.strip().lower())
+        typed = text.strip().lower()
+        name = aliases.get(typed, typed)
         if name not in names:
             raise ValueError(f"not known; {suggestion(text, list(names))}")
         return name
@@ -75,7 +99,7 @@ def encoding(text: str) -> str:
 
     try:
         "".encode(text)
-    except LookupError:
+    except (LookupError, ValueError):
         raise ValueError("not a known encoding; try utf-8, latin-1, cp1252, utf-16 or shift_jis") from None
     return codecs.lookup(text).name.removesuffix("-sig")
 
@@ -85,5 +109,6 @@ ITER = Option("iter", 10, whole(1, 9999), "rounds at most")
 SEED = Option("seed", 0, whole(0, 2**63 - 1), "decides every random choice")
 MIX = Option("mix", "adaptive", one_of("adaptive", "uniform"), "adaptive, or uniform for the plain mean")
 MIN_COUNT = Option("min_count", 1, whole(1, 2**24), "features seen less often in all the data are dropped")
-PATIENCE = Option("patience", None, whole(1), "stop after this many rounds without a better DEV score")
+PATIENCE = optional("patience", whole(1), "stop after this many rounds without a better DEV score")
 RANKS = Option("ranks", 1, whole(1, 9999), "MPI ranks, for a learner that can use them")
+PRIOR = optional("prior", str, "a model to penalise the distance from, instead of from zero")

@@ -13,7 +13,7 @@ Value = TypeVar("Value")
 class Ranks:
     def __init__(self, count: int = 1, threads: int = 0) -> None:
         self.count = count
-        self.number = 0
+        self.number = 0  # of this rank, from 0
         self.threads = threads or core_count()
         if count == 1:
             return
@@ -29,16 +29,22 @@ class Ranks:
         # Ranks on one host divide its cores, unless the launcher has bound each to cores of its own.
         cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
         neighbours = self.world.Split_type(MPI.COMM_TYPE_SHARED).allgather(cores)
-        self.threads = max(1, self.threads // sum(bool(cores & theirs) for theirs in neighbours))
+        ranks_on_these_cores = sum(bool(cores & theirs) for theirs in neighbours)
+        self.threads = max(1, self.threads // ranks_on_these_cores)
 
-    def add_up(self, array: Any) -> None:
+    @property
+    def is_first(self) -> bool:
+        return self.number == 0
+
+    def allreduce(self, array: Any) -> None:
         """Replaces each rank's array by the sum of all."""
         if self.count > 1:
             from mpi4py import MPI
 
             self.world.Allreduce(MPI.IN_PLACE, array)
 
-    def as_the_first_says(self, value: Value) -> Value:
+    def broadcast(self, value: Value) -> Value:
+        """The first rank's value, on every rank."""
         return self.world.bcast(value) if self.count > 1 else value
 
 

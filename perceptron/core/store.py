@@ -1,155 +1,200 @@
-"""Named arrays plus JSON in one versioned, checksummed, memory-mapped file, in the safetensors layout."""
+"""Saving and loading records. A file's every field is checked against the record's annotation as it is read.
+
+Arrays, and groups of arrays, become the file's arrays. All other fields become its JSON: they may be numbers,
+strings, None, records without arrays, and lists, tuples, dicts and unions of those. A field whose default is None is
+left out while it is None, so such a field can be added without changing the files that do not use it.
+"""
 
 from __future__ import annotations
 
-import _json
-import mmap
-import os
+from io import BytesIO
 
-from perceptron.core.errors import DamagedFile, UserError
+from perceptron.core import bundle
+from perceptron.core.bundle import FORMAT_VERSION, Bundle
+from perceptron.core.errors import DamagedFile
 from perceptron.core.files import NewFile
-from perceptron.core.kernels.hashing import hash64
+from perceptron.core.records import ArrayGroup, ArrayType, Record
+
+__all__ = [
+    "FORMAT_VERSION", "from_bytes", "from_json", "load", "load_without_arrays", "read", "read_every_field", "save",
+    "to_bytes", "to_json", "write",
+]  # fmt: skip
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any, BinaryIO
+    from typing import Any, BinaryIO, TypeVar
 
-    Meta = dict[str, Any]
-else:
-    Meta = dict
+    Loaded = TypeVar("Loaded", bound=Record)
 
-FORMAT_VERSION = 1
-_TYPECODES = {"U8": "B", "U16": "H", "I32": "i", "U32": "I", "I64": "q", "U64": "Q", "F32": "f", "F64": "d"}
-_DTYPES = {code: dtype for dtype, code in _TYPECODES.items()} | {"l": "I64", "L": "U64"}
-# The header opens with the checksum of the rest of itself.
-_OPENING = b'{"__metadata__":{"checksum":"'
-_CHECKED_FROM = len(_OPENING) + 16
-# A mapping keeps a descriptor open, and for a small file it is no faster than a read.
-_MAP_FROM_BYTES = 1 << 16
+_UNION: Any = type(int | None)
+_NONE = type(None)
+_LARGEST_INTEGER = 2**100  # any integer can then be used as a float
 
 
-class Bundle:
-    """JSON-like `meta` and flat arrays. An array from a file is checked when it is first used."""
-
-    def __init__(self, meta: Meta, arrays: dict[str, Any] | None = None) -> None:
-        self.meta = meta
-        self._arrays = {name: memoryview(array) for name, array in (arrays or {}).items()}
-        self._unchecked: dict[str, tuple[str, int]] = {}
-
-    def __getitem__(self, name: str) -> memoryview:
-        if expected := self._unchecked.get(name):
-            path, checksum = expected
-            if hash64(self._arrays[name].cast("B")) != checksum:
-                raise DamagedFile(path, "damaged: its checksum does not match")
-            self._unchecked.pop(name, None)
-        return self._arrays[name]
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._arrays
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._arrays)
-
-    def __or__(self, other: Bundle) -> Bundle:
-        joined = Bundle(self.meta | other.meta, self._arrays | other._arrays)
-        kept = {name: expected for name, expected in self._unchecked.items() if name not in other}
-        joined._unchecked = kept | other._unchecked
-        return joined
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """An estimator's pickle holds its model as a file would."""
-        from io import BytesIO
-
-        write(file := BytesIO(), self)
-        return read, (BytesIO(file.getvalue()), "the pickled model")
-
-    def arrays(self) -> dict[str, memoryview]:
-        return {name: self[name] for name in self}
+def save(path: str, record: Record, durable: bool = False) -> None:
+    with NewFile(path, durable) as file:
+        write(file, record)
 
 
-# Importing `json` would add a third to a training job, so these two call its compiled core.
-class _Decoding:
-    strict = True
-    object_hook = object_pairs_hook = None
-    parse_float = parse_constant = float
-    parse_int = int
+def write(file: BinaryIO, record: Record) -> None:
+    meta, arrays = {}, {}
+    for name, value in _saved_fields(record).items():
+        if isinstance(value, ArrayGroup):
+            prefix = f"{name}." if value.has_prefix else ""
+            arrays.update({prefix + inner: array for inner, array in _saved_fields(value).items()})
+        elif isinstance(value, memoryview):
+            arrays[name] = value
+        else:
+            meta[name] = value
+    bundle.write(file, to_json(meta), arrays)
 
 
-def from_json(text: str) -> Any:
-    return _json.make_scanner(_Decoding)(text, 0)[0]  # type: ignore[arg-type]
+def load(path: str, kind: type[Loaded]) -> Loaded:
+    return _record(kind, bundle.load(path))
+
+
+def load_without_arrays(path: str, kind: type[Loaded]) -> Loaded:
+    """For records that are kept in great numbers, since a file whose arrays are mapped keeps a descriptor open."""
+    return _record(kind, Bundle(path, bundle.load(path).meta, {}, {}))
+
+
+def read(file: BinaryIO, path: str, kind: type[Loaded]) -> Loaded:
+    """The next record in a file that holds several. `path` is for messages."""
+    return _record(kind, bundle.read(file, path))
+
+
+def read_every_field(record: Record) -> None:
+    """Raises DamagedFile now for any damage that using the record would meet later."""
+    for value in record.field_values().values():
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, Record):
+                read_every_field(item)
+
+
+def to_bytes(record: Record) -> bytes:
+    file = BytesIO()
+    write(file, record)
+    return file.getvalue()
+
+
+def from_bytes(content: bytes, kind: type[Loaded]) -> Loaded:
+    return read(BytesIO(content), f"the pickled {kind.__name__}", kind)
 
 
 def to_json(value: object, sort_keys: bool = True) -> str:
-    encoder = _json.make_encoder(None, float, _json.encode_basestring_ascii, None, ":", ",", sort_keys, False, True)
-    return "".join(encoder(value, 0))
+    """Of any value that a record's JSON can hold."""
+    return bundle.to_json(value, _as_json_value, sort_keys)
 
 
-def write(file: BinaryIO, bundle: Bundle) -> None:
-    # The widest items come first, which keeps every array aligned without gaps.
-    names = sorted(bundle, key=lambda name: (-bundle[name].itemsize, name))
-    checksums = {name: hash64(bundle[name].cast("B")) for name in names}
-    described = {"version": str(FORMAT_VERSION), "meta": to_json(bundle.meta), "arrays": to_json(checksums)}
-    entries: Meta = {"__metadata__": {"checksum": "0" * 16, **described}}
-    offset = 0
-    for name in names:
-        array = bundle[name]
-        span = [offset, offset + array.nbytes]
-        entries[name] = {"dtype": _DTYPES[array.format], "shape": [len(array)], "data_offsets": span}
-        offset += array.nbytes
-    header = to_json(entries, sort_keys=False).encode()
-    rest = header[_CHECKED_FROM:] + b" " * (-(len(header) + 8) % 64)
-    file.write((_CHECKED_FROM + len(rest)).to_bytes(8, "little") + _OPENING + b"%016x" % hash64(rest) + rest)
-    for name in names:
-        file.write(bundle[name])
+def from_json(text: str, kind: type[Loaded]) -> Loaded:
+    """A record without arrays. Raises ValueError if the text is not one."""
+    record: Loaded = _value(kind, bundle.from_json(text), Bundle("JSON", {}, {}, {}))
+    read_every_field(record)
+    return record
 
 
-def save(path: str, bundle: Bundle, durable: bool = False) -> None:
-    with NewFile(path, durable) as file:
-        write(file, bundle)
+def _as_json_value(value: Any) -> Any:
+    return _saved_fields(value) if isinstance(value, Record) else float(value)  # such as a NumPy number
 
 
-def read(file: BinaryIO, path: str) -> Bundle:
-    """The next bundle in a file that holds several, copied to memory."""
-    entries = _read_header(file, path)
-    return _unpack(entries, memoryview(file.read(_data_size(entries))), path)
+def _saved_fields(record: Record) -> dict[str, Any]:
+    optional = [name for name, default in record._defaults.items() if default is None]
+    return {name: value for name, value in record.field_values().items() if value is not None or name not in optional}
 
 
-def load(path: str) -> Bundle:
-    with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-        entries = _read_header(file, path)
-        if os.fstat(file.fileno()).st_size < _MAP_FROM_BYTES:
-            return _unpack(entries, memoryview(file.read()), path)
-        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return _unpack(entries, memoryview(mapping)[file.tell() :], path)
+def _record(kind: type[Loaded], file: Bundle) -> Loaded:
+    try:
+        kind = kind.class_for(file.meta)
+    except ValueError as error:
+        raise DamagedFile(file.path, str(error)) from None
+    return _StoredFields(kind, file, file.meta).record()
 
 
-def _read_header(file: BinaryIO, path: str) -> Meta:
-    start = file.read(8 + _CHECKED_FROM)
-    size = int.from_bytes(start[:8], "little") - _CHECKED_FROM
-    if not start[8:].startswith(_OPENING) or not 0 < size < 1 << 28:
-        raise DamagedFile(path, "damaged, or not a file that perceptron wrote")
-    rest = file.read(size)
-    if start[-16:] != b"%016x" % hash64(rest):
-        raise DamagedFile(path, "damaged or cut short")
-    entries = from_json((start[8:] + rest).decode())
-    if (version := int(entries["__metadata__"]["version"])) > FORMAT_VERSION:
-        raise UserError(f"{path}: has format version {version}, from a later release; upgrade perceptron to read it")
-    return entries
+class _StoredFields:
+    """Where one record's fields are in a file: in the JSON object `values`, or in arrays named `prefix` + field."""
+
+    def __init__(self, kind: type[Record], file: Bundle, values: dict[str, Any], prefix: str = "") -> None:
+        self.kind = kind
+        self.file = file
+        self.values = values
+        self.prefix = prefix
+
+    def record(self) -> Any:
+        return self.kind.read_on_demand(self._read)
+
+    def _read(self, name: str) -> Any:
+        annotation = self.kind.field_type(name)
+        choices = _choices(annotation)
+        if _is_subclass(choices[0], ArrayType):
+            if self.prefix + name in self.file.array_names:
+                return self._array(self.prefix + name, choices)
+        elif _is_subclass(choices[0], ArrayGroup):
+            prefix = f"{name}." if choices[0].has_prefix else ""
+            if any(array.startswith(prefix) for array in self.file.array_names):
+                return _StoredFields(choices[0], self.file, {}, prefix).record()
+        elif name in self.values:
+            try:
+                return _value(annotation, self.values[name], self.file)
+            except ValueError:
+                raise DamagedFile(self.file.path, f"damaged: `{name}` holds the wrong kind of value") from None
+        if name not in self.kind._defaults:
+            raise DamagedFile(self.file.path, f"damaged: `{self.prefix}{name}` is missing")
+        return self.kind._defaults[name]
+
+    def _array(self, name: str, choices: list[Any]) -> memoryview:
+        array = self.file.array(name)
+        if not any(choice is not _NONE and choice.typecode == array.format for choice in choices):
+            raise DamagedFile(self.file.path, f"damaged: `{name}` holds the wrong type of number")
+        return array
 
 
-def _data_size(entries: Meta) -> int:
-    return max((entry["data_offsets"][1] for entry in entries.values() if "dtype" in entry), default=0)
+def _choices(annotation: Any) -> list[Any]:
+    """The members of a union, or else the annotation alone."""
+    return list(annotation.__args__) if isinstance(annotation, _UNION) else [annotation]
 
 
-def _unpack(entries: Meta, data: memoryview, path: str) -> Bundle:
-    if len(data) != _data_size(entries):
-        raise DamagedFile(path, "damaged or cut short")
-    described = entries.pop("__metadata__")
-    arrays = {
-        name: data[slice(*entry["data_offsets"])].cast(_TYPECODES[entry["dtype"]])  # type: ignore[call-overload]
-        for name, entry in entries.items()
-    }
-    bundle = Bundle(from_json(described["meta"]), arrays)
-    bundle._unchecked = {name: (path, checksum) for name, checksum in from_json(described["arrays"]).items()}
-    return bundle
+def _is_subclass(annotation: Any, base: type) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, base)
+
+
+def _value(annotation: Any, stored: Any, file: Bundle) -> Any:
+    """The value that some JSON stands for. Raises ValueError unless it fits the annotation."""
+    found = type(stored)
+    if found is int:
+        if annotation in (int, float) and abs(stored) <= _LARGEST_INTEGER:
+            return stored
+    elif found is annotation or (stored is None and annotation is None):
+        return stored
+    if isinstance(annotation, _UNION):
+        return _one_of(_choices(annotation), stored, file)
+    if _is_subclass(annotation, Record) and found is dict:
+        return _StoredFields(annotation.class_for(stored), file, stored).record()
+    container = getattr(annotation, "__origin__", None)  # such as `list`, for `list[str]`
+    parts = list(getattr(annotation, "__args__", []))
+    if container is list and found is list:
+        return _list(parts[0], stored, file)
+    if container is tuple and found is list:
+        return tuple(_value(part, item, file) for part, item in zip(parts, stored, strict=True))
+    if container is dict and found is dict:
+        return {key: _value(parts[1], item, file) for key, item in stored.items()}
+    raise ValueError(f"expected {annotation}")
+
+
+def _list(item_annotation: Any, stored: list[Any], file: Bundle) -> list[Any]:
+    plain_types = {str, float, _NONE}.intersection(_choices(item_annotation))
+    if plain_types.issuperset(map(type, stored)):  # quick, for the millions of means of a wide array
+        return stored
+    return [_value(item_annotation, item, file) for item in stored]
+
+
+def _one_of(choices: list[Any], stored: Any, file: Bundle) -> Any:
+    """Several kinds of record in one union are told apart by the names of their fields."""
+    records = [choice for choice in choices if _is_subclass(choice, Record)]
+    if len(records) > 1 and type(stored) is dict:
+        choices = [record for record in records if record._fields.keys() == stored.keys()]
+    for choice in choices:
+        try:
+            return _value(choice, stored, file)
+        except ValueError:
+            continue
+    raise ValueError(f"expected one of {choices}")

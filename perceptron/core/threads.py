@@ -3,10 +3,12 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+# A function like `map`, which may use threads.
+Map = Callable[[Callable[..., Any], Iterable[Any]], Iterable[Any]]
 
 
 def core_count() -> int:
@@ -14,7 +16,7 @@ def core_count() -> int:
 
 
 def map_in_order(function: Callable[[Item], Result], items: Iterable[Item], workers: int = 0) -> Iterator[Result]:
-    """Like `map`. Only a few items are in hand at a time, so memory does not grow with the stream."""
+    """Like `map`. Only a few items are held at a time, so memory does not grow with the stream."""
     from concurrent.futures import Future, ThreadPoolExecutor
 
     workers = workers or min(core_count(), 8)

@@ -1,48 +1,67 @@
 """Which of a schema's features are columns, and the origin: a point near the data's mean."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from perceptron.core.errors import UserError, listing
-from perceptron.core.kernels.hashing import hash64
-from perceptron.core.store import Bundle
-from perceptron.data.formats.arrays import Array
-from perceptron.data.kernels.builder import BIAS_NAME, TRANSITIONS_NAME
+from perceptron.data.formats.arrays import ArrayReader
+from perceptron.data.keys import BIAS_NAME, TRANSITIONS_NAME, key_of, name_in_training
+from perceptron.data.schema import Schema
+from perceptron.data.specs import ArraySpec, TableSpec
+from perceptron.learning.model import Model
 
 _MOST_LEVELS = 2000
-# Data wider than this must have at least this share of its cells filled, or nearly all the work would be on zeros.
-_WIDE, _LEAST_DENSITY = 10_000, 0.01
+# Data with more columns than this must have this share of its cells filled, or nearly all the work would be on zeros.
+_WIDE = 10_000
+_LEAST_DENSITY = 0.01
+
+
+class DenseColumns(NamedTuple):
+    keys: np.ndarray  # [columns], ascending
+    origin: np.ndarray  # [columns]
 
 
 def keys_of(names: list[str]) -> np.ndarray:
-    return np.array([hash64(name.encode()) for name in names], np.uint64)
+    return np.array([key_of(name) for name in names], np.uint64)
 
 
-def choose_columns(schema: Bundle) -> tuple[np.ndarray, np.ndarray]:
-    """(keys, origin)."""
-    spec, rows = schema.meta["input"], sum(schema.meta["shard_sizes"])
-    if spec["format"] == "array":
-        means = Array(spec).means
-        return np.arange(len(means), dtype=np.uint64), means
-    scalings = dict(zip(spec.get("columns", []), spec.get("scaling", []), strict=True))
-    means_by_name = {name: scaling[0] for name, scaling in scalings.items() if scaling}
-    # A missing number is left at 0, which is its column's mean.
-    unwanted = [name for name in (BIAS_NAME, TRANSITIONS_NAME) if name not in means_by_name]
-    unwanted += [f"{name}=NA" for name in means_by_name]
-    keys = np.setdiff1d(schema["keys"], keys_of(unwanted), assume_unique=True)
-    by_key = dict(zip(keys_of([*means_by_name]).tolist(), means_by_name.values(), strict=True))
-    categories = [name for name in scalings if name not in means_by_name]
-    levels = len(keys) - len(means_by_name)
-    if categories and (levels > _MOST_LEVELS or levels >= rows > 10 * len(categories)):
-        raise UserError(
-            f"the categories ({listing(categories)}) have {levels:,} levels in {rows:,} rows; "
-            "leave ids and free text out of FORMULA (--formula), as in '~ . - id'"
-        )
-    filled = np.sum(schema["counts"], dtype=float) / max(rows * len(keys), 1)
-    if rows and len(keys) > _WIDE and filled < _LEAST_DENSITY:
-        raise UserError(
-            f"this learner is for dense data, and {len(keys):,} columns are {1 - filled:.2%} zeros; "
-            "drop the rare ones with MIN_COUNT (--min-count)"
-        )
+def choose_columns(schema: Schema, init: Model | None) -> DenseColumns:
+    if isinstance(schema.input, ArraySpec):
+        means = ArrayReader(schema.input).column_means
+        return DenseColumns(np.arange(len(means), dtype=np.uint64), means)
+
+    scaling = schema.input.column_scaling() if isinstance(schema.input, TableSpec) else {}
+    means_by_name = {name: offset_and_scale[0] for name, offset_and_scale in scaling.items() if offset_and_scale}
+    unwanted = [BIAS_NAME] if schema.has_feature_b else [BIAS_NAME, TRANSITIONS_NAME]
+    unwanted += [f"{name}=NA" for name in means_by_name]  # a missing number stays 0, which is its column's mean
+    keys = np.setdiff1d(schema.keys, keys_of(unwanted), assume_unique=True)
+    if init:
+        keys = np.union1d(keys, init.keys)
+
+    _check_levels([name for name in scaling if name not in means_by_name], len(keys) - len(means_by_name), schema)
+    _check_density(len(keys), schema)
     if not len(keys):
         raise UserError("the input has no columns to learn from; check FORMULA (--formula) and MIN_COUNT (--min-count)")
-    return keys, np.array([by_key.get(key, 0.0) for key in keys.tolist()])
+    means_by_key = {key_of(name_in_training(name)): mean for name, mean in means_by_name.items()}
+    return DenseColumns(keys, np.array([means_by_key.get(key, 0.0) for key in keys.tolist()], float))
+
+
+def _check_levels(categories: list[str], level_count: int, schema: Schema) -> None:
+    rows = schema.example_count
+    has_level_for_each_row = level_count >= rows and rows > 10 * len(categories)
+    if categories and (level_count > _MOST_LEVELS or has_level_for_each_row):
+        raise UserError(
+            f"the categories ({listing(categories)}) have {level_count:,} levels in {rows:,} rows; "
+            "leave ids and free text out of FORMULA (--formula), as in '~ . - id'"
+        )
+
+
+def _check_density(width: int, schema: Schema) -> None:
+    if schema.example_count and width > _WIDE:
+        density = np.sum(schema.counts, dtype=float) / (schema.example_count * width)
+        if density < _LEAST_DENSITY:
+            raise UserError(
+                f"this learner is for dense data, and {width:,} columns are {1 - density:.2%} zeros; "
+                "drop the rare ones with MIN_COUNT (--min-count)"
+            )

@@ -24,11 +24,11 @@ class Device:
         return np.from_dlpack(array)
 
     def transfer(self, tiles: Iterable[np.ndarray]) -> Iterator[Tensor]:
-        """Each is good until the next is asked for."""
+        """The tiles on the device. Each is valid only until the next is asked for."""
         return map(self.xp.asarray, tiles)
 
-    def tiles(self, rows: Rows, breadth: int) -> Iterator[Tile]:
-        xp, spans = self.xp, list(rows.spans(breadth, self.tile_values))
+    def tiles(self, rows: Rows, results_a_row: int) -> Iterator[Tile]:
+        xp, spans = self.xp, list(rows.spans(results_a_row, self.tile_values))
         shift = xp.asarray(rows.shift.astype(rows.dtype))
         weights = None if rows.weights is None else xp.asarray(rows.weights)
         for span, raw in zip(spans, self.transfer(rows[span] for span in spans), strict=True):
@@ -48,10 +48,10 @@ class Device:
 
     def add_to_nearest(self, tile: Tile, centres: Centres, sums: Tensor, masses: Tensor) -> Tensor:
         """Adds each row to its nearest centre's cluster. Returns the squared distances, less the rows' norms."""
-        xp, ranking = self.xp, centres.ranking(tile.values)
-        chosen = xp.argmin(ranking, axis=1)[:, None] == xp.arange(masses.shape[0])
-        self.add_shares(tile, xp.astype(chosen, ranking.dtype), sums, masses)
-        return xp.min(ranking, axis=1)
+        xp, distances = self.xp, centres.relative_distances(tile.values)
+        chosen = xp.argmin(distances, axis=1)[:, None] == xp.arange(masses.shape[0])
+        self.add_shares(tile, xp.astype(chosen, distances.dtype), sums, masses)
+        return xp.min(distances, axis=1)
 
 
 class Cpu(Device):
@@ -69,9 +69,10 @@ class Cpu(Device):
         return values, norms
 
     def add_to_nearest(self, tile: Tile, centres: Centres, sums: Tensor, masses: Tensor) -> Tensor:
-        products, found = centres.factors @ tile.values.T, np.empty((2, len(tile.values)), tile.values.dtype)
-        add_to_nearest(tile.values, tile.weights, products, centres.norms, sums, masses, found)
-        return found[1]
+        products = centres.factors @ tile.values.T
+        clusters_and_distances = np.empty((2, len(tile.values)), tile.values.dtype)
+        add_to_nearest(tile.values, tile.weights, products, centres.norms, sums, masses, clusters_and_distances)
+        return clusters_and_distances[1]
 
 
 class Cuda(Device):

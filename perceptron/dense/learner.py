@@ -1,147 +1,143 @@
 """The learner that runs the reductions which its type names, all on each tile while it is loaded."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from perceptron.core.errors import UserError
-from perceptron.core.options import Option, one_of, real, whole
-from perceptron.core.store import Bundle, Meta
-from perceptron.data.formats.reader import Reader
+from perceptron.core.records import F64, Array, replace
+from perceptron.data.formats import Needs
+from perceptron.data.specs import CENTRED, InputSpec, TableSpec
 from perceptron.dense.clusters import Fuzzy, KMeans
-from perceptron.dense.columns import choose_columns, keys_of
+from perceptron.dense.columns import DenseColumns, choose_columns
 from perceptron.dense.devices import DEVICES, check_gpu
-from perceptron.dense.pca import Pca, check_size
-from perceptron.dense.reduction import Arrays, Reduction
-from perceptron.dense.seeding import Sample
+from perceptron.dense.flags import COMPONENTS, DEVICE, FUZZIFIER, TOL, K
+from perceptron.dense.model import Clusters, DenseModel, DenseTraining
+from perceptron.dense.pca import TallPca, WidePca, choose_pca
+from perceptron.dense.reduction import Reduction
+from perceptron.dense.seeding import Sampling, clusterings_in
+from perceptron.dense.state import DenseChange, DenseState, flat
 from perceptron.dense.tiles import Rows
-from perceptron.learning.learner import Learner, Plan
+from perceptron.learning.learner import ShardLearner
 
-K = Option("k", 8, whole(1, 1 << 20), "how many clusters, or components")
-COMPONENTS = Option("components", None, whole(1), "pca: how many components, where that is not --k")
-FUZZIFIER = Option("fuzzifier", 2.0, real(1, 10, above=True), "fuzzy: the higher, the more the clusters overlap")
-TOL = Option("tol", 1e-4, real(0, 1), "stop when the centres' squared moves are this share of a cluster's variance")
-DEVICE = Option("device", "cpu", one_of(*DEVICES), "cpu, or cuda for an NVIDIA GPU")
+if TYPE_CHECKING:
+    from perceptron.data.schema import Schema
+    from perceptron.data.shard import Shard
+    from perceptron.evaluation.metrics import Figure
+    from perceptron.learning.model import Model, ModelFields
 
-_REDUCTIONS = {kind.name: kind for kind in (Sample, KMeans, Fuzzy, Pca)}
-_CLUSTERINGS = ("kmeans", "fuzzy")
-# These arrays are points: about the origin in a state, and in the input's own terms in a model.
-_POINTS = ("kmeans.centres", "fuzzy.centres", "pca.mean")
+_REDUCTION_TYPES: list[type[Reduction]] = [Sampling, KMeans, Fuzzy, TallPca, WidePca]
+_REDUCTIONS = {reduction.name: reduction for reduction in _REDUCTION_TYPES}
 
 
-class Dense(Learner):
-    """A state's meta lists the reductions that are `due` in the next round."""
-
-    declared = (K, COMPONENTS, FUZZIFIER, TOL, DEVICE)
-    supervised = False
-    numbers = "centred"
-    converges = True
+class Dense(ShardLearner[DenseState, DenseChange, DenseModel]):
+    state_type = DenseState
+    change_type = DenseChange
+    model_type = DenseModel
+    flags = (K, COMPONENTS, FUZZIFIER, TOL, DEVICE)
+    needs = Needs(supervised=False, numbers=CENTRED)
+    may_finish_early = True
 
     @property
     def clusterings(self) -> list[str]:
-        return [name for name in self.type.split("+") if name in _CLUSTERINGS]
+        return clusterings_in(self.settings.type)
 
-    def check(self, reader: Reader, init: Bundle | None) -> None:
-        if init and self.clusterings and (name := _centres_in(init, self.type)):
-            if (k := len(init[name]) // len(init["keys"])) != self.options["k"]:
-                raise UserError(f"--k={self.options['k']}: the model to continue from has {k} centres; leave it unset")
-            init = None  # it suits
-        super().check(reader, init)
-        if any(len(term) > 1 for term in reader.spec.get("terms", [])):
-            raise UserError(f"FORMULA (--formula): the {self.type} learner takes plain columns, and no crosses")
-        if self.options["device"] == "cuda":
+    def can_continue(self, init: Model) -> bool:
+        return bool(self.clusterings and clusterings_in(init.type))
+
+    def check(self, spec: InputSpec, init: Model | None) -> None:
+        super().check(spec, init)
+        if init and (their_k := K.value_in(init.options)) != self.option(K):
+            raise UserError(f"--k={self.option(K)}: the model to continue from has {their_k} centres; leave it unset")
+        if isinstance(spec, TableSpec) and spec.crosses():
+            raise UserError(
+                f"FORMULA (--formula): the {self.settings.type} learner takes plain columns, and no crosses"
+            )
+        if self.option(DEVICE) == "cuda":
             check_gpu()
 
-    def plan(self, shards: int, rounds: int) -> Plan:
-        return Plan(rounds if self.clusterings else 1, shards)
+    def round_limit(self, requested: int) -> int:
+        return requested if self.clusterings else 1
 
-    def start(self, schema: Bundle, init: Bundle | None) -> Bundle:
-        keys, origin = choose_columns(schema)
-        rows, arrays = sum(schema.meta["shard_sizes"]), {"keys": keys, "origin": origin}
-        due = self.clusterings if init or not self.clusterings else ["sample"]
-        if "pca" in self.type:
-            check_size(rows, len(keys))
-            due = [*due, "pca"]
-        for name in self.clusterings if init else []:
-            assert init
-            centres = np.zeros((self.options["k"], len(keys)))  # a column that is new has been 0 so far
-            centres[:, np.searchsorted(keys, init["keys"])] = np.reshape(
-                init[_centres_in(init, name)], (len(centres), -1)
-            )
-            arrays[f"{name}.centres"] = centres - origin
-        meta = {"round": init.meta["training"]["round"] if init else 0, "rows": rows, "due": due}
-        return Bundle(meta | {"clusterings": self.clusterings}, _flat(arrays))
+    def start(self, schema: Schema, init: DenseModel | None) -> DenseState:
+        columns = choose_columns(schema, init)
+        due = [Sampling.name] if self.clusterings and not init else self.clusterings
+        if "pca" in self.settings.type.split("+"):
+            due.append(choose_pca(schema.example_count, len(columns.keys)))
+        kmeans = fuzzy = None
+        if init and "kmeans" in self.clusterings:
+            kmeans = _inherited(init.kmeans or init.fuzzy, init, columns)
+        if init and "fuzzy" in self.clusterings:
+            fuzzy = _inherited(init.fuzzy or init.kmeans, init, columns)
+        return DenseState(
+            round=init.training.round if init else 0,
+            keys=columns.keys.data,
+            origin=flat(columns.origin),
+            row_count=schema.example_count,
+            due=due,
+            kmeans=kmeans,
+            fuzzy=fuzzy,
+        )
 
     def _reductions(self, names: list[str], width: int) -> list[Reduction]:
-        return [_REDUCTIONS[name](self.options, self.seed, width) for name in names]
+        return [_REDUCTIONS[name](self.settings, width) for name in names]
 
-    def step(self, state: Bundle, shard: Bundle, number: int) -> Bundle:
-        rows, device = Rows(shard, state["keys"], np.asarray(state["origin"])), DEVICES[self.options["device"]]()
-        reductions = self._reductions(state.meta["due"], rows.width)
-        for reduction in reductions:
-            reduction.begin(state, rows, device)
-        for tile in device.tiles(rows, self.options["k"] if self.clusterings else 0):
-            for reduction in reductions:
-                reduction.add(tile)
-        return _change({each.name: each.end() for each in reductions}, rows.width)
+    def step(self, state: DenseState, shard: Shard, job: int) -> DenseChange:
+        rows, device = Rows(shard, state.keys, np.asarray(state.origin)), DEVICES[self.option(DEVICE)]()
+        accumulators = [reduction.begin(state, rows, device) for reduction in self._reductions(state.due, rows.width)]
+        for tile in device.tiles(rows, self.option(K) if self.clusterings else 0):
+            for accumulator in accumulators:
+                accumulator.add(tile)
+        change = DenseChange(due=state.due, width=rows.width)
+        for accumulator in accumulators:
+            change = accumulator.finish(change)
+        return change
 
-    def combine(self, changes: list[Bundle]) -> Bundle:
-        meta = changes[0].meta
-        reductions = self._reductions(meta["due"], meta["width"])
-        totals = {each.name: each.combine([_part(change, each.name) for change in changes]) for each in reductions}
-        return _change(totals, meta["width"])
+    def combine(self, changes: list[DenseChange]) -> DenseChange:
+        total = DenseChange(due=changes[0].due, width=changes[0].width)
+        for reduction in self._reductions(total.due, total.width):
+            total = reduction.combine(changes, total)
+        return total
 
-    def advance(self, state: Bundle, total: Bundle) -> Bundle:
-        arrays: Arrays = {}
-        figures: Meta = {}
-        due = []
-        for reduction in self._reductions(state.meta["due"], total.meta["width"]):
-            its_arrays, its_figures, its_due = reduction.advance(state, _part(total, reduction.name))
-            arrays |= its_arrays
-            figures |= its_figures
-            due += its_due
-        meta = {"round": state.meta["round"] + 1, "due": due, "converged": not due, "figures": figures}
-        return state | Bundle(meta, _flat(arrays))
+    def advance(self, state: DenseState, total: DenseChange) -> DenseState:
+        state = replace(state, round=state.round + 1, due=[], figures=[])
+        for reduction in self._reductions(total.due, total.width):
+            state = reduction.advance(state, total)
+        return replace(state, finished=not state.due)
 
-    def summary(self, state: Meta) -> dict[str, float]:
-        return state["figures"]
+    def summary(self, state: DenseState) -> list[Figure]:
+        return state.figures
 
-    def shortfall(self, state: Meta) -> str | None:
-        if state["due"]:
-            return f"the centres of {' and '.join(state['due'])} were still moving; raise ITER (--iter) to go on"
+    def warning(self, state: DenseState) -> str | None:
+        if state.due:
+            return f"the centres of {' and '.join(state.due)} were still moving; raise ITER (--iter) to go on"
         return None
 
-    def export(self, state: Bundle, schema: Bundle) -> Bundle:
-        origin = np.asarray(state["origin"])
-        points = {name: np.reshape(state[name], (-1, len(origin))) + origin for name in _POINTS if name in state}
-        options = {name: value for name, value in self.options.items() if name != DEVICE.name}
-        meta = {"options": options, "training": {"round": state.meta["round"], "converged": not state.meta["due"]}}
-        return Bundle(meta, state.arrays() | _flat(points))
+    def export(self, state: DenseState, schema: Schema, common: ModelFields) -> DenseModel:
+        origin = np.asarray(state.origin)
+
+        def in_input_terms(points: Array) -> F64:
+            return flat(np.reshape(points, (-1, len(origin))) + origin)
+
+        common["keys"] = state.keys
+        # Where a model was trained does not bind those who train it further.
+        common["options"] = {name: value for name, value in common["options"].items() if name != DEVICE.name}
+        return DenseModel(
+            **common,
+            origin=state.origin,
+            kmeans=Clusters(centres=in_input_terms(state.kmeans.centres)) if state.kmeans else None,
+            fuzzy=Clusters(centres=in_input_terms(state.fuzzy.centres)) if state.fuzzy else None,
+            pca=replace(state.pca, mean=in_input_terms(state.pca.mean)) if state.pca else None,
+            training=DenseTraining(round=state.round, converged=not state.due),
+        )
 
 
-def starting_model(centres: np.ndarray, names: list[str] | None = None) -> Bundle:
-    """The `init` that starts from these [clusters, columns]. Unless the input is an array, columns need `names`."""
-    keys = np.arange(centres.shape[1], dtype=np.uint64) if names is None else keys_of(names)
-    order = np.argsort(keys)
-    spelled = [names[column].encode() if names else b"" for column in order]
-    arrays = {"keys": keys[order], "kmeans.centres": centres[:, order].astype(float)}
-    arrays["names"] = np.frombuffer(b"".join(spelled), np.uint8)
-    arrays["name_ends"] = np.cumsum([len(name) for name in spelled], dtype=np.uint64)
-    meta = {"type": "kmeans", "options": {"k": len(centres)}, "labels": [], "training": {"round": 0}}
-    return Bundle(meta, _flat(arrays))
-
-
-def _centres_in(model: Bundle, preferred: str) -> str:
-    """The name of an array of centres, or nothing."""
-    return next((name for part in (preferred, *_CLUSTERINGS) if (name := f"{part}.centres") in model), "")
-
-
-def _flat(arrays: Arrays) -> Arrays:
-    return {name: array.ravel() for name, array in arrays.items()}
-
-
-def _change(parts: dict[str, Arrays], width: int) -> Bundle:
-    arrays = {f"{part}.{name}": array for part, arrays in parts.items() for name, array in arrays.items()}
-    return Bundle({"due": [*parts], "width": width}, _flat(arrays))
-
-
-def _part(change: Bundle, part: str) -> Arrays:
-    return {name.partition(".")[2]: np.asarray(change[name]) for name in change if name.startswith(f"{part}.")}
+def _inherited(clusters: Clusters | None, init: DenseModel, columns: DenseColumns) -> Clusters:
+    """A model's centres as a state holds them. A column that is new has been 0 so far."""
+    assert clusters
+    old_centres = np.reshape(clusters.centres, (-1, len(init.keys)))
+    centres = np.zeros((len(old_centres), len(columns.keys)))
+    centres[:, np.searchsorted(columns.keys, init.keys)] = old_centres
+    return Clusters(centres=flat(centres - columns.origin))

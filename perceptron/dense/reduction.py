@@ -1,53 +1,52 @@
-"""What k-means, fuzzy k-means, PCA and the drawing of a sample have in common."""
+"""A reduction is one use of a round's pass over the rows: k-means, fuzzy k-means, PCA, or drawing a sample."""
+
+from abc import ABC, abstractmethod
 
 import numpy as np
 
-from perceptron.core.store import Bundle, Meta
 from perceptron.dense.devices import Device
+from perceptron.dense.flags import K
+from perceptron.dense.state import DenseChange, DenseState
 from perceptron.dense.tiles import Rows, Tile
+from perceptron.learning.learner import LearnerSettings
 
-Arrays = dict[str, np.ndarray]
+
+class Accumulator(ABC):
+    """A reduction's work on one shard."""
+
+    @abstractmethod
+    def add(self, tile: Tile) -> None: ...
+
+    @abstractmethod
+    def finish(self, change: DenseChange) -> DenseChange:
+        """The change with this reduction's fields filled in."""
 
 
-class Reduction:
-    """One use of a round's pass: `begin`, `add` each tile and `end` in a job, then `combine` and `advance`.
-
-    Arrays arrive flat in `combine` and `advance`, as files hold them. All rows are about the state's origin.
-    """
-
+class Reduction(ABC):
     name: str
 
-    def __init__(self, options: Meta, seed: int, width: int) -> None:
-        self.options, self.seed, self.width = options, seed, width
-        self.k: int = options["k"]
+    def __init__(self, settings: LearnerSettings, width: int) -> None:
+        self.settings = settings
+        self.width = width  # the number of columns
+        self.k = K.value_in(settings.options)
 
-    def begin(self, state: Bundle, rows: Rows, device: Device) -> None:
-        self.rows, self.device, self.xp = rows, device, device.xp
+    @abstractmethod
+    def begin(self, state: DenseState, rows: Rows, device: Device) -> Accumulator: ...
 
-    def add(self, tile: Tile) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def combine(self, changes: list[DenseChange], total: DenseChange) -> DenseChange:
+        """The total with this reduction's fields filled in from the changes."""
 
-    def end(self) -> Arrays:
-        raise NotImplementedError
+    @abstractmethod
+    def advance(self, state: DenseState, total: DenseChange) -> DenseState:
+        """The state with this reduction's results. It adds to `figures`, and to `due` whatever is still needed."""
 
-    def combine(self, changes: list[Arrays]) -> Arrays:
-        raise NotImplementedError
-
-    def advance(self, state: Bundle, total: Arrays) -> tuple[Arrays, Meta, list[str]]:
-        """(the state's new arrays, figures to show, the reductions that the next round needs for it)."""
-        raise NotImplementedError
-
-
-def added(changes: list[Arrays], *names: str) -> Arrays:
-    return {name: sum((change[name] for change in changes[1:]), changes[0][name]) for name in names}
-
-
-def joined(changes: list[Arrays], *names: str) -> Arrays:
-    return {name: np.concatenate([change[name] for change in changes]) for name in names}
+    def as_rows(self, values: memoryview | np.ndarray) -> np.ndarray:
+        return np.asarray(values).reshape(-1, self.width)
 
 
 def lowest(values: np.ndarray, count: int) -> np.ndarray:
-    """The places of the `count` lowest, lowest first. Ties go to the earlier place."""
+    """The positions of the `count` lowest, lowest first. Ties go to the earlier position."""
     bound = np.partition(values, count)[count] if count < len(values) else np.inf
-    places = np.flatnonzero(values <= bound)
-    return places[np.argsort(values[places], kind="stable")[:count]]
+    positions = np.flatnonzero(values <= bound)
+    return positions[np.argsort(values[positions], kind="stable")[:count]]

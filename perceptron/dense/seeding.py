@@ -1,7 +1,8 @@
 """The first centres: k-means++ and some rounds of Lloyd, on a weighted sample that no sharding can change.
 
-A row's lot, between 0 and 1, is a hash of its values and the seed. The sample has the rows with the lowest lots, and
-those with the lowest lot per squared length, which brings in small, remote groups as k-means++ on all the data would.
+Each row gets a random number between 0 and 1, which is a hash of its values and the seed. One half of the sample is
+the rows whose numbers are lowest. The other is those whose numbers are lowest when divided by their squared lengths,
+which brings in small, remote groups, as k-means++ on all the data would.
 """
 
 from math import log
@@ -10,101 +11,152 @@ import numpy as np
 
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.hashing import derive_seed
-from perceptron.core.store import Bundle, Meta
-from perceptron.data.formats.arrays import dense_shard
+from perceptron.core.records import replace
+from perceptron.data.formats.array_shards import dense_shard
 from perceptron.dense.clusters import KMeans
 from perceptron.dense.devices import Cpu, Device
 from perceptron.dense.kernels.rows import hash_rows
-from perceptron.dense.reduction import Arrays, Reduction, joined, lowest
+from perceptron.dense.model import Clusters
+from perceptron.dense.reduction import Accumulator, Reduction, lowest
+from perceptron.dense.state import DenseChange, DenseState, SampledRows, flat, joined
 from perceptron.dense.tiles import Centres, Rows, Tile
+from perceptron.evaluation.metrics import Metric
+
+SAMPLED_ROWS = Metric(name="sampled_rows", title="sampled rows", higher_is_better=True)
 
 _MOST_SAMPLE_VALUES = 1 << 21
 _LLOYD_ROUNDS = 20
-# Starts are tried while all of them together take about this many multiplications a round.
-_MOST_TRIES, _TRYING_BUDGET = 10, 1 << 24
+# Several starts are tried, as long as a round of them all takes no more than this many multiplications.
+_MOST_TRIES = 10
+_MOST_MULTIPLICATIONS = 1 << 24
+# Starts whose inertias differ by less than this share ended alike, and rounding must not choose between them.
+_TIE = 1e-6
 
 
-class Sample(Reduction):
+def clusterings_in(type_name: str) -> list[str]:
+    return [part for part in type_name.split("+") if part in ("kmeans", "fuzzy")]
+
+
+class SampleAccumulator(Accumulator):
+    def __init__(self, rows: Rows, device: Device, seed: int, half_size: int) -> None:
+        self.rows = rows
+        self.device = device
+        self.seed = seed
+        self.half_size = half_size
+        self.hashes = np.empty(rows.count, np.uint64)
+        self.norms = device.xp.zeros(rows.count, dtype=device.xp.float64)
+
+    def add(self, tile: Tile) -> None:
+        hash_rows(self.rows[tile.span], self.seed, self.hashes[tile.span])
+        self.norms[tile.span] = self.device.xp.astype(tile.norms, self.device.xp.float64)
+
+    def finish(self, change: DenseChange) -> DenseChange:
+        norms = self.device.to_host(self.norms)
+        kept, weights = _draw(self.hashes, norms, self.rows.weights_or_ones(), self.half_size)
+        sample = SampledRows(
+            rows=flat(self.rows.centred(kept)),
+            hashes=self.hashes[kept].data,
+            norms=flat(norms[kept]),
+            weights=flat(weights),
+        )
+        return replace(change, sample=sample)
+
+
+class Sampling(Reduction):
     name = "sample"
 
     @property
-    def size(self) -> int:
-        """Of each of its halves."""
+    def half_size(self) -> int:
         return max(5 * self.k, min(2048 + 50 * self.k, _MOST_SAMPLE_VALUES // self.width))
 
-    def begin(self, state: Bundle, rows: Rows, device: Device) -> None:
-        super().begin(state, rows, device)
-        self.hashes = np.empty(rows.count, np.uint64)
-        self.norms = self.xp.zeros(rows.count, dtype=self.xp.float64)
+    def begin(self, state: DenseState, rows: Rows, device: Device) -> Accumulator:
+        return SampleAccumulator(rows, device, derive_seed("sample", self.settings.seed), self.half_size)
 
-    def add(self, tile: Tile) -> None:
-        hash_rows(self.rows[tile.span], derive_seed("sample", self.seed), self.hashes[tile.span])
-        self.norms[tile.span] = self.xp.astype(tile.norms, self.xp.float64)
+    def combine(self, changes: list[DenseChange], total: DenseChange) -> DenseChange:
+        parts = [change.sample for change in changes if change.sample]
+        rows = self.as_rows(joined([part.rows for part in parts]))
+        hashes, norms = joined([part.hashes for part in parts]), joined([part.norms for part in parts])
+        kept, weights = _draw(hashes, norms, joined([part.weights for part in parts]), self.half_size)
+        sample = SampledRows(
+            rows=flat(rows[kept]), hashes=hashes[kept].data, norms=flat(norms[kept]), weights=flat(weights)
+        )
+        return replace(total, sample=sample)
 
-    def end(self) -> Arrays:
-        weights = np.ones(self.rows.count) if self.rows.weights is None else self.rows.weights
-        places, sample = self._drawn(self.hashes, self.device.to_host(self.norms), weights)
-        return sample | {"rows": self.rows.centred(places)}
-
-    def combine(self, changes: list[Arrays]) -> Arrays:
-        places, sample = self._drawn(**joined(changes, "hashes", "norms", "weights"))
-        return sample | {"rows": joined(changes, "rows")["rows"].reshape(-1, self.width)[places]}
-
-    def _drawn(self, hashes: np.ndarray, norms: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, Arrays]:
-        """(the places of the rows to keep, in order of hash, and their arrays). Equal rows become one."""
-        counted = np.flatnonzero(weights > 0)
-        hashes, first, groups = np.unique(hashes[counted], return_index=True, return_inverse=True)
-        norms, weights = norms[counted[first]], np.bincount(groups, weights[counted]).astype(float)
-        kept = np.union1d(*(lowest(priority, self.size) for priority in _priorities(hashes, norms)))
-        return counted[first[kept]], {"hashes": hashes[kept], "norms": norms[kept], "weights": weights[kept]}
-
-    def advance(self, state: Bundle, total: Arrays) -> tuple[Arrays, Meta, list[str]]:
-        rows, weights = total["rows"].reshape(-1, self.width), total["weights"]
+    def advance(self, state: DenseState, total: DenseChange) -> DenseState:
+        assert total.sample
+        rows = self.as_rows(total.sample.rows)
         if len(rows) < self.k:
             raise UserError(f"--k={self.k} needs as many different rows, and there are {len(rows)}; lower it")
-        if len(rows) >= self.size:  # a row stands for the inverse of its chance to be drawn
-            plain, remote = (np.sort(each)[self.size - 1] for each in _priorities(total["hashes"], total["norms"]))
-            weights = weights / np.clip(remote * total["norms"], plain, 1)
-        random = np.random.default_rng(derive_seed("centres", self.seed))
-        tries = min(max(_TRYING_BUDGET // (rows.size * self.k), 1), _MOST_TRIES)
-        starts = [self._refined(rows, weights, _plus_plus(rows, weights, self.k, random)) for _ in range(tries)]
-        # Starts that end alike differ only by rounding, which must not choose between them.
+        weights = np.asarray(total.sample.weights) / self._chances(total.sample)
+        random = np.random.default_rng(derive_seed("centres", self.settings.seed))
+        tries = min(max(_MOST_MULTIPLICATIONS // (rows.size * self.k), 1), _MOST_TRIES)
+        starts = [self._refined(state, rows, weights, _plus_plus(rows, weights, self.k, random)) for _ in range(tries)]
         least = min(inertia for inertia, _ in starts)
-        centres = next(centres for inertia, centres in starts if inertia <= least * (1 + 1e-6))
-        names = state.meta["clusterings"]
-        return {f"{name}.centres": centres for name in names}, {"sampled_rows": len(rows)}, names
+        best = next(clusters for inertia, clusters in starts if inertia <= least * (1 + _TIE))
+        clusterings = clusterings_in(self.settings.type)
+        return replace(
+            state,
+            kmeans=best if "kmeans" in clusterings else None,
+            fuzzy=best if "fuzzy" in clusterings else None,
+            due=[*state.due, *clusterings],
+            figures=[*state.figures, SAMPLED_ROWS.of(len(rows))],
+        )
 
-    def _refined(self, rows: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> tuple[float, np.ndarray]:
-        """(inertia, centres)."""
-        shard, lloyd, cpu = dense_shard(rows, weights), KMeans(self.options, self.seed, self.width), Cpu()
-        sample = Rows(shard, shard["keys"], np.zeros(self.width))
+    def _chances(self, sample: SampledRows) -> np.ndarray:
+        """[rows]: how likely each was to be drawn. A row stands for the inverse of that many."""
+        hashes, norms = np.asarray(sample.hashes), np.asarray(sample.norms)
+        if len(hashes) < self.half_size:
+            return np.ones(len(hashes))
+        plain_cut, remote_cut = (np.sort(priority)[self.half_size - 1] for priority in _priorities(hashes, norms))
+        return np.clip(remote_cut * norms, plain_cut, 1)
+
+    def _refined(
+        self, state: DenseState, rows: np.ndarray, weights: np.ndarray, centres: np.ndarray
+    ) -> tuple[float, Clusters]:
+        """The inertia and the centres after some rounds of Lloyd's algorithm on the sample."""
+        shard, lloyd, cpu = dense_shard(rows, weights), KMeans(self.settings, self.width), Cpu()
+        sample = Rows(shard, shard.keys, np.zeros(self.width))
         tiles = list(cpu.tiles(sample, self.k))
+        state = replace(state, kmeans=Clusters(centres=flat(centres)))
         for _ in range(_LLOYD_ROUNDS):
-            state = Bundle({}, {"kmeans.centres": centres.ravel()})
-            lloyd.begin(state, sample, cpu)
+            accumulator = lloyd.begin(state, sample, cpu)
             for tile in tiles:
-                lloyd.add(tile)
-            arrays, figures, due = lloyd.advance(state, lloyd.end())
-            centres = arrays["kmeans.centres"]
-            if not due:
+                accumulator.add(tile)
+            change = accumulator.finish(DenseChange(due=[lloyd.name], width=self.width))
+            state = lloyd.advance(replace(state, due=[], figures=[]), change)
+            if not state.due:
                 break
-        return figures["inertia"], centres
+        assert state.kmeans
+        (inertia,) = state.figures
+        return inertia.value, state.kmeans
+
+
+def _draw(hashes: np.ndarray, norms: np.ndarray, weights: np.ndarray, half_size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the rows to keep, in order of hash, and their weights. Equal rows become one."""
+    candidates = np.flatnonzero(weights > 0)
+    distinct_hashes, first, groups = np.unique(hashes[candidates], return_index=True, return_inverse=True)
+    distinct = candidates[first]
+    plain, remote = _priorities(distinct_hashes, norms[distinct])
+    kept = np.union1d(lowest(plain, half_size), lowest(remote, half_size))
+    return distinct[kept], np.bincount(groups, weights[candidates])[kept]
 
 
 def _priorities(hashes: np.ndarray, norms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    lots = (hashes + 1.0) / 2.0**64
-    return lots, lots / np.maximum(norms, 1e-200)
+    """For the two halves of the sample. The lowest are drawn."""
+    uniform = (hashes + 1.0) / 2.0**64
+    return uniform, uniform / np.maximum(norms, 1e-200)
 
 
 def _plus_plus(rows: np.ndarray, weights: np.ndarray, k: int, random: np.random.Generator) -> np.ndarray:
     """Greedy k-means++ (Arthur and Vassilvitskii 2007): of a few rows drawn by squared distance, take the best."""
-    everyone, chosen = Centres(np, rows), []
-    squares, odds = np.full(len(rows), np.inf), weights
+    all_rows, chosen = Centres(np, rows), []
+    squares = np.full(len(rows), np.inf)  # from each row to the nearest that is chosen
+    odds = weights
     for number in range(k):
-        draws = 2 + int(log(k)) if number else 1
-        drawn = random.choice(len(rows), draws, p=odds / odds.sum())
-        after = np.minimum(squares, everyone.squared_distances(rows[drawn], everyone.norms[drawn]))
-        best = (after @ weights).argmin()
+        drawn = random.choice(len(rows), 2 + int(log(k)) if number else 1, p=odds / odds.sum())
+        squares_if_chosen = np.minimum(squares, all_rows.squared_distances(rows[drawn], all_rows.norms[drawn]))
+        best = (squares_if_chosen @ weights).argmin()
         chosen.append(drawn[best])
-        squares, odds = after[best], after[best] * weights + np.finfo(float).tiny
+        squares = squares_if_chosen[best]
+        odds = squares * weights + np.finfo(float).tiny
     return rows[chosen]

@@ -4,32 +4,23 @@ import os
 from typing import Any
 
 from perceptron.core.errors import UserError
-from perceptron.data.formats import reader_class
+from perceptron.core.imports import import_name
 from perceptron.estimators.base import Estimator
 from perceptron.estimators.dense import PCA, FuzzyKMeans, KMeans
 from perceptron.estimators.forest import RandomForest
 from perceptron.estimators.linear import LogisticRegression, Perceptron
 from perceptron.estimators.tagger import SequenceTagger
-from perceptron.learning.model_files import read_model
+from perceptron.learning.model_files import open_trained_model
+from perceptron.registry import entry_for
 
 __all__ = ["FuzzyKMeans", "KMeans", "LogisticRegression", "PCA", "Perceptron", "RandomForest", "SequenceTagger", "load"]
-
-_BY_TYPE: dict[str, type[Estimator]] = {
-    "mp": Perceptron,
-    "logistic": LogisticRegression,
-    "tron": LogisticRegression,
-    "forest": RandomForest,
-    "kmeans": KMeans,
-    "fuzzy": FuzzyKMeans,
-    "pca": PCA,
-}
 
 
 def load(path: str | os.PathLike[str], part: str | None = None) -> Any:
     """The fitted estimator for a model file. `part` picks from a model such as `kmeans+pca`; by default the first."""
-    bundle = read_model(os.fspath(path))
-    parts = bundle.meta["type"].split("+")
-    if part not in (None, *parts):
-        raise UserError(f"{os.fspath(path)}: has no part {part}; its type is {bundle.meta['type']}")
-    sequences = reader_class(bundle.meta["input"]["format"]).sequences
-    return (SequenceTagger if sequences else _BY_TYPE[part or parts[0]])._holding(bundle)
+    model = open_trained_model(os.fspath(path), part)
+    candidates: list[type[Estimator]] = list(map(import_name, entry_for(part or model.type).estimators))
+    for estimator in candidates:
+        if estimator._takes_sequences == model.input.has_sequences:
+            return estimator._fitted_as(model)
+    raise UserError(f"{os.fspath(path)}: there is no estimator for a model of type {model.type}; use predict-mp")

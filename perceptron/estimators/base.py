@@ -1,10 +1,12 @@
 """What the estimators share: settings in scikit-learn's words, threads, and the model file."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -17,21 +19,28 @@ from perceptron.core import store
 from perceptron.core.errors import BadRecord
 from perceptron.core.files import check_output
 from perceptron.core.options import ITER, MIN_COUNT, MIX, SEED, SHARD, Option
-from perceptron.core.store import Bundle
-from perceptron.data.formats.reader import Reader
+from perceptron.core.threads import Map
 from perceptron.data.formats.splitting import shards_of
-from perceptron.learning.learner import Learner
-from perceptron.learning.model_files import model_for
-from perceptron.learning.training import Map, new_learner, train
+from perceptron.data.shard import Shard
+from perceptron.data.specs import InputSpec
+from perceptron.learning.learner import State, new_learner
+from perceptron.learning.model import Model
+from perceptron.learning.predictor import Predictor
+from perceptron.learning.training import train
 from perceptron.registry import learner_class
+
+if TYPE_CHECKING:
+    from perceptron.learning.learner import AnyLearner
+
+Value = TypeVar("Value")
 
 
 class Estimator(BaseEstimator):
-    """A subclass names its learner in `_type`, and which parameter gives each of that learner's flags in `_flags`."""
+    _type: str  # the TYPE that it trains
+    _parameters: dict[Option[Any], str]  # for each of the learner's flags that it offers, the parameter that gives it
+    _takes_sequences = False
 
-    _type: str
-    _flags: dict[str, str]
-    _bundle: Bundle
+    _model: Model  # once it is fitted
     n_shards: int
     n_jobs: int | None
     random_state: Any
@@ -40,10 +49,10 @@ class Estimator(BaseEstimator):
         """Writes the model file that the tools, `make INIT=` and `perceptron.load` read."""
         check_is_fitted(self)
         check_output(os.fspath(path), [])
-        store.save(os.fspath(path), self._bundle, durable=True)
+        store.save(os.fspath(path), self._model, durable=True)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_bundle")
+        return hasattr(self, "_model")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -51,59 +60,60 @@ class Estimator(BaseEstimator):
         return tags
 
     @classmethod
-    def _holding(cls, bundle: Bundle) -> Self:
-        options = bundle.meta["options"]
-        estimator = cls(**{name: options[flag] for flag, name in cls._flags.items() if flag in options})
-        estimator._bundle = bundle
-        estimator._describe()
+    def _fitted_as(cls, model: Model) -> Self:
+        known = {name: flag for flag, name in cls._parameters.items() if flag.name in model.options}
+        estimator = cls(**{name: flag.value_in(model.options) for name, flag in known.items()})
+        estimator._model = model
+        estimator._set_attributes()
         return estimator
 
-    def _describe(self) -> None:
+    def _set_attributes(self) -> None:
         """Sets the fitted attributes that follow from the model alone."""
 
-    @property
-    def _model(self) -> Any:
+    def _predictor(self) -> Predictor:
         check_is_fitted(self)
-        return model_for(self._bundle)
+        return self._model.predictor()
 
-    def _setting(self, option: Option, name: str) -> Any:
-        return option.value(getattr(self, name, None), name)
+    def _setting(self, option: Option[Value], parameter: str) -> Value:
+        """The checked value of a parameter; the option's default if this estimator lacks it."""
+        return option.parse(getattr(self, parameter, None), spelled=parameter)
 
-    def _learner(self) -> Learner:
-        declared = {option.name: option for option in learner_class(self._type).declared}
-        options = {flag: self._setting(declared[flag], name) for flag, name in self._flags.items() if flag in declared}
+    def _learner(self) -> AnyLearner:
+        flags = [flag for flag in learner_class(self._type).flags if flag in self._parameters]
+        options = {flag.name: self._setting(flag, self._parameters[flag]) for flag in flags}
         if isinstance(self.random_state, Integral):
             seed = self._setting(SEED, "random_state")
         else:
             seed = int(check_random_state(self.random_state).randint(2**31))
-        return new_learner(self._type, options, seed, self._setting(MIX, "mix"), None)
+        return new_learner(self._type, options, seed, self._setting(MIX, "mix"))
 
-    def _dealt(self, count: int, learner: Learner) -> list[NDArray[np.intp]]:
+    def _records_of_shards(self, record_count: int, learner: AnyLearner) -> list[NDArray[np.intp]]:
         """The numbers of each shard's records, as the split of a file would deal them."""
-        shards = self._setting(SHARD, "n_shards")
-        chosen = np.asarray(shards_of(count, 0, shards, learner.seed))
-        return np.split(np.argsort(chosen, kind="stable"), np.cumsum(np.bincount(chosen, minlength=shards))[:-1])
+        shard_count = self._setting(SHARD, "n_shards")
+        chosen = np.asarray(shards_of(record_count, 0, shard_count, learner.settings.seed))
+        shard_ends = np.cumsum(np.bincount(chosen, minlength=shard_count))
+        return np.split(np.argsort(chosen, kind="stable"), shard_ends[:-1])
 
     @contextmanager
     def _threads(self) -> Iterator[Map]:
         """A `map` on joblib's threads."""
         with Parallel(self.n_jobs, require="sharedmem") as parallel:
 
-            def each(function: Callable[..., Any], items: Iterable[Any]) -> Iterable[Any]:
+            def parallel_map(function: Callable[..., Any], items: Iterable[Any]) -> Iterable[Any]:
                 return parallel(map(delayed(function), items))
 
             try:
-                yield each
+                yield parallel_map
             except BadRecord as bad:
                 raise ValueError(str(bad)) from None
 
     def _train(
-        self, learner: Learner, reader: Reader, shards: list[Bundle], each: Map, init: Bundle | None = None
+        self, learner: AnyLearner, spec: InputSpec, shards: list[Shard], parallel_map: Map, init: Model | None = None
     ) -> None:
-        def note_round(number: int, state: Bundle) -> None:
+        def note_round(number: int, state: State) -> None:
             self.n_iter_ = number
 
         rounds, min_count = self._setting(ITER, "n_iter"), self._setting(MIN_COUNT, "min_count")
         threads = effective_n_jobs(self.n_jobs)
-        self._bundle = train(learner, reader, shards, rounds, min_count, init, note_round, each, threads)
-        self._describe()
+        self._model = train(learner, spec, shards, rounds, min_count, init, note_round, parallel_map, threads)
+        self._set_attributes()

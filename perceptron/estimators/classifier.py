@@ -11,13 +11,16 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, validate_data
 
-from perceptron.core.store import Bundle
-from perceptron.data.dataset import as_number, shortest_form
-from perceptron.data.formats import reader_for
+from perceptron.core.records import replace
+from perceptron.data.building import with_summary
+from perceptron.data.labels import as_number, shortest_form
+from perceptron.data.shard import Shard
+from perceptron.data.specs import InputSpec
 from perceptron.estimators.base import Estimator
-from perceptron.estimators.frames import is_frame
-from perceptron.estimators.rows import checked_matrix, frame_shards, matrix_shards, shards_to_predict
-from perceptron.learning.model import Prediction
+from perceptron.estimators.rows import checked_matrix, frame_shards, is_frame, matrix_shards, shards_to_predict
+from perceptron.learning.predictor import Labeller, Prediction
+
+_UNNAMED_LABEL = "(label)"
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -26,82 +29,101 @@ class Classifier(ClassifierMixin, Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """X is an array, a sparse matrix, or a data frame, whose text and categorical columns are categories."""
-        learner, label = self._learner(), getattr(y, "name", None)
-        if framed := is_frame(X):
+        learner, label_column, has_names = self._learner(), getattr(y, "name", None), is_frame(X)
+        if has_names:
             validate_data(self, X, y, skip_check_array=True)
         else:
             X = checked_matrix(self, X, reset=True)
             validate_data(self, y=y, skip_check_array=True, reset=False)
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-        check_consistent_length(X, y)
-        if y.dtype == object and any(each is None for each in y):
-            raise ValueError("y contains None; leave out the rows that have no label")
-        check_classification_targets(y)
-        classes, codes = np.unique(y, return_inverse=True)
-        names = _label_names(classes)
-        weights = (_checked_weights(sample_weight, len(y)) * compute_sample_weight(self.class_weight, y)).astype(
-            np.float32
-        )
-        dealt = self._dealt(len(y), learner)
-        with self._threads() as each:
-            if framed:
-                reader, shards = frame_shards(X, len(dealt), learner, each)
-                label = label if isinstance(label, str) and label not in reader.spec["columns"] else "(label)"
-                reader = reader_for(reader.spec | {"supervised": True, "label": label})
+        y = _checked_targets(X, y)
+        classes, labels = np.unique(y, return_inverse=True)
+        label_names = _label_names(classes)
+        weights = _checked_weights(sample_weight, len(y)) * compute_sample_weight(self.class_weight, y)
+        rows_of_shards = self._records_of_shards(len(y), learner)
+
+        with self._threads() as parallel_map:
+            spec: InputSpec
+            if has_names:
+                spec, shards = frame_shards(X, rows_of_shards, learner.needs, parallel_map)
+                is_usable = isinstance(label_column, str) and label_column not in spec.columns
+                spec = replace(spec, supervised=True, label=label_column if is_usable else _UNNAMED_LABEL)
             else:
-                reader, shards = matrix_shards(X, dealt, learner, each)
+                spec, shards = matrix_shards(X, rows_of_shards, learner.needs, parallel_map)
             shards = [
-                shard | _targets(names, codes[rows], weights[rows]) for shard, rows in zip(shards, dealt, strict=True)
+                _with_targets(shard, label_names, labels[rows], weights[rows].astype(np.float32))
+                for shard, rows in zip(shards, rows_of_shards, strict=True)
             ]
-            self._train(learner, reader, shards, each)
+            self._train(learner, spec, shards, parallel_map)
         self.classes_ = classes
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        chosen = np.concatenate([prediction.labels for prediction in self._predictions(X, scores=False)])
-        return self.classes_[np.argsort(self._places())[chosen]]
+        labels = np.concatenate([prediction.labels for prediction in self._predictions(X, with_scores=False)])
+        return self.classes_[np.argsort(self._labels_of_classes())[labels]]
 
     def _scores(self, X: Any) -> NDArray[np.float64]:
-        scores: list[Any] = [prediction.scores for prediction in self._predictions(X, scores=True)]
-        return np.concatenate(scores, dtype=np.float64)[:, self._places()]
+        """[rows, classes]."""
+        scores: list[Any] = [prediction.scores for prediction in self._predictions(X, with_scores=True)]
+        return np.concatenate(scores, dtype=np.float64)[:, self._labels_of_classes()]
 
-    def _predictions(self, X: Any, scores: bool) -> Iterator[Prediction]:
-        model = self._model
-        return (model.predict(shard, scores) for shard in shards_to_predict(self, model, X))
+    def _predictions(self, X: Any, with_scores: bool) -> Iterator[Prediction]:
+        labeller = self._predictor()
+        assert isinstance(labeller, Labeller)
+        return (labeller.predict(shard, with_scores) for shard in shards_to_predict(self, labeller, X))
 
-    def _places(self) -> list[int]:
-        """Of `classes_` among the model's labels."""
-        places = {label: place for place, label in enumerate(self._bundle.meta["labels"])}
-        return [places[name] for name in _label_names(self.classes_)]
+    def _labels_of_classes(self) -> list[int]:
+        """The position of each of `classes_` among the model's labels, which may be in another order."""
+        positions = {label: position for position, label in enumerate(self._model.labels)}
+        return [positions[name] for name in _label_names(self.classes_)]
 
-    def _describe(self) -> None:
-        labels = self._bundle.meta["labels"]
-        values: list[Any] = [{"false": False, "true": True}.get(label) for label in labels]
-        values = [*map(as_number, labels)] if None in values else values
-        self.classes_ = np.array(labels if None in values or {np.inf, -np.inf} & {*values} else values)
+    def _set_attributes(self) -> None:
+        self.classes_ = np.array(_classes_of(self._model.labels))
+
+
+def _classes_of(labels: list[str]) -> list[Any]:
+    """A model keeps labels as text. They become bools if all can, or else numbers if all can."""
+    if set(labels) <= {"false", "true"}:
+        return [label == "true" for label in labels]
+    numbers = [as_number(label) for label in labels]
+    return labels if any(number is None or abs(number) == np.inf for number in numbers) else numbers
 
 
 def _label_names(classes: NDArray[Any]) -> list[str]:
     """As a file would spell them."""
-    names = [shortest_form(str(each).lower() if isinstance(each, bool) else str(each)) for each in classes.tolist()]
+    names = [shortest_form(str(value).lower() if isinstance(value, bool) else str(value)) for value in classes.tolist()]
     if "" in names or len(set(names)) < len(names):
         raise ValueError("a class must not be empty, nor the same number as another in a different spelling")
     return names
 
 
-def _checked_weights(given: Any, count: int) -> NDArray[np.float64]:
+def _checked_targets(X: Any, y: Any) -> NDArray[Any]:
+    y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+    check_consistent_length(X, y)
+    if y.dtype == object and any(target is None for target in y):
+        raise ValueError("y contains None; leave out the rows that have no label")
+    check_classification_targets(y)
+    return y
+
+
+def _checked_weights(given: Any, row_count: int) -> NDArray[np.float64]:
     if given is None:
-        return np.ones(count)
+        return np.ones(row_count)
     weights = check_array(given, ensure_2d=False, ensure_non_negative=True, input_name="sample_weight")
-    if weights.shape != (count,):
+    if weights.shape != (row_count,):
         raise ValueError(
-            f"sample_weight must have one number for each of the {count} rows, not the shape {weights.shape}"
+            f"sample_weight must have one number for each of the {row_count} rows, not the shape {weights.shape}"
         )
-    if not weights.any():
-        raise ValueError("sample_weight must have at least one weight that is not zero")
     return weights
 
 
-def _targets(names: list[str], codes: NDArray[np.intp], weights: NDArray[np.float32]) -> Bundle:
-    meta = {"labels": names, "label_counts": np.bincount(codes, minlength=len(names)).tolist()}
-    return Bundle(meta, {"labels": codes.astype(np.uint32)} | ({"weights": weights} if (weights != 1).any() else {}))
+def _with_targets(
+    shard: Shard, label_names: list[str], labels: NDArray[np.intp], weights: NDArray[np.float32]
+) -> Shard:
+    shard = replace(
+        shard,
+        label_names=label_names,
+        label_counts=np.bincount(labels, minlength=len(label_names)).tolist(),
+        labels=labels.astype(np.uint32).data,
+        weights=weights.data if (weights != 1).any() else None,
+    )
+    return with_summary(shard)

@@ -7,73 +7,75 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from perceptron.core.options import SHARD
-from perceptron.core.store import Bundle
 from perceptron.data.formats.arrays import array_shards
-from perceptron.dense.learner import starting_model
+from perceptron.data.shard import Shard
+from perceptron.data.specs import InputSpec
+from perceptron.dense.flags import DEVICE, FUZZIFIER, TOL, K
+from perceptron.dense.given_centres import model_of_centres
+from perceptron.dense.predictors import ClusterPredictor, DensePredictor, PcaPredictor
 from perceptron.estimators.base import Estimator
-from perceptron.estimators.frames import is_frame
-from perceptron.estimators.rows import checked_matrix, frame_shards, matrix_shards, shards_to_predict
+from perceptron.estimators.rows import checked_matrix, frame_shards, is_frame, matrix_shards, shards_to_predict
+from perceptron.learning.model import Model
 
 
-class Unsupervised(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class DenseEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """X is an array, a sparse matrix or a data frame."""
-        learner, count = self._learner(), self._setting(SHARD, "n_shards")
-        names = None  # of the columns, where the model goes by them
-        # One BLAS thread for each of ours.
-        with threadpool_limits(1), self._threads() as each:
+        learner = self._learner()
+        spec: InputSpec
+        # Our threads fill the cores, so each gets one BLAS thread.
+        with threadpool_limits(1), self._threads() as parallel_map:
             if is_frame(X):
                 validate_data(self, X, skip_check_array=True)
-                reader, shards = frame_shards(X, count, learner, each)
-                names = reader.spec["columns"]
+                spec, shards = frame_shards(X, self._records_of_shards(len(X), learner), learner.needs, parallel_map)
+                column_names = spec.columns
             elif sparse.issparse(X := checked_matrix(self, X, reset=True)):
-                reader, shards = matrix_shards(X, self._dealt(X.shape[0], learner), learner, each)
-                names = [*map(str, range(X.shape[1]))]
+                spec, shards = matrix_shards(
+                    X, self._records_of_shards(X.shape[0], learner), learner.needs, parallel_map
+                )
+                column_names = list(map(str, range(X.shape[1])))
             else:
-                reader, shards = array_shards(X, count, each=each)
-            self._train(learner, reader, shards, each, self._start(names))
+                spec, shards = array_shards(X, self._setting(SHARD, "n_shards"), parallel_map)
+                column_names = None
+            self._train(learner, spec, shards, parallel_map, self._starting_model(spec, column_names))
         return self
 
-    def transform(self, X: Any) -> NDArray[np.float64]:
-        model = self._model
-        return np.concatenate([model.predict(shard, True).scores for shard in self._shards(X)])
-
-    def _start(self, names: list[str] | None) -> Bundle | None:
+    def _starting_model(self, spec: InputSpec, column_names: list[str] | None) -> Model | None:
         return None
 
-    @property
-    def _model(self) -> Any:
-        return super()._model.parts()[self._type]
+    def _predictor(self) -> DensePredictor:
+        check_is_fitted(self)
+        predictor = self._model.parts()[self._type].predictor()
+        assert isinstance(predictor, DensePredictor)
+        return predictor
 
     @property
     def _n_features_out(self) -> int:
-        return len(self._model.labels)
+        return len(self._predictor().labels)
 
-    def _shards(self, X: Any) -> Iterator[Bundle]:
-        return shards_to_predict(self, self._model, X)
+    def _shards(self, X: Any) -> Iterator[Shard]:
+        return shards_to_predict(self, self._predictor(), X)
 
     def _figure(self, X: Any) -> float:
         """The one that `eval-mp` prints."""
-        model = self._model
-        (figure,) = model.figures(sum(map(model.measure, self._shards(X)))).values()
-        return float(figure)
+        predictor = self._predictor()
+        return predictor.figure(np.sum([predictor.measure(shard) for shard in self._shards(X)], axis=0)).value
 
-    def _by_column(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """A sparse matrix's columns of zeros are none of the model's."""
-        model = self._model
-        if model.reader.spec["format"] != "libsvm":
+    def _with_zero_columns(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """A sparse matrix's columns of zeros are none of the model's, so they are put back here."""
+        if self._model.input.format != "libsvm":
             return values
-        columns = [*map(int, model.columns)]
+        columns = list(map(int, self._predictor().column_names))
         spread = np.zeros((*values.shape[:-1], getattr(self, "n_features_in_", max(columns) + 1)))
         spread[..., columns] = values
         return spread
 
 
-class Clustering(ClusterMixin, Unsupervised):
+class Clustering(ClusterMixin, DenseEstimator):
     init: Any
     n_clusters: int
 
@@ -82,14 +84,25 @@ class Clustering(ClusterMixin, Unsupervised):
         return self
 
     def predict(self, X: Any) -> NDArray[np.int32]:
-        model = self._model
-        return np.concatenate([model.predict(shard, False).labels for shard in self._shards(X)]).astype(np.int32)
+        predictor = self._predictor()
+        labels = [predictor.predict(shard, with_scores=False).labels for shard in self._shards(X)]
+        return np.concatenate(labels).astype(np.int32)
+
+    def transform(self, X: Any) -> NDArray[np.float64]:
+        predictor = self._predictor()
+        scores: list[Any] = [predictor.predict(shard, with_scores=True).scores for shard in self._shards(X)]
+        return np.concatenate(scores)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the objective on X."""
         return -self._figure(X)
 
-    def _start(self, names: list[str] | None) -> Bundle | None:
+    def _predictor(self) -> ClusterPredictor:
+        predictor = super()._predictor()
+        assert isinstance(predictor, ClusterPredictor)
+        return predictor
+
+    def _starting_model(self, spec: InputSpec, column_names: list[str] | None) -> Model | None:
         if self.init is None:
             return None
         if isinstance(self.init, str):
@@ -97,24 +110,38 @@ class Clustering(ClusterMixin, Unsupervised):
         centres = check_array(self.init, input_name="init")
         if centres.shape != (self.n_clusters, self.n_features_in_):
             raise ValueError(f"init must have the shape {self.n_clusters, self.n_features_in_}, not {centres.shape}")
-        return starting_model(centres, names)
+        return model_of_centres(centres, spec, column_names)
 
-    def _describe(self) -> None:
-        self.cluster_centers_ = self._by_column(self._model.centres)
+    def _set_attributes(self) -> None:
+        self.cluster_centers_ = self._with_zero_columns(self._predictor().centres)
 
 
 class KMeans(Clustering):
     """Lloyd's algorithm from a k-means++ start, or from the centres `init`. `transform` gives the distances."""
 
     _type = "kmeans"
-    _flags = {"k": "n_clusters", "tol": "tol", "device": "device"}
+    _parameters = {K: "n_clusters", TOL: "tol", DEVICE: "device"}
 
     def __init__(
-        self, n_clusters: int = 8, *, init: Any = None, tol: float = 1e-4, device: str = "cpu",
-        n_shards: int = 10, n_iter: int = 300, n_jobs: int | None = -1, random_state: Any = 0,
-    ) -> None:  # fmt: skip
-        self.n_clusters, self.init, self.tol, self.device = n_clusters, init, tol, device
-        self.n_shards, self.n_iter, self.n_jobs, self.random_state = n_shards, n_iter, n_jobs, random_state
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = None,
+        tol: float = 1e-4,
+        device: str = "cpu",
+        n_shards: int = 10,
+        n_iter: int = 300,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.tol = tol
+        self.device = device
+        self.n_shards = n_shards
+        self.n_iter = n_iter
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.inertia_ = super().fit(X)._figure(X)
@@ -125,38 +152,75 @@ class FuzzyKMeans(Clustering):
     """Bezdek's fuzzy c-means. `transform` gives each row's memberships."""
 
     _type = "fuzzy"
-    _flags = {"k": "n_clusters", "fuzzifier": "fuzzifier", "tol": "tol", "device": "device"}
+    _parameters = {K: "n_clusters", FUZZIFIER: "fuzzifier", TOL: "tol", DEVICE: "device"}
 
     def __init__(
-        self, n_clusters: int = 8, *, fuzzifier: float = 2.0, init: Any = None, tol: float = 1e-4, device: str = "cpu",
-        n_shards: int = 10, n_iter: int = 300, n_jobs: int | None = -1, random_state: Any = 0,
-    ) -> None:  # fmt: skip
-        self.n_clusters, self.fuzzifier, self.init, self.tol, self.device = n_clusters, fuzzifier, init, tol, device
-        self.n_shards, self.n_iter, self.n_jobs, self.random_state = n_shards, n_iter, n_jobs, random_state
+        self,
+        n_clusters: int = 8,
+        *,
+        fuzzifier: float = 2.0,
+        init: Any = None,
+        tol: float = 1e-4,
+        device: str = "cpu",
+        n_shards: int = 10,
+        n_iter: int = 300,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.fuzzifier = fuzzifier
+        self.init = init
+        self.tol = tol
+        self.device = device
+        self.n_shards = n_shards
+        self.n_iter = n_iter
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
 
-class PCA(Unsupervised):
+class PCA(DenseEstimator):
     """Exact principal components, in one pass."""
 
     _type = "pca"
-    _flags = {"k": "n_components", "device": "device"}
+    _parameters = {K: "n_components", DEVICE: "device"}
 
     def __init__(
-        self, n_components: int = 8, *, device: str = "cpu",
-        n_shards: int = 10, n_iter: int = 1, n_jobs: int | None = -1, random_state: Any = 0,
-    ) -> None:  # fmt: skip
-        self.n_components, self.device = n_components, device
-        self.n_shards, self.n_iter, self.n_jobs, self.random_state = n_shards, n_iter, n_jobs, random_state
+        self,
+        n_components: int = 8,
+        *,
+        device: str = "cpu",
+        n_shards: int = 10,
+        n_iter: int = 1,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.device = device
+        self.n_shards = n_shards
+        self.n_iter = n_iter
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def transform(self, X: Any) -> NDArray[np.float64]:
+        predictor = self._predictor()
+        return np.concatenate([predictor.transform(shard) for shard in self._shards(X)])
 
     def inverse_transform(self, X: Any) -> NDArray[np.float64]:
-        return check_array(X) @ self._by_column(self._model.components) + self.mean_
+        return check_array(X) @ self._with_zero_columns(self._predictor().components) + self.mean_
 
     def score(self, X: Any, y: Any = None) -> float:
         """The share of X's variance that the components explain."""
         return self._figure(X)
 
-    def _describe(self) -> None:
-        model = self._model
-        self.components_, self.mean_ = self._by_column(model.components), self._by_column(model.mean)
-        self.n_components_, self.explained_variance_ = len(model.variances), np.array(model.variances)
-        self.explained_variance_ratio_ = model.variances / (model.total_variance or 1)
+    def _predictor(self) -> PcaPredictor:
+        predictor = super()._predictor()
+        assert isinstance(predictor, PcaPredictor)
+        return predictor
+
+    def _set_attributes(self) -> None:
+        predictor = self._predictor()
+        self.components_ = self._with_zero_columns(predictor.components)
+        self.mean_ = self._with_zero_columns(predictor.mean)
+        self.n_components_ = len(predictor.variances)
+        self.explained_variance_ = predictor.variances
+        self.explained_variance_ratio_ = predictor.shares_of_variance

@@ -1,59 +1,85 @@
-"""Data frames of any library as Parquet files, which the reader of tables takes."""
+"""Data frames of any library as shards, by way of Arrow columns and the reader of tables."""
 
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 from sklearn.utils.validation import check_array
 
-from perceptron.core import extras
-from perceptron.core.kernels.buffers import array_of
-from perceptron.core.kernels.hashing import hash64
-from perceptron.core.kernels.sorted_keys import MISSING, find_keys
-from perceptron.core.store import Bundle
-from perceptron.data.formats.parquet import without_unit
-from perceptron.data.formats.sources import Source
+from perceptron.core.records import replace
+from perceptron.core.threads import Map
+from perceptron.data.building import finished_shard, new_builder
+from perceptron.data.formats import Description, Needs
+from perceptron.data.formats.arrow import holds_text, is_row_numbers, without_unit
+from perceptron.data.formats.arrow_rows import ArrowRows, TextColumns
+from perceptron.data.formats.header import Header
+from perceptron.data.formats.survey import completed_table_spec, survey_table
+from perceptron.data.formats.table import TableReader, table_spec
+from perceptron.data.keys import position_of
+from perceptron.data.shard import Shard
+from perceptron.data.specs import TableSpec
+from perceptron.learning.model import Model
+from perceptron.learning.predictor import Predictor
+
+_NAME = "the data frame"
+_CELLS_AT_ONCE = 1 << 19
+_FEWEST_ROWS_AT_ONCE = 64
+
+Column = Any  # an Arrow array, perhaps in chunks
 
 
-def is_frame(X: Any) -> bool:
-    """Whether its columns have names. One with numbered columns is a matrix."""
-    names = getattr(X, "column_names", None) or getattr(X, "columns", ())
-    return len(names) > 0 and all(isinstance(name, str) for name in names)
+def training_shards(
+    frame: Any, rows_of_shards: list[NDArray[np.intp]], needs: Needs, parallel_map: Map
+) -> tuple[TableSpec, list[Shard]]:
+    """As `make` would read the frame from Parquet, with the formula `~ .`. The shards have no labels."""
+    names, columns = _columns_of_frame(frame)
+    header = Header(names, _NAME)
+    text_columns = {name for name, column in zip(names, columns, strict=True) if holds_text(column.type)}
+    spec = table_spec(header, text_columns, Description(), replace(needs, supervised=False))
+    text = TextColumns(_NAME, {name: _without_dictionary(columns[header.place_of(name)]) for name in spec.columns})
+    parts = [ArrowRows(text, rows) for rows in rows_of_shards]
+    spec = completed_table_spec(spec, parallel_map(lambda rows: survey_table(spec, [rows]), parts))
+    reader = TableReader(spec)
+    return spec, list(parallel_map(lambda rows: _shard(reader, rows, training=True), parts))
 
 
-@contextmanager
-def as_file(data: Any, model: Bundle | None = None) -> Iterator[Source]:
-    """To predict with a `model`, the data may also be a matrix of its columns."""
-    extras.require("tables")
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    names, columns = _columns(data) if model is None or is_frame(data) else _matrix_columns(data, model)
-    if not len(columns[0]):
-        raise ValueError("X has no rows")
-    if model is not None:
-        columns = _with_flags_as_trained(names, columns, model)
-    with TemporaryDirectory() as folder:
-        table = pa.table([*map(_categories_as_text, columns)], names=names)
-        parquet.write_table(table, path := os.path.join(folder, "frame"), compression="none")
-        yield Source(path, name="the data frame")
+def shards_to_predict(predictor: Predictor, spec: TableSpec, data: Any, is_frame: bool) -> Iterator[Shard]:
+    """`data` is a frame, or a matrix of the model's columns."""
+    names, all_columns = _columns_of_frame(data) if is_frame else _columns_of_matrix(data, spec)
+    header, reader = Header(names, _NAME), TableReader(spec)
+    columns = {
+        name: _with_bools_as_trained(name, all_columns[header.place_of(name)], scaling is not None, predictor.model)
+        for name, scaling in spec.column_scaling().items()
+    }
+    rows_at_once = max(predictor.block_size(_CELLS_AT_ONCE) // len(columns), _FEWEST_ROWS_AT_ONCE)
+    for first in range(0, len(all_columns[0]), rows_at_once):
+        part = {name: _without_dictionary(column.slice(first, rows_at_once)) for name, column in columns.items()}
+        text = TextColumns(_NAME, part, first)
+        yield _shard(reader, ArrowRows(text, np.arange(text.row_count)), training=False)
 
 
-def _columns(frame: Any) -> tuple[list[str], list[Any]]:
-    import pyarrow as pa
+def _shard(reader: TableReader, rows: ArrowRows, training: bool) -> Shard:
+    builder = new_builder(reader.spec, training)
+    reader.add_rows(rows, builder, labelled=False)
+    return finished_shard(builder)
 
+
+def _columns_of_frame(frame: Any) -> tuple[list[str], list[Column]]:
     if hasattr(frame, "iloc"):  # pandas, whose index is no feature
-        return [*frame.columns], [_pandas_column(series) for _, series in frame.items()]
-    table = pa.table(frame)
-    return table.column_names, table.columns
+        named = [(name, _column_of_series(series)) for name, series in frame.items()]
+    else:
+        table = pa.table(frame)
+        named = list(zip(table.column_names, table.columns, strict=True))
+    named = [(name, column) for name, column in named if not is_row_numbers(name)]
+    if not named or not len(named[0][1]):
+        raise ValueError("X has no rows")
+    return [name for name, _ in named], [column for _, column in named]
 
 
-def _pandas_column(series: Any) -> Any:
+def _column_of_series(series: Any) -> Column:
     """What Arrow has no plain type for is text: the bins of `cut`, periods, and words mixed with numbers."""
-    import pyarrow as pa
-
     series = series.sparse.to_dense() if hasattr(series, "sparse") else series
     try:
         column = pa.array(series)
@@ -61,48 +87,39 @@ def _pandas_column(series: Any) -> Any:
             return column
     except (pa.ArrowException, OverflowError):
         pass
-    return pa.array([*map(str, series)], pa.string(), mask=series.isna().to_numpy())
+    return pa.array(list(map(str, series)), pa.string(), mask=series.isna().to_numpy())
 
 
-def _matrix_columns(matrix: Any, model: Bundle) -> tuple[list[str], list[Any]]:
-    import pyarrow as pa
-
-    names = model.meta["input"]["columns"]
+def _columns_of_matrix(matrix: Any, spec: TableSpec) -> tuple[list[str], list[Column]]:
     columns = check_array(matrix, dtype=None, ensure_all_finite=False).T
-    if len(columns) != len(names):
-        raise ValueError(f"X has {len(columns)} features, but the model has the {len(names)} columns {names}")
-    return names, [pa.array(column, from_pandas=True) for column in columns]
+    if len(columns) != len(spec.columns):
+        raise ValueError(
+            f"X has {len(columns)} features, but the model has the {len(spec.columns)} columns {spec.columns}"
+        )
+    return spec.columns, [pa.array(column, from_pandas=True) for column in columns]
 
 
-def _categories_as_text(column: Any) -> Any:
-    """Parquet would forget that a column of numbers is categorical."""
-    import pyarrow as pa
-
+def _without_dictionary(column: Column) -> Column:
+    """A categorical column as its values."""
     if not pa.types.is_dictionary(column.type):
         return column
-    levels = column.type.value_type
-    if pa.types.is_string_view(levels):  # which Arrow cannot look up
-        column = column.cast(pa.dictionary(column.type.index_type, levels := pa.string()))
-    return without_unit(column.cast(levels)).cast(pa.string())
+    value_type = column.type.value_type
+    if pa.types.is_string_view(value_type):  # which Arrow cannot look up
+        value_type = pa.string()
+        column = column.cast(pa.dictionary(column.type.index_type, value_type))
+    return without_unit(column.cast(value_type))
 
 
-def _with_flags_as_trained(names: list[str], columns: list[Any], model: Bundle) -> list[Any]:
-    """Python takes True for 1, and frames turn one into the other unasked. To a table, one is a level."""
-    import pyarrow as pa
+def _with_bools_as_trained(name: str, column: Column, is_numeric: bool, model: Model) -> Column:
+    """Python takes True for 1, and frames turn one into the other unasked. To a table, they are different cells."""
 
-    spec = model.meta["input"]
-    numeric = {name: scaling is not None for name, scaling in zip(spec["columns"], spec["scaling"], strict=True)}
+    def has_any_level(*levels: str) -> bool:
+        return any(position_of(f"{name}={level}", model.keys) is not None for level in levels)
 
-    def has_level(name: str, *levels: str) -> bool:
-        keys = array_of("Q", sorted(hash64(f"{name}={level}".encode()) for level in levels))
-        return any(row != MISSING for row in find_keys(model["keys"], keys))
-
-    def as_trained(name: str, column: Any) -> Any:
-        if pa.types.is_boolean(column.type):
-            return column if has_level(name, "true", "false") else column.cast(pa.int8())
-        is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-        if is_number and not numeric[name] and has_level(name, "true", "false") and not has_level(name, "0", "1"):
-            return column.cast(pa.bool_()) if set(column.unique().to_pylist()) <= {0, 1, None} else column
+    if pa.types.is_boolean(column.type):
+        return column if has_any_level("true", "false") else column.cast(pa.int8())
+    holds_numbers = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+    if not holds_numbers or is_numeric:
         return column
-
-    return [as_trained(name, each) if name in numeric else each for name, each in zip(names, columns, strict=True)]
+    was_boolean = has_any_level("true", "false") and not has_any_level("0", "1")
+    return column.cast(pa.bool_()) if was_boolean and set(column.unique().to_pylist()) <= {0, 1, None} else column

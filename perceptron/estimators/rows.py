@@ -1,4 +1,4 @@
-"""Matrices and data frames as prepared shards."""
+"""Rows in memory as shards: matrices, data frames and lines of text."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,23 +8,26 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
-from perceptron.core.store import Bundle
-from perceptron.data.dataset import built, prepare
-from perceptron.data.formats import reader_for
-from perceptron.data.formats.arrays import Array
-from perceptron.data.formats.blocks import Block, frame
-from perceptron.data.formats.detect import training_reader
-from perceptron.data.formats.reader import Reader
-from perceptron.data.formats.sources import CHUNK_BYTES
-from perceptron.data.formats.splitting import split
+from perceptron.core import extras
+from perceptron.core.threads import Map
+from perceptron.data.building import finished_shard
+from perceptron.data.formats import Needs
+from perceptron.data.formats.arrays import ArrayReader
+from perceptron.data.formats.attributes import VwReader
+from perceptron.data.formats.blocks import whole_records
 from perceptron.data.kernels.builder import Builder
 from perceptron.data.kernels.objects import add_rows
-from perceptron.estimators.frames import as_file
-from perceptron.learning.learner import Learner
-from perceptron.learning.model import Model
-from perceptron.learning.training import Map
+from perceptron.data.shard import Shard
+from perceptron.data.specs import ArraySpec, InputSpec, TableSpec
+from perceptron.learning.predictor import Predictor
 
 _ROWS_AT_ONCE = 1 << 16
+
+
+def is_frame(X: Any) -> bool:
+    """Whether its columns have names. One with numbered columns is a matrix."""
+    names = getattr(X, "column_names", None) or getattr(X, "columns", ())
+    return len(names) > 0 and all(isinstance(name, str) for name in names)
 
 
 def checked_matrix(estimator: Any, X: Any, reset: bool) -> Any:
@@ -32,51 +35,55 @@ def checked_matrix(estimator: Any, X: Any, reset: bool) -> Any:
 
 
 def matrix_shards(
-    matrix: Any, dealt: list[NDArray[np.intp]], learner: Learner, each: Map
-) -> tuple[Reader, list[Bundle]]:
-    """Without labels, as every shard here is."""
-    reader = reader_for({"format": "libsvm", "supervised": learner.supervised})
-    return reader, list(each(lambda rows: _matrix_shard(matrix[rows], training=True), dealt))
+    matrix: Any, rows_of_shards: list[NDArray[np.intp]], needs: Needs, parallel_map: Map
+) -> tuple[InputSpec, list[Shard]]:
+    """As a LIBSVM file would be read, but with no labels."""
+    shards = parallel_map(lambda rows: _matrix_shard(matrix[rows], training=True), rows_of_shards)
+    return InputSpec(format="libsvm", supervised=needs.supervised), list(shards)
 
 
-def _matrix_shard(matrix: Any, training: bool) -> Bundle:
-    rows, builder = sparse.csr_array(matrix, dtype=np.float64, copy=True), Builder(training, supervised=False)
+def frame_shards(
+    frame: Any, rows_of_shards: list[NDArray[np.intp]], needs: Needs, parallel_map: Map
+) -> tuple[TableSpec, list[Shard]]:
+    extras.require("tables")
+    from perceptron.estimators import frames
+
+    return frames.training_shards(frame, rows_of_shards, needs, parallel_map)
+
+
+def _matrix_shard(matrix: Any, training: bool) -> Shard:
+    rows = sparse.csr_array(matrix, dtype=np.float64, copy=True)
     rows.sum_duplicates()
+    builder = Builder(training, sequences=False, supervised=False, renames_bias=False)
     add_rows(builder, rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data)
-    return built(builder, sequences=False)
+    return finished_shard(builder)
 
 
-def frame_shards(data: Any, count: int, learner: Learner, each: Map) -> tuple[Reader, list[Bundle]]:
-    """As `make` would read the frame from Parquet, with the formula `~ .`."""
-    with as_file(data) as source:
-        reader = training_reader([source], {}, learner.needs | {"supervised": False}, None)
-        pieces: list[list[Block]] = [[] for _ in range(count)]
-        for _, block, hands in split(reader, [source], [reader.dialect(source, False)], count, learner.seed):
-            for piece, (text, lines) in zip(pieces, hands, strict=True):
-                starts, ends, *_ = reader.framing(block.dialect).scan(text, True)
-                piece.append(Block(block.name, block.dialect, text, starts, ends, lines, block.first_line))
-    reader = reader.surveyed(each(reader.survey, pieces))
-    return reader, list(each(lambda piece: prepare(reader, piece), pieces))
-
-
-def shards_to_predict(estimator: Any, model: Model, X: Any) -> Iterator[Bundle]:
+def shards_to_predict(estimator: Any, predictor: Predictor, X: Any) -> Iterator[Shard]:
     """A part of X at a time, so that memory does not grow with it."""
-    reader, rows = model.reader, model.portion(_ROWS_AT_ONCE)
-    if reader.spec["format"] == "table":
-        with as_file(X, estimator._bundle) as source:
-            for block in reader.blocks(source, reader.dialect(source, False), model.portion(CHUNK_BYTES)):
-                yield prepare(reader, [block], training=False)
-    elif reader.spec["format"] in ("libsvm", "array"):
-        matrix = checked_matrix(estimator, X, reset=False)
-        for part in (matrix[start : start + rows] for start in range(0, matrix.shape[0], rows)):
-            if isinstance(reader, Array):
-                yield reader.wrap(part.toarray() if sparse.issparse(part) else part)
-            else:
-                yield _matrix_shard(part, training=False)
+    spec, rows_at_once = predictor.model.input, predictor.block_size(_ROWS_AT_ONCE)
+    if isinstance(spec, TableSpec):
+        extras.require("tables")
+        from perceptron.estimators import frames
+
+        yield from frames.shards_to_predict(predictor, spec, X, is_frame(X))
+    elif spec.format == "vw":
+        yield from _shards_of_lines(VwReader(spec), X, rows_at_once)
     else:
-        if isinstance(X, str) or not all(isinstance(line, str) for line in X):
-            raise ValueError(f"this model's features have names, so X must be a list of {reader.spec['format']} lines")
-        lines = [" ".join(line.splitlines()).strip(" \t").encode() or b"|" for line in X]
-        chunks = (b"\n".join(lines[start : start + rows]) + b"\n" for start in range(0, len(lines), rows))
-        for block in frame("X", {}, chunks, reader.framing({})):
-            yield prepare(reader, [block], training=False)
+        matrix = checked_matrix(estimator, X, reset=False)
+        parts = (matrix[start : start + rows_at_once] for start in range(0, matrix.shape[0], rows_at_once))
+        if isinstance(spec, ArraySpec):
+            reader = ArrayReader(spec)
+            yield from (reader.shard_to_predict(part.toarray() if sparse.issparse(part) else part) for part in parts)
+        else:
+            yield from (_matrix_shard(part, training=False) for part in parts)
+
+
+def _shards_of_lines(reader: VwReader, X: Any, rows_at_once: int) -> Iterator[Shard]:
+    if isinstance(X, str) or not all(isinstance(line, str) for line in X):
+        raise ValueError("this model's features have names, so X must be a list of vw lines")
+    # Each string must stay one row, so that each gets one answer, even if it is blank or has line breaks.
+    lines = [" ".join(line.splitlines()).strip(" \t").encode() or b"|" for line in X]
+    chunks = (b"\n".join(lines[start : start + rows_at_once]) + b"\n" for start in range(0, len(lines), rows_at_once))
+    for block in whole_records("X", None, chunks, reader.framing(None)):
+        yield reader.prepare([block], training=False)

@@ -7,16 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from perceptron.core.store import Bundle
-from perceptron.data.dataset import built
-from perceptron.data.formats import reader_for
-from perceptron.data.formats.columns import Templated
-from perceptron.data.formats.reader import Reader
-from perceptron.data.kernels.builder import Builder
+from perceptron.data.building import finished_shard, new_builder
+from perceptron.data.formats.columns import read_templates
 from perceptron.data.kernels.objects import add_items, add_tokens
+from perceptron.data.shard import Shard
+from perceptron.data.specs import ConllSpec, CrfsuiteSpec, InputSpec, TemplateSpec
 from perceptron.estimators.base import Estimator
-from perceptron.evaluation.display import deciding
 from perceptron.evaluation.scorer import Scorer
+from perceptron.learning.predictor import Labeller
+from perceptron.sequence.model import BIO
 
 _SENTENCES_AT_ONCE = 2000
 
@@ -29,72 +28,93 @@ class SequenceTagger(Estimator):
     """
 
     _type = "mp"
-    _flags = {"bio": "bio"}
+    _parameters = {BIO: "bio"}
+    _takes_sequences = True
 
     def __init__(
-        self, *, template: str | os.PathLike[str] | None = None, bio: bool = False, min_count: int = 1,
-        mix: str = "adaptive", n_shards: int = 10, n_iter: int = 10, n_jobs: int | None = -1, random_state: Any = 0,
-    ) -> None:  # fmt: skip
-        self.template, self.bio, self.min_count, self.mix = template, bio, min_count, mix
-        self.n_shards, self.n_iter, self.n_jobs, self.random_state = n_shards, n_iter, n_jobs, random_state
+        self,
+        *,
+        template: str | os.PathLike[str] | None = None,
+        bio: bool = False,
+        min_count: int = 1,
+        mix: str = "adaptive",
+        n_shards: int = 10,
+        n_iter: int = 10,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> None:
+        self.template = template
+        self.bio = bio
+        self.min_count = min_count
+        self.mix = mix
+        self.n_shards = n_shards
+        self.n_iter = n_iter
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
     def fit(self, X: Iterable[Any], y: Iterable[Any]) -> Self:
         sentences = _sentences(X)
         labels = _labels(y, sentences)
-        kept = [number for number, sentence in enumerate(sentences) if sentence]
-        if not kept:
+        with_tokens = [number for number, sentence in enumerate(sentences) if sentence]
+        if not with_tokens:
             raise ValueError("X has no tokens")
-        learner, reader = self._learner(), self._reader_for(sentences[kept[0]][0])
+        learner, spec = self._learner(), self._spec_for(first_token=sentences[with_tokens[0]][0])
 
-        def shard(numbers: Any) -> Bundle:
-            chosen = [kept[number] for number in numbers.tolist()]
-            return _shard(reader, [sentences[i] for i in chosen], [labels[i] for i in chosen], training=True)
+        def shard_of(records: Any) -> Shard:
+            chosen = [with_tokens[record] for record in records.tolist()]
+            return _shard(spec, [sentences[i] for i in chosen], [labels[i] for i in chosen], training=True)
 
-        with self._threads() as each:
-            self._train(learner, reader, list(each(shard, self._dealt(len(kept), learner))), each)
+        with self._threads() as parallel_map:
+            shards = list(parallel_map(shard_of, self._records_of_shards(len(with_tokens), learner)))
+            self._train(learner, spec, shards, parallel_map)
         return self
 
     def predict(self, X: Iterable[Any]) -> list[list[str]]:
-        model, sentences = self._model, _sentences(X)
-        names = np.array(model.labels, object)
+        tagger, sentences = self._predictor(), _sentences(X)
+        assert isinstance(tagger, Labeller)
+        names = np.array(tagger.labels, object)
 
         def tag(first: int) -> list[list[str]]:
             part = sentences[first : first + _SENTENCES_AT_ONCE]
             lengths = [len(sentence) for sentence in part]
-            shard = _shard(model.reader, part, [[""] * length for length in lengths], training=False)
-            labels = names[model.predict(shard, scores=False).labels].tolist()
+            shard = _shard(self._model.input, part, [[""] * length for length in lengths], training=False)
+            labels = names[tagger.predict(shard, with_scores=False).labels].tolist()
             return [labels[start:end] for start, end in pairwise(np.cumsum([0, *lengths]).tolist())]
 
-        with self._threads() as each:
-            return list(chain.from_iterable(each(tag, range(0, len(sentences), _SENTENCES_AT_ONCE))))
+        with self._threads() as parallel_map:
+            return list(chain.from_iterable(parallel_map(tag, range(0, len(sentences), _SENTENCES_AT_ONCE))))
 
     def score(self, X: Iterable[Any], y: Iterable[Any]) -> float:
         """Chunk F1 for labels such as B-PER, and otherwise the share of tokens that are right."""
         predicted = self.predict(X)
-        names, ids = np.unique([*chain(*_labels(y, predicted), *predicted)], return_inverse=True)
+        gold = _labels(y, predicted)
+        names, gold_then_predicted = np.unique(list(chain(*gold, *predicted)), return_inverse=True)
+        gold_ids, predicted_ids = np.split(gold_then_predicted, 2)
         scorer = Scorer()
-        scorer.add(names.tolist(), *np.split(ids, 2), bounds=np.cumsum([0, *map(len, predicted)]))  # type: ignore[misc]
-        scores = scorer.result()
-        return float(scores[deciding(scores)])
+        scorer.add(names.tolist(), gold_ids, predicted_ids, sentence_bounds=np.cumsum([0, *map(len, predicted)]))
+        return scorer.result().deciding.value
 
-    def _reader_for(self, token: Any) -> Reader:
-        if isinstance(token, Mapping):
+    def _spec_for(self, first_token: Any) -> InputSpec:
+        if isinstance(first_token, Mapping):
             if self.template is not None:
                 raise ValueError("a template makes features of tokens; it does not apply to dicts of features")
-            return reader_for({"format": "crfsuite", "supervised": True})
-        if not isinstance(token, str | tuple | list | np.ndarray) or not (isinstance(token, str) or len(token)):
-            raise ValueError(f"a token must be a string, a tuple of strings or a dict of features, not {token!r}")
-        columns = 1 if isinstance(token, str) else len(token)
-        template = Templated.choose_templates(os.fspath(self.template) if self.template else None, columns)
-        return reader_for({"format": "conll", "supervised": True, "columns": columns, "template": template})
+            return CrfsuiteSpec(format="crfsuite", supervised=True)
+        if isinstance(first_token, str):
+            columns = 1
+        elif isinstance(first_token, tuple | list | np.ndarray) and len(first_token):
+            columns = len(first_token)
+        else:
+            raise ValueError(f"a token must be a string, a tuple of strings or a dict of features, not {first_token!r}")
+        template = read_templates(os.fspath(self.template) if self.template else None, columns)
+        return ConllSpec(format="conll", supervised=True, columns=columns, template=template)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.two_d_array = False
         return tags
 
-    def _describe(self) -> None:
-        self.classes_ = list(self._bundle.meta["labels"])
+    def _set_attributes(self) -> None:
+        self.classes_ = list(self._model.labels)
 
 
 def _sentences(X: Iterable[Any]) -> list[list[Any]]:
@@ -118,10 +138,10 @@ def _is_missing(tag: Any) -> bool:
     return tag is None or (isinstance(tag, float) and np.isnan(tag))
 
 
-def _shard(reader: Reader, sentences: list[list[Any]], labels: list[list[str]], training: bool) -> Bundle:
-    builder = Builder(training)
-    if isinstance(reader, Templated):
-        add_tokens(builder, reader.templates, reader.spec.get("columns", 1), sentences, labels)
+def _shard(spec: InputSpec, sentences: list[list[Any]], labels: list[list[str]], training: bool) -> Shard:
+    builder = new_builder(spec, training)
+    if isinstance(spec, TemplateSpec):
+        add_tokens(builder, spec.parsed_templates(), spec.template_columns, sentences, labels)
     else:
         add_items(builder, sentences, labels)
-    return built(builder, sequences=True)
+    return finished_shard(builder)

@@ -1,74 +1,74 @@
-"""Scores as people read them, and the one that decides between rounds."""
+"""Scores as people and programs read them."""
 
-from __future__ import annotations
+from collections.abc import Iterable
+from typing import Any
 
 from perceptron.core.errors import listing
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from perceptron.core.store import Meta
-
-# How each figure is shown, the most telling first. Rates are percentages.
-_SHOWN = {"f1": "F1", "log_loss": "log-loss", "auc": "AUC", "accuracy": "accuracy"}
-_SHOWN |= {name: name.replace("_", " ") for name in ("inertia", "fuzzy_objective", "explained_variance")}
-_SPELLED = {"cg_steps": "CG steps", "out_of_bag_error": "out-of-bag error"}
-_RATES = ("f1", "accuracy", "updated", "explained_variance", "out_of_bag_error")
+from perceptron.evaluation.metrics import ACCURACY, AUC, LOG_LOSS, Figure
+from perceptron.evaluation.scores import Counts, Scores
 
 
-def deciding(scores: Meta) -> str:
-    return next(name for name in _SHOWN if name in scores)
+def figure_line(figures: Iterable[Figure]) -> str:
+    return "  ".join(map(str, figures))
 
 
-def merit(scores: Meta) -> float:
-    """Higher is better."""
-    name = deciding(scores)
-    return scores[name] if name in _RATES else -scores[name]
+def unlabelled_warnings(count: int, file: str) -> list[str]:
+    return [f"{file}: {count:,} rows with no label were left out"] if count else []
 
 
-def shown_name(name: str) -> str:
-    return (_SHOWN | _SPELLED).get(name, name.replace("_", " "))
+def score_warnings(scores: Scores, file: str) -> list[str]:
+    warnings = unlabelled_warnings(scores.unlabelled, file)
+    if scores.unseen_labels:
+        unseen = f"{file} has labels that training never saw, which count as wrong: {listing(scores.unseen_labels)}"
+        warnings.insert(0, unseen)
+    return warnings
 
 
-def figure(name: str, value: float) -> str:
-    shown = shown_name(name)
-    if name in _RATES:
-        return f"{shown} {100 * value:.2f}{'' if name == 'f1' else '%'}"
-    return f"{shown} {value:.4f}" if name in ("log_loss", "auc") else f"{shown} {value:.7g}"
-
-
-def figures(values: Meta) -> str:
-    return "  ".join(figure(name, value) for name, value in values.items())
-
-
-def headline(scores: Meta) -> str:
-    return figures({name: scores[name] for name in _SHOWN if name in scores})
-
-
-def caveats(scores: Meta, name: str) -> list[str]:
-    notes = []
-    if scores.get("unseen"):
-        notes.append(f"{name} has labels that training never saw, which count as wrong: {listing(scores['unseen'])}")
-    if scores.get("unlabelled"):
-        notes.append(f"{name}: {scores['unlabelled']:,} rows with no label were left out")
-    return notes
-
-
-def table(scores: Meta) -> str:
+def as_table(scores: Scores) -> str:
     """The report of conlleval for chunks, and one like it for other labels."""
-
-    if "accuracy" not in scores:
-        return f"processed {scores['examples']} examples.\n{headline(scores)}"
-
-    def rates(of: Meta) -> str:
-        return (
-            f"precision: {100 * of['precision']:6.2f}%; recall: {100 * of['recall']:6.2f}%; FB1: {100 * of['f1']:6.2f}"
-        )
-
-    accuracy = f"accuracy: {100 * scores['accuracy']:6.2f}%"
-    if "f1" in scores:
-        counts = f"{scores['support']} phrases; found: {scores['found']} phrases; correct: {scores['correct']}"
-        lines = [f"processed {scores['examples']} tokens with {counts}.", f"{accuracy}; {rates(scores)}"]
+    accuracy = scores.value_of(ACCURACY)
+    if accuracy is None:
+        return f"processed {scores.example_count} examples.\n{figure_line(scores.figures)}"
+    overall = [f"accuracy: {100 * accuracy:6.2f}%"]
+    if chunks := scores.chunks:
+        counts = f"{chunks.gold} phrases; found: {chunks.predicted} phrases; correct: {chunks.correct}"
+        heading = f"processed {scores.example_count} tokens with {counts}."
+        overall.append(_rates(chunks))
     else:
-        others = [f"; {_SHOWN[name]}: {scores[name]:.5f}" for name in ("log_loss", "auc") if name in scores]
-        lines = [f"processed {scores['examples']} examples.", accuracy + "".join(others)]
-    return "\n".join(lines + [f"{label:>17}: {rates(of)}  {of['found']}" for label, of in scores["labels"].items()])
+        heading = f"processed {scores.example_count} examples."
+        for figure in scores.figures:
+            if figure.metric in (LOG_LOSS, AUC):
+                overall.append(f"{figure.metric.title}: {figure.value:.5f}")
+    by_label = [f"{label:>17}: {_rates(counts)}  {counts.predicted}" for label, counts in scores.by_label.items()]
+    return "\n".join([heading, "; ".join(overall), *by_label])
+
+
+def _rates(counts: Counts) -> str:
+    return (
+        f"precision: {100 * counts.precision:6.2f}%; recall: {100 * counts.recall:6.2f}%; FB1: {100 * counts.f1:6.2f}"
+    )
+
+
+def as_json_object(scores: Scores, from_model: bool) -> dict[str, Any]:
+    """What `eval-mp --json` prints. Its keys are public."""
+    result: dict[str, Any] = {"examples": scores.example_count}
+    result |= {figure.metric.name: figure.value for figure in scores.figures}
+    if scores.chunks:
+        result |= _counts_as_json(scores.chunks)
+    if scores.by_label:
+        result["labels"] = {label: _counts_as_json(counts) for label, counts in scores.by_label.items()}
+        result["confusions"] = [[mistake.gold, mistake.predicted, mistake.count] for mistake in scores.confusions]
+        if from_model:
+            result |= {"unseen": scores.unseen_labels, "unlabelled": scores.unlabelled}
+    return result
+
+
+def _counts_as_json(counts: Counts) -> dict[str, float]:
+    return {
+        "precision": counts.precision,
+        "recall": counts.recall,
+        "f1": counts.f1,
+        "support": counts.gold,
+        "found": counts.predicted,
+        "correct": counts.correct,
+    }

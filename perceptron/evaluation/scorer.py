@@ -1,130 +1,109 @@
-"""Scores of predicted labels against the right ones, gathered a block at a time."""
+"""Scores predicted labels against the right ones, a block at a time."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from perceptron.core.store import Meta
+from perceptron.evaluation.chunks import ChunkFinder, Ids, are_chunk_labels
+from perceptron.evaluation.metrics import ACCURACY, AUC, F1, LOG_LOSS, Figure
+from perceptron.evaluation.scores import Confusion, Counts, Scores
 
-Ids = NDArray[np.integer]
-_OUTSIDE, _BEGIN, _INSIDE, _END, _SINGLE = range(5)
-_ROLES = {"B": _BEGIN, "I": _INSIDE, "M": _INSIDE, "E": _END, "L": _END, "S": _SINGLE, "U": _SINGLE}
-_CHUNK_LABEL = re.compile(r"([BIMELSU])(?:-(.*))?")
 _LEAST_PROBABILITY = 1e-15
-
-
-def _role_and_kind(label: str) -> tuple[int, str]:
-    if found := _CHUNK_LABEL.fullmatch(label):
-        return _ROLES[found[1]], found[2] or "_"
-    return _OUTSIDE if label == "O" else _INSIDE, label
-
-
-def are_chunk_labels(labels: Sequence[str]) -> bool:
-    matches = [_CHUNK_LABEL.fullmatch(label) for label in labels if label != "O"]
-    typed = sum(bool(found and found[2]) for found in matches)
-    return 2 * typed > len(matches) or (all(matches) and "B" in labels)
-
-
-def allowed_transitions(labels: Sequence[str]) -> NDArray[np.bool_]:
-    """[before, after]: may this chunk label follow that one? The last index is the edge of the sentence."""
-    roles, kinds = map(np.array, zip(*map(_role_and_kind, [*labels, "O"]), strict=True))
-    is_open, continues = np.isin(roles, [_BEGIN, _INSIDE]), np.isin(roles, [_INSIDE, _END])
-    allowed = ~continues | (is_open[:, None] & (kinds[:, None] == kinds))
-    if np.isin(roles, [_END, _SINGLE]).any():  # BIOES: a chunk must be closed
-        allowed &= continues | ~is_open[:, None]
-    return allowed
+_CONFUSIONS_KEPT = 20
 
 
 class Tally:
-    """Gold, predicted and correct counts for each name."""
+    """How often each name was gold, was predicted, and was both."""
 
     def __init__(self) -> None:
         self.gold: Counter[str] = Counter()
-        self.found: Counter[str] = Counter()
+        self.predicted: Counter[str] = Counter()
         self.correct: Counter[str] = Counter()
 
-    def add(self, names: Sequence[str], gold: Ids, found: Ids, correct: Ids) -> None:
-        for counter, ids in (self.gold, gold), (self.found, found), (self.correct, correct):
+    def add(self, names: Sequence[str], gold: Ids, predicted: Ids, correct: Ids) -> None:
+        for counter, ids in (self.gold, gold), (self.predicted, predicted), (self.correct, correct):
             counts = np.bincount(ids)
             counter.update({names[i]: int(counts[i]) for i in np.flatnonzero(counts).tolist()})
 
-    def overall(self) -> Meta:
-        return _rates(self.gold.total(), self.found.total(), self.correct.total())
+    def overall(self) -> Counts:
+        return Counts(gold=self.gold.total(), predicted=self.predicted.total(), correct=self.correct.total())
 
-    def by_name(self) -> Meta:
-        names = sorted(self.gold | self.found)
-        return {name: _rates(self.gold[name], self.found[name], self.correct[name]) for name in names}
-
-
-def _rates(gold: int, found: int, correct: int) -> Meta:
-    rates = {"precision": correct / (found or 1), "recall": correct / (gold or 1)}
-    return rates | {"f1": 2 * correct / (gold + found or 1), "support": gold, "found": found, "correct": correct}
+    def by_name(self) -> dict[str, Counts]:
+        return {
+            name: Counts(gold=self.gold[name], predicted=self.predicted[name], correct=self.correct[name])
+            for name in sorted(self.gold | self.predicted)
+        }
 
 
 class Scorer:
     def __init__(self) -> None:
         self.labels = Tally()
         self.chunks = Tally()
-        self.confusions: Counter[tuple[str, str]] = Counter()
-        self._loss: float | None = None
-        self._ranked: list[tuple[NDArray[np.floating], NDArray[np.bool_]]] = []
+        self._confusions: Counter[tuple[str, str]] = Counter()
+        self._total_loss: float | None = None
+        # With two labels: the probability of the second, for the examples that have it and for those that do not.
+        self._of_positives: list[NDArray[np.floating]] = []
+        self._of_negatives: list[NDArray[np.floating]] = []
 
-    def add(self, names: Sequence[str], gold: Ids, predicted: Ids, bounds: Ids | None = None) -> None:
-        """`gold` and `predicted` index `names`, which are distinct. Sequences have `bounds`."""
-        wrong = gold != predicted
-        self.labels.add(names, gold, predicted, gold[~wrong])
-        pairs, counts = np.unique(gold[wrong].astype(np.int64) * len(names) + predicted[wrong], return_counts=True)
-        for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
-            self.confusions[names[pair // len(names)], names[pair % len(names)]] += count
-        if bounds is not None and len(gold):
-            roles, kind_names = zip(*map(_role_and_kind, names), strict=True)
-            kinds, kind_of = np.unique(kind_names, return_inverse=True)
-            gold_spans, gold_kinds = _chunks(np.array(roles)[gold], kind_of[gold], bounds)
-            spans, found_kinds = _chunks(np.array(roles)[predicted], kind_of[predicted], bounds)
-            _, in_gold, in_found = np.intersect1d(gold_spans, spans, assume_unique=True, return_indices=True)
-            correct = gold_kinds[in_gold][gold_kinds[in_gold] == found_kinds[in_found]]
-            self.chunks.add(kinds.tolist(), gold_kinds, found_kinds, correct)
+    def add(self, names: Sequence[str], gold: Ids, predicted: Ids, sentence_bounds: Ids | None = None) -> None:
+        """`gold` and `predicted` are positions in `names`, which are distinct."""
+        is_wrong = gold != predicted
+        self.labels.add(names, gold, predicted, gold[~is_wrong])
+        pairs = gold[is_wrong].astype(np.int64) * len(names) + predicted[is_wrong]
+        distinct_pairs, counts = np.unique(pairs, return_counts=True)
+        for pair, count in zip(distinct_pairs.tolist(), counts.tolist(), strict=True):
+            gold_label, predicted_label = divmod(pair, len(names))
+            self._confusions[names[gold_label], names[predicted_label]] += count
+        if sentence_bounds is not None and len(gold):
+            self._add_chunks(ChunkFinder(names), gold, predicted, sentence_bounds)
+
+    def _add_chunks(self, finder: ChunkFinder, gold_labels: Ids, predicted_labels: Ids, bounds: Ids) -> None:
+        gold, predicted = finder.find(gold_labels, bounds), finder.find(predicted_labels, bounds)
+        _, in_gold, in_predicted = np.intersect1d(gold.spans, predicted.spans, assume_unique=True, return_indices=True)
+        same_kind = gold.kinds[in_gold] == predicted.kinds[in_predicted]
+        self.chunks.add(finder.kind_names, gold.kinds, predicted.kinds, gold.kinds[in_gold][same_kind])
 
     def add_probabilities(self, gold: Ids, probabilities: NDArray[np.floating]) -> None:
-        """A gold label past the last column is one that the model lacks."""
-        known = np.flatnonzero(gold < probabilities.shape[1])
+        """They are [examples, labels]. A gold label past the last column is one that the model lacks."""
+        label_count = probabilities.shape[1]
+        known = np.flatnonzero(gold < label_count)
         of_gold = np.zeros(len(gold))
         of_gold[known] = probabilities[known, gold[known]]
-        self._loss = (self._loss or 0) - float(np.log(of_gold.clip(_LEAST_PROBABILITY)).sum())
-        if probabilities.shape[1] == 2:
-            self._ranked.append((probabilities[known, 1], gold[known] == 1))
+        self._total_loss = (self._total_loss or 0) - float(np.log(of_gold.clip(_LEAST_PROBABILITY)).sum())
+        if label_count == 2:
+            self._of_negatives.append(probabilities[gold == 0, 1])
+            self._of_positives.append(probabilities[gold == 1, 1])
 
-    def result(self) -> Meta:
-        examples = self.labels.gold.total()
-        result: Meta = {"examples": examples, "accuracy": self.labels.correct.total() / (examples or 1)}
-        result["labels"] = self.labels.by_name()
-        if (self.chunks.gold or self.chunks.found) and are_chunk_labels(list(result["labels"])):
-            result |= self.chunks.overall() | {"labels": self.chunks.by_name()}
-        if self._loss is not None:
-            result["log_loss"] = self._loss / (examples or 1)
-        if self._ranked:
-            scores, positive = map(np.concatenate, zip(*self._ranked, strict=True))
-            if 0 < positive.sum() < len(positive):
-                result["auc"] = _area_under_curve(scores, positive)
-        commonest = sorted(self.confusions.items(), key=lambda item: (-item[1], item[0]))[:20]
-        return result | {"confusions": [[gold, predicted, count] for (gold, predicted), count in commonest]}
+    def result(self) -> Scores:
+        examples, by_label = self.labels.overall(), self.labels.by_name()
+        has_chunks = (self.chunks.gold or self.chunks.predicted) and are_chunk_labels(list(by_label))
+        figures = [F1.of(self.chunks.overall().f1)] if has_chunks else []
+        figures += self._figures_of_probabilities(examples.gold)
+        figures.append(ACCURACY.of(examples.recall))
+        commonest = sorted(self._confusions.items(), key=lambda item: (-item[1], item[0]))[:_CONFUSIONS_KEPT]
+        return Scores(
+            example_count=examples.gold,
+            figures=figures,
+            by_label=self.chunks.by_name() if has_chunks else by_label,
+            chunks=self.chunks.overall() if has_chunks else None,
+            confusions=[Confusion(gold=gold, predicted=wrong, count=count) for (gold, wrong), count in commonest],
+        )
+
+    def _figures_of_probabilities(self, example_count: int) -> list[Figure]:
+        if self._total_loss is None:
+            return []
+        figures = [LOG_LOSS.of(self._total_loss / (example_count or 1))]
+        if any(map(len, self._of_positives)) and any(map(len, self._of_negatives)):
+            area = _area_under_curve(np.concatenate(self._of_positives), np.concatenate(self._of_negatives))
+            figures.append(AUC.of(area))
+        return figures
 
 
-def _chunks(roles: Ids, kinds: Ids, bounds: Ids) -> tuple[Ids, Ids]:
-    """Each chunk's span, as one number, and its kind, by conlleval's rules."""
-    inside = roles != _OUTSIDE
-    boundary = np.ones(len(roles) + 1, bool)  # before each token, and at the end
-    boundary[1:-1] = np.isin(roles[1:], [_OUTSIDE, _BEGIN, _SINGLE]) | np.isin(roles[:-1], [_OUTSIDE, _END, _SINGLE])
-    boundary[1:-1] |= kinds[1:] != kinds[:-1]
-    boundary[bounds] = True
-    first, last = np.flatnonzero(inside & boundary[:-1]), np.flatnonzero(inside & boundary[1:])
-    return first * len(roles) + last, kinds[first]
-
-
-def _area_under_curve(scores: NDArray[np.floating], positive: NDArray[np.bool_]) -> float:
-    negatives, positives = np.sort(scores[~positive]), np.sort(scores[positive])
-    beaten = np.searchsorted(negatives, positives, "left") + np.searchsorted(negatives, positives, "right")
-    return float(beaten.sum() / (2 * len(negatives) * len(positives)))
+def _area_under_curve(of_positives: NDArray[np.floating], of_negatives: NDArray[np.floating]) -> float:
+    """The chance that a positive example scores above a negative one, with a tie as half."""
+    negatives, positives = np.sort(of_negatives), np.sort(of_positives)
+    below = np.searchsorted(negatives, positives, "left")
+    below_or_tied = np.searchsorted(negatives, positives, "right")
+    return float((below + below_or_tied).sum() / (2 * len(negatives) * len(positives)))

@@ -1,41 +1,56 @@
 """Scoring files that already hold predictions, as conlleval does."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.names import split_names
-from perceptron.core.store import Meta
-from perceptron.data.dataset import prepare
-from perceptron.data.formats.columns import Conll, column_layout
+from perceptron.data.formats.columns import ConllReader, column_layout
 from perceptron.data.formats.detect import detect_format
-from perceptron.data.formats.sources import CHUNK_BYTES, Source
-from perceptron.data.kernels.builder import MAX_LABELS
-from perceptron.evaluation.scorer import Ids, Scorer
+from perceptron.data.formats.dialects import ConllDialect
+from perceptron.data.formats.sources import BLOCK_BYTES, Source
+from perceptron.data.labels import MOST_LABELS
+from perceptron.data.specs import ConllSpec
+from perceptron.evaluation.chunks import Ids
+from perceptron.evaluation.scorer import Scorer, Tally
+from perceptron.evaluation.scores import Scores
 
 
-def evaluate_tagged(sources: list[Source], format: str | None = None) -> Meta:
+class _TaggedBlock(NamedTuple):
+    names: list[str]
+    gold: Ids  # [tokens], as positions in `names`
+    predicted: Ids  # [tokens]
+    sentence_bounds: Ids
+
+
+def evaluate_tagged(sources: list[Source], format: str | None = None) -> Scores:
     """The scores of files whose last two columns are the right label and the predicted one."""
     scorer = Scorer()
-    gold, found = scorer.labels.gold, scorer.labels.found
     for source in sources:
         if source.is_empty():
             continue
-        if (name := format or _format_or_conll(source)) != "conll":
-            raise UserError(f"{source.name}: {name} has no columns of right and predicted labels; give --model")
-        for names, pairs, bounds in _last_two_columns(source):
-            scorer.add(names, pairs[:, 0], pairs[:, 1], bounds)
-            if max(len(gold), len(found)) > MAX_LABELS:
+        its_format = format or _format_or_conll(source)
+        if its_format != "conll":
+            raise UserError(f"{source.name}: {its_format} has no columns of right and predicted labels; give --model")
+        for block in _last_two_columns(source):
+            scorer.add(block.names, block.gold, block.predicted, block.sentence_bounds)
+            if max(len(scorer.labels.gold), len(scorer.labels.predicted)) > MOST_LABELS:
                 raise _not_labels(source)
-    if not gold:
+    if not scorer.labels.gold:
         raise UserError(f"{sources[0].name}: is empty; there is nothing to score")
-    # In a raw file, a word may happen to be spelled like a label.
-    shared = min(sum(counts[label] for label in gold.keys() & found.keys()) for counts in (gold, found))
-    distinct = max(len(gold), len(found))
-    if (distinct > 2 and not shared) or (distinct > 100 and 100 * shared < gold.total()):
+    if _columns_are_unrelated(scorer.labels):
         raise _not_labels(sources[0])
     return scorer.result()
+
+
+def _columns_are_unrelated(labels: Tally) -> bool:
+    """As the words and the labels of a raw file are, though a rare word may happen to be spelled like a label."""
+    in_both = labels.gold.keys() & labels.predicted.keys()
+    shared_tokens = min(sum(column[name] for name in in_both) for column in (labels.gold, labels.predicted))
+    distinct = max(len(labels.gold), len(labels.predicted))
+    return (distinct > 2 and not shared_tokens) or (distinct > 100 and shared_tokens < labels.gold.total() / 100)
 
 
 def _not_labels(source: Source) -> UserError:
@@ -51,18 +66,20 @@ def _format_or_conll(source: Source) -> str:
         return "conll"
 
 
-def _last_two_columns(source: Source) -> Iterator[tuple[list[str], Ids, Ids]]:
-    """For each block: distinct names, each token's two cells as indices of them, and the sentences' bounds."""
-    tabs, columns, line = column_layout(source)
-    if columns == 1:
-        raise UserError(f"{source.name}:{line}: expected the right and the predicted label; for rows, give --model")
-    if not columns:
+def _last_two_columns(source: Source) -> Iterator[_TaggedBlock]:
+    layout = column_layout(source)
+    if layout.columns == 1:
+        raise UserError(
+            f"{source.name}:{layout.line}: expected the right and the predicted label; for rows, give --model"
+        )
+    if not layout.columns:
         return
-    # Read as unlabelled tagging data whose only features are the two cells.
-    template = [f"U%x[0,{column}]" for column in (columns - 2, columns - 1)]
-    reader = Conll({"supervised": False, "columns": columns, "template": template})
-    for block in reader.blocks(source, {"tabs": tabs, "labelled": False}, CHUNK_BYTES):
-        shard = prepare(reader, [block])
-        features = np.array(split_names(shard["names"], shard["name_ends"]), object)[np.argsort(shard["ids"])]
-        names, ids = np.unique(np.array([name[1:] for name in features], object), return_inverse=True)
-        yield names.tolist(), ids[np.asarray(shard["features"])].reshape(-1, 2), np.asarray(shard["bounds"])
+    # The file is read as unlabelled tagging data, whose only features are `U` followed by each of the two cells.
+    template = [f"U%x[0,{column}]" for column in (layout.columns - 2, layout.columns - 1)]
+    reader = ConllReader(ConllSpec(format="conll", supervised=False, columns=layout.columns, template=template))
+    for block in reader.blocks(source, ConllDialect(tabs=layout.tabs, labelled=False), BLOCK_BYTES):
+        shard = reader.prepare([block])
+        cells = np.array([name[1:] for name in split_names(shard.names, shard.name_ends)], object)
+        names, name_by_id = np.unique(cells[np.argsort(shard.ids)], return_inverse=True)
+        gold, predicted = name_by_id[np.asarray(shard.features)].reshape(-1, 2).T
+        yield _TaggedBlock(names.tolist(), gold, predicted, np.asarray(shard.bounds))

@@ -1,47 +1,67 @@
-"""A random forest. `kernels/trees.pyx` describes the arrays of its trees, and `kernels/variables.pyx` its variables."""
+"""A random forest as a model holds it.
 
-from collections.abc import Iterator
-from itertools import islice
+A variable is a term of a table's formula or, for sparse rows, a feature. `kernels/variables.pyx` says more.
+"""
 
-import numpy as np
+from __future__ import annotations
 
-from perceptron.core.store import Bundle
-from perceptron.data.dataset import index
+from perceptron.core.errors import require
+from perceptron.core.kernels.buffers import are_finite
+from perceptron.core.records import F32, U8, U32, U64, ArrayGroup
+from perceptron.data.specs import TableSpec
 from perceptron.forest.kernels.trees import Trees
-from perceptron.forest.kernels.variables import Rows
-from perceptron.learning.model import Model, Prediction
+from perceptron.learning.model import Model
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from perceptron.learning.predictor import Predictor
+
+
+class TreeArrays(ArrayGroup):
+    """Trees one after another, each in preorder. `kernels/trees.pyx` describes them in full."""
+
+    has_prefix = False
+
+    kinds: U8  # [nodes]
+    variables: U32  # [splits]
+    thresholds: F32  # [splits on numbers]
+    level_counts: U32  # [splits on levels]
+    levels: U32  # [the sum of level_counts]
+    leaf_sizes: U32  # [leaves]
+    leaf_labels: U32  # [the sum of leaf_sizes]
+    leaf_shares: F32  # [the same]
 
 
 class ForestModel(Model):
-    probabilistic = True
+    trees: TreeArrays
+    column_keys: U64  # [variables] for a table: the key of a numeric column, or 0 for a category. Otherwise empty
+    impurity_importance: F32  # [variables]
+    permutation_importance: F32  # [variables]
+    out_of_bag_error: float | None  # None if every tree drew every row
 
-    def __init__(self, bundle: Bundle) -> None:
-        super().__init__(bundle)
-        self.trees = Trees(len(bundle["column_keys"]) or len(bundle["keys"]), len(self.labels), bundle)
+    @property
+    def variable_count(self) -> int:
+        return len(self.column_keys) or len(self.keys)
 
-    def predict(self, shard: Bundle, scores: bool) -> Prediction:
-        rows = Rows(shard | index(shard, self.bundle), self.bundle["column_keys"])
-        votes = np.asarray(self.trees.votes(rows)).reshape(-1, len(self.labels))
-        votes[~votes.any(axis=1)] = 1  # no tree drew a row that has weight
-        return Prediction(votes.argmax(axis=1).astype(np.uint32), votes / votes.sum(axis=1, keepdims=True))
+    def linked_trees(self) -> Trees:
+        """Ready to be walked. Raises ValueError if the arrays do not describe trees."""
+        return Trees(self.variable_count, len(self.labels), self.trees)
 
-    def entries(self, top: int | None) -> Iterator[tuple[str, str, float]]:
-        """(variable, kind of importance, value) for the variables that any split uses, in order of impurity."""
-        values = {kind: np.asarray(self.bundle[f"{kind}_importance"]) for kind in ("impurity", "permutation")}
-        used = np.flatnonzero(np.bincount(self.bundle["variables"]))
-        order = used[np.argsort(-values["impurity"][used], kind="stable")][:top]
-        named = zip(self._variable_names(order), order, strict=True)
-        return islice(((name, kind, values[kind][variable]) for name, variable in named for kind in values), top)
+    def predictor(self) -> Predictor:
+        from perceptron.forest.predictor import ForestPredictor
 
-    def highlights(self, top: int) -> dict[str, list[tuple[str, str, float]]]:
-        entries = sorted(self.entries(None), key=lambda entry: -entry[2])
-        return {
-            f"Importance by {kind}": [(name, "", value) for name, each, value in entries if each == kind][:top]
-            for kind in ("impurity", "permutation")
-        }
+        return ForestPredictor(self)
 
-    def _variable_names(self, variables: np.ndarray) -> list[str]:
-        if not len(self.bundle["column_keys"]):
-            return self.feature_names(variables)
-        spec = self.reader.spec
-        return [spec["columns"][spec["terms"][variable][0]] for variable in variables]
+    def check(self) -> None:
+        super().check()
+        term_count = 0
+        if isinstance(self.input, TableSpec):
+            require(not self.input.crosses(), "its formula crosses columns")
+            term_count = len(self.input.terms)
+        require(len(self.column_keys) == term_count, "its variables do not fit its formula")
+        require(self.labels and len(self.trees.kinds), "it has no labels, or no trees")
+        for importance in self.impurity_importance, self.permutation_importance:
+            require(len(importance) == self.variable_count, "its importances and its variables differ in number")
+            require(are_finite(importance), "an importance is not a finite number")
+        require(are_finite(self.trees.leaf_shares), "a leaf's share is not a finite number")
+        self.linked_trees()

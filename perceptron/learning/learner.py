@@ -1,127 +1,182 @@
-"""What every learner provides. The make graph, the tools and the estimators all run these same operations."""
+"""What a learner provides. The make graph, the tools and the estimators all run these same operations.
+
+A learner subclasses one of `ShardLearner`, `WholeDataLearner` and `Solver`, by how its work divides into jobs.
+Every operation is a pure function of its arguments and the learner's settings, so a job may run anywhere, or twice.
+"""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
+
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.hashing import derive_seed
-from perceptron.core.store import Bundle
+from perceptron.core.light_typing import Generic, TypeVar
+from perceptron.core.options import OptionValues
+from perceptron.core.records import Record
+from perceptron.data.formats import Needs
+from perceptron.data.specs import STANDARDISED
+from perceptron.registry import learner_class
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Callable, Iterator, Sequence
+    from typing import Any, TypeAlias
 
     from perceptron.core.options import Option
     from perceptron.core.ranks import Ranks
-    from perceptron.core.store import Meta
-    from perceptron.data.formats.reader import Reader
+    from perceptron.data.schema import Schema
+    from perceptron.data.shard import Shard
+    from perceptron.data.specs import InputSpec
+    from perceptron.evaluation.metrics import Figure
+    from perceptron.learning.model import Model, ModelFields
 
-# How many changes one merge takes; mk/round.mk builds the same tree.
-FAN_IN = 32
+    AnyLearner: TypeAlias = "Learner[State, Model]"
+    AnyRoundLearner: TypeAlias = "RoundLearner[State, Record, Model]"
+    AnySolver: TypeAlias = "Solver[State, Model]"
 
-
-class Plan:
-    """How a learner's work divides: `rounds` of `jobs` steps each.
-
-    If it `reads_all`, a step has every shard, and not just its own.
-    If it `solves`, there are no steps and merges: one job, of as many ranks as the user wants, runs all the rounds.
-    """
-
-    def __init__(self, rounds: int, jobs: int, solves: bool = False, reads_all: bool = False) -> None:
-        self.rounds = rounds
-        self.jobs = jobs
-        self.solves = solves
-        self.reads_all = reads_all
+StateT = TypeVar("StateT", bound="State")
+ChangeT = TypeVar("ChangeT", bound="Record")
+ModelT = TypeVar("ModelT", bound="Model")
+Value = TypeVar("Value")
 
 
-class Learner:
-    """Every operation is a pure function of its arguments and `settings`, so a job may run anywhere, or twice.
+class LearnerSettings(Record):
+    type: str  # the value of TYPE
+    options: OptionValues  # a value for each of the learner's flags
+    seed: int
+    mix: str
 
-    A state's meta has `round`, which counts on from the model that training started from, and, for a learner
-    that `converges`, `converged` once no further round is wanted.
-    """
 
-    declared: tuple[Option, ...] = ()
-    supervised = True
-    numbers = "standardised"  # how it wants a table's: or "centred" on their mean, or as "precise" as can be
+class State(Record):
+    """All that training knows between two rounds. Each learner adds its own fields, such as weights."""
+
+    round: int  # how many rounds it has had, including those of the model that training started from
+    finished: bool = False  # whether more rounds would be of no use
+
+
+class Learner(ABC, Generic[StateT, ModelT]):
+    state_type: type[StateT]
+    model_type: type[ModelT]
+
+    flags: tuple[Option[Any], ...] = ()
+    # Those flags that change no state, such as a limit on the rounds. Runs that differ only in them share their rounds.
+    incidental_flags: tuple[Option[Any], ...] = ()
+    needs = Needs(supervised=True, numbers=STANDARDISED)
     takes_sequences = False
-    converges = False
+    may_finish_early = False  # whether a state can be `finished`
     continues: tuple[str, ...] = ()  # the types of model that it can start from
 
-    def __init__(self, type: str, options: Meta, seed: int, mix: str) -> None:
-        self.type = type
-        self.options = {option.name: options.get(option.name, option.default) for option in self.declared}
-        self.seed = seed
-        self.mix = mix
+    def __init__(self, settings: LearnerSettings) -> None:
+        self.settings = settings
 
-    @property
-    def settings(self) -> Meta:
-        return {"type": self.type, "options": self.options, "seed": self.seed, "mix": self.mix}
+    def option(self, flag: Option[Value]) -> Value:
+        return flag.value_in(self.settings.options)
 
-    @property
-    def needs(self) -> Meta:
-        """What it asks of a reader."""
-        return {"supervised": self.supervised, "numbers": self.numbers}
-
-    def check(self, reader: Reader, init: Bundle | None) -> None:
+    def check(self, spec: InputSpec, init: Model | None) -> None:
         """Refuses, before any work, input or a starting model that does not suit."""
-        if reader.sequences and not self.takes_sequences:
-            raise UserError(f"the {self.type} learner takes rows, and {reader.spec['format']} has sequences; use mp")
-        if init and init.meta["type"] not in self.continues:
-            remedy = f"set TYPE (--type) to {init.meta['type']}" if self.continues else "leave INIT (--init) unset"
-            raise UserError(f"the {self.type} learner cannot continue from this {init.meta['type']} model; {remedy}")
+        name = self.settings.type
+        if spec.has_sequences and not self.takes_sequences:
+            raise UserError(f"the {name} learner takes rows, and {spec.format} has sequences; use mp")
+        if init and not self.can_continue(init):
+            remedy = f"set TYPE (--type) to {init.type}" if self.continues else "leave INIT (--init) unset"
+            raise UserError(f"the {name} learner cannot continue from this {init.type} model; {remedy}")
 
-    def plan(self, shards: int, rounds: int) -> Plan:
-        return Plan(rounds, shards)
+    def can_continue(self, init: Model) -> bool:
+        return init.type in self.continues
 
-    def start(self, schema: Bundle, init: Bundle | None) -> Bundle:
+    def round_limit(self, requested: int) -> int:
+        """How many rounds it runs at most, given ITER."""
+        return requested
+
+    @abstractmethod
+    def start(self, schema: Schema, init: ModelT | None) -> StateT:
         """The state before the first round."""
-        raise NotImplementedError
 
-    def step(self, state: Bundle, shard: Bundle, number: int) -> Bundle:
-        """One job's change. `shard` is joined with its index, and jobs are numbered from 1."""
-        raise NotImplementedError
+    def summary(self, state: StateT) -> list[Figure]:
+        """How the round that made this state went. It must not use the state's arrays."""
+        return []
 
-    def step_on_all(self, state: Bundle, shards: list[Bundle], number: int) -> Bundle:
-        """Instead of `step`, for a plan that `reads_all`."""
-        raise NotImplementedError
-
-    def combine(self, changes: list[Bundle]) -> Bundle:
-        """Several changes as one. It is associative, so that merges can form a tree."""
-        raise NotImplementedError
-
-    def advance(self, state: Bundle, total: Bundle) -> Bundle:
-        """The next round's state, from the combination of all changes."""
-        raise NotImplementedError
-
-    def solve(self, state: Bundle, shards: list[Bundle], ranks: Ranks) -> Iterator[Bundle]:
-        """Instead of steps and merges: each later round's state, on a rank that holds these shards."""
-        raise NotImplementedError
-
-    def summary(self, state: Meta) -> dict[str, float]:
-        """How the round went, by name, from the meta of the state that it made."""
-        return {}
-
-    def share_done(self, state: Meta) -> float:
-        """For a plan that `solves`, whose rounds are only a limit: how far it has come, from 0 to 1."""
-        raise NotImplementedError
-
-    def shortfall(self, state: Meta) -> str | None:
-        """A warning, if this last state is not all that was asked for."""
+    def warning(self, state: StateT) -> str | None:
+        """For the last state, if that is not all that was asked for. It must not use the state's arrays."""
         return None
 
-    def export(self, state: Bundle, schema: Bundle) -> Bundle:
-        """The model's arrays, which include the `keys` of the features that it uses, and any meta of its own."""
-        raise NotImplementedError
+    @abstractmethod
+    def export(self, state: StateT, schema: Schema, common: ModelFields) -> ModelT:
+        """The model, from the fields that all models have and its own.
 
-    def finish(self, state: Bundle, schema: Bundle, named: Iterable[Bundle]) -> Bundle:
-        """The model. Features take their names from `named`: the shards, and the model that training started from."""
-        from perceptron.core.kernels.names import collect_names
+        `common` has all the schema's keys, of which the model may keep fewer. Their names are filled in afterwards.
+        """
 
-        exported = self.export(state, schema)
-        names, name_ends = collect_names(exported["keys"], named)
-        meta = {"type": self.type, "options": self.options, "examples": sum(schema.meta["shard_sizes"])}
-        meta |= {"input": schema.meta["input"], "labels": schema.meta["labels"]}
-        return Bundle(meta, {"names": names, "name_ends": name_ends}) | exported
 
-    def seed_for(self, state: Bundle, number: int) -> int:
-        return derive_seed(self.seed, state.meta["round"], number)
+class RoundLearner(Learner[StateT, ModelT], Generic[StateT, ChangeT, ModelT]):
+    """In each round, jobs take a step from the same state, and their changes are merged into the next state."""
+
+    change_type: type[ChangeT]
+
+    @abstractmethod
+    def job_count(self, shard_count: int) -> int:
+        """How many steps a round has."""
+
+    @abstractmethod
+    def run_job(self, state: StateT, job: int, shards: Sequence[Callable[[], Shard]]) -> ChangeT:
+        """The step of one job, numbered from 1. Each of `shards` loads an indexed shard."""
+
+    @abstractmethod
+    def combine(self, changes: list[ChangeT]) -> ChangeT:
+        """Several changes as one. It must be associative, because merges form a tree."""
+
+    @abstractmethod
+    def advance(self, state: StateT, total: ChangeT) -> StateT:
+        """The next state, from the combination of all the round's changes."""
+
+    def seed_for(self, state: StateT, job: int) -> int:
+        return derive_seed(self.settings.seed, state.round, job)
+
+
+class ShardLearner(RoundLearner[StateT, ChangeT, ModelT]):
+    """There is a job for each shard, which sees that shard alone."""
+
+    @abstractmethod
+    def step(self, state: StateT, shard: Shard, job: int) -> ChangeT:
+        """The shard has its `index`, and may be empty."""
+
+    def job_count(self, shard_count: int) -> int:
+        return shard_count
+
+    def run_job(self, state: StateT, job: int, shards: Sequence[Callable[[], Shard]]) -> ChangeT:
+        return self.step(state, shards[job - 1](), job)
+
+
+class WholeDataLearner(RoundLearner[StateT, ChangeT, ModelT]):
+    """Every job sees all the shards, and the jobs divide something else among them, such as trees."""
+
+    @abstractmethod
+    def step(self, state: StateT, shards: list[Shard], job: int) -> ChangeT: ...
+
+    def run_job(self, state: StateT, job: int, shards: Sequence[Callable[[], Shard]]) -> ChangeT:
+        return self.step(state, [load() for load in shards], job)
+
+
+class Solver(Learner[StateT, ModelT]):
+    """One job runs all the rounds. It may be several MPI ranks, which divide the shards among them."""
+
+    may_finish_early = True
+
+    @abstractmethod
+    def solve(self, state: StateT, shards: list[Shard], ranks: Ranks) -> Iterator[StateT]:
+        """The state after each later round, up to one that is `finished`. `shards` are those of this rank."""
+
+    @abstractmethod
+    def share_done(self, state: StateT) -> float:
+        """How far it has come, from 0 to 1, for the progress bar. It must not use the state's arrays."""
+
+
+def learner_for(settings: LearnerSettings) -> AnyLearner:
+    return learner_class(settings.type)(settings)
+
+
+def new_learner(type_name: str, given: OptionValues, seed: int, mix: str, init: Model | None = None) -> AnyLearner:
+    """A flag that is not `given` has its value in the model to continue from, or else its default."""
+    known = (init.options if init else {}) | given
+    options = {flag.name: flag.value_in(known) for flag in learner_class(type_name).flags}
+    return learner_for(LearnerSettings(type=type_name, options=options, seed=seed, mix=mix))

@@ -1,60 +1,95 @@
-"""What every model provides."""
+"""A model: what training gives and a model file holds. docs/model-file.md describes the fields of each learner."""
 
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from __future__ import annotations
 
-import numpy as np
-from numpy.typing import NDArray
+from abc import ABC, abstractmethod
 
-from perceptron.core.kernels.names import split_names, take_names
-from perceptron.core.store import Bundle, Meta
-from perceptron.data.formats import reader_for
+from perceptron.core.errors import UserError, require
+from perceptron.core.options import OptionValues
+from perceptron.core.records import replace
+from perceptron.data.labels import in_label_order
+from perceptron.data.shard import NamedFeatures
+from perceptron.data.specs import ArraySpec, InputSpec, is_text
+from perceptron.registry import TYPE, learner_class
 
-_FEW_LABELS = 32
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import builtins
+    from collections.abc import Mapping
+    from typing import Any, Self, TypedDict
+
+    from perceptron.core.records import U8, U64
+    from perceptron.learning.predictor import Predictor
+
+    class ModelFields(TypedDict):
+        """The fields that every model has, to be passed on with `**`."""
+
+        type: str
+        options: OptionValues
+        input: InputSpec
+        labels: list[str]
+        examples: int
+        keys: U64
+        names: U8
+        name_ends: U64
 
 
-class Prediction(NamedTuple):
-    labels: NDArray[np.uint32]  # [examples], indexing the model's labels
-    scores: NDArray[np.floating] | None  # [examples, labels]
+class Model(NamedFeatures, ABC):
+    """Released files hold these fields by name, so none may be renamed, here or in a subclass."""
+
+    type: str  # the value of TYPE
+    options: OptionValues  # the learner's flags
+    input: InputSpec
+    labels: list[str]  # in label order; none for a learner that needs none
+    examples: int  # how many it was last trained on
+
+    @classmethod
+    def class_for(cls, stored: Mapping[str, Any]) -> builtins.type[Model]:
+        type_name = stored.get("type")
+        require(isinstance(type_name, str) and _is_known(type_name), "not a model that this release knows")
+        return learner_class(str(type_name)).model_type
+
+    @abstractmethod
+    def predictor(self) -> Predictor:
+        """Of a model with several parts, that of the first. Import it here, since training jobs avoid NumPy."""
+
+    def parts(self) -> dict[str, Self]:
+        """By type. A model such as `kmeans+pca` has one for each, and any other is its own only part."""
+        if "+" not in self.type:
+            return {self.type: self}
+        return {part: replace(self, type=part) for part in self.type.split("+")}
+
+    def with_prior(self, prior: Model, prior_path: str) -> Model:
+        """What training starts from, given this model as INIT and another as --prior."""
+        raise UserError(f"--prior needs a logistic or tron model, not {self.type}")
+
+    def check(self) -> None:
+        """Raises ValueError unless the fields agree, so that no kernel can go out of bounds with them.
+
+        The type of each field has been checked already. A subclass adds the checks of its own fields.
+        """
+        from perceptron.core.kernels.names import check_names
+
+        learner = learner_class(self.type)
+        for flag in learner.flags:
+            value = flag.value_in(self.options)
+            require(flag.parse(value) == value and is_text(str(value)), f"{flag.flag} has the wrong kind of value")
+        self.input.check()
+        require(self.input.supervised == learner.needs.supervised, "its input does not suit its learner")
+        require(learner.takes_sequences or not self.input.has_sequences, "its input does not suit its learner")
+        require(self.examples >= 0, "its number of examples is negative")
+        require(all(map(is_text, self.labels)), "a label is not text")
+        require(self.labels == in_label_order(set(self.labels)), "its labels are repeated or out of order")
+        require(self.input.supervised or not self.labels, "it has labels, though its learner has none")
+        check_names(self.keys, self.names, self.name_ends, hashed=not isinstance(self.input, ArraySpec))
+
+    def warning(self) -> str | None:
+        """For a model that can be used, but should not be trusted."""
+        return None
 
 
-class Model:
-    probabilistic = False
-    supervised = True
-    classifies = True  # else a prediction is only its scores
-
-    def __init__(self, bundle: Bundle) -> None:
-        self.bundle = bundle
-        self.reader = reader_for(bundle.meta["input"])
-        self.labels: list[str] = bundle.meta["labels"]
-        self.options = dict(bundle.meta["options"])
-
-    def predict(self, shard: Bundle, scores: bool) -> Prediction:
-        """For a prepared shard. Without `scores`, the model may leave them out."""
-        raise NotImplementedError
-
-    def portion(self, usual: int) -> int:
-        """How much input to predict at once. Each example has a score for every label, so many labels mean less."""
-        return usual // max(1, len(self.labels) // _FEW_LABELS if self.supervised else 1)
-
-    def parts(self) -> "Mapping[str, Model]":
-        """The models that its file holds, by type."""
-        return {self.bundle.meta["type"]: self}
-
-    def measure(self, shard: Bundle) -> NDArray[np.float64]:
-        """For a model that is not `supervised`: sums over a prepared shard, from which its `figures` follow."""
-        raise NotImplementedError
-
-    def figures(self, sums: NDArray[np.float64]) -> Meta:
-        raise NotImplementedError
-
-    def entries(self, top: int | None) -> Iterator[tuple[str, str, float]]:
-        """(feature, label, weight): all of them, or the `top` largest."""
-        raise NotImplementedError
-
-    def highlights(self, top: int) -> dict[str, list[tuple[str, str, float]]]:
-        """For the report: short lists like those of `entries`, by title."""
-        return {"The largest weights": list(self.entries(top))}
-
-    def feature_names(self, rows: NDArray[np.integer]) -> list[str]:
-        return split_names(*take_names(self.bundle["names"], self.bundle["name_ends"], rows.astype(np.uint32)))
+def _is_known(type_name: str) -> bool:
+    try:
+        return TYPE.convert(type_name) == type_name
+    except ValueError:
+        return False

@@ -2,37 +2,43 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from perceptron.core.errors import UserError
-from perceptron.data.dataset import as_number
-from perceptron.data.kernels.builder import BIAS_NAME
+from perceptron.data.keys import BIAS_NAME
+from perceptron.data.labels import as_number
 from perceptron.learning.model import Model
+from perceptron.linear.flags import BIAS
 from perceptron.linear.model import LogisticModel
 
-# Its weights are dense, a line for each index up to the largest.
+# Its weights are dense, with a line for each index up to the largest.
 _LARGEST_INDEX = 200_000_000
 _LINES_AT_ONCE = 1 << 16
 
 
 def liblinear_lines(model: Model) -> Iterator[str]:
-    labels = [as_number(label) for label in model.labels]
-    if not isinstance(model, LogisticModel) or model.reader.spec["format"] != "libsvm" or len(labels) != 2:
+    if not isinstance(model, LogisticModel) or model.input.format != "libsvm" or len(model.labels) != 2:
         raise UserError("--liblinear needs a logistic or tron model with two labels, trained on LIBSVM data")
-    if not all(isinstance(label, int) and abs(label) < 2**31 for label in labels):
+    negative, positive = map(as_number, model.labels)
+    if not all(isinstance(label, int) and abs(label) < 2**31 for label in (negative, positive)):
         raise UserError(f"--liblinear needs labels that are whole numbers, and these are {' and '.join(model.labels)}")
-    cells = np.asarray(model.bundle["cells"])
-    # Its weights speak for the label that it lists first.
-    by_name = dict(zip(model.feature_names(cells >> 32), model.bundle["weight"].tolist(), strict=True))
-    bias, bias_weight = model.options["bias"], by_name.pop(BIAS_NAME, 0.0)
-    weights = {int(name): weight for name, weight in by_name.items()}
-    count = max(weights, default=0)
-    if 0 in weights or count > _LARGEST_INDEX:
-        raise UserError(
-            f"--liblinear needs indices from 1 to {_LARGEST_INDEX:,}, and has {0 if 0 in weights else count}"
-        )
-    yield f"solver_type L2R_LR\nnr_class 2\nlabel {labels[1]} {labels[0]}\nnr_feature {count}\nbias {bias or -1}\nw\n"
-    for start in range(1, count + 1, _LINES_AT_ONCE):
-        yield "".join(f"{weights.get(index, 0)}\n" for index in range(start, min(start + _LINES_AT_ONCE, count + 1)))
+
+    names = model.predictor().feature_names(range(len(model.keys)))
+    by_name = dict(zip(names, model.weights.dense(model.weights.weight, len(names), 2).tolist(), strict=True))
+    bias, bias_weight = BIAS.value_in(model.options), by_name.pop(BIAS_NAME, 0.0)
+    by_index = {_index(name): weight for name, weight in by_name.items()}
+    last_index = max(by_index, default=0)
+
+    # Its weights speak for the label that it lists first, and a bias of -1 means none.
+    yield f"solver_type L2R_LR\nnr_class 2\nlabel {positive} {negative}\n"
+    yield f"nr_feature {last_index}\nbias {bias or -1}\nw\n"
+    indices = range(1, last_index + 1)
+    for start in range(0, len(indices), _LINES_AT_ONCE):
+        yield "".join(f"{by_index.get(index, 0)}\n" for index in indices[start : start + _LINES_AT_ONCE])
     if bias:
         yield f"{bias_weight}\n"
+
+
+def _index(name: str) -> int:
+    index = as_number(name)
+    if not isinstance(index, int) or not 1 <= index <= _LARGEST_INDEX:
+        raise UserError(f"--liblinear needs indices from 1 to {_LARGEST_INDEX:,}, and has {name}")
+    return index

@@ -1,116 +1,201 @@
-"""L2-regularised logistic regression, binary and multinomial. `kernels/logistic.pyx` explains the epoch."""
+"""L2-regularised logistic regression, binary and multinomial, by mixing. `kernels/svrg.pyx` explains the epoch."""
 
 from __future__ import annotations
 
-from perceptron.core.errors import UserError
-from perceptron.core.kernels.buffers import array_of, zeros
+from perceptron.core.errors import UserError, require
+from perceptron.core.kernels.buffers import zeros
 from perceptron.core.kernels.hashing import derive_seed, hash64
-from perceptron.core.kernels.sorted_keys import add_rows, find_keys
-from perceptron.core.options import Option, real
-from perceptron.core.store import Bundle
-from perceptron.data.kernels.builder import BIAS_NAME, TRANSITIONS_NAME
-from perceptron.learning.learner import Learner
-from perceptron.linear.common import (
-    BIAS,
-    CLASS_WEIGHT,
-    class_weights,
-    exported_cells,
-    starting_cells,
-)
-from perceptron.linear.kernels.logistic import Epoch, Round, dense_column, row_order, sparse_columns, width_for
+from perceptron.core.kernels.sorted_keys import add_rows
+from perceptron.core.records import F32, U32, Record, replace
+from perceptron.data.keys import BIAS_NAME, position_of
+from perceptron.evaluation.metrics import Figure, Metric
+from perceptron.learning.class_weights import CLASS_WEIGHT
+from perceptron.learning.learner import ShardLearner, State
+from perceptron.linear.flags import BIAS, C
+from perceptron.linear.kernels.svrg import Epoch, Round, row_order
+from perceptron.linear.losses import label_costs, logistic_loss
+from perceptron.linear.model import LogisticModel, Training
+from perceptron.linear.weights import Weights, dense_width
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from perceptron.core.store import Meta
+    from perceptron.data.schema import Schema
+    from perceptron.data.shard import Shard
+    from perceptron.learning.model import ModelFields
 
-C = Option("c", 1.0, real(0, above=True), "the weight of the loss against the penalty, as in LIBLINEAR")
-
-COLUMNS = ("weight", "anchor", "gradient", "curvature")
-# What a model keeps of a state's meta. `age` is the number of rounds made on the `problem` in hand.
-_CARRIED = ("round", "problem", "age", "damping", "objective", "rose")
-
-# Steps start long, and shorten as the damping closes a share of its distance to the last value each round.
+# Damping shortens the steps. They start long, and each round the damping goes a share of the way to its last value.
 FIRST_DAMPING = 1.0
 LAST_DAMPING = 40.0
 DAMPING_RATE = 0.12
-# A model that meets new data is worth more than zeros, so its first steps are shorter.
+# A model that meets new data is worth more than zeros are, so its first steps are shorter.
 WARM_DAMPING = 8.0
 MOMENTUM = 0.8
-OVERSHOOT = 1.25
-# The first round's starting point is too poor to be an anchor, or to give a direction.
+OVERSHOOT = 1.25  # the mixed change is lengthened by this factor
+# The weights that the first round starts from are too poor to be an anchor, or to give momentum a direction.
 ANCHORED_FROM_AGE = 2
+# A rise of the objective by less than this share is taken for rounding.
 _ROUNDING = 1e-6
 
+OBJECTIVE_BEFORE = Metric(name="objective_before", title="objective before", higher_is_better=False)
 
-class Logistic(Learner):
-    """A round also sums the loss, its gradient and its curvature at the weights that it was given."""
 
-    declared = (C, BIAS, CLASS_WEIGHT)
+class SvrgWeights(Weights):
+    anchor: F32  # [cells]: the weights that the last round started from
+    gradient: F32  # [cells]: of the loss, at the anchor
+    curvature: F32  # [cells]: the same
+
+
+class SvrgTraining(Training):
+    problem: int  # a hash of the data and the flags that the gradient belongs to
+    age: int  # how many rounds it has had on that problem
+    damping: float
+    objective: float | None  # at the anchor; None before the first round on the problem
+    rose: bool  # whether that was higher than the round before
+
+    def check(self) -> None:
+        super().check()
+        require(0 <= self.age <= self.round and 0 < self.damping < float("inf"), "its step sizes are out of range")
+        require(self.objective is not None or not self.age, "its objective is missing")
+
+
+class SvrgModel(LogisticModel):
+    weights: SvrgWeights
+    training: SvrgTraining
+
+
+class SvrgState(State):
+    # The columns of `SvrgWeights`, held densely as [features, width].
+    weight: F32
+    anchor: F32
+    gradient: F32
+    curvature: F32
+    counts: F32  # [features]: how many rows have each
+    costs: list[float]  # [labels]
+    shard_count: int  # of those that have rows
+    training: SvrgTraining
+
+
+class SvrgChange(Record):
+    """A round also sums the loss, its gradient and its curvature at the weights that it starts from."""
+
+    rows: U32  # [features that were trained], ascending
+    values: F32  # [those features, width, 3]: how far the weight moved, the gradient and the curvature
+    loss: float
+
+
+class Logistic(ShardLearner[SvrgState, SvrgChange, LogisticModel]):
+    state_type = SvrgState
+    change_type = SvrgChange
+    model_type = SvrgModel
+    flags = (C, BIAS, CLASS_WEIGHT)
     continues = ("logistic", "tron")
 
-    def start(self, schema: Bundle, init: Bundle | None) -> Bundle:
-        sizes, counts = schema.meta["shard_sizes"], self._counts(schema)
-        costs = [self.options["c"] * weight for weight in class_weights(self.options["class_weight"], schema.meta)]
-        problem = derive_seed(hash64(counts.cast("B")), schema.meta["label_counts"], costs, float(self.options["bias"]))
-        meta = init.meta["training"] if init else {"round": 0}
-        sparse = starting_cells(schema, init, COLUMNS)
-        # A mix of models has the sum of their examples, and a gradient that belongs to none of them.
-        same_problem = init and meta["problem"] == problem and init.meta["examples"] == sum(sizes)
-        carried = COLUMNS if same_problem else ("weight",)
-        arrays = {name: dense_column(sparse["cells"], sparse[name], len(counts), len(costs)) for name in carried}
-        if not same_problem:
-            unknown = zeros("f", len(counts) * width_for(len(costs)))
-            arrays |= {"anchor": arrays["weight"], "gradient": unknown, "curvature": unknown}
-            meta = {"round": meta["round"], "problem": problem, "age": 0, "objective": None, "rose": False}
-            meta["damping"] = WARM_DAMPING if init else FIRST_DAMPING
-        return Bundle(meta | {"costs": costs, "shards": sum(map(bool, sizes))}, arrays | {"counts": counts})
+    def start(self, schema: Schema, init: LogisticModel | None) -> SvrgState:
+        counts, costs = self._row_counts(schema), label_costs(self.settings.options, schema)
+        problem = derive_seed(schema.digest, hash64(counts.cast("B")), costs, float(self.option(BIAS)))
+        weights = Weights.empty()
+        if init:
+            from perceptron.linear.mixing import aligned
 
-    def _counts(self, schema: Bundle) -> memoryview:
-        """How many rows have each feature, whatever the number of shards."""
+            weights = aligned(init.weights, init, schema.keys, schema.labels)
 
-        def row_of(name: str) -> int:
-            return find_keys(schema["keys"], array_of("Q", [hash64(name.encode())]))[0]
+        def dense(column: F32) -> F32:
+            return weights.dense(column, len(schema.keys), len(schema.labels))
 
-        sizes = schema.meta["shard_sizes"]
-        counts = zeros("f", len(schema["counts"]))
-        counts[:] = schema["counts"]
-        # Each shard counts these two once, though no row lists them.
-        counts[row_of(TRANSITIONS_NAME)] = max(counts[row_of(TRANSITIONS_NAME)] - len(sizes), 0)
-        counts[row_of(BIAS_NAME)] = sum(sizes) if self.options["bias"] else 0
+        # A mix of models has the sum of their examples, and a gradient that belongs to none of their problems.
+        if isinstance(init, SvrgModel) and init.training.problem == problem and init.examples == schema.example_count:
+            weight, anchor, gradient, curvature = map(dense, weights.columns())
+            training = init.training
+        else:
+            weight = anchor = dense(weights.weight)
+            gradient = curvature = zeros("f", len(weight))
+            training = SvrgTraining(
+                round=init.training.round if init else 0,
+                problem=problem,
+                age=0,
+                damping=WARM_DAMPING if init else FIRST_DAMPING,
+                objective=None,
+                rose=False,
+            )
+        return SvrgState(
+            round=training.round,
+            weight=weight,
+            anchor=anchor,
+            gradient=gradient,
+            curvature=curvature,
+            counts=counts,
+            costs=costs,
+            shard_count=sum(map(bool, schema.shard_sizes)),
+            training=training,
+        )
+
+    def _row_counts(self, schema: Schema) -> F32:
+        """The schema's counts, with that of the bias, which no row lists."""
+        counts = zeros("f", len(schema.counts))
+        counts[:] = schema.counts
+        bias_row = position_of(BIAS_NAME, schema.keys)
+        assert bias_row is not None
+        counts[bias_row] = schema.example_count if self.option(BIAS) else 0
         return counts
 
-    def _round(self, state: Bundle) -> Round:
-        meta = state.meta
-        gliding = self.mix == "adaptive" and meta["age"] >= ANCHORED_FROM_AGE and not meta["rose"]
-        return Round(state, len(meta["costs"]), meta["shards"], meta["damping"], MOMENTUM if gliding else 0)
+    def _round(self, state: SvrgState) -> Round:
+        training = state.training
+        has_momentum = self.settings.mix == "adaptive" and training.age >= ANCHORED_FROM_AGE and not training.rose
+        return Round(
+            state.weight,
+            state.anchor,
+            state.gradient,
+            state.curvature,
+            state.counts,
+            dense_width(len(state.costs)),
+            state.shard_count,
+            training.damping,
+            MOMENTUM if has_momentum else 0,
+        )
 
-    def step(self, state: Bundle, shard: Bundle, number: int) -> Bundle:
-        age, costs = state.meta["age"], array_of("d", state.meta["costs"])
-        epoch = Epoch(self._round(state), shard, costs, self.options["bias"], age >= ANCHORED_FROM_AGE)
-        rows, values, loss = epoch.run(row_order(shard.meta["examples"], self.seed_for(state, number)), age == 0)
-        return Bundle({"loss": loss}, {"rows": rows, "values": values})
+    def step(self, state: SvrgState, shard: Shard, job: int) -> SvrgChange:
+        age = state.training.age
+        epoch = Epoch(
+            self._round(state), shard, logistic_loss(state.costs), self.option(BIAS), age >= ANCHORED_FROM_AGE
+        )
+        rows, values, loss = epoch.run(row_order(shard.example_count, self.seed_for(state, job)), age == 0)
+        return SvrgChange(rows=rows, values=values, loss=loss)
 
-    def combine(self, changes: list[Bundle]) -> Bundle:
-        rows, values = add_rows([(change["rows"], change["values"]) for change in changes])
-        return Bundle({"loss": sum(change.meta["loss"] for change in changes)}, {"rows": rows, "values": values})
+    def combine(self, changes: list[SvrgChange]) -> SvrgChange:
+        rows, values = add_rows([(change.rows, change.values) for change in changes])
+        return SvrgChange(rows=rows, values=values, loss=sum(change.loss for change in changes))
 
-    def advance(self, state: Bundle, total: Bundle) -> Bundle:
-        age, damping, uniform = state.meta["age"], state.meta["damping"], self.mix == "uniform"
-        overshoot = OVERSHOOT if age and not uniform else 1
-        columns, penalty, next_penalty = self._round(state).mix(total["rows"], total["values"], overshoot, uniform)
-        objective = total.meta["loss"] + penalty
-        if not objective + next_penalty < float("inf"):
+    def advance(self, state: SvrgState, total: SvrgChange) -> SvrgState:
+        uniform = self.settings.mix == "uniform"
+        overshoot = OVERSHOOT if state.training.age and not uniform else 1
+        mixed = self._round(state).mix(total.rows, total.values, overshoot, uniform)
+        weight, gradient, curvature, penalty_before, penalty_after = mixed
+        objective = total.loss + penalty_before
+        if not objective + penalty_after < float("inf"):
             raise UserError("the weights overflowed; lower --c, or scale down the features or the row weights")
-        rose = age > 0 and objective > state.meta["objective"] * (1 + _ROUNDING)
-        if age:
-            damping = 2 * damping if rose else damping + DAMPING_RATE * (LAST_DAMPING - damping)
-        meta = {"round": state.meta["round"] + 1, "age": age + 1, "damping": damping}
-        meta |= {"objective": objective, "rose": rose}
-        return Bundle(state.meta | meta, columns | {"anchor": state["weight"], "counts": state["counts"]})
+        return replace(
+            state,
+            round=state.round + 1,
+            weight=weight,
+            anchor=state.weight,
+            gradient=gradient,
+            curvature=curvature,
+            training=_after_round(state.training, objective),
+        )
 
-    def summary(self, state: Meta) -> dict[str, float]:
-        return {"objective_before": state["objective"]}
+    def summary(self, state: SvrgState) -> list[Figure]:
+        return [OBJECTIVE_BEFORE.of(state.training.objective or 0.0)]
 
-    def export(self, state: Bundle, schema: Bundle) -> Bundle:
-        arrays = sparse_columns({name: state[name] for name in COLUMNS}, len(schema.meta["labels"]))
-        return exported_cells(schema, {name: state.meta[name] for name in _CARRIED}, arrays)
+    def export(self, state: SvrgState, schema: Schema, common: ModelFields) -> SvrgModel:
+        columns = [state.weight, state.anchor, state.gradient, state.curvature]
+        weights = SvrgWeights.from_dense(columns, len(schema.labels))
+        common["keys"], weights = weights.without_unused_features(schema.keys)
+        return SvrgModel(**common, weights=weights, training=state.training)
+
+
+def _after_round(before: SvrgTraining, objective: float) -> SvrgTraining:
+    rose, damping = False, before.damping
+    if before.objective is not None:
+        rose = objective > before.objective * (1 + _ROUNDING)
+        damping = 2 * damping if rose else damping + DAMPING_RATE * (LAST_DAMPING - damping)
+    return replace(before, round=before.round + 1, age=before.age + 1, damping=damping, objective=objective, rose=rose)

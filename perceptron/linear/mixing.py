@@ -1,118 +1,169 @@
-"""Linear models that were trained apart, brought together by feature and label name."""
+"""Linear models that were trained apart, brought together by the names of their features and labels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.names import collect_names
-from perceptron.core.kernels.sorted_keys import find_keys
-from perceptron.core.store import Bundle
-from perceptron.data.dataset import in_label_order
+from perceptron.core.kernels.sorted_keys import MISSING, find_keys
+from perceptron.core.records import U64, Array, replace
+from perceptron.data.labels import in_label_order
+from perceptron.data.shard import NamedFeatures
+from perceptron.data.specs import InputSpec, TableSpec
+from perceptron.learning.model import Model
+from perceptron.linear.flags import BIAS
+from perceptron.linear.model import LinearModel, LogisticModel, StartWithPrior, WeightsWithPrior
+from perceptron.linear.weights import Addresses, Weights
 
-_LOGISTIC = ("logistic", "tron")
-_NOT_COLUMNS = ("keys", "names", "name_ends", "cells")
-# Of a table: how its formula was typed and its file laid out, and what the formula came to.
-_INCIDENTAL = ("formula", "given_names", "weight", "dates", "categories")
-_FROM_FORMULA = ("label", "comparison", "columns", "terms")
+WeightsT = TypeVar("WeightsT", bound=Weights)
+
+# Fields of a spec that do not change what a weight means, such as how a table's formula was typed.
+_INCIDENTAL_FIELDS = ("formula", "given_names", "weight", "dates", "categories", "renames_bias")
+_FIELDS_FROM_FORMULA = ("label", "comparison", "columns", "terms")
 
 
-def aligned(model: Bundle, keys: memoryview, labels: list[str]) -> dict[str, np.ndarray]:
-    """A model's cells and columns, for a superset of its keys and labels.
+def aligned(weights: WeightsT, model: LinearModel, keys: U64, labels: list[str]) -> WeightsT:
+    """The `weights` of a model, renumbered for a superset of its keys and labels.
 
     Keys and labels are always kept in order, so the cells stay in order too.
     """
-    position = {label: number for number, label in enumerate(labels)}
-    label_map = np.array([position[label] for label in model.meta["labels"]], np.uint64)
-    previous_map = np.concatenate([np.zeros(1, np.uint64), label_map + 1])
-    rows = np.asarray(find_keys(keys, model["keys"])).astype(np.uint64)
-    cells = np.asarray(model["cells"])
-    columns = {name: np.asarray(model[name]) for name in model if name not in _NOT_COLUMNS}
-    if model.meta["type"] in _LOGISTIC and len(model.meta["labels"]) == 2 < len(labels):
-        # The binary form has weights for the second label alone, which would make each new label a twin of the first.
-        cells = np.column_stack([cells - 1, cells]).ravel()
-        columns = {name: np.column_stack([-column / 2, column / 2]).ravel() for name, column in columns.items()}
-    cells = rows[cells >> 32] << 32 | previous_map[cells >> 16 & 0xFFFF] << 16 | label_map[cells & 0xFFFF]
-    return {"cells": cells} | columns
+    addresses = weights.addresses()
+    rows, previous, own_labels = map(np.asarray, (addresses.rows, addresses.previous_labels, addresses.labels))
+    columns: list[Array] = list(weights.columns())
+    if model.has_binary_form and len(model.labels) == 2 < len(labels):
+        # With weights for the second label alone, each new label would score as the first does. So each weight
+        # becomes two halves of opposite sign, which predict the same.
+        halves = [np.asarray(column) * np.where(own_labels == 1, 0.5, -0.5).astype(np.float32) for column in columns]
+        rows, position = np.unique(rows, return_inverse=True)
+        halves = [np.bincount(position, half, len(rows)).astype(np.float32) for half in halves]
+        columns = [np.column_stack([-half, half]).ravel() for half in halves]
+        own_labels = np.tile(np.array([0, 1], np.uint32), len(rows))
+        rows = rows.repeat(2)
+        previous = np.full(len(rows), MISSING, np.uint32)
+
+    position_of_label = {label: position for position, label in enumerate(labels)}
+    label_map = np.array([position_of_label[label] for label in model.labels], np.uint32)
+    row_map = np.asarray(find_keys(keys, model.keys))
+    is_pair = previous != MISSING
+    previous = previous.copy()
+    previous[is_pair] = label_map[previous[is_pair]]
+    renumbered = Addresses(rows=row_map[rows].data, previous_labels=previous.data, labels=label_map[own_labels].data)
+    return weights.from_columns(renumbered.cells(), columns)
 
 
-def check_alike(models: dict[str, Bundle], kind: str | None) -> None:
-    (first_path, first), *_ = models.items()
+def checked_alike(models: dict[str, Model], type_name: str | None) -> dict[str, LinearModel]:
+    """Refuses models, given by path, that cannot be mixed with one another or are not of the type that is named."""
+    linear: dict[str, LinearModel] = {}
+    first_path = next(iter(models))
+    type_name = type_name or models[first_path].type
     for path, model in models.items():
-        if model.meta["type"] != (kind or first.meta["type"]):
-            raise UserError(f"{path}: is a model of type {model.meta['type']}, not {kind or first.meta['type']}")
-        if "cells" not in model:
-            raise UserError(f"{path}: models of type {model.meta['type']} cannot be mixed; train with make instead")
-        if setting := _difference(first, model):
-            remedy = "; train each with --init from one model, whose scales they keep" * (setting == "scaling")
-            raise UserError(f"{path}: differs from {first_path} in its {setting}, so they cannot be mixed{remedy}")
+        if model.type != type_name:
+            raise UserError(f"{path}: is a model of type {model.type}, not {type_name}")
+        if not isinstance(model, LinearModel):
+            raise UserError(f"{path}: models of type {model.type} cannot be mixed; train with make instead")
+        if setting := _differing_setting(models[first_path], model):
+            message = f"{path}: differs from {first_path} in its {setting}, so they cannot be mixed"
+            if setting == "scaling":
+                message += "; train each with --init from one model, whose scales they keep"
+            raise UserError(message)
+        linear[path] = model
+    return linear
 
 
-def _difference(first: Bundle, second: Bundle) -> str | None:
-    """A setting that makes their weights mean different things."""
-    ours, theirs = ({**each.meta["input"], "bias": each.meta["options"]["bias"]} for each in (first, second))
-    names = [name for name in ("format", "template", *ours) if name not in _INCIDENTAL]
-    found = next((name for name in names if ours.get(name) != theirs.get(name)), None)
-    return "formula" if "formula" in ours and found in _FROM_FORMULA else found
+def _differing_setting(first: Model, second: Model) -> str | None:
+    """The name of one that makes their weights mean different things."""
+    ours, theirs = first.input.field_values(), second.input.field_values()
+    for name in ours:
+        if name not in _INCIDENTAL_FIELDS and ours[name] != theirs.get(name):
+            return "formula" if isinstance(first.input, TableSpec) and name in _FIELDS_FROM_FORMULA else name
+    return "bias" if BIAS.value_in(first.options) != BIAS.value_in(second.options) else None
 
 
-def _brought_together(models: list[Bundle]) -> tuple[Bundle, list[dict[str, np.ndarray]]]:
-    """(the labels, keys, names and cells of them all, each one's columns in those rows and labels)."""
-    keys = _union(np.asarray(model["keys"]) for model in models).data
-    labels = in_label_order({label for model in models for label in model.meta["labels"]})
-    tables = [aligned(model, keys, labels) for model in models]
-    arrays = {"keys": keys, "cells": _union(table["cells"] for table in tables).data}
-    arrays["names"], arrays["name_ends"] = collect_names(keys, models)
-    return Bundle({"labels": labels}, arrays), tables
+class _Union(NamedTuple):
+    """Several models over all their features and labels."""
+
+    features: NamedFeatures
+    labels: list[str]
+    cells: np.ndarray  # all that any of them has
+    weights: list[Weights]  # of each model, renumbered
+
+    def spread(self, weights: Weights, column: Array) -> np.ndarray:
+        """[cells]: a column of one model, with 0 in the cells that it lacks."""
+        full = np.zeros(len(self.cells))
+        full[np.searchsorted(self.cells, weights.cells)] = column
+        return full
 
 
-def with_prior(start: Bundle, prior: Bundle, prior_path: str) -> Bundle:
-    """The model to start from, with the other's weights as a second column."""
-    if prior.meta["type"] not in _LOGISTIC:
-        raise UserError(f"{prior_path}: --prior needs a logistic or tron model, not {prior.meta['type']}")
-    if start.meta["type"] not in _LOGISTIC:
-        return start  # which the learner will refuse
-    if setting := _difference(start, prior):
-        raise UserError(f"{prior_path}: differs in its {setting} from the model to continue from")
-    union, tables = _brought_together([start, prior])
-    columns = np.zeros((2, len(union["cells"])), np.float32)
-    for column, table in zip(columns, tables, strict=True):
-        column[np.searchsorted(union["cells"], table["cells"])] = table["weight"]
-    return Bundle(start.meta, {"weight": columns[0], "prior": columns[1]}) | union
+def _union_of(models: Sequence[LinearModel]) -> _Union:
+    keys = _merged_ascending(model.keys for model in models).data
+    names, name_ends = collect_names(keys, models)
+    labels = in_label_order({label for model in models for label in model.labels})
+    weights = [aligned(model.weights, model, keys, labels) for model in models]
+    cells = _merged_ascending(each.cells for each in weights)
+    return _Union(NamedFeatures(keys=keys, names=names, name_ends=name_ends), labels, cells, weights)
 
 
-def _union(arrays: Iterable[np.ndarray]) -> np.ndarray:
-    """Of ascending arrays. A stable sort merges their runs, where `np.unique` would hash them, many times slower."""
-    joined = np.sort(np.concatenate(list(arrays)), kind="stable")
+def _merged_ascending(arrays: Iterable[U64]) -> np.ndarray:
+    """Without repeats. A stable sort merges ascending runs, where `np.unique` would hash them, many times slower."""
+    joined = np.sort(np.concatenate([np.asarray(array) for array in arrays]), kind="stable")
     return np.concatenate([joined[:1], joined[1:][joined[1:] != joined[:-1]]])
 
 
-def mix_models(models: list[Bundle], shares: list[float], start: Bundle | None) -> Bundle:
+def _shared_input(first: Model, models: Sequence[Model]) -> InputSpec:
+    return replace(first.input, renames_bias=any(model.input.renames_bias for model in models) or None)
+
+
+def start_with_prior(start: LogisticModel, prior: LogisticModel, prior_path: str) -> StartWithPrior:
+    if setting := _differing_setting(start, prior):
+        raise UserError(f"{prior_path}: differs in its {setting} from the model to continue from")
+    union = _union_of([start, prior])
+    columns = [union.spread(weights, weights.weight).astype(np.float32) for weights in union.weights]
+    return StartWithPrior(
+        type=start.type,
+        options=start.options,
+        input=_shared_input(start, [start, prior]),
+        labels=union.labels,
+        examples=start.examples,
+        keys=union.features.keys,
+        names=union.features.names,
+        name_ends=union.features.name_ends,
+        weights=WeightsWithPrior.from_columns(union.cells, columns),
+        training=start.training,
+    )
+
+
+def mix_models(models: list[LinearModel], shares: list[float], start: LinearModel | None) -> LinearModel:
     """The weighted mean. Given their common `start`, a weight is the mean over just the models that changed it."""
-    union, tables = _brought_together(models + ([start] if start else []))
-    cells = np.asarray(union["cells"])
-    names = [name for name in tables[0] if name != "cells"]
-    moving = "current" if "current" in names else "weight"  # an average drifts even where training changed nothing
+    union = _union_of([*models, start] if start else models)
+    # A model of an empty shard weighs nothing, unless nothing else has weight.
+    trained_shares = [share if model.examples else 0.0 for share, model in zip(shares, models, strict=True)]
+    if any(trained_shares):
+        shares = trained_shares
 
-    def spread(table: dict[str, np.ndarray]) -> np.ndarray:
-        full = np.zeros((len(names), len(cells)))
-        full[:, np.searchsorted(cells, table["cells"])] = [table[name] for name in names]
-        return full
-
-    # An empty shard weighs nothing, unless nothing else has weight.
-    trained_shares = [share * bool(model.meta["examples"]) for share, model in zip(shares, models, strict=True)]
-    shares = trained_shares if any(trained_shares) else shares
-    origin = spread(tables[-1])[names.index(moving)] if start else None
-    total, changed_total = np.zeros((2, len(names), len(cells)))
-    changed_share = np.zeros(len(cells))
-    for table, share in zip(tables, shares, strict=False):
-        values = spread(table)
+    origin = union.spread(union.weights[-1], union.weights[-1].trained_column()) if start else None
+    shape = len(models[0].weights.column_names()), len(union.cells)
+    total, total_of_changed, share_of_changed = np.zeros(shape), np.zeros(shape), np.zeros(len(union.cells))
+    for weights, share in zip(union.weights, shares, strict=False):
+        values = np.zeros(shape)
+        values[:, np.searchsorted(union.cells, weights.cells)] = np.array(weights.columns())
         total += share * values
         if origin is not None:
-            voice = share * (values[names.index(moving)] != origin)
-            changed_total += voice * values
-            changed_share += voice
-    mean = np.divide(changed_total, changed_share, out=total / sum(shares), where=changed_share > 0)
-    arrays = dict(zip(names, mean.astype(np.float32), strict=True))
-    furthest = max(models, key=lambda model: (bool(model.meta["examples"]), model.meta["training"]["round"]))
-    return Bundle(furthest.meta | {"examples": sum(model.meta["examples"] for model in models)}, arrays) | union
+            share_if_changed = share * (union.spread(weights, weights.trained_column()) != origin)
+            total_of_changed += share_if_changed * values
+            share_of_changed += share_if_changed
+    mean = np.divide(total_of_changed, share_of_changed, out=total / sum(shares), where=share_of_changed > 0)
+
+    furthest = max(models, key=lambda model: (model.examples > 0, model.training.round))
+    return replace(
+        furthest,
+        input=_shared_input(furthest, models),
+        labels=union.labels,
+        examples=sum(model.examples for model in models),
+        keys=union.features.keys,
+        names=union.features.names,
+        name_ends=union.features.name_ends,
+        weights=furthest.weights.from_columns(union.cells, list(mean.astype(np.float32))),
+        training=furthest.training.mixed_with([model.training for model in models]),
+    )

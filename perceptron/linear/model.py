@@ -1,55 +1,78 @@
-"""Models that are a weight for each feature and label. `kernels/decoder.pyx` describes their cells."""
+"""Models that are a weight for each feature and label."""
 
-from collections.abc import Iterator
+from __future__ import annotations
 
-import numpy as np
+from perceptron.core.errors import UserError, require
+from perceptron.core.kernels.buffers import are_finite
+from perceptron.core.records import F32, Record
+from perceptron.learning.model import Model
+from perceptron.linear.weights import Weights
 
-from perceptron.core.store import Bundle
-from perceptron.data.dataset import index
-from perceptron.evaluation.scorer import allowed_transitions
-from perceptron.learning.model import Model, Prediction
-from perceptron.linear.kernels.decoder import Decoder
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Self
 
-_ENTRIES_AT_ONCE = 1 << 16
+    from perceptron.learning.predictor import Predictor
+
+_MOST_ROUNDS = 2**31
+
+
+class Training(Record):
+    """What a learner needs, besides the weights, to go on from a model."""
+
+    round: int  # how many rounds the model has had
+
+    def check(self) -> None:
+        require(0 <= self.round <= _MOST_ROUNDS, "its number of rounds is out of range")
+
+    def mixed_with(self, others: Sequence[Self]) -> Self:
+        """For the mix of this model, which is the one that has come furthest, with some others."""
+        return self
 
 
 class LinearModel(Model):
-    def predict(self, shard: Bundle, scores: bool) -> Prediction:
-        if not self.reader.sequences:
-            table = self.margins(shard)
-            return Prediction(table.argmax(axis=1).astype(np.uint32), table)
-        allowed = allowed_transitions(self.labels).view(np.uint8) if self.options.get("bio") else None
-        return Prediction(np.asarray(self._decoder(shard).tag(allowed)), self.margins(shard) if scores else None)
+    weights: Weights
+    training: Training
 
-    def margins(self, shard: Bundle) -> np.ndarray:
-        """[examples, labels], without transitions."""
-        return np.asarray(self._decoder(shard).label_scores()).reshape(-1, len(self.labels))
+    # Whether, of two labels, only the second has weights.
+    has_binary_form = False
 
-    def _decoder(self, shard: Bundle) -> Decoder:
-        cells, weights = self.bundle["cells"], self.bundle["weight"]
-        return Decoder(shard | index(shard, self.bundle), cells, weights, len(self.labels), self.options["bias"])
+    def check(self) -> None:
+        super().check()
+        require(self.labels or not self.examples, "it has no labels")
+        self.weights.check(len(self.keys), len(self.labels), allow_pairs=self.input.has_sequences)
+        self.training.check()
 
-    def entries(self, top: int | None) -> Iterator[tuple[str, str, float]]:
-        weights = np.asarray(self.bundle["weight"])
-        order = np.argsort(-np.abs(weights), kind="stable")[: np.count_nonzero(weights)][:top]
-        for start in range(0, len(order), _ENTRIES_AT_ONCE):
-            chosen = order[start : start + _ENTRIES_AT_ONCE]
-            cells = np.asarray(self.bundle["cells"])[chosen]
-            for name, cell, weight in zip(
-                self.feature_names(cells >> 32), cells.tolist(), weights[chosen], strict=True
-            ):
-                previous, label = cell >> 16 & 0xFFFF, self.labels[cell & 0xFFFF]
-                yield name, f"{self.labels[previous - 1]} -> {label}" if previous else label, weight
+    def warning(self) -> str | None:
+        if all(map(are_finite, self.weights.columns())):
+            return None
+        return "its weights overflowed in training, so its predictions mean nothing; train it again on smaller values"
 
 
 class LogisticModel(LinearModel):
-    """With two labels only the second has weights, which is the usual binary form."""
+    """The base of the models of `logistic` and `tron`, each of which can continue from the other."""
 
-    probabilistic = True
+    has_binary_form = True
 
-    def predict(self, shard: Bundle, scores: bool) -> Prediction:
-        labels, margins = super().predict(shard, scores)
-        if not scores or margins is None:
-            return Prediction(labels, None)
-        odds = np.exp(margins.astype(np.float64) - margins.max(axis=1, keepdims=True))
-        return Prediction(labels, odds / odds.sum(axis=1, keepdims=True))
+    def predictor(self) -> Predictor:
+        from perceptron.linear.predictor import LogisticPredictor
+
+        return LogisticPredictor(self)
+
+    def with_prior(self, prior: Model, prior_path: str) -> Model:
+        from perceptron.linear.mixing import start_with_prior
+
+        if not isinstance(prior, LogisticModel):
+            raise UserError(f"{prior_path}: --prior needs a logistic or tron model, not {prior.type}")
+        return start_with_prior(self, prior, prior_path)
+
+
+class WeightsWithPrior(Weights):
+    prior: F32  # [cells]
+
+
+class StartWithPrior(LogisticModel):
+    """A model to start from, with the features, labels and weights of a --prior added. No file holds one."""
+
+    weights: WeightsWithPrior

@@ -1,63 +1,86 @@
-"""|w - prior|^2 / 2 plus the logistic loss, as a sum over shards, threads and ranks."""
+"""What the exact solvers minimise: a loss, summed over shards, threads and ranks, plus a penalty."""
 
 from collections.abc import Callable
 from itertools import pairwise
+from math import ceil
 
 import numpy as np
 
 from perceptron.core.ranks import Ranks
-from perceptron.core.store import Bundle
 from perceptron.core.threads import map_in_order
-from perceptron.linear.kernels.logistic import width_for
-from perceptron.linear.kernels.newton import Loss, dot
-from perceptron.optimize.trust_region import Vector
+from perceptron.data.shard import Shard
+from perceptron.linear.kernels.losses import Loss
+from perceptron.linear.kernels.passes import RowPasses
+from perceptron.linear.penalties import L2Penalty
+from perceptron.optimize.objective import Vector
 
-# Shards are cut into about this many parts, so that few shards still fill many cores. The cuts follow from the
-# data alone, and so do the sums' roundings.
+# A rank's shards are cut into about this many parts, so that few shards still fill many cores. The cuts follow from
+# the data alone, and so does the rounding of the sums.
 _PARTS = 32
-_LEAST_VALUES = 200_000
-_LEAST_VALUES_A_FEATURE = 25  # each part pays for all of its shard's features
-# The Hessian's whole diagonal overrates frequent features, which mostly move together.
+_LEAST_ENTRIES_A_PART = 200_000
+_LEAST_ENTRIES_A_FEATURE = 25  # each part pays for all of its shard's features
+# The preconditioner takes this share of the loss's diagonal. All of it would overrate frequent features, which mostly
+# move together.
 DIAGONAL_SHARE = 0.1
 
 
-class PenalisedLoss:
-    def __init__(self, shards: list[Bundle], ranks: Ranks, costs: list[float], bias: float, prior: Vector) -> None:
-        self.ranks = ranks
-        self.prior = prior
-        self.losses = [
-            Loss(shard, first, end, np.array(costs, float), bias, width_for(len(costs)))
+class TotalLoss:
+    """Of the rows of every rank. Vectors are [features, loss.width], and have `size` numbers."""
+
+    def __init__(self, loss: Loss, bias: float, shards: list[Shard], ranks: Ranks, size: int) -> None:
+        self._ranks = ranks
+        self._size = size
+        self._parts = [
+            RowPasses(shard, first, end, loss, bias)
             for shard in shards
-            for first, end in _parts(shard, -(-_PARTS // len(shards)))
+            for first, end in _row_ranges(shard, most=ceil(_PARTS / len(shards)))
         ]
 
     def move_to(self, point: Vector) -> tuple[float, Vector]:
-        loss, gradient = self._summed(lambda loss: loss.gradient(point))
-        distance = point - self.prior
-        gradient += distance
-        return loss + dot(distance, distance) / 2, gradient
+        return self._summed(lambda part: part.gradient(point))
 
-    def product(self, vector: Vector) -> Vector:
-        _, product = self._summed(lambda loss: loss.product(vector))
-        product += vector
-        return product
+    def hessian_product(self, vector: Vector) -> Vector:
+        return self._summed(lambda part: part.hessian_product(vector))[1]
 
-    def preconditioner(self) -> Vector:
-        return 1 + DIAGONAL_SHARE * self._summed(Loss.diagonal)[1]
+    def hessian_diagonal(self) -> Vector:
+        return self._summed(RowPasses.hessian_diagonal)[1]
 
-    def _summed(self, compute: Callable[[Loss], float | None]) -> tuple[float, Vector]:
-        """The sums of what it returns and of its results, with one allreduce."""
-        total = np.zeros(len(self.prior) + 1)
-        numbers = map_in_order(compute, self.losses, self.ranks.threads)
-        for number, loss in zip(numbers, self.losses, strict=True):
-            loss.add_result(total)
+    def _summed(self, run_pass: Callable[[RowPasses], float | None]) -> tuple[float, Vector]:
+        """The sum of the numbers that the passes return, and that of the vectors that they leave."""
+        total = np.zeros(self._size + 1)  # the number goes last, so that one allreduce adds up both
+        numbers = map_in_order(run_pass, self._parts, self._ranks.threads)
+        for number, part in zip(numbers, self._parts, strict=True):
+            part.add_result(total)
             total[-1] += number or 0
-        self.ranks.add_up(total)
+        self._ranks.allreduce(total)
         return float(total[-1]), total[:-1]
 
 
-def _parts(shard: Bundle, most: int) -> list[tuple[int, int]]:
-    least = max(_LEAST_VALUES, _LEAST_VALUES_A_FEATURE * len(shard["ids"]))
-    count = min(most, len(shard["features"]) // least) or 1
-    cuts = [shard.meta["examples"] * part // count for part in range(count + 1)]
+class PenalisedLoss:
+    """A `SecondOrderObjective`."""
+
+    def __init__(self, loss: TotalLoss, penalty: L2Penalty) -> None:
+        self._loss = loss
+        self._penalty = penalty
+
+    def move_to(self, point: Vector) -> tuple[float, Vector]:
+        value, gradient = self._loss.move_to(point)
+        return value + self._penalty.add_gradient(point, gradient), gradient
+
+    def hessian_product(self, vector: Vector) -> Vector:
+        product = self._loss.hessian_product(vector)
+        self._penalty.add_hessian_product(vector, product)
+        return product
+
+    def preconditioner(self) -> Vector:
+        diagonal = DIAGONAL_SHARE * self._loss.hessian_diagonal()
+        self._penalty.add_hessian_diagonal(diagonal)
+        return diagonal
+
+
+def _row_ranges(shard: Shard, most: int) -> list[tuple[int, int]]:
+    # The number of parts is reckoned as if a shard of rows had both of our own features, as a schema has.
+    least_entries = max(_LEAST_ENTRIES_A_PART, _LEAST_ENTRIES_A_FEATURE * (len(shard.ids) + 1))
+    count = min(most, len(shard.features) // least_entries) or 1
+    cuts = [shard.example_count * part // count for part in range(count + 1)]
     return [(first, end) for first, end in pairwise(cuts) if first < end]

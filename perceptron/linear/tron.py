@@ -1,90 +1,154 @@
-"""Exact L2-regularised logistic regression, by trust-region Newton. A round is one Newton iteration."""
+"""Exact L2-regularised logistic regression, by trust-region Newton. A round is one Newton iteration.
+
+The driver imports this module too, so NumPy is imported only where it is needed.
+"""
 
 from __future__ import annotations
 
 from math import log, sqrt
 
-from perceptron.core.options import Option, real, whole
-from perceptron.core.store import Bundle
-from perceptron.learning.learner import Learner, Plan
-from perceptron.linear.common import BIAS, CLASS_WEIGHT, class_weights, exported_cells, starting_cells
-from perceptron.linear.kernels.logistic import dense_column, sparse_columns
-from perceptron.linear.logistic import C
+from perceptron.core.options import PRIOR, Option, real, whole
+from perceptron.core.records import F64, replace
+from perceptron.evaluation.metrics import Figure, Metric
+from perceptron.learning.class_weights import CLASS_WEIGHT
+from perceptron.learning.learner import Solver, State
+from perceptron.linear.flags import BIAS, C
+from perceptron.linear.losses import label_costs, logistic_loss
+from perceptron.linear.model import LogisticModel, Training, WeightsWithPrior
+from perceptron.linear.weights import Weights
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from perceptron.core.ranks import Ranks
-    from perceptron.core.store import Meta
+    from perceptron.core.records import F32
+    from perceptron.data.schema import Schema
+    from perceptron.data.shard import Shard
+    from perceptron.learning.model import ModelFields
 
 TOL = Option("tol", 0.001, real(0, 1, above=True), "the tolerance at which to stop, as LIBLINEAR's -e")
 MAX_ITER = Option("max_iter", 1000, whole(1, 9999), "Newton iterations at most")
-PRIOR = Option("prior", None, str, "a model to penalise the distance from, instead of from zero")
+
+OBJECTIVE = Metric(name="objective", title="objective", higher_is_better=False)
+GRADIENT_NORM = Metric(name="gradient_norm", title="gradient norm", higher_is_better=False)
+CG_STEPS = Metric(name="cg_steps", title="CG steps", higher_is_better=False)
 
 
-class Tron(Learner):
-    """The driver imports this module too, so NumPy waits until it is needed."""
+class TronTraining(Training):
+    objective: float | None  # None if it had no round
+    problem: None  # in the place where a `logistic` model says what its stored gradient belongs to
 
-    declared = (C, BIAS, CLASS_WEIGHT, TOL, MAX_ITER, PRIOR)
+
+class TronModel(LogisticModel):
+    training: TronTraining
+
+
+class TronState(State):
+    weight: F64  # [features, width]
+    prior: F64 | None = None  # [features, width]
+    costs: list[float]  # [labels]
+    tolerance: float  # the search ends when the gradient's norm has fallen to this share of `first_gradient_norm`
+
+    # The rest is known after the first round.
+    first_gradient_norm: float = 0.0
+    radius: float | None = None  # of the trust region
+    objective: float | None = None
+    gradient_norm: float = 0.0
+    cg_steps: int = 0
+    stalled: bool = False  # whether it is `finished` only because no step makes progress
+
+
+class Tron(Solver[TronState, LogisticModel]):
+    state_type = TronState
+    model_type = TronModel
+    flags = (C, BIAS, CLASS_WEIGHT, TOL, MAX_ITER, PRIOR)
+    incidental_flags = (MAX_ITER, PRIOR)  # the prior's weights matter, but not the name of their file
     continues = ("tron", "logistic")
-    converges = True
 
-    def plan(self, shards: int, rounds: int) -> Plan:
-        return Plan(self.options["max_iter"], jobs=1, solves=True)
+    def round_limit(self, requested: int) -> int:
+        return self.option(MAX_ITER)
 
-    def start(self, schema: Bundle, init: Bundle | None) -> Bundle:
+    def start(self, schema: Schema, init: LogisticModel | None) -> TronState:
         import numpy as np
 
-        costs = [self.options["c"] * weight for weight in class_weights(self.options["class_weight"], schema.meta)]
-        sparse = starting_cells(schema, init, ("weight",))
-        arrays: Meta = {
-            name: np.array(dense_column(sparse["cells"], sparse[name], len(schema["keys"]), len(costs)), float)
-            for name in ("weight", "prior")
-            if name in sparse
-        }
-        counts = schema.meta["label_counts"]
+        from perceptron.linear.mixing import aligned
+
+        weights = aligned(init.weights, init, schema.keys, schema.labels) if init else Weights.empty()
+
+        def dense(column: F32) -> F64:
+            return np.array(weights.dense(column, len(schema.keys), len(schema.labels)), float).data
+
         # As in LIBLINEAR, a rare label tightens the tolerance.
-        tolerance = self.options["tol"] * max(min(counts), 1) / max(sum(counts), 1)
-        meta = {"round": init.meta["training"]["round"] if init else 0, "costs": costs, "tolerance": tolerance}
-        return Bundle(meta | {"radius": None, "first_gradient": None}, arrays)
+        rarest = max(min(schema.label_counts, default=0), 1)
+        return TronState(
+            round=init.training.round if init else 0,
+            weight=dense(weights.weight),
+            prior=dense(weights.prior) if isinstance(weights, WeightsWithPrior) else None,
+            costs=label_costs(self.settings.options, schema),
+            tolerance=self.option(TOL) * rarest / max(sum(schema.label_counts), 1),
+        )
 
-    def solve(self, state: Bundle, shards: list[Bundle], ranks: Ranks) -> Iterator[Bundle]:
+    def solve(self, state: TronState, shards: list[Shard], ranks: Ranks) -> Iterator[TronState]:
         import numpy as np
 
-        from perceptron.linear.kernels.newton import dot
-        from perceptron.linear.objective import PenalisedLoss
+        from perceptron.linear.objective import PenalisedLoss, TotalLoss
+        from perceptron.linear.penalties import L2Penalty
+        from perceptron.optimize.kernels.vectors import dot
         from perceptron.optimize.trust_region import minimise
 
-        meta, weights = dict(state.meta), np.asarray(state["weight"])
-        prior = np.asarray(state["prior"]) if "prior" in state else np.zeros_like(weights)
-        objective = PenalisedLoss(shards, ranks, meta["costs"], self.options["bias"], prior)
-        if meta["first_gradient"] is None:
-            _, gradient = objective.move_to(prior)  # so that the place to stop does not depend on INIT
-            meta["first_gradient"] = sqrt(dot(gradient, gradient))
-        for at in minimise(objective, weights, meta["radius"], meta["tolerance"] * meta["first_gradient"]):
-            meta |= {"round": meta["round"] + 1, "radius": at.radius, "converged": at.converged}
-            meta |= {"objective": at.value, "gradient_norm": at.gradient_norm, "cg_steps": at.cg_steps}
-            yield state | Bundle(meta, {"weight": at.point})
+        point = np.asarray(state.weight)
+        prior = np.zeros_like(point) if state.prior is None else np.asarray(state.prior)
+        loss = TotalLoss(logistic_loss(state.costs), self.option(BIAS), shards, ranks, len(point))
+        objective = PenalisedLoss(loss, L2Penalty(prior))
+        if state.objective is None:
+            _, gradient = objective.move_to(prior)  # and not at the start, so that INIT does not change where it stops
+            state = replace(state, first_gradient_norm=sqrt(dot(gradient, gradient)))
+        for iterate in minimise(objective, point, state.radius, state.tolerance * state.first_gradient_norm):
+            state = replace(
+                state,
+                round=state.round + 1,
+                finished=iterate.converged or iterate.stalled,
+                stalled=iterate.stalled,
+                weight=iterate.point.data,
+                radius=iterate.radius,
+                objective=iterate.value,
+                gradient_norm=iterate.gradient_norm,
+                cg_steps=iterate.cg_steps,
+            )
+            yield state
 
-    def summary(self, state: Meta) -> dict[str, float]:
-        return {name: state[name] for name in ("objective", "gradient_norm", "cg_steps")}
+    def summary(self, state: TronState) -> list[Figure]:
+        return [
+            OBJECTIVE.of(state.objective or 0.0),
+            GRADIENT_NORM.of(state.gradient_norm),
+            CG_STEPS.of(state.cg_steps),
+        ]
 
-    def share_done(self, state: Meta) -> float:
-        if state["converged"]:
+    def share_done(self, state: TronState) -> float:
+        """On a logarithmic scale, on which the gradient falls about evenly."""
+        if state.finished:
             return 1
-        first, now = state["first_gradient"], state["gradient_norm"]
-        return log(now / first, state["tolerance"]) if now < first else 0
+        if state.gradient_norm >= state.first_gradient_norm:
+            return 0
+        return log(state.gradient_norm / state.first_gradient_norm, state.tolerance)
 
-    def shortfall(self, state: Meta) -> str | None:
-        if state["converged"]:
-            return None
-        return f"stopped at --max-iter={self.options['max_iter']}, short of the optimum; raise it, or --tol"
+    def warning(self, state: TronState) -> str | None:
+        if state.stalled:
+            wanted = state.tolerance * state.first_gradient_norm
+            return (
+                f"the search stalled at a gradient norm of {state.gradient_norm:.3g}, short of the {wanted:.3g} that "
+                "--tol asks for, since any further gain is lost in rounding; raise --tol, or scale the features"
+            )
+        if not state.finished:
+            return f"stopped at --max-iter={self.option(MAX_ITER)}, short of the optimum; raise it, or --tol"
+        return None
 
-    def export(self, state: Bundle, schema: Bundle) -> Bundle:
+    def export(self, state: TronState, schema: Schema, common: ModelFields) -> TronModel:
         import numpy as np
 
-        weights = np.asarray(state["weight"]).astype(np.float32)
-        arrays = sparse_columns({"weight": weights}, len(schema.meta["labels"]))
-        training = {"round": state.meta["round"], "problem": None, "objective": state.meta.get("objective")}
-        return exported_cells(schema, training, arrays) | Bundle({"options": self.options | {"prior": None}})
+        weights = Weights.from_dense([np.asarray(state.weight).astype(np.float32)], len(schema.labels))
+        common["keys"], weights = weights.without_unused_features(schema.keys)
+        common["options"] = common["options"] | {PRIOR.name: None}  # a model holds no paths
+        training = TronTraining(round=state.round, objective=state.objective, problem=None)
+        return TronModel(**common, weights=weights, training=training)

@@ -2,157 +2,144 @@
 
 import filecmp
 import os
-import shlex
 import shutil
-from collections.abc import Callable
-from contextlib import ExitStack
-from functools import partial
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from perceptron.core import store
-from perceptron.core.errors import DamagedFile, UserError, warn
-from perceptron.core.extras import HOME, PACKAGE
+from perceptron.core.errors import DamagedFile
 from perceptron.core.files import UNFINISHED, NewFile, remove
-from perceptron.core.store import Bundle, Meta
-from perceptron.evaluation.display import caveats, headline
+from perceptron.evaluation.scores import Scores
 from perceptron.pipeline import locks
-from perceptron.pipeline.engines import launch_variables, rank_launcher
-from perceptron.pipeline.graph import Graph, JobFailed, make_letters
+from perceptron.pipeline.engines import launchers_for
+from perceptron.pipeline.failures import JobFailed
+from perceptron.pipeline.fingerprints import FileDigests
+from perceptron.pipeline.graph import PREPARED, TRAINED, Graph
+from perceptron.pipeline.jobs import FINISH, SCHEMA, SCORE_DEV, SCORE_TEST, Job, state_job
 from perceptron.pipeline.planning import plan_run
 from perceptron.pipeline.progress import Progress
-from perceptron.pipeline.run import Run
-from perceptron.pipeline.settings import checked_settings
+from perceptron.pipeline.run import Round, Run
+from perceptron.pipeline.settings import Settings
 from perceptron.pipeline.workfolder import work_lock
 
+# A file that is damaged again as soon as it is built, this many times, is a fault that building will not mend.
+_MOST_REBUILDS = 2
 
-def train(given: dict[str, str]) -> None:
-    if set(make_letters()) & set("tq"):
-        raise UserError("make -t and -q do not apply, since no file's time is ever used; try make -n")
-    settings = checked_settings(given)
-    variables = launch_variables(settings["run"], settings["merge_on"])
-    run, fingerprints = plan_run(settings, given)
-    variables["PERCEPTRON_RANK_LAUNCHER"] = rank_launcher(run.plan["ranks"], settings["mpiexec"])
-    graph = Graph(run, variables, verbose=settings["v"] not in (None, "0"))
-    if "n" in make_letters():
-        graph.show(_goals_for_dry_run(run))
-        return
-    with ExitStack() as stack:
-        stack.enter_context(locks.claimed(work_lock(run.work), f"{run.work} is being cleaned", shared=True))
-        stack.enter_context(locks.claimed(run.lock_path, "this same run is already going; `make status` shows how far"))
-        fingerprints.remember()
-        store.save(run.plan_path, Bundle(run.plan))
+
+class Result(NamedTuple):
+    """Of a run whose model has been written to OUTPUT."""
+
+    round: int  # the one that the model is from
+    dev: Scores | None
+    test: Scores | None
+    warning: str | None  # the learner's, if training stopped short
+
+
+def train(settings: Settings, held_out_shards: Iterable[int] = ()) -> Result:
+    digests = FileDigests(settings.work)
+    run = plan_run(settings, digests, held_out_shards)
+    graph = Graph(run, launchers_for(settings), settings.verbose)
+    with (
+        locks.claimed(work_lock(run.work), f"{run.work} is being cleaned", shared=True),
+        locks.claimed(run.lock_path, "this same run is already going; `make status` shows how far"),
+    ):
+        digests.remember()
+        store.save(run.plan_path, run.plan)
         with Progress(run) as progress:
-            driver = Driver(run, graph, progress)
-            number = driver.build()
-        _hand_over(run.path(run.of_round("model", number)), settings["output"])
-        _conclude(run, number, settings)
+            rounds = _Builder(run, graph, progress).build()
+        best = rounds[-1].best
+        _hand_over(run.path(Job(stage=FINISH, round=best.number)), settings.output)
+        # A run that PATIENCE cut short stopped where the user asked.
+        is_cut_short = run.is_out_of_patience(rounds) and not rounds[-1].state.finished
+        warning = None if is_cut_short else run.learner.warning(rounds[-1].state)
+        return Result(best.number, best.dev, run.scores(Job(stage=SCORE_TEST, round=best.number)), warning)
 
 
-def _final_goals(run: Run, number: int) -> list[str]:
-    return [run.of_round(kind, number) for kind in ("model", "test") if kind == "model" or kind in run.names]
-
-
-def _goals_for_dry_run(run: Run) -> list[str]:
+def show_jobs(settings: Settings) -> None:
+    """`make -n`: prints the jobs that are left, and writes nothing."""
+    run = plan_run(settings, FileDigests(settings.work))
     rounds = run.finished_rounds()
     if run.ends_after(rounds):
-        return _final_goals(run, rounds[-1].best.number)
-    return ["trained", *_final_goals(run, run.plan["rounds"])]
+        goals = list(map(run.target, _last_jobs(run, rounds[-1].best.number)))
+    else:
+        goals = [TRAINED, *map(run.target, _last_jobs(run, run.plan.round_limit))]
+    Graph(run, launchers_for(settings), settings.verbose).show(goals)
 
 
-class Driver:
+def _last_jobs(run: Run, round: int) -> list[Job]:
+    stages = [FINISH, SCORE_TEST] if run.plan.test_files else [FINISH]
+    return [Job(stage=stage, round=round) for stage in stages]
+
+
+class _Builder:
     def __init__(self, run: Run, graph: Graph, progress: Progress) -> None:
         self.run = run
         self.graph = graph
         self.progress = progress
-        self.introduced = False
 
-    def build(self) -> int:
-        """Builds until the model is there, mending what is damaged. Returns the model's round."""
-        mended: list[str] = []
+    def build(self) -> list[Round]:
+        """Builds until the best round's model is there, and builds again whatever turns out damaged."""
+        causes: list[str] = []
         while True:
             try:
                 return self._attempt()
             except (JobFailed, DamagedFile) as error:
                 cause = str(error).splitlines()[0]
                 rebuildable = error.rebuildable if isinstance(error, JobFailed) else self.run.discard(error.path)
-                if not rebuildable or mended.count(cause) == 2:
+                if not rebuildable or causes.count(cause) == _MOST_REBUILDS:
                     raise
-                mended.append(cause)
-                self.progress.say(f"warning: {cause}; building it again", aside=True)
+                causes.append(cause)
+                self.progress.say_aside(f"warning: {cause}; building it again")
 
-    def _attempt(self) -> int:
-        run = self.run
-        remove(run.path(run.stop))
-        self._make(["prepared"], ["split", "data", "schema"], lambda: os.path.exists(run.path(run.schema)))
-        self._introduce(run.load(f"{run.schema}/all").meta)
-        self._make(["trained"], ["train"], lambda: run.ends_after(run.finished_rounds()))
-        self.progress.look()
+    def _attempt(self) -> list[Round]:
+        run, folders = self.run, self.run.plan.folders
+        remove(run.stop_path)
+        self._make([PREPARED], [folders.split, folders.data, folders.schema], lambda: run.has_output(Job(stage=SCHEMA)))
+        self.progress.introduce(run.schema())
+
+        self._make([TRAINED], [folders.train], lambda: run.ends_after(run.finished_rounds()))
+        self.progress.update()
         rounds = run.finished_rounds()
         if not run.ends_after(rounds):
-            for kind in "state", "dev":
-                run.load(run.of_round(kind, len(rounds) + 1))  # says which is damaged
-        number = rounds[-1].best.number
-        goals = _final_goals(run, number)
-        self._make(goals, ["train"], lambda: all(os.path.exists(run.path(goal)) for goal in goals))
-        for goal in goals:
-            run.load(goal).arrays()
-        return number
+            # Make has all its targets, so a file of the next round must be damaged. Loading it raises that.
+            run.state(len(rounds) + 1)
+            run.load(Job(stage=SCORE_DEV, round=len(rounds) + 1), Scores)
+
+        best = rounds[-1].best.number
+        last_jobs = _last_jobs(run, best)
+        self._make(list(map(run.target, last_jobs)), [folders.train], lambda: all(map(run.has_output, last_jobs)))
+        store.read_every_field(run.model(best))
+        if run.plan.test_files:
+            run.load(Job(stage=SCORE_TEST, round=best), Scores)
+        return rounds
 
     def _make(self, goals: list[str], folders: list[str], is_done: Callable[[], bool]) -> None:
-        """Runs that need the same files take turns, by the first folder's lock, so that no job is done twice."""
+        """Runs that need the same files take turns, by a lock in the first folder, so that no job is done twice."""
         if is_done():
             return
-        tick = self.progress.look if self.introduced else self.progress.move_bar
 
-        def while_waiting() -> bool:
-            tick()
+        def is_still_needed() -> bool:
+            self.progress.update()
             return not is_done()
 
-        with locks.awaited(self.run.path(f"{self.run.names[folders[0]]}/lock"), while_waiting) as held:
-            if held and not is_done():
-                self._sweep(folders)
-                self.graph.make(goals, tick, partial(self.progress.say, aside=True))
-                self._sweep(folders)
+        with locks.awaited(os.path.join(self.run.folder_path(folders[0]), "lock"), is_still_needed) as is_held:
+            if is_held and not is_done():
+                self._remove_leftovers(folders)
+                self.graph.make(goals, self.progress.update, self.progress.say_aside)
+                self._remove_leftovers(folders)
 
-    def _sweep(self, folders: list[str]) -> None:
-        """Removes what killed jobs left: half-written files, and changes that were merged."""
-        for folder in (self.run.path(self.run.names[name]) for name in folders):
-            names = set(os.listdir(folder)) if os.path.isdir(folder) else set()
-            for name in names:
-                if name.startswith(UNFINISHED) or (
-                    name.startswith("change.") and f"state.{name.split('.')[1]}" in names
-                ):
+    def _remove_leftovers(self, folders: list[str]) -> None:
+        """Of jobs that were killed: half-written files, and changes whose round has been merged."""
+        for folder in filter(os.path.isdir, map(self.run.folder_path, folders)):
+            for name in os.listdir(folder):
+                job = Job.from_file_name(name)
+                is_merged = job and job.makes_change and self.run.has_output(state_job(job.round))
+                if is_merged or name.startswith(UNFINISHED):
                     remove(os.path.join(folder, name))
 
-    def _introduce(self, schema: Meta) -> None:
-        if self.introduced:
-            return
-        self.introduced = True
-        for note in caveats(schema, self.run.plan["files"]["input"][0]["name"]):
-            self.progress.say(f"warning: {note}", aside=True)
-        sizes = schema["shard_sizes"]
-        counts = {"tokens" if schema["sequences"] else "rows": sum(sizes), "features": schema["features"]}
-        counts |= {"labels": len(schema["labels"]), "shards": len(sizes)}
-        self.progress.say(
-            ", ".join(f"{count:,} {name[: -(count == 1) or None]}" for name, count in counts.items() if count)
-        )
 
-
-def _hand_over(model: str, output: str) -> None:
-    if not (os.path.isfile(output) and filecmp.cmp(model, output, shallow=False)):
-        with open(model, "rb") as source, NewFile(output, durable=True) as file:
-            shutil.copyfileobj(source, file, 1 << 20)
-
-
-def _conclude(run: Run, number: int, settings: Meta) -> None:
-    scores = {role: run.load(run.of_round(role, number)).meta for role in ("dev", "test") if role in run.names}
-    for role, each in scores.items():
-        for note in caveats(each, settings[role]):
-            warn(note)
-    if shortfall := run.learner.shortfall(run.finished_rounds()[-1].state):
-        warn(shortfall)
-    print(f"wrote {settings['output']}" + (f", from round {number}, the best on DEV" if "dev" in scores else ""))
-    if "test" in scores:
-        print(f"test {headline(scores['test'])}")
-    tool = "predict-mp" if HOME == PACKAGE else os.path.relpath(os.path.join(HOME, "bin", "predict-mp"))
-    command = [tool, "--model", settings["output"], "--input", settings["test"] or "FILE"]
-    print(f"to predict: {shlex.join(command)}")
+def _hand_over(model_path: str, output: str) -> None:
+    if os.path.isfile(output) and filecmp.cmp(model_path, output, shallow=False):
+        return
+    with open(model_path, "rb") as source, NewFile(output, durable=True) as file:
+        shutil.copyfileobj(source, file, 1 << 20)

@@ -7,17 +7,32 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from typing import NamedTuple
 
 from perceptron.core import extras
 from perceptron.core.errors import UserError, explain, listing, warn
+from perceptron.pipeline.settings import Settings
 
 _ANSWER_SECONDS = 30
+# The word srun in a command, perhaps with a path or in quotes.
 _SRUN = re.compile(r"""(?<![^\s/'"])srun['"]?(?!\S)""")
 _SRUN_PLACEMENT = re.compile(r"(?<!\S)(-[wx]|--nodelist|--exclude)")
+# Such as [08-11,20].
 _NUMBER_LIST = re.compile(r"\[(?=\d+[-,])(\d{1,5}(?:-\d{1,5})?(?:,\d{1,5}(?:-\d{1,5})?)*)\]")
 
 
+class Launchers(NamedTuple):
+    """What mk/engines.mk puts around a job's command."""
+
+    job: str
+    merge: str
+    after_merge: str  # a comment, by which GXP chooses the host
+    ranks: str  # for a job of several MPI ranks; empty for one rank, which needs no MPI
+
+
 class Gxp:
+    """`run` is the value of RUN, here and below."""
+
     def __init__(self, run: str) -> None:
         self.run = run
 
@@ -59,36 +74,39 @@ class Slurm:
         chosen = _matching(merge_on, hosts)
         # -w asks for all the hosts that it lists, so "any of these" is said by leaving out the others.
         others = [host for host in hosts if host not in chosen]
-        flags = ["-w", chosen[0]] if len(chosen) == 1 else ["-x", ",".join(others)] if others else []
+        flags = []
+        if len(chosen) == 1:
+            flags = ["-w", chosen[0]]
+        elif others:
+            flags = ["-x", ",".join(others)]
         return f"{self.srun} {shlex.join(flags)}{self.rest}", ""
 
 
-def launch_variables(run: str | None, merge_on: str | None) -> dict[str, str]:
-    """The variables of mk/engines.mk that go before and after a job's command."""
-    run = (run or "").strip()
+def launchers_for(settings: Settings) -> Launchers:
+    run = (settings.launcher or "").strip()
     _check_launcher("RUN", run)
-    merge_run, affinity = run, ""
-    if merge_on:
-        _pattern(merge_on)
+    merge_run, after_merge = run, ""
+    if settings.merge_on:
+        _host_pattern(settings.merge_on)  # a bad one is refused even where it would have no effect
         if engine := _engine(run):
-            merge_run, affinity = engine.pinned(merge_on)
+            merge_run, after_merge = engine.pinned(settings.merge_on)
         else:
             warn("MERGE_ON has an effect only under `gxpc make` or with RUN='srun ...'")
-    # The graph runs in WORK, but RUN means the user's folder by any relative path in it.
-    here = f"cd {shlex.quote(os.getcwd())} && " if run else ""
-    variables = {"LAUNCHER": here + run, "MERGE_LAUNCHER": here + merge_run, "MERGE_AFFINITY": affinity}
-    return {f"PERCEPTRON_{name}": value for name, value in variables.items()}
+    rank_run = f"{_mpiexec(settings.mpiexec)} -n {settings.ranks}" if settings.ranks > 1 else ""
+    return Launchers(_from_here(run), _from_here(merge_run), after_merge, _from_here(rank_run))
 
 
-def rank_launcher(ranks: int, mpiexec: str | None) -> str:
-    """What goes before the command of a job of several ranks; nothing for one rank, which needs no MPI."""
-    if ranks <= 1:
-        return ""
+def _from_here(launcher: str) -> str:
+    """The graph runs in WORK, but a relative path in a launcher means the user's own folder."""
+    return f"cd {shlex.quote(os.getcwd())} && {launcher}" if launcher else ""
+
+
+def _mpiexec(given: str | None) -> str:
     extras.require("mpi")
     beside_python = os.path.join(os.path.dirname(sys.executable), "mpiexec")  # where the mpich wheel puts it
-    mpiexec = mpiexec or (shlex.quote(beside_python) if os.path.exists(beside_python) else "mpiexec")
+    mpiexec = given or (shlex.quote(beside_python) if os.path.exists(beside_python) else "mpiexec")
     _check_launcher("MPIEXEC", mpiexec)
-    return f"cd {shlex.quote(os.getcwd())} && {mpiexec} -n {ranks}"
+    return mpiexec
 
 
 def hosts_without(path: str, run: str) -> list[str]:
@@ -111,13 +129,13 @@ def _check_launcher(variable: str, launcher: str) -> None:
     except ValueError as error:
         raise UserError(f"{variable}={launcher}: {error}") from None
     program = next((word for word in words if "=" not in word), None)
+    is_left_to_the_shell = program and re.search(r"[$`~(]", program)
     # Under GXP the launcher runs on the workers, whose programs the master may lack.
-    known = not program or re.search(r"[$`~(]", program) or os.environ.get("GXP_MAKELEVEL") or shutil.which(program)
-    if not known:
+    if program and not is_left_to_the_shell and not os.environ.get("GXP_MAKELEVEL") and not shutil.which(program):
         raise UserError(f"{variable}={launcher}: there is no program {program}")
 
 
-def _pattern(merge_on: str) -> re.Pattern[str]:
+def _host_pattern(merge_on: str) -> re.Pattern[str]:
     """A regular expression for the start of a host's name. Commas outside brackets list several."""
     if re.search(r"\s", merge_on.strip()):
         raise UserError(f"MERGE_ON={merge_on}: a host's name has no space; separate several by commas")
@@ -143,7 +161,7 @@ def _any_number(found: re.Match[str]) -> str:
 
 
 def _matching(merge_on: str, hosts: list[str]) -> list[str]:
-    if chosen := list(filter(_pattern(merge_on).match, hosts)):
+    if chosen := list(filter(_host_pattern(merge_on).match, hosts)):
         return chosen
     raise UserError(f"MERGE_ON={merge_on}: matches none of the hosts, which are {listing(sorted(set(hosts)))}")
 

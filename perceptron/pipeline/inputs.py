@@ -1,40 +1,61 @@
-"""The user's files, as a job opens them: each must still be the one that the run was planned for."""
+"""The user's data, as a job reads it. Each file must still be the one that the run was planned for."""
 
 from __future__ import annotations
 
 import os
 
 from perceptron.core.errors import UserError
-from perceptron.pipeline.run import Run, signature
+from perceptron.pipeline.jobs import SPLIT, Job
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from perceptron.core.store import Bundle
+    from collections.abc import Iterator
+    from typing import Any
+
+    from perceptron.data.formats.reader import AnyReader
+    from perceptron.data.formats.sources import Source
+    from perceptron.learning.model import Model
+    from perceptron.pipeline.plan import InputFile, Plan
+    from perceptron.pipeline.run import Run
+
+
+def check_unchanged(files: list[InputFile]) -> None:
+    for file in files:
+        if not os.path.exists(file.path):
+            raise UserError(f"this host cannot see {file.path}; every host needs it at the same path")
+        if not file.is_unchanged():
+            raise UserError(f"{file.path} changed after the run began; run make again")
+
+
+def sources(plan: Plan, files: list[InputFile]) -> list[Source]:
     from perceptron.data.formats.sources import Source
 
-
-def check_unchanged(run: Run, role: str) -> None:
-    for file in run.plan["files"][role]:
-        if not os.path.exists(file["path"]):
-            raise UserError(f"this host cannot see {file['path']}; every host needs it at the same path")
-        if signature(os.stat(file["path"])) != file["signature"]:
-            raise UserError(f"{file['path']} changed after the run began; run make again")
+    check_unchanged(files)
+    return [Source(file.path, plan.encoding, file.name) for file in files]
 
 
-def sources(run: Run, role: str) -> list[Source]:
-    from perceptron.data.formats.sources import Source
+def blocks_of_shard(run: Run, reader: AnyReader, shard: int) -> Iterator[Any]:
+    """From its piece of the split or, for a format that needs no split, straight from the input."""
+    from perceptron.data.formats.reader import InPlaceReader, TextReader
+    from perceptron.pipeline.pieces import read_piece
 
-    check_unchanged(run, role)
-    return [Source(file["path"], run.plan["encoding"], file["name"]) for file in run.plan["files"][role]]
+    plan = run.plan
+    if isinstance(reader, TextReader):
+        yield from read_piece(run.path(Job(stage=SPLIT)), shard, reader, plan.input_files)
+    else:
+        assert isinstance(reader, InPlaceReader)
+        dialects = [file.dialect for file in plan.input_files]
+        yield from reader.blocks_of_shard(sources(plan, plan.input_files), dialects, shard, plan.shard_count)
+        check_unchanged(plan.input_files)
 
 
-def start(run: Run) -> Bundle | None:
-    """The model that training starts from."""
-    from perceptron.learning.model_files import read_start
+def starting_model(plan: Plan) -> Model | None:
+    init, prior = plan.init_file, plan.prior_file
+    if not init and not prior:
+        return None
+    from perceptron.learning.model_files import open_start
 
-    files = {role: run.plan["files"][role] for role in ("init", "prior")}
     try:
-        return read_start(*(group[0]["path"] if group else None for group in files.values()))
+        return open_start(init.path if init else None, prior.path if prior else None, quietly=True)
     finally:
-        for role in files:
-            check_unchanged(run, role)
+        check_unchanged([file for file in (init, prior) if file])

@@ -1,4 +1,4 @@
-"""A shard's text between the split and its parsing: a file of blocks that know where they came from."""
+"""A piece is a shard's text between the split and its parsing. Its file is a series of `DealtText` records."""
 
 from __future__ import annotations
 
@@ -7,60 +7,59 @@ from itertools import accumulate
 
 from perceptron.core import store
 from perceptron.core.errors import DamagedFile
-from perceptron.core.store import Bundle
-from perceptron.data.formats.blocks import Block
+from perceptron.core.kernels.buffers import zeros
+from perceptron.data.formats.blocks import DealtText
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from perceptron.core.store import Meta
-    from perceptron.data.formats.reader import Reader
+    from perceptron.data.formats.blocks import Block
+    from perceptron.data.formats.dialects import Dialect
+    from perceptron.data.formats.reader import AnyTextReader
     from perceptron.data.formats.sources import Source
-    from perceptron.data.formats.splitting import Hand
+    from perceptron.data.formats.splitting import DealtBlock
+    from perceptron.pipeline.plan import InputFile
 
-# How many bytes of the input have been split, for the progress bar.
-PROGRESS = "progress"
+# This file, beside the pieces, says how many bytes of the input have been split, for the progress bar.
+PROGRESS_FILE = "progress"
 
 
-def write_pieces(
-    folder: str, shards: int, sources: list[Source], dealt: Iterable[tuple[int, Block, list[Hand]]]
-) -> None:
+def write_pieces(folder: str, shard_count: int, sources: list[Source], blocks: Iterable[DealtBlock]) -> None:
     from perceptron.core.threads import map_in_order
 
-    def append(shard: int, bundle: Bundle) -> None:
-        # Opened a write at a time, since shards may outnumber descriptors.
+    def append(shard: int, part: DealtText) -> None:
+        # A file is opened for each write, since shards may outnumber descriptors.
         with open(os.path.join(folder, str(shard)), "ab") as file:
-            store.write(file, bundle)
+            store.write(file, part)
 
-    def write_block(source: int, block: Block, hands: list[Hand]) -> None:
-        for shard, (text, lines) in enumerate(hands, 1):
-            if len(lines):
-                append(
-                    shard, Bundle({"source": source, "first_line": block.first_line}, {"text": text, "lines": lines})
-                )
-
-    def noting_progress() -> Iterator[tuple[int, Block, list[Hand]]]:
-        before = [0, *accumulate(os.path.getsize(source.path) for source in sources)]
-        with open(os.path.join(folder, PROGRESS), "wb", buffering=0) as note:
-            for source, block, hands in dealt:
-                os.pwrite(note.fileno(), b"%20d" % (before[source] + sources[source].bytes_read()), 0)
-                yield source, block, hands
+    def write_block(dealt: DealtBlock) -> None:
+        for shard, part in enumerate(dealt.parts, 1):
+            if len(part.lines):
+                append(shard, part)
 
     # One thread writes, in order, while this one reads on.
-    for _ in map_in_order(lambda parts: write_block(*parts), noting_progress(), workers=1):
+    for _ in map_in_order(write_block, _noting_progress(blocks, sources, folder), workers=1):
         pass
-    for shard in range(1, shards + 1):
-        append(shard, Bundle({"end": True}))  # so that a file cut between two blocks is noticed
+    # A part with no records ends each file, so that a file that is cut between two parts is noticed.
+    for shard in range(1, shard_count + 1):
+        append(shard, DealtText(source=0, text=zeros("B", 0), lines=zeros("I", 0), first_line=0))
 
 
-def read_piece(path: str, reader: Reader, files: list[Meta]) -> Iterator[Block]:
+def _noting_progress(blocks: Iterable[DealtBlock], sources: list[Source], folder: str) -> Iterator[DealtBlock]:
+    bytes_before = [0, *accumulate(os.path.getsize(source.path) for source in sources)]
+    with open(os.path.join(folder, PROGRESS_FILE), "wb", buffering=0) as note:
+        for dealt in blocks:
+            bytes_done = bytes_before[dealt.source] + sources[dealt.source].bytes_read()
+            os.pwrite(note.fileno(), b"%20d" % bytes_done, 0)
+            yield dealt
+
+
+def read_piece(folder: str, shard: int, reader: AnyTextReader, files: list[InputFile]) -> Iterator[Block[Dialect]]:
+    path = os.path.join(folder, str(shard))
     if not os.path.exists(path):
         raise DamagedFile(path, "missing")
     with open(path, "rb") as file:
-        while "end" not in (bundle := store.read(file, path)).meta:
-            source, text = files[bundle.meta["source"]], bundle["text"]
-            starts, ends, *_ = reader.framing(source["dialect"]).scan(text, True)
-            yield Block(
-                source["name"], source["dialect"], text, starts, ends, bundle["lines"], bundle.meta["first_line"]
-            )
+        while len((part := store.read(file, path, DealtText)).lines):
+            source = files[part.source]
+            yield part.as_block(source.name, source.dialect, reader.framing(source.dialect))

@@ -1,131 +1,136 @@
 """From settings to a plan: every check that can be made before starting, and the names of the run's folders."""
 
+from __future__ import annotations
+
 import os
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from perceptron.core import store
-from perceptron.core.errors import DamagedFile, UserError
-from perceptron.core.extras import PACKAGE
+from perceptron.core.errors import UserError
 from perceptron.core.files import check_output
-from perceptron.core.kernels.hashing import hash64
-from perceptron.core.store import Bundle, Meta
-from perceptron.data.formats.detect import training_reader
-from perceptron.data.formats.reader import Reader
+from perceptron.core.options import PRIOR
+from perceptron.core.records import replace
+from perceptron.data.formats import reader_for
 from perceptron.data.formats.sources import Source, find_sources
-from perceptron.learning.learner import Plan
-from perceptron.learning.model_files import read_start
-from perceptron.learning.training import new_learner
-from perceptron.pipeline.run import Run, signature
+from perceptron.data.formats.training_input import training_spec
+from perceptron.learning.learner import RoundLearner, Solver, new_learner
+from perceptron.learning.model_files import open_start
+from perceptron.pipeline.fingerprints import FileDigests, code_digest, hashed_name
+from perceptron.pipeline.plan import Folders, InputFile, Plan
+from perceptron.pipeline.run import Run
+from perceptron.pipeline.settings import Settings
 
-_DIGEST_CHUNK = 1 << 20
-# Where and how loudly jobs run is no part of what they make.
-INCIDENTAL = ("run", "merge_on", "mpiexec", "v", "work", "tmpdir")
+if TYPE_CHECKING:
+    from perceptron.learning.learner import AnyLearner
 
-
-def folder_name(kind: str, *deciding: object) -> str:
-    return f"{kind}-{hash64(store.to_json(deciding).encode()):016x}"
-
-
-def code_digest() -> int:
-    """Other code may compute other things, so it gets other folders."""
-    digest = 0
-    for path in sorted(path for path in Path(PACKAGE).rglob("*") if path.suffix in (".py", ".so")):
-        digest = hash64(path.read_bytes(), digest)
-    return digest
+_UNNAMED = Folders(split="", data="", schema="", train="", model="", dev=None, test=None)
 
 
-class Fingerprints:
-    """Digests of files' contents. One is remembered in WORK for as long as the file's size, times and inode hold."""
-
-    def __init__(self, work: str) -> None:
-        self.folder = os.path.join(work, folder_name("digests"))
-        self.fresh: dict[str, int] = {}
-
-    def describe(self, path: str) -> Meta:
-        path = os.path.realpath(path)
-        status = os.stat(path)
-        identity = path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
-        note = os.path.join(self.folder, folder_name("file", *identity))
-        try:
-            digest = store.load(note).meta["digest"]
-        except (FileNotFoundError, DamagedFile):
-            digest = 0
-            with open(path, "rb") as file:
-                while chunk := file.read(_DIGEST_CHUNK):
-                    digest = hash64(chunk, digest)
-            self.fresh[note] = digest
-        return {"path": path, "signature": signature(status), "digest": digest}
-
-    def remember(self) -> None:
-        for note, digest in self.fresh.items():
-            with suppress(OSError):  # it only saves time
-                store.save(note, Bundle({"digest": digest}))
-
-
-def plan_run(settings: Meta, given: dict[str, str]) -> tuple[Run, Fingerprints]:
-    """Reads the inputs, and writes nothing."""
-    sources = {role: _sources(role, settings) for role in ("input", "dev", "test") if settings[role]}
-    inputs = [source.path for group in sources.values() for source in group] + [settings["template"] or ""]
-    if settings["output"] == "-":
+def plan_run(settings: Settings, digests: FileDigests, held_out_shards: Iterable[int] = ()) -> Run:
+    """Reads the inputs, and writes nothing. Shards that are held out are scored in place of DEV."""
+    train = _sources("INPUT", settings.input, settings.encoding)
+    dev = _sources("DEV", settings.dev, settings.encoding)
+    test = _sources("TEST", settings.test, settings.encoding)
+    if settings.output == "-":
         raise UserError("OUTPUT must name a file")
-    check_output(settings["output"], inputs)
-    starts = {"init": settings["init"], "prior": settings["opts"].get("prior")}
-    init = read_start(**starts)
-    learner = new_learner(settings["type"], settings["opts"], settings["seed"], settings["mix"], init)
-    reader = training_reader(sources["input"], settings, learner.needs, init.meta["input"] if init else None)
-    learner.check(reader, init)
-
-    fingerprints = Fingerprints(settings["work"])
-    files = {role: _files(group, reader, fingerprints) for role, group in sources.items()}
-    files |= {role: [fingerprints.describe(path) | {"dialect": None}] if path else [] for role, path in starts.items()}
-    contents = {role: [(file["digest"], file["dialect"]) for file in group] for role, group in files.items()}
-    shards, encoding = settings["shard"], settings["encoding"]
-    split = folder_name(
-        "split", code_digest(), contents["input"], reader.spec["format"], encoding, shards, settings["seed"]
+    check_output(
+        settings.output, [source.path for source in train + dev + test] + [settings.description.template or ""]
     )
-    data = folder_name("data", split, reader.spec)
-    schema = folder_name("schema", data, settings["min_count"], contents["init"], contents["prior"])
-    shape = learner.plan(shards, settings["iter"])
-    ranks = _ranks(settings, shape)
-    train = folder_name("train", schema, learner.settings, ranks)  # their number decides the order of sums
-    names = {"split": split, "data": data, "schema": schema, "train": train}
-    names |= {role: folder_name(role, contents[role], encoding) for role in ("dev", "test") if role in files}
 
-    plan = {name: settings[name] for name in ("shard", "seed", "encoding", "min_count", "patience")}
-    plan |= {"files": files, "names": names, "input": reader.spec, "learner": learner.settings}
-    plan |= {"surveyed": reader.needs_survey, "ranks": ranks}
-    plan |= {"rounds": shape.rounds, "jobs": shape.jobs, "output": os.path.abspath(settings["output"])}
-    # However its variables are spelled, the same work for the same OUTPUT is the same run.
-    name = folder_name(
-        "run", plan | {"files": {role: [(f["path"], f["signature"]) for f in files[role]] for role in files}}
+    prior_path = PRIOR.value_in(settings.options)
+    init = open_start(settings.init, prior_path)
+    learner = new_learner(settings.type, settings.options, settings.seed, settings.mix, init)
+    spec = training_spec(train, settings.description, learner.needs, init.input if init else None)
+    learner.check(spec, init)
+    reader = reader_for(spec)
+
+    def described(sources: list[Source]) -> list[InputFile]:
+        dialects = [reader.dialect(source, need_labels=True) for source in sources]  # before the slow hashing
+        return [digests.describe(source.path, dialect) for source, dialect in zip(sources, dialects, strict=True)]
+
+    held_out = sorted(held_out_shards)
+    training_count = settings.shard_count - len(held_out)
+    plan = Plan(
+        input_files=described(train),
+        dev_files=described(dev),
+        test_files=described(test),
+        init_file=digests.describe(settings.init) if settings.init else None,
+        prior_file=digests.describe(prior_path) if prior_path else None,
+        encoding=settings.encoding,
+        input=spec,
+        needs_survey=spec.needs_survey,
+        shard_count=settings.shard_count,
+        held_out_shards=held_out,
+        learner=learner.settings,
+        min_count=settings.min_count,
+        round_limit=learner.round_limit(settings.rounds),
+        patience=settings.patience,
+        step_count=learner.job_count(training_count) if isinstance(learner, RoundLearner) else 0,
+        rank_count=_rank_count(settings.ranks, learner, training_count),
+        folders=_UNNAMED,
+        output=os.path.abspath(settings.output),
+        variables=settings.variables,
     )
-    plan["given"] = {name: value for name, value in given.items() if name not in INCIDENTAL}
-    return Run(os.path.join(settings["work"], name), plan), fingerprints
+    plan = replace(plan, folders=_folders(plan, learner))
+    return Run(os.path.join(settings.work, _run_name(plan)), plan)
 
 
-def _ranks(settings: Meta, shape: Plan) -> int:
-    """0 for a learner that works in steps and merges."""
-    if settings["ranks"] > 1 and not shape.solves:
-        raise UserError(f"RANKS does not apply to TYPE={settings['type']}, whose jobs are spread by RUN or gxpc make")
-    if settings["ranks"] > settings["shard"]:
-        raise UserError(f"RANKS={settings['ranks']}: each rank needs a shard, so raise SHARD to at least that")
-    return settings["ranks"] * shape.solves
-
-
-def _sources(role: str, settings: Meta) -> list[Source]:
-    sources = find_sources(settings[role], settings["encoding"])
+def _sources(variable: str, pattern: str | None, encoding: str) -> list[Source]:
+    if pattern is None:
+        return []
+    sources = find_sources(pattern, encoding)
     for source in sources:
         if source.is_stream:
-            raise UserError(f"{role.upper()}={source.path}: make needs a file that it can read again, not a pipe")
-    if not (sources := [source for source in sources if not source.is_empty()]):
-        raise UserError(f"{role.upper()}={settings[role]}: is empty")
+            raise UserError(f"{variable}={source.path}: make needs a file that it can read again, not a pipe")
+    sources = [source for source in sources if not source.is_empty()]
+    if not sources:
+        raise UserError(f"{variable}={pattern}: is empty")
     return sources
 
 
-def _files(sources: list[Source], reader: Reader, fingerprints: Fingerprints) -> list[Meta]:
-    dialects = [reader.dialect(source, True) for source in sources]
-    return [
-        fingerprints.describe(source.path) | {"name": source.name, "dialect": dialect}
-        for source, dialect in zip(sources, dialects, strict=True)
-    ]
+def _rank_count(ranks: int, learner: AnyLearner, shard_count: int) -> int:
+    if not isinstance(learner, Solver):
+        if ranks > 1:
+            name = learner.settings.type
+            raise UserError(f"RANKS does not apply to TYPE={name}, whose jobs are spread by RUN or gxpc make")
+        return 0
+    if ranks > shard_count:
+        raise UserError(f"RANKS={ranks}: each rank needs a shard, so raise SHARD to at least that")
+    return ranks
+
+
+def _folders(plan: Plan, learner: AnyLearner) -> Folders:
+    """Each name is a hash of the name before it, and of whatever else decides the folder's contents."""
+
+    def contents(*files: InputFile | None) -> list[object]:
+        return [file and (file.digest, file.dialect) for file in files]
+
+    settings = plan.learner
+    incidental = {flag.name: settings.options[flag.name] for flag in learner.incidental_flags}
+    deciding = {name: value for name, value in settings.options.items() if name not in incidental}
+
+    input_contents = contents(*plan.input_files), plan.input.format, plan.encoding
+    split = hashed_name("split", code_digest(), input_contents, plan.shard_count, settings.seed)
+    data = hashed_name("data", split, plan.input, plan.held_out_shards if plan.needs_survey else None)
+    schema = hashed_name(
+        "schema", data, plan.held_out_shards, plan.min_count, contents(plan.init_file, plan.prior_file)
+    )
+    # The number of ranks decides the order of the sums.
+    train = hashed_name("train", schema, replace(settings, options=deciding), plan.rank_count)
+    is_scored = plan.dev_files or plan.held_out_shards
+    return Folders(
+        split=split,
+        data=data,
+        schema=schema,
+        train=train,
+        model=hashed_name("model", incidental) if incidental else "model",  # a model keeps all its flags
+        dev=hashed_name("dev", contents(*plan.dev_files), plan.encoding) if is_scored else None,
+        test=hashed_name("test", contents(*plan.test_files), plan.encoding) if plan.test_files else None,
+    )
+
+
+def _run_name(plan: Plan) -> str:
+    """However its variables are spelled, the same work on the same files for the same OUTPUT is the same run."""
+    files = [*plan.input_files, *plan.dev_files, *plan.test_files, plan.init_file, plan.prior_file]
+    versions = [(file.path, file.size, file.modified) for file in files if file]
+    return hashed_name("run", plan.folders, plan.learner, versions, plan.round_limit, plan.patience, plan.output)

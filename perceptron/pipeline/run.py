@@ -7,103 +7,135 @@ import os
 from perceptron.core import store
 from perceptron.core.errors import DamagedFile
 from perceptron.core.files import remove
-from perceptron.evaluation.display import merit
-from perceptron.pipeline.logs import unfinished_logs
-from perceptron.registry import learner_for
+from perceptron.learning.learner import learner_for
+from perceptron.pipeline.jobs import FINISH, PREPARE, SCHEMA, SCORE_DEV, SCORE_TEST, Job, state_job
+from perceptron.pipeline.plan import Plan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from typing import TypeVar
 
-    from perceptron.core.store import Meta
+    from perceptron.core.records import Record
+    from perceptron.data.schema import Schema
+    from perceptron.data.shard import Shard
+    from perceptron.evaluation.scores import Scores
+    from perceptron.learning.learner import State
+    from perceptron.learning.model import Model
 
+    Loaded = TypeVar("Loaded", bound=Record)
 
-def signature(status: os.stat_result) -> list[int]:
-    """What any host can check to see that a file is still the one that was planned for."""
-    return [status.st_size, status.st_mtime_ns]
+# The schema job's output is a folder, with this file and, named by its number, each training shard's index.
+SCHEMA_FILE = "all"
 
 
 class Round:
-    def __init__(self, number: int, state: Meta, dev: Meta | None, previous: Round | None) -> None:
+    """One that is finished. Its state is loaded without the arrays."""
+
+    def __init__(self, number: int, state: State, dev: Scores | None, previous: Round | None) -> None:
         self.number = number
         self.state = state
         self.dev = dev
-        # Of the rounds so far, the first with the best DEV score, or else the last.
+        # Of the rounds so far, the first with the best DEV score, or without DEV the last.
         self.best: Round = self
-        if dev and previous and previous.best.dev and merit(previous.best.dev) >= merit(dev):
+        if dev and previous and previous.best.dev and not dev.deciding.is_better_than(previous.best.dev.deciding):
             self.best = previous.best
 
 
 class Run:
-    """Files are known by their target: the path inside WORK that mk/graph.mk calls them by."""
-
-    def __init__(self, folder: str, plan: Meta) -> None:
-        self.folder = folder
-        self.work = os.path.dirname(folder)
+    def __init__(self, folder: str, plan: Plan) -> None:
         self.plan = plan
-        self.names: dict[str, str] = plan["names"]
-        self.learner = learner_for(plan["learner"])
+        self.learner = learner_for(plan.learner)
+        self.work = os.path.dirname(folder)
         self.plan_path = os.path.join(folder, "plan")
         self.lock_path = os.path.join(folder, "lock")
-        self.stop = f"{os.path.basename(folder)}/stop"
-        self.pieces = f"{self.names['split']}/pieces"
-        self.types = f"{self.names['data']}/types"
-        self.schema = f"{self.names['schema']}/schema"
-
-    @property
-    def may_end_early(self) -> bool:
-        return bool(self.plan["patience"] or self.learner.converges)
+        # A job writes this file once no further round is wanted.
+        self.stop_path = os.path.join(folder, "stop")
 
     @classmethod
     def open(cls, plan_path: str) -> Run:
-        return cls(os.path.dirname(plan_path), store.load(plan_path).meta)
+        return cls(os.path.dirname(plan_path), store.load(plan_path, Plan))
 
-    def shard(self, number: int, kind: str = "shard") -> str:
-        """A shard, or its survey."""
-        return f"{self.names['data']}/{kind}.{number}"
+    # Where things are.
 
-    def each_shard(self, kind: str = "shard") -> Iterator[store.Bundle]:
-        return (self.load(self.shard(number, kind)) for number in range(1, self.plan["shard"] + 1))
+    def target(self, job: Job) -> str:
+        """The path of the job's output inside WORK, by which mk/graph.mk knows it."""
+        folders, stage = self.plan.folders, job.stage
+        stem = getattr(folders, stage.file) if stage in (SCORE_DEV, FINISH, SCORE_TEST) else stage.file
+        return f"{getattr(folders, stage.folder)}/{job.file_name(stem)}"
 
-    def of_round(self, kind: str, number: int) -> str:
-        """A round's state, model, dev or test."""
-        return f"{self.names['train']}/{self.names.get(kind, kind)}.{number}"
+    def path(self, job: Job) -> str:
+        return os.path.join(self.work, self.target(job))
 
-    def path(self, target: str) -> str:
-        return os.path.join(self.work, target)
+    def folder_path(self, folder: str) -> str:
+        return os.path.join(self.work, folder)
 
-    def load(self, target: str) -> store.Bundle:
-        try:
-            return store.load(self.path(target))
-        except FileNotFoundError:
-            raise DamagedFile(self.path(target), "missing") from None
+    def has_output(self, job: Job) -> bool:
+        return os.path.exists(self.path(job))
 
-    def meta(self, target: str) -> Meta | None:
-        """None if the file is missing or damaged."""
-        try:
-            return self.load(target).meta
-        except DamagedFile:
-            return None
-
-    def unfinished_logs(self) -> list[str]:
-        return [log for folder in self.names.values() for log in unfinished_logs(self.path(folder))]
+    def is_done(self, job: Job) -> bool:
+        return self.has_output(job) or (job.makes_change and self.has_output(state_job(job.round)))
 
     def discard(self, path: str) -> bool:
-        """Removes a damaged file so that make builds it again; False if it is not one that make can build."""
-        parts = os.path.relpath(path, self.work).split(os.sep)
-        if parts[0] not in self.names.values():
+        """Removes a damaged file so that make builds it again. Returns False if it is not one that make can build."""
+        folder, *inside = os.path.relpath(path, self.work).split(os.sep)
+        if folder not in self.plan.folders.all():
             return False
-        remove(os.path.join(self.work, *parts[:2]))  # the pieces and the schema are each a folder
+        remove(os.path.join(self.work, folder, inside[0]))  # which for the pieces and the schema is a whole folder
         return True
 
+    # Loading what jobs have written. A file that is missing counts as damaged.
+
+    def load(self, job: Job, kind: type[Loaded], file_in_folder: str = "") -> Loaded:
+        path = os.path.join(self.path(job), file_in_folder) if file_in_folder else self.path(job)
+        try:
+            return store.load(path, kind)
+        except FileNotFoundError:
+            raise DamagedFile(path, "missing") from None
+
+    def load_if_whole(self, job: Job, kind: type[Loaded]) -> Loaded | None:
+        """Without its arrays; None if it is missing or damaged."""
+        try:
+            return store.load_without_arrays(self.path(job), kind)
+        except (FileNotFoundError, DamagedFile):
+            return None
+
+    def state(self, round: int) -> State:
+        return self.load(state_job(round), self.learner.state_type)
+
+    def model(self, round: int) -> Model:
+        return self.load(Job(stage=FINISH, round=round), self.learner.model_type)
+
+    def schema(self) -> Schema:
+        from perceptron.data.schema import Schema
+
+        return self.load(Job(stage=SCHEMA), Schema, SCHEMA_FILE)
+
+    def shard(self, number: int) -> Shard:
+        from perceptron.data.shard import Shard
+
+        return self.load(Job(stage=PREPARE, shard=number), Shard)
+
+    def scores(self, job: Job) -> Scores | None:
+        """None if the run has no such data to score, or the job has not left them."""
+        from perceptron.evaluation.scores import Scores
+
+        is_planned = self.plan.folders.dev if job.stage is SCORE_DEV else self.plan.folders.test
+        return self.load_if_whole(job, Scores) if is_planned else None
+
+    # How far it has come.
+
+    @property
+    def may_end_early(self) -> bool:
+        return bool(self.plan.patience or self.learner.may_finish_early)
+
     def finished_rounds(self, known: list[Round] | None = None) -> list[Round]:
-        """The rounds that are done, in order and no further than the run goes. `known` saves reading some again."""
+        """In order, and no further than the run goes. `known` is an earlier answer, which saves reading them again."""
         rounds = list(known or [])
         while not self.ends_after(rounds):
             number = len(rounds) + 1
-            state = self.meta(self.of_round("state", number))
-            dev = self.meta(self.of_round("dev", number)) if "dev" in self.names else None
-            if state is None or (dev is None and "dev" in self.names):
+            state = self.load_if_whole(state_job(number), self.learner.state_type)
+            dev = self.scores(Job(stage=SCORE_DEV, round=number))
+            if state is None or (self.plan.folders.dev and dev is None):
                 break
             rounds.append(Round(number, state, dev, rounds[-1] if rounds else None))
         return rounds
@@ -111,27 +143,7 @@ class Run:
     def ends_after(self, rounds: list[Round]) -> bool:
         if not rounds:
             return False
-        patience = self.plan["patience"]
-        out_of_patience = patience and len(rounds) - rounds[-1].best.number >= patience
-        return bool(len(rounds) >= self.plan["rounds"] or rounds[-1].state.get("converged") or out_of_patience)
+        return len(rounds) >= self.plan.round_limit or rounds[-1].state.finished or self.is_out_of_patience(rounds)
 
-
-class Job:
-    """Its kind and numbers are in the name of its target."""
-
-    def __init__(self, target: str, init: str | None, changes: list[str]) -> None:
-        self.target = target
-        self.init = init or ""
-        self.changes = changes
-        kind, *self.numbers = os.path.basename(target).split(".")
-        self.kind = "merge" if changes else kind.partition("-")[0]
-
-    @property
-    def number(self) -> int:
-        return int(self.numbers[-1])
-
-    def is_done(self, run: Run) -> bool:
-        merged = self.kind in ("change", "merge") and os.path.exists(
-            run.path(run.of_round("state", int(self.numbers[0])))
-        )
-        return merged or os.path.exists(run.path(self.target))
+    def is_out_of_patience(self, rounds: list[Round]) -> bool:
+        return self.plan.patience is not None and len(rounds) - rounds[-1].best.number >= self.plan.patience

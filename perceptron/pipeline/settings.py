@@ -1,34 +1,68 @@
 """The user's make variables, checked. mk/settings.mk hands them over in the environment."""
 
+from __future__ import annotations
+
 import os
 import shlex
 from difflib import get_close_matches
+from typing import TypeVar
 
 from perceptron.core.errors import UserError, suggestion
-from perceptron.core.options import ITER, MIN_COUNT, MIX, PATIENCE, RANKS, SEED, SHARD, Option
-from perceptron.core.store import Meta
-from perceptron.data import formats
+from perceptron.core.options import ITER, MIN_COUNT, MIX, PATIENCE, RANKS, SEED, SHARD, Option, OptionValues
+from perceptron.core.records import Record
+from perceptron.data.formats import COLUMNS, ENCODING, FORMAT, FORMULA, LABEL, WEIGHT, Description
 from perceptron.registry import TYPE, learner_class
 
-_TEXTS = ("input", "output", "dev", "test", "init", "opts", "work", "run", "merge_on", "mpiexec", "v")
-_OPTIONS = [TYPE, SHARD, ITER, SEED, MIX, MIN_COUNT, PATIENCE, RANKS]
-_OPTIONS += [formats.FORMAT, formats.ENCODING, *formats.DESCRIPTION]
-_OPTIONS += [Option(name, None, str, "") for name in _TEXTS]
+Value = TypeVar("Value")
+# Variables as the command line gives them, by lower-case name.
+Variables = dict[str, str]
+
 # An empty value is an unset shell variable more often than a wish for the default.
 _NEVER_EMPTY = ("input", "output", "work", "type", "shard", "iter")
 _FOR_MAKE_AND_SETUP = ("TMPDIR", "PYTHON", "CC", "CFLAGS", "LDFLAGS", "SHELL", "CORPORA", "BENCH")
+# These say where and how loudly jobs run, which is no part of what they make.
+_INCIDENTAL = ("run", "merge_on", "mpiexec", "v", "work", "tmpdir")
 
 
-def given_variables() -> dict[str, str]:
-    """Those on the command line, by lower-case name."""
+class Settings(Record):
+    """docs/make.md describes each variable."""
+
+    input: str
+    dev: str | None
+    test: str | None
+    init: str | None
+    output: str
+    work: str  # absolute
+    encoding: str
+    description: Description
+    min_count: int
+
+    type: str
+    options: OptionValues  # those that OPTS gives
+    shard_count: int
+    rounds: int
+    patience: int | None
+    seed: int
+    mix: str
+
+    launcher: str | None  # RUN
+    merge_on: str | None
+    ranks: int
+    mpiexec: str | None
+    verbose: bool
+
+    variables: Variables  # as given, without the incidental ones
+
+
+def given_variables() -> Variables:
     known = os.environ["PERCEPTRON_SETTINGS"].split()
     names = os.environ["PERCEPTRON_GIVEN"].split()
-    # A Makefile that calls ours passes its own variables down too.
-    nested = int(os.environ.get("MAKELEVEL", 1)) > 1
+    # A Makefile that calls ours passes its own variables down too, so then only a near miss is taken for a mistake.
+    is_nested = int(os.environ.get("MAKELEVEL", 1)) > 1
     for name in names:
         if name in (*known, *_FOR_MAKE_AND_SETUP) or name.startswith(("GXP_", "MAKE")):
             continue
-        if not nested or get_close_matches(name.upper(), known, cutoff=0.85):
+        if not is_nested or get_close_matches(name.upper(), known, cutoff=0.85):
             raise UserError(f"{name} is not one of our variables; {suggestion(name, known)}")
     given = {name.lower(): os.environ[f"PERCEPTRON_{name}"] for name in names if name in (*known, "TMPDIR")}
     for name, value in given.items():
@@ -37,47 +71,91 @@ def given_variables() -> dict[str, str]:
     return {name: value for name, value in given.items() if value}
 
 
-def work_folder(given: dict[str, str]) -> str:
+def without_incidental(given: Variables) -> Variables:
+    return {name: value for name, value in given.items() if name not in _INCIDENTAL}
+
+
+def work_folder(given: Variables) -> str:
     work = os.path.expanduser(given.get("work") or os.path.join(given.get("tmpdir", ""), "work"))
     if os.path.exists(work) and not os.path.isdir(work):
         raise UserError(f"WORK={work}: is a file, not a folder")
-    if "\n" in (work := os.path.abspath(work)):
+    work = os.path.abspath(work)
+    if "\n" in work:
         raise UserError("WORK: a recipe cannot hold a path with a line break; choose another folder")
     return work
 
 
-def checked_settings(given: dict[str, str]) -> Meta:
-    settings = {option.name: option.value(given.get(option.name), option.name.upper()) for option in _OPTIONS}
-    settings["output"] = settings["output"] or f"output.{settings['type']}"
-    for name in "output", "init", "template":
-        settings[name] = settings[name] and os.path.expanduser(settings[name])
-    settings["work"] = work_folder(given)
-    settings["opts"] = _learner_options(settings["type"], settings["opts"] or "")
-    if settings["input"] is None:
-        if not (example := os.environ.get("PERCEPTRON_EXAMPLE")):
-            raise UserError("set INPUT to the data to train on; `perceptron make help` lists the variables")
-        example = os.path.relpath(example)
-        settings["input"] = os.path.join(example, "train.conllu")
-        for name in "dev", "test":
-            settings[name] = settings[name] or os.path.join(example, f"{name}.conllu")
-    if settings["patience"] and not settings["dev"]:
+def checked_settings(given: Variables) -> Settings:
+    def value(option: Option[Value]) -> Value:
+        return option.parse(given.get(option.name), spelled=option.name.upper())
+
+    def path(name: str) -> str | None:
+        return os.path.expanduser(given[name]) if name in given else None
+
+    data = given if "input" in given else _example_files() | given
+    settings = Settings(
+        type=value(TYPE),
+        shard_count=value(SHARD),
+        rounds=value(ITER),
+        patience=value(PATIENCE),
+        seed=value(SEED),
+        mix=value(MIX),
+        min_count=value(MIN_COUNT),
+        ranks=value(RANKS),
+        encoding=value(ENCODING),
+        description=Description(
+            format=value(FORMAT),
+            template=path("template"),
+            label=value(LABEL),
+            formula=value(FORMULA),
+            columns=value(COLUMNS),
+            weight=value(WEIGHT),
+        ),
+        options=_learner_options(value(TYPE), given.get("opts", "")),
+        input=data["input"],
+        dev=data.get("dev"),
+        test=data.get("test"),
+        init=path("init"),
+        output=path("output") or f"output.{value(TYPE)}",
+        work=work_folder(given),
+        launcher=given.get("run"),
+        merge_on=given.get("merge_on"),
+        mpiexec=given.get("mpiexec"),
+        verbose=given.get("v", "0") != "0",
+        variables=without_incidental(given),
+    )
+    if settings.patience and not settings.dev:
         raise UserError("PATIENCE needs DEV, the data whose score it watches")
     return settings
 
 
-def _learner_options(kind: str, text: str) -> Meta:
-    declared = {option.flag: option for option in learner_class(kind).declared}
+def _example_files() -> Variables:
+    """A checkout has an example corpus, for a make with no INPUT."""
+    folder = os.environ.get("PERCEPTRON_EXAMPLE")
+    if not folder:
+        raise UserError("set INPUT to the data to train on; `perceptron make help` lists the variables")
+    parts = {"input": "train", "dev": "dev", "test": "test"}
+    return {name: os.path.join(os.path.relpath(folder), f"{part}.conllu") for name, part in parts.items()}
+
+
+def _learner_options(type_name: str, text: str) -> OptionValues:
+    if not text:
+        return {}
+    from perceptron.core.flags import FlagParser, given_values
+
+    flags = learner_class(type_name).flags
+    parser = FlagParser(add_help=False)
+    parser.add_options(flags, defaults=False)
     try:
         words = shlex.split(text)
     except ValueError as error:
         raise UserError(f"OPTS={text}: {error}") from None
-    options = {}
-    while words:
-        flag, equals, value = words.pop(0).partition("=")
-        if flag not in declared:
-            raise UserError(f"OPTS: {flag} is not a flag of TYPE={kind}; {suggestion(flag, list(declared))}")
-        if not equals and declared[flag].default is not False and not words:
-            raise UserError(f"OPTS: {flag} needs a value")
-        value = value if equals else "true" if declared[flag].default is False else words.pop(0)
-        options[declared[flag].name] = declared[flag].value(value)
-    return options
+    try:
+        arguments, unknown = parser.parse_known_args(parser.attach_values(words))
+    except UserError as error:
+        raise UserError(f"OPTS: {error}") from None
+    if unknown:
+        flag = unknown[0].partition("=")[0]
+        near = suggestion(flag, [known.flag for known in flags])
+        raise UserError(f"OPTS: {flag} is not a flag of TYPE={type_name}; {near}")
+    return given_values(arguments, flags)

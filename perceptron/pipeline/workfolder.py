@@ -6,14 +6,16 @@ import re
 import shlex
 from contextlib import suppress
 
+from perceptron.core import store
 from perceptron.core.errors import UserError
 from perceptron.core.files import UNFINISHED, remove
-from perceptron.evaluation.display import headline
+from perceptron.evaluation.display import figure_line
 from perceptron.pipeline import locks
-from perceptron.pipeline.logs import describe, read_log
-from perceptron.pipeline.planning import INCIDENTAL
+from perceptron.pipeline.jobs import FINISH, SCORE_TEST, Job
+from perceptron.pipeline.logs import FAILED, unfinished_logs
 from perceptron.pipeline.progress import round_line
 from perceptron.pipeline.run import Round, Run
+from perceptron.pipeline.settings import Variables, without_incidental
 
 _OURS = re.compile(rf"((digests|split|data|schema|train|run)-|{re.escape(UNFINISHED)})[0-9a-f]{{16}}")
 
@@ -24,8 +26,10 @@ def work_lock(work: str) -> str:
 
 
 def clean(work: str) -> None:
-    if not os.path.isdir(work) or not (os.path.exists(work_lock(work)) or any(map(_OURS.fullmatch, os.listdir(work)))):
+    if not os.path.isdir(work):
         return
+    if not os.path.exists(work_lock(work)) and not any(map(_OURS.fullmatch, os.listdir(work))):
+        return  # no run has used this folder
     with locks.claimed(work_lock(work), f"a run is going on in {work}; stop it first"):
         for name in filter(_OURS.fullmatch, os.listdir(work)):
             remove(os.path.join(work, name))
@@ -35,54 +39,62 @@ def clean(work: str) -> None:
             os.rmdir(work)
 
 
-def find_runs(work: str, given: dict[str, str]) -> list[Run]:
+def find_runs(work: str, given: Variables) -> list[Run]:
     """Those whose command line had all these variables, the latest last."""
-    wanted = {name: value for name, value in given.items() if name not in INCIDENTAL}
     runs = []
     for path in sorted(glob.glob(os.path.join(glob.escape(work), "run-*", "plan")), key=os.path.getmtime):
-        with suppress(UserError, KeyError, TypeError):  # damaged, or another release's
-            if wanted.items() <= (run := Run.open(path)).plan["given"].items():
+        with suppress(UserError, KeyError):  # it is damaged, or another release's, perhaps of a TYPE that this lacks
+            run = Run.open(path)
+            store.read_every_field(run.plan)
+            if without_incidental(given).items() <= run.plan.variables.items():
                 runs.append(run)
     return runs
 
 
-def command_line(run: Run) -> str:
-    return " ".join(["make", *(f"{name.upper()}={shlex.quote(value)}" for name, value in run.plan["given"].items())])
-
-
-def status(work: str, given: dict[str, str]) -> None:
+def latest_run(work: str, given: Variables) -> Run:
     runs = find_runs(work, given)
-    print("\n\n".join("\n  ".join(_status_lines(run)) for run in runs) or f"no such run in {os.path.relpath(work)}")
-
-
-def latest_run(work: str, given: dict[str, str]) -> Run:
-    if not (runs := find_runs(work, given)):
+    if not runs:
         raise UserError(f"no such run in {os.path.relpath(work)}; train first, or see `make status`")
     return runs[-1]
 
 
+def command_line(run: Run) -> str:
+    return " ".join(["make", *(f"{name.upper()}={shlex.quote(value)}" for name, value in run.plan.variables.items())])
+
+
+def status(work: str, given: Variables) -> str:
+    paragraphs = ["\n  ".join(_status_lines(run)) for run in find_runs(work, given)]
+    return "\n\n".join(paragraphs) or f"no such run in {os.path.relpath(work)}"
+
+
 def _is_finished(run: Run, rounds: list[Round]) -> bool:
-    return run.ends_after(rounds) and os.path.exists(run.path(run.of_round("model", rounds[-1].best.number)))
+    return run.ends_after(rounds) and run.has_output(Job(stage=FINISH, round=rounds[-1].best.number))
 
 
-def state_of(run: Run, rounds: list[Round]) -> str:
-    ended = "finished" if _is_finished(run, rounds) else "stopped (the same command resumes it)"
-    planned = "" if run.plan["ranks"] else f" of {run.plan['rounds']}"  # a solver's number is only a limit
-    return f"{'running' if locks.is_held(run.lock_path) else ended}: {len(rounds)}{planned} rounds done"
+def progress_line(run: Run, rounds: list[Round]) -> str:
+    if locks.is_held(run.lock_path):
+        activity = "running"
+    elif _is_finished(run, rounds):
+        activity = "finished"
+    else:
+        activity = "stopped (the same command resumes it)"
+    planned = "" if run.plan.has_solver else f" of {run.plan.round_limit}"  # a solver's number is only a limit
+    return f"{activity}: {len(rounds)}{planned} rounds done"
 
 
 def _status_lines(run: Run) -> list[str]:
     rounds = run.finished_rounds()
-    best = rounds[-1].best if rounds else None
-    lines = [command_line(run), state_of(run, rounds)]
-    if best:
+    lines = [command_line(run), progress_line(run, rounds)]
+    if rounds:
+        best = rounds[-1].best
         lines.append(round_line(run, rounds[-1]))
         if best.dev:
-            lines.append(f"best: round {best.number}, dev {headline(best.dev)}")
-        if "test" in run.names and (test := run.meta(run.of_round("test", best.number))):
-            lines.append(f"test {headline(test)}")
-    for log in [] if _is_finished(run, rounds) else run.unfinished_logs():
-        for last in read_log(log)[-1:]:
-            if "message" in last:
-                lines.append(f"failed in {describe(last['job'])}, on {last['host']}: {last['message']}")
+            lines.append(f"best: round {best.number}, dev {figure_line(best.dev.figures)}")
+        if test := run.scores(Job(stage=SCORE_TEST, round=best.number)):
+            lines.append(f"test {figure_line(test.figures)}")
+    if not _is_finished(run, rounds):
+        for log in unfinished_logs(list(map(run.folder_path, run.plan.folders.all()))):
+            events = log.events()
+            if events and events[-1].event == FAILED:
+                lines.append(f"failed in {events[-1].description}, on {events[-1].host}: {events[-1].message}")
     return lines

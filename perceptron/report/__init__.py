@@ -1,15 +1,19 @@
 """`make report`: one self-contained page about a run."""
 
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from perceptron.core.errors import DamagedFile
 from perceptron.core.files import NewFile
-from perceptron.core.store import Meta
-from perceptron.evaluation.display import deciding, headline, shown_name
-from perceptron.learning.model_files import model_for
-from perceptron.pipeline.run import Run
-from perceptron.pipeline.workfolder import command_line, state_of
+from perceptron.data.specs import TableSpec, TemplateSpec
+from perceptron.evaluation.display import figure_line
+from perceptron.evaluation.scores import Scores
+from perceptron.learning.predictor import Entry
+from perceptron.pipeline.jobs import SCORE_DEV, SCORE_TEST, Job
+from perceptron.pipeline.run import Round, Run
+from perceptron.pipeline.workfolder import command_line, progress_line
 from perceptron.report import charts, timing
 
 _ENTRIES = 30
@@ -21,61 +25,92 @@ def write_report(run: Run, path: str) -> None:
     loader = FileSystemLoader(Path(__file__).parent)
     page = Environment(loader=loader, autoescape=True, undefined=StrictUndefined).get_template("page.html")
     with NewFile(path) as file:
-        file.write(page.render(_facts(run)).encode(errors="replace"))
+        file.write(page.render(_page_variables(run)).encode(errors="replace"))
 
 
-def _facts(run: Run) -> Meta:
+def _page_variables(run: Run) -> dict[str, Any]:
     rounds = run.finished_rounds()
     best = rounds[-1].best.number if rounds else 0
-    schema = run.meta(f"{run.schema}/all")
-    scores = {role: run.meta(run.of_round(role, best)) for role in ("test", "dev") if role in run.names}
-    scores = {role: each for role, each in scores.items() if each}
-    curves: dict[str, dict[int, float]] = {}
-    for each in rounds:
-        figures = {shown_name(name): value for name, value in run.learner.summary(each.state).items()}
-        if each.dev:
-            figures[f"dev {shown_name(deciding(each.dev))}"] = each.dev[deciding(each.dev)]
-        for name, value in figures.items():
-            curves.setdefault(name, {})[each.number] = value
+    test, dev = run.scores(Job(stage=SCORE_TEST, round=best)), run.scores(Job(stage=SCORE_DEV, round=best))
+    detailed = test or dev or Scores(example_count=0, figures=[])
+    by_frequency = sorted(detailed.by_label.items(), key=lambda item: -item[1].gold)
+    figures = _figures_by_round(run, rounds)
+    curves = {title: points for title, points in figures.items() if len(points) > 1}
     jobs = timing.finished_jobs(run)
-    has_model = run.meta(run.of_round("model", best)) is not None
-    parts = model_for(run.load(run.of_round("model", best))).parts().values() if has_model else []
-    role, detailed = next(iter(scores.items()), ("", {}))
-    by_support = sorted((detailed or {}).get("labels", {}).items(), key=lambda item: -item[1]["support"])
     return {
-        "output": Path(run.plan["output"]).name,
+        "output": Path(run.plan.output).name,
         "command": command_line(run),
-        "state": state_of(run, rounds),
-        "headlines": {role: headline(each or {}) for role, each in scores.items()},
-        "settings": _settings(run, schema),
-        "curves": charts.curves(
-            {name: points for name, points in curves.items() if len(points) > 1}, best if "dev" in scores else None
-        ),
-        "figures": {name: [*points.values()][0] for name, points in curves.items() if len(points) == 1},
+        "progress": progress_line(run, rounds),
+        "headlines": {name: figure_line(scores.figures) for name, scores in [("test", test), ("dev", dev)] if scores},
+        "settings": _settings(run),
+        "curves": charts.curves(curves, best if dev else None),
+        "figures": {
+            title: value for title, points in figures.items() if title not in curves for value in points.values()
+        },
+        "scored": "TEST" if test else "DEV",
+        "labels": by_frequency[:_MOST_LABELS],
+        "labels_left_out": len(by_frequency[_MOST_LABELS:]),
+        "confusions": detailed.confusions,
+        "highlights": _highlights(run, best),
         "job_chart": charts.job_times(jobs),
-        "stages": timing.summarised(jobs, "stage"),
-        "hosts": timing.summarised(jobs, "host"),
+        "stages": timing.summarised(jobs, lambda timed: timed.job.stage.name),
+        "hosts": timing.summarised(jobs, lambda timed: timed.host),
         "stragglers": timing.stragglers(jobs),
-        "scored": role,
-        "labels": by_support[:_MOST_LABELS],
-        "labels_left_out": max(len(by_support) - _MOST_LABELS, 0),
-        "confusions": (detailed or {}).get("confusions", []),
-        "highlights": {title: entries for part in parts for title, entries in part.highlights(_ENTRIES).items()},
     }
 
 
-def _settings(run: Run, schema: Meta | None) -> Meta:
+def _figures_by_round(run: Run, rounds: list[Round]) -> dict[str, dict[int, float]]:
+    """By title, and then by the round's number."""
+    figures: dict[str, dict[int, float]] = {}
+    for finished in rounds:
+        values = {figure.metric.title: figure.value for figure in run.learner.summary(finished.state)}
+        if finished.dev:
+            values[f"dev {finished.dev.deciding.metric.title}"] = finished.dev.deciding.value
+        for title, value in values.items():
+            figures.setdefault(title, {})[finished.number] = value
+    return figures
+
+
+def _highlights(run: Run, round: int) -> dict[str, list[Entry]]:
+    try:
+        model = run.model(round)
+    except DamagedFile:  # the run has not come so far
+        return {}
+    highlights: dict[str, list[Entry]] = {}
+    for part in model.parts().values():
+        highlights |= part.predictor().highlights(_ENTRIES)
+    return highlights
+
+
+def _settings(run: Run) -> dict[str, object]:
     """As they took effect, defaults included."""
-    plan, learner = run.plan, run.learner
-    files = [file["name"] for file in plan["files"]["input"]]
-    settings = {"input": files[0] + f" and {len(files) - 1} more" * (len(files) > 1), "format": plan["input"]["format"]}
-    if schema:
-        settings["tokens" if schema["sequences"] else "rows"] = f"{sum(schema['shard_sizes']):,}"
-        settings |= {"features": f"{schema['features']:,}", "labels": len(schema["labels"]) or None}
-    settings |= {"FORMULA": plan["input"].get("formula"), "templates": len(plan["input"].get("template", [])) or None}
-    settings |= {"TYPE": learner.type, "SHARD": plan["shard"], "rounds at most": plan["rounds"], "MIX": learner.mix}
-    settings |= {name.upper(): plan[name] or None for name in ("min_count", "patience", "ranks")} | {
-        "SEED": plan["seed"]
+    plan, files = run.plan, run.plan.input_files
+    more_files = f" and {len(files) - 1} more" if len(files) > 1 else ""
+    settings: dict[str, object] = {"input": files[0].name + more_files, "format": plan.input.format}
+    settings |= _sizes(run)
+    settings |= {
+        "FORMULA": plan.input.formula if isinstance(plan.input, TableSpec) else None,
+        "templates": len(plan.input.template) if isinstance(plan.input, TemplateSpec) else None,
+        "TYPE": plan.learner.type,
+        "SHARD": plan.shard_count,
+        "rounds at most": plan.round_limit,
+        "MIX": plan.learner.mix,
+        "MIN_COUNT": plan.min_count,
+        "PATIENCE": plan.patience,
+        "RANKS": plan.rank_count or None,
+        "SEED": plan.learner.seed,
     }
-    settings |= {option.flag: learner.options[option.name] for option in learner.declared}
+    settings |= {flag.flag: run.learner.option(flag) for flag in run.learner.flags}
     return {name: value for name, value in settings.items() if value is not None}
+
+
+def _sizes(run: Run) -> dict[str, object]:
+    try:
+        schema = run.schema()
+    except DamagedFile:  # the run has not come so far
+        return {}
+    return {
+        "tokens" if schema.input.has_sequences else "rows": f"{schema.example_count:,}",
+        "features": f"{schema.feature_count:,}",
+        "labels": len(schema.labels) or None,
+    }

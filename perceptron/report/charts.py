@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import ceil
 from typing import Any
 
 import matplotlib
@@ -10,10 +11,19 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from perceptron.report.timing import Timing
+from perceptron.pipeline.jobs import STEP
+from perceptron.report.timing import TimedJob
 
-_STYLE: Any = {"svg.fonttype": "none", "text.parse_math": False, "font.size": 9, "axes.formatter.useoffset": False}
-_STYLE |= {"axes.spines.top": False, "axes.spines.right": False, "axes.grid": True, "grid.alpha": 0.25}
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,  # a $ in a label is text
+    "font.size": 9,
+    "axes.formatter.useoffset": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.alpha": 0.25,
+}
 _WIDTH = 9
 _MOST_HOSTS_NAMED = 10
 
@@ -22,7 +32,7 @@ _MOST_HOSTS_NAMED = 10
 def _panels(count: int) -> Iterator[list[Any]]:
     with matplotlib.rc_context(_STYLE):
         across = min(count, 4 if count == 4 else 3)
-        down = -(-count // across)
+        down = ceil(count / across)
         figure = Figure(figsize=(_WIDTH, 2.6 * down), layout="constrained")
         panels = [figure.add_subplot(down, across, number + 1) for number in range(count)]
         for panel in panels:
@@ -32,10 +42,10 @@ def _panels(count: int) -> Iterator[list[Any]]:
 
 
 def _svg(panel: Any) -> Markup:
-    panel.figure.savefig(
-        text := io.StringIO(), format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
-    )
-    return Markup(text.getvalue()[text.getvalue().index("<svg") :])
+    file = io.StringIO()
+    panel.figure.savefig(file, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    text = file.getvalue()
+    return Markup(text[text.index("<svg") :])
 
 
 def curves(figures: dict[str, dict[int, float]], best: int | None) -> Markup | None:
@@ -53,16 +63,17 @@ def curves(figures: dict[str, dict[int, float]], best: int | None) -> Markup | N
         return _svg(panels[0])
 
 
-def job_times(jobs: list[Timing]) -> Markup | None:
+def job_times(jobs: list[TimedJob]) -> Markup | None:
     """A dot for each shard's training job."""
-    if not (jobs := [job for job in jobs if job.round]):
+    steps = [timed for timed in jobs if timed.job.stage is STEP]
+    if not steps:
         return None
-    hosts = sorted({job.host for job in jobs})
+    hosts = sorted({timed.host for timed in steps})
     with _panels(1) as (panel,):
         for place, host in enumerate(hosts):
-            shift = 0.6 * ((place + 0.5) / len(hosts) - 0.5)
-            dots = [((job.round or 0) + shift, job.seconds) for job in jobs if job.host == host]
-            panel.plot(*zip(*dots, strict=True), "o", markersize=3, alpha=0.6, rasterized=len(jobs) > 5000)
+            shift = 0.6 * ((place + 0.5) / len(hosts) - 0.5)  # each host has its own strip of a round
+            dots = [(timed.job.round + shift, timed.seconds) for timed in steps if timed.host == host]
+            panel.plot(*zip(*dots, strict=True), "o", markersize=3, alpha=0.6, rasterized=len(steps) > 5000)
         panel.set(ylabel="seconds of a training job", ylim=(0, None))
         if len(hosts) <= _MOST_HOSTS_NAMED:
             panel.figure.legend(panel.lines, hosts, loc="outside right upper", frameon=False)

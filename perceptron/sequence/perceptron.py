@@ -1,89 +1,147 @@
-"""The averaged perceptron: structured on sequences, multiclass on rows."""
+"""The averaged perceptron: structured on sequences, and multiclass on rows, which are sentences of one token."""
 
 from __future__ import annotations
 
 from perceptron.core.errors import UserError
-from perceptron.core.kernels.buffers import array_of
-from perceptron.core.kernels.hashing import permutation
+from perceptron.core.kernels.buffers import array_of, zeros
+from perceptron.core.kernels.hashing import derive_seed, permutation
 from perceptron.core.kernels.sorted_keys import add_tables
-from perceptron.core.options import Option, switch
-from perceptron.core.store import Bundle
-from perceptron.learning.learner import Learner
-from perceptron.linear.common import (
-    BIAS,
-    CLASS_WEIGHT,
-    class_weights,
-    exported_cells,
-    starting_cells,
-)
-from perceptron.linear.kernels.decoder import Decoder
+from perceptron.core.records import F32, U64, Record, replace
+from perceptron.evaluation.metrics import Figure, percentage
+from perceptron.learning.class_weights import CLASS_WEIGHT, class_weights
+from perceptron.learning.learner import ShardLearner, State
+from perceptron.linear.flags import BIAS
+from perceptron.linear.kernels.table import WeightTable
 from perceptron.sequence.kernels.perceptron import CHANGE_WIDTH, Epoch, mix
+from perceptron.sequence.model import BIO, Averaging, PerceptronModel, PerceptronWeights
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from perceptron.core.store import Meta
+    from perceptron.data.schema import Schema
+    from perceptron.data.shard import Shard
+    from perceptron.learning.model import ModelFields
 
-BIO = Option("bio", False, switch, "never predict labels in an order that BIO or BIOES forbids")
-
-# Adaptive mixing, chosen on held-out data: see docs/learners.md.
+# The constants of adaptive mixing, which were chosen on held-out data. docs/perceptron.md gives the reason for each.
 MARGIN = 2.0  # by how many updates' worth the right label must win
 MOMENTUM = 0.5
-POWER = 3  # round t counts t ** POWER in the average
+POWER = 3  # the t-th round of an average has the weight t ** POWER in it
+
+UPDATED = percentage("updated", "updated", higher_is_better=False)
+_OVERFLOW = "the weights overflowed; scale down the features, the row weights or the class weights"
 
 
-class AveragedPerceptron(Learner):
-    """Training moves the `current` weights; the model predicts with `weight`, their average over all steps."""
+class PerceptronState(State):
+    weights: PerceptronWeights
+    averaging: Averaging
+    class_weights: list[float]  # [labels]
+    bias: float
+    has_transitions: bool
+    has_feature_b: bool  # as in the schema
+    share_updated: float = 0.0  # of the examples, in the last round
 
-    declared = (BIAS, CLASS_WEIGHT, BIO)
+
+class PerceptronChange(Record):
+    cells: U64  # [cells that moved], ascending
+    values: F32  # [those cells, CHANGE_WIDTH], as `kernels/perceptron.pyx` describes them
+    examples: int
+    updates: int  # how many examples needed one
+    shards: int  # how many had examples
+
+
+class AveragedPerceptron(ShardLearner[PerceptronState, PerceptronChange, PerceptronModel]):
+    state_type = PerceptronState
+    change_type = PerceptronChange
+    model_type = PerceptronModel
+    flags = (BIAS, CLASS_WEIGHT, BIO)
     takes_sequences = True
     continues = ("mp",)
 
-    def start(self, schema: Bundle, init: Bundle | None) -> Bundle:
-        if self.options["bio"]:
-            from perceptron.evaluation.scorer import are_chunk_labels
+    def start(self, schema: Schema, init: PerceptronModel | None) -> PerceptronState:
+        if self.option(BIO):
+            from perceptron.evaluation.chunks import are_chunk_labels
 
-            if not (schema.meta["sequences"] and are_chunk_labels(schema.meta["labels"])):
+            if schema.labels and not (schema.input.has_sequences and are_chunk_labels(schema.labels)):
                 raise UserError("--bio needs sequences with labels such as B-PER and I-PER")
-        meta = init.meta["training"] if init else {"round": 0, "averaged": 0}
-        meta = meta | {"class_weights": class_weights(self.options["class_weight"], schema.meta)}
-        meta |= {"transitions": schema.meta["transitions"], "bias": self._bias(schema)}
-        return Bundle(meta, starting_cells(schema, init, ("weight", "current", "velocity")))
+        bias = 0.0 if schema.input.has_sequences else self.option(BIAS)  # templates bring their own
+        problem = derive_seed(schema.digest, schema.min_count, self.settings.mix, bias, self.option(CLASS_WEIGHT))
+        weights, averaging = _starting_point(schema, init, problem)
+        return PerceptronState(
+            round=averaging.round,
+            weights=weights,
+            averaging=averaging,
+            class_weights=class_weights(self.option(CLASS_WEIGHT), schema),
+            bias=bias,
+            has_transitions=schema.input.has_transitions,
+            has_feature_b=schema.has_feature_b,
+        )
 
-    def _bias(self, schema: Bundle) -> float:
-        return 0.0 if schema.meta["sequences"] else self.options["bias"]  # templates bring their own
+    def step(self, state: PerceptronState, shard: Shard, job: int) -> PerceptronChange:
+        table = WeightTable(shard, state.weights.cells, state.weights.current, len(state.class_weights), state.bias)
+        ignores_feature_b = shard.bounds is not None and not state.has_feature_b
+        epoch = Epoch(table, array_of("f", state.class_weights), state.has_transitions, ignores_feature_b)
+        order = permutation(shard.record_count, self.seed_for(state, job))
+        try:
+            cells, values, updates = epoch.run(order, MARGIN if self.settings.mix == "adaptive" else 0)
+        except OverflowError:
+            raise UserError(_OVERFLOW) from None
+        examples = shard.example_count
+        return PerceptronChange(
+            cells=cells, values=values, examples=examples, updates=updates, shards=int(examples > 0)
+        )
 
-    def step(self, state: Bundle, shard: Bundle, number: int) -> Bundle:
-        weights = array_of("f", state.meta["class_weights"])
-        decoder = Decoder(shard, state["cells"], state["current"], len(weights), state.meta["bias"])
-        examples = shard.meta["examples"]
-        order = permutation(len(shard["bounds"]) - 1 if "bounds" in shard else examples, self.seed_for(state, number))
-        margin = MARGIN if self.mix == "adaptive" else 0
-        cells, values, updates = Epoch(decoder, weights, state.meta["transitions"]).run(order, margin)
-        meta = {"examples": examples, "updates": updates, "shards": int(examples > 0)}
-        return Bundle(meta, {"cells": cells, "values": values})
+    def combine(self, changes: list[PerceptronChange]) -> PerceptronChange:
+        cells, values = add_tables([(change.cells, change.values) for change in changes], CHANGE_WIDTH)
+        return PerceptronChange(
+            cells=cells,
+            values=values,
+            examples=sum(change.examples for change in changes),
+            updates=sum(change.updates for change in changes),
+            shards=sum(change.shards for change in changes),
+        )
 
-    def combine(self, changes: list[Bundle]) -> Bundle:
-        cells, values = add_tables([(change["cells"], change["values"]) for change in changes], CHANGE_WIDTH)
-        totals = {name: sum(change.meta[name] for change in changes) for name in changes[0].meta}
-        return Bundle(totals, {"cells": cells, "values": values})
-
-    def advance(self, state: Bundle, total: Bundle) -> Bundle:
-        shards, this_round = total.meta["shards"], state.meta["round"] + 1
-        if not shards:
-            return state
-        if self.mix == "uniform":
-            divisor, momentum, importance = shards, 0.0, 1
+    def advance(self, state: PerceptronState, total: PerceptronChange) -> PerceptronState:
+        this_round = state.round + 1
+        if self.settings.mix == "uniform":
+            divisor, momentum, weight_in_average = total.shards, 0.0, 1
         else:
-            divisor, momentum, importance = 0, MOMENTUM * (1 - 1 / shards), this_round**POWER
-        averaged = state.meta["averaged"] + importance
-        arrays = mix(state, total["cells"], total["values"], divisor, momentum, importance / averaged)
-        updated = total.meta["updates"] / total.meta["examples"]
-        return Bundle(state.meta | {"round": this_round, "averaged": averaged, "updated": updated}, arrays)
+            divisor = 0  # which leaves it to the kernel, cell by cell
+            momentum = MOMENTUM * (1 - 1 / total.shards)
+            weight_in_average = (this_round - state.averaging.averaged_from) ** POWER
+        averaged = state.averaging.averaged + weight_in_average
+        old = state.weights
+        try:
+            cells, weight, current, velocity = mix(
+                old.cells, old.weight, old.current, old.velocity,
+                total.cells, total.values, divisor, momentum, weight_in_average / averaged,
+            )  # fmt: skip
+        except OverflowError:
+            raise UserError(_OVERFLOW) from None
+        return replace(
+            state,
+            round=this_round,
+            weights=PerceptronWeights(cells=cells, weight=weight, current=current, velocity=velocity),
+            averaging=replace(state.averaging, round=this_round, averaged=averaged),
+            share_updated=total.updates / total.examples,
+        )
 
-    def summary(self, state: Meta) -> dict[str, float]:
-        return {"updated": state["updated"]}
+    def summary(self, state: PerceptronState) -> list[Figure]:
+        return [UPDATED.of(state.share_updated)]
 
-    def export(self, state: Bundle, schema: Bundle) -> Bundle:
-        training = {name: state.meta[name] for name in ("round", "averaged")}
-        options = Bundle({"options": self.options | {"bias": self._bias(schema)}})
-        return exported_cells(schema, training, state.arrays()) | options
+    def export(self, state: PerceptronState, schema: Schema, common: ModelFields) -> PerceptronModel:
+        common["keys"], weights = state.weights.without_unused_features(schema.keys)
+        common["options"] = common["options"] | {BIAS.name: state.bias}
+        return PerceptronModel(**common, weights=weights, training=state.averaging)
+
+
+def _starting_point(schema: Schema, init: PerceptronModel | None, problem: int) -> tuple[PerceptronWeights, Averaging]:
+    if init is None:
+        return PerceptronWeights.empty(), Averaging(round=0, averaged=0, problems=[problem])
+    from perceptron.linear.mixing import aligned
+
+    weights = aligned(init.weights, init, schema.keys, schema.labels)
+    if problem in init.training.problems or not schema.example_count:
+        return weights, init.training
+    # The old rounds would outweigh the new ones, so a new average begins, from the weights that predict.
+    weights = replace(weights, current=weights.weight, velocity=zeros("f", len(weights.cells)))
+    rounds_so_far = init.training.round
+    return weights, Averaging(round=rounds_so_far, averaged=0, averaged_from=rounds_so_far, problems=[problem])

@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
+from cython cimport floating
 from libc.stdlib cimport free, realloc
 from libc.string cimport memmove, memset
 
@@ -73,3 +74,12 @@ def array_of(str typecode, items):
     for i, item in enumerate(items):
         result[i] = item
     return result
+
+
+def are_finite(const floating[::1] numbers):
+    cdef Py_ssize_t i
+    cdef bint finite = True
+    with nogil:
+        for i in range(len(numbers)):
+            finite &= numbers[i] - numbers[i] == 0  # NaN for an infinity or a NaN
+    return finite

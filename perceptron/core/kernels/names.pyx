@@ -3,6 +3,7 @@
 from libc.stdint cimport uint32_t, uint64_t
 
 from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
+from perceptron.core.kernels.hashing cimport xxh64
 
 from perceptron.core.kernels.buffers import zeros
 from perceptron.core.kernels.sorted_keys import find_keys
@@ -34,7 +35,7 @@ def collect_names(keys, sources):
     cdef uint64_t start
     found_ends.append64(0)
     for source in sources:
-        positions, names, ends = find_keys(keys, source["keys"]), source["names"], source["name_ends"]
+        positions, names, ends = find_keys(keys, source.keys), source.names, source.name_ends
         with nogil:
             for i in range(len(positions)):
                 if positions[i] != NONE and order[positions[i]] == 0:
@@ -49,3 +50,27 @@ def split_names(const unsigned char[::1] names, const uint64_t[::1] ends):
     cdef const char* text = <const char*>&names[0]
     cdef Py_ssize_t i
     return [text[ends[i - 1] if i else 0 : ends[i]].decode() for i in range(len(ends))]
+
+
+def check_names(const uint64_t[::1] keys, const unsigned char[::1] names, const uint64_t[::1] ends, bint hashed):
+    """Raises ValueError unless the keys ascend and each has a UTF-8 name. If `hashed`, it must be its name's hash."""
+    cdef Py_ssize_t i
+    cdef uint64_t start = 0, size = len(names)
+    if len(ends) != len(keys):
+        raise ValueError("its keys and its names differ in number")
+    for i in range(len(keys)):
+        if i and keys[i] <= keys[i - 1]:
+            raise ValueError("its keys are out of order")
+        if not start <= ends[i] <= size:
+            raise ValueError("the ends of its names are out of order or out of range")
+        if start < size and names[start] & 0xC0 == 0x80:
+            raise ValueError("a name starts in the middle of a character")
+        if hashed and xxh64(<const char*>&names[0] + start, ends[i] - start, 0) != keys[i]:
+            raise ValueError("a key does not belong to its name")
+        start = ends[i]
+    if start != size:
+        raise ValueError("its names go on after the last one ends")
+    try:
+        str(names, "utf-8")
+    except UnicodeDecodeError:
+        raise ValueError("a name is not UTF-8") from None

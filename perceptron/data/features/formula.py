@@ -7,10 +7,10 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from perceptron.core.errors import UserError
+from perceptron.data.specs import COMPARISONS, is_text
 
 MOST_TERMS = 200_000
 DEEPEST = 50
-COMPARISONS = (">", ">=", "<", "<=", "==", "!=")
 _TOKEN = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|[<>=!]=|[^\s~+\-*:^()`"'<>=!,/]+|\S""")
 _NAME = re.compile(r"""`[^`]+`|[^\s~+\-*:^()`"'<>=!,/]+""")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -42,11 +42,11 @@ def parse(text: str, column: Callable[[str], str], every_column: list[str]) -> F
 
 
 class _Parser:
-    """From the loosest binding to the tightest: + and -, *, :, ^."""
+    """Recursive descent. From the loosest binding to the tightest, the operators are + and -, then *, : and ^."""
 
     def __init__(self, text: str, column: Callable[[str], str], every_column: list[str]) -> None:
         self.text = text
-        self.tokens = tokens(text)[::-1]
+        self.tokens = tokens(text)[::-1]  # those still to be read, the next one last
         self.column = column
         self.every_column = every_column
         self.label: str | None = None
@@ -59,15 +59,20 @@ class _Parser:
         found = f"found {self.tokens[-1]}" if self.tokens else "found its end"
         return self.fault(f"expected {expected}, {found}; a name with spaces or signs goes in `backticks`")
 
+    def next_are(self, *wanted: str) -> bool:
+        return self.tokens[-len(wanted) :] == list(reversed(wanted))
+
     def take(self, *wanted: str) -> str | None:
+        """Reads the next token if it is one of these."""
         return self.tokens.pop() if self.tokens and self.tokens[-1] in wanted else None
 
     def formula(self) -> Formula:
-        if re.search("[\ud800-\udfff]", self.text):
+        if not is_text(self.text):
             raise self.fault("it has bytes that are not UTF-8")
         if "~" not in self.tokens:
             raise self.fault("expected label ~ features, such as y ~ a + b or y ~ .")
-        if max(accumulate((token == "(") - (token == ")") for token in reversed(self.tokens))) > DEEPEST:
+        depths = accumulate({"(": 1, ")": -1}.get(token, 0) for token in reversed(self.tokens))
+        if max(depths) > DEEPEST:
             raise self.fault(f"brackets are nested more than {DEEPEST} deep")
         comparison = None if self.take("~") else self.left_side()
         terms = list(self.sum().values())
@@ -93,14 +98,19 @@ class _Parser:
         words = []
         while self.tokens and self.tokens[-1] not in ("~", ")"):
             words.append(self.tokens.pop())
+        # The signs of a number, as in -1e-3, are tokens of their own.
         if _NUMBER.fullmatch(re.sub(" ?([-+]) ", r"\1", " ".join(words))):
             return float("".join(words))
-        if operator in ("==", "!=") and len(words) == 1 and (len(words[0]) > 1 or _NAME.fullmatch(words[0])):
-            return normalize("NFC", words[0][1:-1] if words[0][0] in "\"'`" else words[0])
-        raise self.fault(f"expected a number{', or a text in quotes,' * (operator in ('==', '!='))} after {operator}")
+        if operator not in ("==", "!="):
+            raise self.fault(f"expected a number after {operator}")
+        if len(words) == 1 and (len(words[0]) > 1 or _NAME.fullmatch(words[0])):
+            is_quoted = words[0][0] in "\"'`"
+            return normalize("NFC", words[0][1:-1] if is_quoted else words[0])
+        raise self.fault(f"expected a number, or a text in quotes, after {operator}")
 
     def opens_category(self) -> bool:
-        return self.tokens[-2:] == ["(", "C"] and bool(self.take("C"))
+        """Reads the C of C(, if that comes next."""
+        return self.next_are("C", "(") and bool(self.take("C"))
 
     def name(self) -> str:
         if not (self.tokens and _NAME.fullmatch(self.tokens[-1])):
@@ -111,13 +121,13 @@ class _Parser:
         return self.column(name.strip("`"))
 
     def sum(self) -> Terms:
-        if self.tokens[-2:] == ["1", "-"]:
+        if self.next_are("-", "1"):
             raise self.no_intercept()
         terms = self.product()
         while sign := self.take("+", "-"):
             if sign == "+":
                 terms |= self.product()
-            elif self.tokens[-1:] == ["1"]:
+            elif self.next_are("1"):
                 raise self.no_intercept()
             else:
                 for key in self.product():

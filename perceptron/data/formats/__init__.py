@@ -1,49 +1,70 @@
-"""Files to arrays. A reader is rebuilt from its `spec`, which the model keeps."""
+"""Files to shards. There is a reader for each spec of `data/specs.py`."""
 
 from __future__ import annotations
 
-from perceptron.core.options import Option, encoding, one_of
+from perceptron.core.imports import import_name
+from perceptron.core.options import Option, encoding, one_of, optional
+from perceptron.core.records import Record
+from perceptron.data.specs import CONLLU_LABELS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from perceptron.core.store import Meta
-    from perceptron.data.formats.reader import Reader
+    from perceptron.data.formats.reader import AnyReader
+    from perceptron.data.specs import InputSpec
 
 _READERS = {
-    "conll": ("columns", "Conll"),
-    "conllu": ("columns", "Conllu"),
-    "crfsuite": ("attributes", "Crfsuite"),
-    "libsvm": ("attributes", "Libsvm"),
-    "vw": ("attributes", "Vw"),
-    "table": ("table", "Table"),
-    "array": ("arrays", "Array"),
+    "conll": "columns.ConllReader",
+    "conllu": "columns.ConlluReader",
+    "crfsuite": "attributes.CrfsuiteReader",
+    "libsvm": "attributes.LibsvmReader",
+    "vw": "attributes.VwReader",
+    "table": "table.TableReader",
+    "array": "arrays.ArrayReader",
 }
 # One reader serves several formats, so that a model trained on one reads the others.
 _READ_AS = {"csv": "table", "parquet": "table", "npy": "array", "netcdf": "array"}
 _FORMATS = [*(name for name in _READERS if name not in _READ_AS.values()), *_READ_AS]
-CONLLU_COLUMNS = {"lemma": 2, "upos": 3, "xpos": 4, "feats": 5, "head": 6, "deprel": 7, "deps": 8, "misc": 9}
 
 ENCODING = Option("encoding", "utf-8", encoding, "the input's encoding")
-FORMAT = Option("format", None, one_of(*_FORMATS, tsv="csv"), f"{', '.join(_FORMATS)}; by default, from the file")
-COLUMNS = Option("columns", None, str, "names, between commas, for a table with no header")
-# The settings that say how to turn a format into features. Each format takes some of them.
-DESCRIPTION = (
-    Option("template", None, str, "a file of feature templates for sequences; by default, built in"),
-    Option("label", None, one_of(*CONLLU_COLUMNS), "the CoNLL-U column to learn; by default, upos"),
-    Option("formula", None, str, "the label and features of a table, such as 'y ~ a + b*c' or 'y ~ .'"),
-    COLUMNS,
-    Option("weight", None, str, "a table's column of row weights"),
-)
+FORMAT = optional("format", one_of(*_FORMATS, tsv="csv"), f"{', '.join(_FORMATS)}; by default, from the file")
+TEMPLATE = optional("template", str, "a file of feature templates for sequences; by default, built in")
+LABEL = optional("label", one_of(*CONLLU_LABELS), "the CoNLL-U column to learn; by default, upos")
+FORMULA = optional("formula", str, "the label and features of a table, such as 'y ~ a + b*c' or 'y ~ .'")
+COLUMNS = optional("columns", str, "names, between commas, for a table with no header")
+WEIGHT = optional("weight", str, "a table's column of row weights")
+# The options that say how to make features. Each format takes some of them.
+FEATURE_OPTIONS = (TEMPLATE, LABEL, FORMULA, COLUMNS, WEIGHT)
+
+
+class Description(Record):
+    """What the user says of the training data: the values of FORMAT and FEATURE_OPTIONS, None where not given."""
+
+    format: str | None = None
+    template: str | None = None
+    label: str | None = None
+    formula: str | None = None
+    columns: str | None = None
+    weight: str | None = None
+
+    def given_options(self) -> list[Option[str | None]]:
+        return [option for option in FEATURE_OPTIONS if getattr(self, option.name) is not None]
+
+
+class Needs(Record):
+    """What a learner asks of a reader."""
+
+    supervised: bool  # whether it needs labels
+    numbers: str  # how it wants a table's numbers: STANDARDISED, CENTRED or PRECISE
 
 
 def reader_name(format: str) -> str:
+    """For a value of FORMAT, the `format` of its spec."""
     return _READ_AS.get(format, format)
 
 
-def reader_class(name: str) -> type[Reader]:
-    module, attribute = _READERS[name]
-    return getattr(__import__(f"{__name__}.{module}", fromlist=[attribute]), attribute)
+def reader_class(name: str) -> type[AnyReader]:
+    return import_name(f"data.formats.{_READERS[name]}")
 
 
-def reader_for(spec: Meta) -> Reader:
-    return reader_class(spec["format"])(spec)
+def reader_for(spec: InputSpec) -> AnyReader:
+    return reader_class(spec.format)(spec)

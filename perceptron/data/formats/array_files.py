@@ -34,7 +34,7 @@ def opened(source: Source, variable: str | None) -> Iterator[Any]:
             yield _checked(source, _variable(source, dataset, variable))
     except (UserError, MemoryError):
         raise
-    except Exception as error:  # each library has its own kinds
+    except Exception as error:  # each library raises errors of its own
         if "Python objects" in str(error):
             raise UserError(f"{source.name}: holds Python objects; save it as numbers, with astype(float)") from None
         raise UserError(f"{source.name}: the file is damaged or cut short ({error})") from None
@@ -47,7 +47,8 @@ def chunk_rows(array: Any) -> int:
 
 
 def _checked(source: Source, array: Any) -> Any:
-    if not isinstance(kind := getattr(array, "datatype", array.dtype), np.dtype) or kind.kind not in "biuf":
+    value_type = getattr(array, "datatype", array.dtype)  # netCDF has types that NumPy lacks
+    if not isinstance(value_type, np.dtype) or value_type.kind not in "biuf":
         raise UserError(f"{source.name}: expected an array of real numbers, and its type is {array.dtype}")
     if not array.shape or not prod(array.shape[1:]):
         raise UserError(f"{source.name}: expected rows of numbers, and its shape is {array.shape}")
@@ -61,12 +62,19 @@ def _variables(group: Any, prefix: str = "") -> dict[str, Any]:
     return found
 
 
+def _fields(variables: dict[str, Any]) -> list[str]:
+    """The variables of several dimensions that hold data, and not the coordinates of another."""
+    coordinates = set()
+    for variable in variables.values():
+        for attribute in "bounds", "climatology", "coordinates":
+            coordinates.update(str(getattr(variable, attribute, "")).split())
+    return [name for name, variable in variables.items() if variable.ndim > 1 and variable.name not in coordinates]
+
+
 def _variable(source: Source, dataset: Any, name: str | None) -> Any:
     variables = _variables(dataset)
     if name is None:
-        roles = ("bounds", "climatology", "coordinates")
-        axes = {word for each in variables.values() for role in roles for word in str(getattr(each, role, "")).split()}
-        fields = [name for name, each in variables.items() if each.ndim > 1 and each.name not in axes]
+        fields = _fields(variables)
         if len(fields) != 1:
             raise UserError(
                 f"{source.name}: pick a variable with FORMULA='~ name' (--formula); "
@@ -86,20 +94,28 @@ def _check_length(source: Source, dataset: Any) -> None:
     """The library reads the lost end of a netCDF-3 file as zeros. This adds up the least that the format needs."""
     if not dataset.data_model.startswith("NETCDF3"):
         return
+    # The sizes of the header's parts, in bytes.
+    tag = 4
     count = 8 if dataset.data_model == "NETCDF3_64BIT_DATA" else 4
     offset = 4 if dataset.data_model == "NETCDF3_CLASSIC" else 8
 
-    def counted(size: int) -> int:
+    def counted_and_padded(size: int) -> int:
         return count + size + -size % 4
 
-    def attributes(owner: Any) -> int:
-        values = {name: owner.getncattr(name, "latin-1") for name in owner.ncattrs()}
-        sizes = [len(each) if isinstance(each, str | bytes) else np.asarray(each).nbytes for each in values.values()]
-        return 4 + count + sum(counted(len(name)) + 4 + counted(size) for name, size in zip(values, sizes, strict=True))
+    def attribute_list(owner: Any) -> int:
+        total = tag + count
+        for name in owner.ncattrs():
+            value = owner.getncattr(name, "latin-1")
+            size = len(value) if isinstance(value, str | bytes) else np.asarray(value).nbytes
+            total += counted_and_padded(len(name)) + tag + counted_and_padded(size)
+        return total
 
-    needed = 12 + 3 * count + sum(counted(len(name)) + count for name in dataset.dimensions) + attributes(dataset)
-    for name, each in dataset.variables.items():
-        needed += counted(len(name)) + count * (2 + each.ndim) + attributes(each) + 4 + offset
-        needed += prod(each.shape) * each.dtype.itemsize
-    if (size := os.path.getsize(source.path)) < needed:
+    # The magic number with the number of records, and the starts of the lists of dimensions and of variables.
+    needed = 3 * (tag + count) + attribute_list(dataset)
+    needed += sum(counted_and_padded(len(name)) + count for name in dataset.dimensions)
+    for name, variable in dataset.variables.items():
+        needed += counted_and_padded(len(name)) + count * (2 + variable.ndim) + attribute_list(variable) + tag + offset
+        needed += prod(variable.shape) * variable.dtype.itemsize
+    size = os.path.getsize(source.path)
+    if size < needed:
         raise UserError(f"{source.name}: the file is cut short; it has {size:,} bytes, and needs {needed:,}")

@@ -2,37 +2,55 @@
 
 from __future__ import annotations
 
-from perceptron.data.formats.reader import Reader
+from perceptron.data.formats.reader import LineReader
 from perceptron.data.kernels.attributes import CrfsuiteParser, LibsvmParser, VwParser
 from perceptron.data.kernels.records import Framing
+from perceptron.data.specs import CrfsuiteSpec, InputSpec
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from perceptron.core.store import Meta
+    from perceptron.data.formats import Description, Needs
+    from perceptron.data.formats.sources import Source
 
 
-class Libsvm(Reader):
-    def framing(self, dialect: Meta) -> Framing:
+class AttributeReader(LineReader[InputSpec, None]):
+    """These formats have no options, and no dialects."""
+
+    def dialect(self, source: Source, need_labels: bool) -> None:
+        return None
+
+
+class LibsvmReader(AttributeReader):
+    @classmethod
+    def new_spec(cls, source: Source, description: Description, needs: Needs) -> InputSpec:
+        return InputSpec(format="libsvm", supervised=needs.supervised)
+
+    def framing(self, dialect: None) -> Framing:
         return Framing(ignored=b"#")
 
-    def parser(self, dialect: Meta) -> LibsvmParser:
+    def parser(self, dialect: None) -> LibsvmParser:
         return LibsvmParser()
 
 
-class Vw(Reader):
-    def framing(self, dialect: Meta) -> Framing:
+class VwReader(AttributeReader):
+    @classmethod
+    def new_spec(cls, source: Source, description: Description, needs: Needs) -> InputSpec:
+        return InputSpec(format="vw", supervised=needs.supervised)
+
+    def framing(self, dialect: None) -> Framing:
         return Framing()
 
-    def parser(self, dialect: Meta) -> VwParser:
+    def parser(self, dialect: None) -> VwParser:
         return VwParser()
 
 
-class Crfsuite(Reader):
-    sequences = True
-    transitions = True
+class CrfsuiteReader(AttributeReader):
+    @classmethod
+    def new_spec(cls, source: Source, description: Description, needs: Needs) -> InputSpec:
+        return CrfsuiteSpec(format="crfsuite", supervised=needs.supervised)
 
-    def framing(self, dialect: Meta) -> Framing:
+    def framing(self, dialect: None) -> Framing:
         return Framing(paragraphs=True)
 
-    def parser(self, dialect: Meta) -> CrfsuiteParser:
+    def parser(self, dialect: None) -> CrfsuiteParser:
         return CrfsuiteParser()

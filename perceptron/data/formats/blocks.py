@@ -3,41 +3,38 @@
 from __future__ import annotations
 
 from perceptron.core.errors import UserError
+from perceptron.core.light_typing import Generic, TypeVar
+from perceptron.core.records import U8, U32, Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from perceptron.core.store import Meta
     from perceptron.data.kernels.records import Framing
+
+DialectT = TypeVar("DialectT")
 
 LONGEST_RECORD = 64 << 20
 UNDECODABLE = "bytes that do not decode; set ENCODING (--encoding) to the file's encoding, such as latin-1 or cp1252"
 NOT_TEXT = "has NUL bytes, so it is damaged or not text; if it is UTF-16, set ENCODING (--encoding) to utf-16"
 
 
-class Block:
-    """Record i is text[starts[i]:ends[i]], and stood at line `first_line + lines[i]` of the file `name`."""
+class Block(Record, Generic[DialectT]):
+    name: str  # of its file, for messages
+    dialect: DialectT
+    text: U8
+    # Record i is text[starts[i]:ends[i]], and stood at line `first_line + lines[i]` of the file.
+    starts: U32  # [records]
+    ends: U32  # [records]
+    lines: U32  # [records]
+    first_line: int
 
-    def __init__(
-        self,
-        name: str,
-        dialect: Meta,
-        text: memoryview,
-        starts: memoryview,
-        ends: memoryview,
-        lines: memoryview,
-        first_line: int,
-    ) -> None:
-        self.name = name
-        self.dialect = dialect
-        self.text = text
-        self.starts = starts
-        self.ends = ends
-        self.lines = lines
-        self.first_line = first_line
+    @property
+    def record_count(self) -> int:
+        return len(self.starts)
 
     def error(self, offset: int, cause: str) -> UserError:
+        """For a fault at this offset in the text."""
         from bisect import bisect_right
 
         record = bisect_right(self.starts, offset) - 1
@@ -46,16 +43,47 @@ class Block:
         return UserError(f"{self.name}:{line}: {cause}")
 
 
-def frame(name: str, dialect: Meta, chunks: Iterable[bytes], framing: Framing, first_line: int = 1) -> Iterator[Block]:
-    """Blocks whose texts, joined, are all of the chunks."""
+class DealtText(Record):
+    """The records of a block that go to one shard."""
+
+    source: int  # the position of their file among the input's files
+    text: U8
+    lines: U32  # [records], as in their block
+    first_line: int
+
+    def as_block(self, name: str, dialect: DialectT, framing: Framing) -> Block[DialectT]:
+        starts, ends, *_ = framing.scan(self.text, True)
+        return Block(
+            name=name,
+            dialect=dialect,
+            text=self.text,
+            starts=starts,
+            ends=ends,
+            lines=self.lines,
+            first_line=self.first_line,
+        )
+
+
+def whole_records(
+    name: str, dialect: DialectT, chunks: Iterable[bytes], framing: Framing, first_line: int = 1
+) -> Iterator[Block[DialectT]]:
+    """The chunks' text, cut again so that no record is divided. Nothing is dropped, not even blank lines."""
     rest = b""
-    for chunk, final in _with_end(chunks):
+    for chunk, is_last in _with_end(chunks):
         text = memoryview(rest + chunk)
-        starts, ends, lines, used, used_lines = framing.scan(text, final)
-        if used:
-            yield Block(name, dialect, text[:used], starts, ends, lines, first_line)
-        rest = bytes(text[used:])
-        first_line += used_lines
+        starts, ends, lines, bytes_used, lines_used = framing.scan(text, is_last)
+        if bytes_used:
+            yield Block(
+                name=name,
+                dialect=dialect,
+                text=text[:bytes_used],
+                starts=starts,
+                ends=ends,
+                lines=lines,
+                first_line=first_line,
+            )
+        rest = bytes(text[bytes_used:])
+        first_line += lines_used
         if len(rest) > LONGEST_RECORD:
             what = "sentence; a blank line must end each" if framing.paragraphs else "row; is a quote left open?"
             raise UserError(f"{name}:{first_line}: over {LONGEST_RECORD >> 20} MiB in one {what}")

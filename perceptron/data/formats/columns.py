@@ -3,90 +3,126 @@
 from __future__ import annotations
 
 from perceptron.core.errors import UserError
+from perceptron.core.records import Record
 from perceptron.data.features import templates
-from perceptron.data.formats import CONLLU_COLUMNS
-from perceptron.data.formats.reader import Reader
+from perceptron.data.formats import LABEL, TEMPLATE, Description, Needs
+from perceptron.data.formats.dialects import ConllDialect
+from perceptron.data.formats.reader import LineReader, refuse_other_value
 from perceptron.data.kernels.columns import ConllParser, ConlluParser
 from perceptron.data.kernels.records import Framing
+from perceptron.data.specs import CONLLU_LABELS, MOST_CONLL_COLUMNS, ConllSpec, ConlluSpec, TemplateSpec
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from perceptron.core.store import Meta
     from perceptron.data.formats.sources import Source
 
 DOCUMENT_MARKER = "-DOCSTART-"
-MOST_COLUMNS = 1000
 
 
-class Templated(Reader):
-    sequences = True
+def read_templates(path: str | None, columns: int) -> list[str]:
+    """Those of a file, or else the built-in ones, for data with this many columns before the label."""
+    if path is None:
+        return templates.checked(templates.built_in(columns), columns, "the built-in template")
+    from perceptron.data.formats.sources import Source
 
-    def __init__(self, spec: Meta) -> None:
-        super().__init__(spec)
-        self.transitions = templates.TRANSITIONS in spec["template"]
-        self.templates = [templates.parse(line) for line in spec["template"] if line != templates.TRANSITIONS]
-
-    @staticmethod
-    def choose_templates(path: str | None, columns: int) -> list[str]:
-        if path is None:
-            return templates.checked(templates.built_in(columns), columns, "the built-in template")
-        from perceptron.data.formats.sources import Source
-
-        return templates.checked(Source(path).whole_text().split("\n"), columns, path)
+    return templates.checked(Source(path).whole_text().split("\n"), columns, path)
 
 
-def column_layout(source: Source) -> tuple[bool, int, int]:
-    """Whether a file separates by tabs, how many columns most of its first lines have, and the first such line."""
+def _check_same_templates(spec: TemplateSpec, description: Description) -> None:
+    if (
+        description.template is not None
+        and read_templates(description.template, spec.template_columns) != spec.template
+    ):
+        raise refuse_other_value(TEMPLATE)
+
+
+class ColumnLayout(Record):
+    """What the first lines of a file show."""
+
+    tabs: bool  # whether most have a tab
+    columns: int  # how many most have; 0 if there are no tokens
+    line: int  # the first that has so many
+
+
+def column_layout(source: Source) -> ColumnLayout:
     from collections import Counter
 
     lines = {number: line.strip(" \t") for number, line in enumerate(source.head(), 1)}
     lines = {number: line for number, line in lines.items() if line and not line.startswith(DOCUMENT_MARKER)}
     tabs = 2 * sum("\t" in line for line in lines.values()) >= len(lines)
-    counts = {
-        number: sum(bool(cell.strip(" ")) for cell in (line if tabs else line.replace(" ", "\t")).split("\t"))
-        for number, line in lines.items()
-    }
+    counts = {number: _count_columns(line, tabs) for number, line in lines.items()}
     if not counts:
-        return tabs, 0, 1
-    usual = Counter(counts.values()).most_common(1)[0][0]
-    return tabs, usual, next(number for number, count in counts.items() if count == usual)
+        return ColumnLayout(tabs=tabs, columns=0, line=1)
+    ((usual, _),) = Counter(counts.values()).most_common(1)
+    return ColumnLayout(tabs=tabs, columns=usual, line=next(line for line in counts if counts[line] == usual))
 
 
-class Conll(Templated):
-    settings = ("template",)
+def _count_columns(line: str, tabs: bool) -> int:
+    cells = (line if tabs else line.replace(" ", "\t")).split("\t")
+    return sum(bool(cell.strip(" ")) for cell in cells)
+
+
+class ConllReader(LineReader[ConllSpec, ConllDialect]):
+    options = (TEMPLATE,)
+
+    def __init__(self, spec: ConllSpec) -> None:
+        super().__init__(spec)
+        self._templates = spec.parsed_templates()
 
     @classmethod
-    def describe(cls, source: Source, settings: Meta) -> Meta:
-        _, count, line = column_layout(source)
-        if not 2 <= count <= MOST_COLUMNS:
-            raise UserError(f"{source.name}:{line}: expected a token and its label, in 2 to {MOST_COLUMNS:,} columns")
-        return {"columns": count - 1, "template": cls.choose_templates(settings.get("template"), count - 1)}
+    def new_spec(cls, source: Source, description: Description, needs: Needs) -> ConllSpec:
+        layout = column_layout(source)
+        if not 2 <= layout.columns <= MOST_CONLL_COLUMNS:
+            raise UserError(
+                f"{source.name}:{layout.line}: expected a token and its label, in 2 to {MOST_CONLL_COLUMNS:,} columns"
+            )
+        columns = layout.columns - 1
+        template = read_templates(description.template, columns)
+        return ConllSpec(format="conll", supervised=needs.supervised, columns=columns, template=template)
 
-    def dialect(self, source: Source, need_labels: bool) -> Meta:
-        tabs, count, line = column_layout(source)
-        columns = self.spec["columns"]
-        if count not in (0, columns, columns + 1) or (count == columns and need_labels):
+    def continued_spec(self, source: Source, description: Description) -> ConllSpec:
+        _check_same_templates(self.spec, description)
+        return self.spec
+
+    def dialect(self, source: Source, need_labels: bool) -> ConllDialect:
+        layout, expected = column_layout(source), self.spec.columns
+        allowed = [0, expected + 1] if need_labels else [0, expected + 1, expected]
+        if layout.columns not in allowed:
             label = "and then the label" if need_labels else "and then, optionally, the label"
-            raise UserError(f"{source.name}:{line}: found {count} columns; expected {columns} {label}")
+            raise UserError(f"{source.name}:{layout.line}: found {layout.columns} columns; expected {expected} {label}")
         # With one column there is no tab to see, and a token may still hold a space.
-        return {"tabs": tabs or count == 1, "labelled": count != columns}
+        return ConllDialect(tabs=layout.tabs or layout.columns == 1, labelled=layout.columns != expected)
 
-    def framing(self, dialect: Meta) -> Framing:
+    def framing(self, dialect: ConllDialect) -> Framing:
         return Framing(paragraphs=True, ignored=DOCUMENT_MARKER.encode())
 
-    def parser(self, dialect: Meta) -> ConllParser:
-        return ConllParser(self.templates, self.spec["columns"], dialect["labelled"], dialect["tabs"])
+    def parser(self, dialect: ConllDialect) -> ConllParser:
+        return ConllParser(self._templates, self.spec.columns, dialect.labelled, dialect.tabs)
 
 
-class Conllu(Templated):
-    settings = ("template", "label")
+class ConlluReader(LineReader[ConlluSpec, None]):
+    options = (TEMPLATE, LABEL)
+
+    def __init__(self, spec: ConlluSpec) -> None:
+        super().__init__(spec)
+        self._templates = spec.parsed_templates()
 
     @classmethod
-    def describe(cls, source: Source, settings: Meta) -> Meta:
-        return {"label": settings.get("label") or "upos", "template": cls.choose_templates(settings.get("template"), 1)}
+    def new_spec(cls, source: Source, description: Description, needs: Needs) -> ConlluSpec:
+        label, template = description.label or "upos", read_templates(description.template, columns=1)
+        return ConlluSpec(format="conllu", supervised=needs.supervised, label=label, template=template)
 
-    def framing(self, dialect: Meta) -> Framing:
+    def continued_spec(self, source: Source, description: Description) -> ConlluSpec:
+        _check_same_templates(self.spec, description)
+        if description.label not in (None, self.spec.label):
+            raise refuse_other_value(LABEL)
+        return self.spec
+
+    def dialect(self, source: Source, need_labels: bool) -> None:
+        return None
+
+    def framing(self, dialect: None) -> Framing:
         return Framing(paragraphs=True)
 
-    def parser(self, dialect: Meta) -> ConlluParser:
-        return ConlluParser(self.templates, CONLLU_COLUMNS[self.spec["label"]])
+    def parser(self, dialect: None) -> ConlluParser:
+        return ConlluParser(self._templates, CONLLU_LABELS[self.spec.label])

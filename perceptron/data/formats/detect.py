@@ -1,91 +1,106 @@
-"""Which format a file has, and the reader for training on it."""
+"""Which format a file has, from its name or else from its first lines."""
 
 import re
 from collections import Counter
 from collections.abc import Callable
 
 from perceptron.core.errors import UserError
-from perceptron.core.store import Meta
-from perceptron.data.formats import DESCRIPTION, reader_class, reader_for, reader_name
-from perceptron.data.formats.reader import Reader
 from perceptron.data.formats.sources import Source
 
-_BY_SUFFIX = {".conllu": "conllu", ".crfsuite": "crfsuite", ".libsvm": "libsvm", ".svm": "libsvm", ".vw": "vw"}
-_BY_SUFFIX |= {".csv": "csv"}
+FORMAT_BY_SUFFIX = {
+    ".conllu": "conllu",
+    ".crfsuite": "crfsuite",
+    ".libsvm": "libsvm",
+    ".svm": "libsvm",
+    ".vw": "vw",
+    ".csv": "csv",
+}
+# An id and nine more columns.
 _CONLLU_WORD = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){9}")
+# A label and `index:value`, followed by another index, a comment or the end.
 _LIBSVM_START = re.compile(r"[^ \t|]+[ \t]+(qid|\d+):[^ \t]+([ \t]+(\d+:|#)|$)")
+# Perhaps a label, an importance and a tag; then a bar, and something after it.
+_VW_START = re.compile(r"([-+]?[\d.]+[^|\t]*|[^| \t]+ ([\d.]+ )?('[^| ]* ?)?)?\|.*[^| \t]")
+# A column after the first such as `word=cat` or `length:3`.
 _ATTRIBUTE = re.compile(r"\t[^\t]+?(?:=|:[-+.\d])[^\t]*")
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
-_VW_START = re.compile(r"([-+]?[\d.]+[^|\t]*|[^| \t]+ ([\d.]+ )?('[^| ]* ?)?)?\|.*[^| \t]")
+_CHARACTERS_A_LINE = 2000
+# So many lines without a blank one are rows, and not a sentence.
+_LONG_SENTENCE = 200
 
 
 def detect_format(source: Source) -> str:
-    if known := source.binary_format or _BY_SUFFIX.get(source.suffix):
-        return known
-    head = [line.strip(" \t")[:2000] for line in source.head()]
-    lines = [line for line in head if line and not line.startswith("#")] or [line for line in head if line]
+    known = source.binary_format or FORMAT_BY_SUFFIX.get(source.suffix) or _format_of_text(source)
+    if known is None:
+        raise UserError(f"{source.name}: cannot tell the format from the first lines; set FORMAT (--format)")
+    return known
 
-    def most(test: Callable[[str], object], among: list[str] = lines) -> bool:
-        return 2 * sum(map(bool, map(test, among))) > len(among)
 
-    if most(_CONLLU_WORD.fullmatch):
+def _format_of_text(source: Source) -> str | None:
+    head = [line.strip(" \t")[:_CHARACTERS_A_LINE] for line in source.head()]
+    filled = [line for line in head if line]
+    lines = [line for line in filled if not line.startswith("#")] or filled
+    if _most(lines, _CONLLU_WORD.fullmatch):
         return "conllu"
-    # A row of LIBSVM may be a label alone.
-    if most(_LIBSVM_START.match, [line for line in lines if re.search("[ \t]", line)]):
+    with_features = [line for line in lines if re.search("[ \t]", line)]  # a row of LIBSVM may be a label alone
+    if _most(with_features, _LIBSVM_START.match):
         return "libsvm"
-    if most(_VW_START.match):
+    if _most(lines, _VW_START.match):
         return "vw"
-    if _has_header(head):
+    if _has_tab_separated_header(head):
         return "csv"
-    unclear = UserError(f"{source.name}: cannot tell the format from the first lines; set FORMAT (--format)")
-    # CoNLL too may have columns such as Case=Nom. What differs is the first column: varied words, or a few labels.
-    firsts = {line.partition("\t")[0] for line in lines}
-    if most(_ATTRIBUTE.search):
-        attributes = {attribute for line in lines for attribute in _ATTRIBUTE.findall(line)}
-        if len(firsts) < len(attributes) and most(lambda line: _attribute_share(line) > 0.5):
-            return "crfsuite"
-        raise unclear
-    if most(lambda line: "\t" in line) and len({line.rpartition("\t")[2] for line in lines}) > 10 + 2 * len(firsts):
-        raise unclear
-    widths = Counter(len(re.split("\t+" if "\t" in line else " +", line)) for line in lines)
-    width, count = widths.most_common(1)[0]
-    has_sentences = len(lines) < 200 or "" in head[head.index(lines[0]) : -1]
-    commas = Counter(max(line.count(","), line.count(";")) for line in lines).most_common(1)[0]
-    if commas[0] and commas[1] > 0.9 * len(lines) and "" not in head[head.index(lines[0]) : -1]:
+    if _most(lines, _ATTRIBUTE.search):
+        return "crfsuite" if _are_labels_and_attributes(lines) else None
+    if _seem_to_start_with_labels(lines):
+        return None
+    has_blank_line = "" in head[head.index(lines[0]) : -1]
+    if not has_blank_line and _have_equally_many_separators(lines):
         return "csv"
-    if width > 1 and 2 * count >= len(lines) and (has_sentences or source.suffix == ".tsv"):
-        return "conll" if has_sentences else "csv"
-    raise unclear
+    if not _have_columns(lines):
+        return None
+    if has_blank_line or len(lines) < _LONG_SENTENCE:
+        return "conll"
+    return "csv" if source.suffix == ".tsv" else None
 
 
-def _has_header(head: list[str]) -> bool:
-    """Whether, between tabs and with no sentences, some column has a name above nothing but numbers."""
+def _most(lines: list[str], test: Callable[[str], object]) -> bool:
+    return 2 * sum(bool(test(line)) for line in lines) > len(lines)
+
+
+def _has_tab_separated_header(head: list[str]) -> bool:
+    """Whether there are no sentences, and some column has a name above nothing but numbers."""
     rows = [line.split("\t")[:20] for line in "\n".join(head).strip("\n").split("\n")]
     columns = [[bool(_NUMBER.fullmatch(cell)) for cell in column] for column in zip(*rows, strict=False)]
     return len(rows) > 3 and len(columns) > 1 and any(not first and all(rest) for first, *rest in columns)
 
 
-def _attribute_share(line: str) -> float:
-    return len(_ATTRIBUTE.findall(line)) / max(line.count("\t"), 1)
+def _first_cells(lines: list[str]) -> set[str]:
+    return {line.partition("\t")[0] for line in lines}
 
 
-def training_reader(sources: list[Source], settings: Meta, needs: Meta, inherited: Meta | None) -> Reader:
-    """The reader that the settings and a learner's `needs` describe, or else that of the model to continue from."""
-    source = next((source for source in sources if not source.is_empty()), None)
-    if source is None:
-        if inherited:
-            return reader_for(inherited)
-        raise UserError(f"{sources[0].name}: is empty; there is nothing to train on")
-    given = [option.name for option in DESCRIPTION if settings.get(option.name) is not None]
-    if not (format := settings.get("format") or (inherited and inherited["format"])):
-        told = {"formula", "columns"}.intersection(given) and source.suffix not in _BY_SUFFIX
-        format = source.binary_format or ("csv" if told else detect_format(source))
-    kind = reader_class(name := reader_name(format))
-    for setting in given:
-        if setting not in kind.settings:
-            raise UserError(f"{setting.upper()} (--{setting}) does not apply to {format} input; is FORMAT right?")
-    if not inherited:
-        return kind({"format": name, "supervised": needs["supervised"]} | kind.describe(source, settings | needs))
-    if name != inherited["format"]:
-        raise UserError(f"the model to continue from reads {inherited['format']}, not {format}")
-    return reader_for(inherited).continued(source, settings)
+def _are_labels_and_attributes(lines: list[str]) -> bool:
+    """CoNLL too may have columns such as Case=Nom. Its first column has varied words, and CRFsuite's a few labels."""
+
+    def is_mostly_attributes(line: str) -> bool:
+        return 2 * len(_ATTRIBUTE.findall(line)) > max(line.count("\t"), 1)
+
+    attributes = {attribute for line in lines for attribute in _ATTRIBUTE.findall(line)}
+    return len(_first_cells(lines)) < len(attributes) and _most(lines, is_mostly_attributes)
+
+
+def _seem_to_start_with_labels(lines: list[str]) -> bool:
+    """Whether the last column varies far more than the first, which would be odd for CoNLL."""
+    last_cells = {line.rpartition("\t")[2] for line in lines}
+    return _most(lines, lambda line: "\t" in line) and len(last_cells) > 10 + 2 * len(_first_cells(lines))
+
+
+def _have_equally_many_separators(lines: list[str]) -> bool:
+    counts = Counter(max(line.count(","), line.count(";")) for line in lines)
+    ((separators, lines_with_so_many),) = counts.most_common(1)
+    return separators > 0 and lines_with_so_many > 0.9 * len(lines)
+
+
+def _have_columns(lines: list[str]) -> bool:
+    counts = Counter(len(re.split("\t+" if "\t" in line else " +", line)) for line in lines)
+    ((columns, lines_with_so_many),) = counts.most_common(1)
+    return columns > 1 and 2 * lines_with_so_many >= len(lines)

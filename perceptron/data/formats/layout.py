@@ -4,151 +4,125 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable
-from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
-from unicodedata import normalize
 
-from perceptron.core.errors import UserError, suggestion
-from perceptron.core.store import Meta
-from perceptron.data.formats.blocks import LONGEST_RECORD, UNDECODABLE
+from perceptron.core.errors import UserError
+from perceptron.data.formats.blocks import LONGEST_RECORD
+from perceptron.data.formats.dialects import TableDialect
+from perceptron.data.formats.header import NUMBER, folded
 from perceptron.data.formats.sources import Source
 
 # In order of preference: a comma may also be a decimal point, or part of a text.
 _DELIMITERS = "\t;|,"
 _LINES_LOOKED_AT = 200
 _CHARACTERS_LOOKED_AT = 1 << 16
-_NUMBER = re.compile(r"[-+]?\d*([.,]?)\d+([eE][-+]?\d+)?")
+_CELLS_LOOKED_AT = 100  # in a row, for the decimal point
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
-class Row(NamedTuple):
-    start: int  # lines, from 0
-    end: int
+class _Row(NamedTuple):
+    start: int  # its first line, from 0
+    end: int  # the line after its last
     cells: list[str]
 
     @property
     def filled(self) -> int:
         return sum(map(bool, self.cells))
 
-
-class Names:
-    """A header's names, found as they are spelled or else in any letter case."""
-
-    def __init__(self, names: list[str]) -> None:
-        self.names = names
-        self.places = _places(names)
-
-    @cached_property
-    def folded(self) -> dict[str, list[int]]:
-        return _places(map(_fold, self.names))
-
-    def __contains__(self, name: str | None) -> bool:
-        return name is not None and (name in self.places or _fold(name) in self.folded)
-
-    def place(self, name: str, file: str) -> int:
-        places = self.places.get(name) or self.folded.get(_fold(name), [])
-        if len(places) > 1:
-            raise UserError(f"{file}: has {len(places)} columns named {name}; rename all but one")
-        if not places:
-            if any(map(_is_undecodable, self.names)) and not name.isascii():
-                raise UserError(f"{file}: has no column {name}, and its header has {UNDECODABLE}")
-            headless = "; if it has no header, name its columns with COLUMNS (--columns)" * self.are_data()
-            raise UserError(f"{file}: has no column {name}; {suggestion(name, self.names)}{headless}")
-        if _is_undecodable(self.names[places[0]]):
-            raise UserError(f"{file}: its header has {UNDECODABLE}")
-        return places[0]
-
-    def are_data(self) -> bool:
-        return any(map(_NUMBER.fullmatch, self.names))
+    def count_names(self, folded_names: set[str]) -> int:
+        return len(folded_names.intersection(map(folded, self.cells)))
 
 
-def _fold(name: str) -> str:
-    return normalize("NFC", name).casefold()
+def find_layout(source: Source, wanted_names: Iterable[str], given_names: list[list[str]]) -> TableDialect:
+    """A dialect that reads no labels. The header is the row with most of the `wanted_names`.
 
-
-def _places(names: Iterable[str]) -> dict[str, list[int]]:
-    places: dict[str, list[int]] = {}
-    for place, name in enumerate(names):
-        places.setdefault(name, []).append(place)
-    return places
-
-
-def _is_undecodable(name: str) -> bool:
-    return not name.isascii() and re.search("[\udc80-\udcff]", name) is not None
-
-
-def find_layout(source: Source, wanted: Iterable[str], headless: list[list[str]]) -> Meta:
-    """A dialect. The header is known by the `wanted` names; a file with none may have one of the `headless` lists."""
+    If the user has named the columns, the file may have no header. Its names are then the first of the lists in
+    `given_names` that has as many names as a row has cells.
+    """
     csv.field_size_limit(LONGEST_RECORD)
-    lines, folded = _first_lines(source), {_fold(name) for name in wanted}
-
-    def found(row: Row) -> int:
-        return len(folded.intersection(map(_fold, row.cells)))
-
-    def fit(reading: tuple[str, list[Row]]) -> tuple[int, bool, int]:
-        width, count = _usual_width(reading[1])
-        return max(map(found, reading[1]), default=0) * (not headless), width > 1, count
-
-    present = [delimiter for delimiter in _DELIMITERS if any(delimiter in line for line in lines)]
-    delimiter, rows = max(((delimiter, _rows(lines, delimiter)) for delimiter in present or ","), key=fit)
+    lines, wanted = _first_lines(source), {folded(name) for name in wanted_names}
+    delimiter, rows = _best_delimiter(lines, set() if given_names else wanted)
     if not rows:
         raise UserError(f"{source.name}: has no rows")
     width, _ = _usual_width(rows)
-    # A title fills a cell or two, even where a spreadsheet has padded it with separators.
-    header = max(rows, key=lambda row: (found(row), 2 * row.filled > width))
-    dialect: Meta = {"delimiter": delimiter}
-    if headless:
-        # Cells may happen to be spelled like columns, so only a first row without numbers can be a header.
+    # A title above the header fills a cell or two, even where a spreadsheet has padded it with separators.
+    header = max(rows, key=lambda row: (row.count_names(wanted), 2 * row.filled > width))
+    if given_names:
+        # Cells may happen to be spelled like columns, so only the first full row can be a header.
         header = next((row for row in rows if 2 * row.filled > width and len(row.cells) == width), header)
-        others = [cell for cell in header.cells if cell not in headless[0]] if found(header) < width else []
-    if headless and (2 * found(header) <= len(folded) or any(map(_NUMBER.fullmatch, others))):
-        names = next((names for names in headless if len(names) == width), None)
+
+    if given_names and _is_data(header, width, wanted, given_names[0]):
+        names = next((names for names in given_names if len(names) == width), None)
         if names is None:
-            raise UserError(f"{source.name}: has {width} columns, and COLUMNS (--columns) names {len(headless[0])}")
-        first = next(row for row in rows if row.filled > 1 or row is rows[-1] or _is_bare_row(row, width))
-        dialect |= {"names": names, "header": "", "skip": first.start}
+            raise UserError(f"{source.name}: has {width} columns, and COLUMNS (--columns) names {len(given_names[0])}")
+        header_text = ""
+        skip = next((row for row in rows if not _is_title(row, width)), rows[-1]).start
     else:
-        dialect |= {"names": header.cells, "header": "\n".join(lines[header.start : header.end]), "skip": header.end}
-    body = [row for row in rows if row.start >= dialect["skip"]]
-    return dialect | {"point": _decimal_point(body, delimiter)}
+        names, header_text, skip = header.cells, "\n".join(lines[header.start : header.end]), header.end
+    point = _decimal_point([row for row in rows if row.start >= skip], delimiter)
+    return TableDialect(delimiter=delimiter, point=point, names=names, header=header_text, skip=skip, labelled=False)
 
 
 def _first_lines(source: Source) -> list[str]:
-    """A wide table has few rows to show, but they are enough."""
+    """Of a wide table this is just a few, which are enough."""
     lines = source.head()[:_LINES_LOOKED_AT]
-    short = sum(size < _CHARACTERS_LOOKED_AT for size in accumulate(map(len, lines)))
-    return lines[: short + 4]
+    within_limit = sum(size < _CHARACTERS_LOOKED_AT for size in accumulate(map(len, lines)))
+    return lines[: within_limit + 4]
 
 
-def _is_bare_row(row: Row, width: int) -> bool:
-    """Whether a row with one filled cell is data, and not a title."""
-    return len(row.cells) == width and (width <= 2 or not row.cells[0] or bool(_NUMBER.fullmatch(row.cells[0])))
+def _best_delimiter(lines: list[str], wanted: set[str]) -> tuple[str, list[_Row]]:
+    """The one that finds most of the wanted names, and then gives most rows the same width; and those rows."""
+
+    def merit(delimiter: str) -> tuple[int, bool, int]:
+        rows = rows_by_delimiter[delimiter]
+        width, rows_so_wide = _usual_width(rows)
+        return max((row.count_names(wanted) for row in rows), default=0), width > 1, rows_so_wide
+
+    present = [delimiter for delimiter in _DELIMITERS if any(delimiter in line for line in lines)]
+    rows_by_delimiter = {delimiter: _filled_rows(lines, delimiter) for delimiter in present or [","]}
+    best = max(rows_by_delimiter, key=merit)
+    return best, rows_by_delimiter[best]
 
 
-def _rows(lines: list[str], delimiter: str) -> list[Row]:
-    """Those that are not empty."""
+def _filled_rows(lines: list[str], delimiter: str) -> list[_Row]:
     reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
     rows, start = [], 0
-    for cells in reader:
-        if any(cells := [cell.strip(" \t") for cell in cells]):
-            rows.append(Row(start, reader.line_num, cells))
+    for padded_cells in reader:
+        cells = [cell.strip(" \t") for cell in padded_cells]
+        if any(cells):
+            rows.append(_Row(start, reader.line_num, cells))
         start = reader.line_num
     return rows
 
 
-def _usual_width(rows: list[Row]) -> tuple[int, int]:
-    """(cells, how many rows have that many)."""
+def _usual_width(rows: list[_Row]) -> tuple[int, int]:
+    """(a number of cells, how many rows have that many). Two rows of several cells outvote any number of titles."""
     counts = Counter(len(row.cells) for row in rows)
-    return max(counts.items(), key=lambda item: (item[0] > 1 and item[1] > 1, item[1], item[0]), default=(0, 0))
+    usual = max(counts, key=lambda width: (width > 1 and counts[width] > 1, counts[width], width), default=0)
+    return usual, counts[usual]
 
 
-def _decimal_point(rows: list[Row], delimiter: str) -> str:
+def _is_data(row: _Row, width: int, wanted: set[str], given_names: list[str]) -> bool:
+    """A header has over half of the wanted names, and no number but those that the user gave as names."""
+    names_found = row.count_names(wanted)
+    if 2 * names_found <= len(wanted):
+        return True
+    return names_found < width and any(NUMBER.fullmatch(cell) for cell in row.cells if cell not in given_names)
+
+
+def _is_title(row: _Row, width: int) -> bool:
+    """A row with one filled cell is a title, unless it could be data whose other cells are missing."""
+    if row.filled > 1:
+        return False
+    starts_with_word = bool(row.cells[0]) and not NUMBER.fullmatch(row.cells[0])
+    return len(row.cells) != width or (width > 2 and starts_with_word)
+
+
+def _decimal_point(rows: list[_Row], delimiter: str) -> str:
     """Cells such as 1,234 say nothing. A later number with the other point is refused, and never guessed at."""
-    cells = [cell for row in rows for cell in row.cells[:100]]
-    votes = Counter(
-        found[1] for found in map(_NUMBER.fullmatch, cells) if found and not _MAY_BE_THOUSANDS.fullmatch(found[0])
-    )
+    cells = [cell for row in rows for cell in row.cells[:_CELLS_LOOKED_AT] if not _MAY_BE_THOUSANDS.fullmatch(cell)]
+    votes = Counter(number[1] for number in map(NUMBER.fullmatch, cells) if number)
     if votes[","] == votes["."]:
         return "," if delimiter == ";" else "."
-    return max(",.", key=votes.__getitem__)
+    return "," if votes[","] > votes["."] else "."

@@ -1,83 +1,91 @@
-"""What every format provides."""
+"""What a format provides. Every reader is a `TextReader` or an `InPlaceReader`, and some are also a `Surveyor`."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
+
 from perceptron.core.errors import BadRecord, UserError
-from perceptron.data.formats.blocks import NOT_TEXT, UNDECODABLE, Block, frame
+from perceptron.core.light_typing import Generic, TypeVar
+from perceptron.core.records import Record
+from perceptron.data.building import finished_shard, new_builder
+from perceptron.data.formats.blocks import NOT_TEXT, UNDECODABLE, Block, whole_records
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
+    from typing import Any, TypeAlias
 
-    from perceptron.core.store import Bundle, Meta
+    from perceptron.core.options import Option
+    from perceptron.data.formats import Description, Needs
+    from perceptron.data.formats.dialects import Dialect
     from perceptron.data.formats.sources import Source
     from perceptron.data.kernels.builder import Builder
     from perceptron.data.kernels.parser import Parser
     from perceptron.data.kernels.records import Framing
+    from perceptron.data.shard import Shard
+    from perceptron.data.specs import InputSpec
+
+    AnyReader: TypeAlias = "Reader[InputSpec, Dialect, Any]"
+    AnyTextReader: TypeAlias = "TextReader[InputSpec, Dialect]"
+
+SpecT = TypeVar("SpecT", bound="InputSpec")
+DialectT = TypeVar("DialectT")
+BlockT = TypeVar("BlockT")
+SurveyT = TypeVar("SurveyT", bound=Record)
 
 
-class Reader:
-    """`spec` is what all files of a model share. A dialect is how one file spells it, which the model never sees."""
+class Reader(ABC, Generic[SpecT, DialectT, BlockT]):
+    """Reads a file as blocks of whole records, and makes a shard of any such blocks."""
 
-    sequences = False
-    transitions = False
-    dense = False  # if so, its files are not text: nothing splits them, and it makes its own shards
-    settings: tuple[str, ...] = ()  # which of formats.DESCRIPTION apply
+    options: tuple[Option[str | None], ...] = ()  # which of FEATURE_OPTIONS apply
 
-    def __init__(self, spec: Meta) -> None:
+    def __init__(self, spec: SpecT) -> None:
         self.spec = spec
 
     @classmethod
-    def describe(cls, source: Source, settings: Meta) -> Meta:
-        """The spec, less its format, for training on this file with the user's settings."""
-        return {}
+    @abstractmethod
+    def new_spec(cls, source: Source, description: Description, needs: Needs) -> SpecT:
+        """For training a new model on this file."""
 
-    def continued(self, source: Source, settings: Meta) -> Reader:
-        """The reader for training on from a model that has this one."""
-        given = [name for name in self.settings if settings.get(name) is not None]
-        described = self.describe(source, settings) if given else {}
-        for name in given:
-            if described[name] != self.spec[name]:
-                raise UserError(f"the model to continue from has another {name.upper()}; leave it unset")
-        return self
+    def continued_spec(self, source: Source, description: Description) -> SpecT:
+        """For training on this file from a model that has this reader. Refuses options that contradict the model."""
+        return self.spec
 
-    @property
-    def needs_survey(self) -> bool:
-        """Whether the spec lacks something that only all the data can tell."""
-        return False
+    @abstractmethod
+    def dialect(self, source: Source, need_labels: bool) -> DialectT:
+        """Finds how the file is laid out, and refuses one that does not fit the spec."""
 
-    def survey(self, blocks: Iterable[Block]) -> Bundle:
-        raise NotImplementedError
+    @abstractmethod
+    def blocks(self, source: Source, dialect: DialectT, block_bytes: int) -> Iterator[BlockT]: ...
 
-    def surveyed(self, surveys: Iterable[Bundle]) -> Reader:
-        """The reader with its whole spec, from a survey of each shard."""
-        raise NotImplementedError
+    @abstractmethod
+    def prepare(self, blocks: Iterable[BlockT], training: bool = True) -> Shard: ...
 
-    def dialect(self, source: Source, need_labels: bool) -> Meta:
-        return {}
 
-    def framing(self, dialect: Meta) -> Framing:
-        raise NotImplementedError
+class TextReader(Reader[SpecT, DialectT, Block[DialectT]]):
+    """Its records are lines or sentences, which the split deals to shards."""
 
-    def parser(self, dialect: Meta) -> Parser:
-        raise NotImplementedError
+    @abstractmethod
+    def framing(self, dialect: DialectT) -> Framing:
+        """How its text divides into records."""
 
-    def header(self, dialect: Meta) -> bytes:
+    @abstractmethod
+    def parse(self, block: Block[DialectT], builder: Builder) -> None: ...
+
+    def header(self, dialect: DialectT) -> bytes:
         """What a file of this dialect has before its records."""
         return b""
 
-    def blocks(self, source: Source, dialect: Meta, chunk_bytes: int) -> Iterator[Block]:
-        return frame(source.name, dialect, source.chunks(chunk_bytes), self.framing(dialect))
+    def blocks(self, source: Source, dialect: DialectT, block_bytes: int) -> Iterator[Block[DialectT]]:
+        return whole_records(source.name, dialect, source.chunks(block_bytes), self.framing(dialect))
 
-    def share(self, sources: list[Source], dialects: list[Meta], number: int, shards: int) -> Iterator[Block]:
-        """For a `dense` reader: the blocks of one shard, numbered from 1, straight from the input."""
-        raise NotImplementedError
+    def prepare(self, blocks: Iterable[Block[DialectT]], training: bool = True) -> Shard:
+        builder = new_builder(self.spec, training)
+        for block in blocks:
+            self.parse(block, builder)
+        return finished_shard(builder)
 
-    def shard(self, blocks: Iterable[Block], training: bool) -> Bundle:
-        """For a `dense` reader, in place of `parse`."""
-        raise NotImplementedError
-
-    def check_text(self, block: Block) -> None:
+    def check_text(self, block: Block[DialectT]) -> None:
         try:
             text = str(block.text, "utf-8")
         except UnicodeDecodeError as error:
@@ -85,9 +93,44 @@ class Reader:
         if "\0" in text:  # what a crash or a broken download leaves in a file
             raise block.error(bytes(block.text).index(0), NOT_TEXT)
 
-    def parse(self, block: Block, builder: Builder) -> None:
+
+class LineReader(TextReader[SpecT, DialectT]):
+    """A text format whose kernel is a `Parser`, which takes a line at a time."""
+
+    @abstractmethod
+    def parser(self, dialect: DialectT) -> Parser: ...
+
+    def parse(self, block: Block[DialectT], builder: Builder) -> None:
         self.check_text(block)
         try:
             self.parser(block.dialect).parse(builder, block.text, block.starts, block.ends)
         except BadRecord as bad:
             raise block.error(bad.offset, str(bad)) from None
+
+
+class InPlaceReader(Reader[SpecT, DialectT, BlockT]):
+    """Its files can be read from any row on, so they need no split."""
+
+    @abstractmethod
+    def blocks_of_shard(
+        self, sources: list[Source], dialects: list[DialectT], shard: int, shard_count: int
+    ) -> Iterator[BlockT]:
+        """Shards are numbered from 1."""
+
+
+class Surveyor(ABC, Generic[SpecT, BlockT, SurveyT]):
+    """A reader whose spec `needs_survey`: a pass over all the training data, before any shard can be prepared."""
+
+    survey_type: type[SurveyT]
+
+    @abstractmethod
+    def survey(self, blocks: Iterable[BlockT]) -> SurveyT:
+        """Of one shard."""
+
+    @abstractmethod
+    def completed_spec(self, surveys: Iterable[SurveyT]) -> SpecT:
+        """From the surveys of all the shards."""
+
+
+def refuse_other_value(option: Option[str | None]) -> UserError:
+    return UserError(f"the model to continue from has another {option.name.upper()}; leave it unset")

@@ -18,19 +18,29 @@ from perceptron.core.errors import UserError, listing
 from perceptron.data.formats.blocks import LONGEST_RECORD, NOT_TEXT
 from perceptron.data.formats.streams import JoinedStreams
 
-CHUNK_BYTES = 2 << 20
+BLOCK_BYTES = 2 << 20  # how much text is read and parsed at a time
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 30
 _BOM = codecs.BOM_UTF8
+_TAR_MARK = slice(257, 263)
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+# By a pattern for the start of the file: the module and the class.
 _DECOMPRESSORS = {
     rb"BZh[1-9](1AY&SY|\x17rE8P)": ("bz2", "BZ2Decompressor"),
     rb"\xfd7zXZ\x00": ("lzma", "LZMADecompressor"),
     rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": (_ZSTD, "ZstdDecompressor"),
 }
-_BINARY_FORMATS = {b"PAR1": "parquet", b"\x93NUMPY": "npy"}
-_BINARY_FORMATS |= dict.fromkeys([b"CDF\1", b"CDF\2", b"CDF\5", b"\x89HDF"], "netcdf")
+_BINARY_FORMATS = {
+    b"PAR1": "parquet",
+    b"\x93NUMPY": "npy",
+    b"CDF\1": "netcdf",
+    b"CDF\2": "netcdf",
+    b"CDF\5": "netcdf",
+    b"\x89HDF": "netcdf",
+}
+# In a zip: folders, hidden files, and what macOS adds.
+_NOT_A_MEMBER = r"/$|(^|/)(\.[^./]|__MACOSX)"
 # A byte that does not decode becomes one that is not UTF-8 either, which the parsers report with its line.
 codecs.register_error("perceptron.mark", lambda error: ("\udcff", error.end))
 
@@ -52,6 +62,8 @@ def find_sources(pattern: str, encoding: str = "utf-8") -> list[Source]:
 
 
 class Source:
+    """One input file, or the standard input for `-`. `name` is what messages call it."""
+
     def __init__(self, path: str, encoding: str = "utf-8", name: str | None = None) -> None:
         self.path = path
         self.name = name or ("standard input" if path == "-" else path)
@@ -82,13 +94,14 @@ class Source:
             self._head, chunks = b"", self._read(_HEAD_BYTES)
             for chunk in chunks:
                 self._head += chunk
-                if (self._head.count(b"\n") > _HEAD_LINES and self._head.strip()) or len(self._head) > LONGEST_RECORD:
+                has_enough_lines = self._head.count(b"\n") > _HEAD_LINES and self._head.strip()
+                if has_enough_lines or len(self._head) > LONGEST_RECORD:
                     break
             if self.is_stream:
                 self._rest = chunks
             else:
                 chunks.close()
-        if self._head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in self._head:
+        if self._head[_TAR_MARK] in (b"ustar\0", b"ustar ") and b"\0" in self._head:
             raise UserError(f"{self.name}: a tar archive; unpack it first")
         if self._head.startswith(tuple(_BINARY_FORMATS)) and b"\0" in self._head:
             raise UserError(
@@ -106,9 +119,11 @@ class Source:
         try:
             return b"".join(self.chunks()).decode()
         except UnicodeDecodeError as error:
-            raise UserError(f"{self.name}:{error.object[: error.start].count(10) + 1}: not UTF-8 text") from None
+            line = error.object[: error.start].count(b"\n") + 1
+            raise UserError(f"{self.name}:{line}: not UTF-8 text") from None
 
-    def chunks(self, size: int = CHUNK_BYTES) -> Iterator[bytes]:
+    def chunks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+        """All the text, in whole lines of about `size` bytes together."""
         if self._rest is None:
             yield from self._read(size)
             return
@@ -122,22 +137,24 @@ class Source:
 
     def _read(self, size: int) -> Generator[bytes]:
         with self.unpacked() as file:
-            text = None if self.encoding == "utf-8" else io.TextIOWrapper(file, self.encoding, "perceptron.mark", "")
-            while True:
-                if text:
-                    try:
-                        chunk = (text.read(size) + text.readline(LONGEST_RECORD)).encode(errors="surrogatepass")
-                    except UnicodeError as error:  # of the whole file, such as UTF-16 with no byte-order mark
-                        raise UserError(f"{self.name}:1: not {self.encoding} ({error}); check ENCODING") from None
-                else:
-                    chunk = file.read(size) + file.readline(LONGEST_RECORD)
-                if not chunk:
-                    return
+            for chunk in self._utf8_chunks(file, size):
                 if b"\r" in chunk:
                     chunk = chunk.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-                if _BOM[:1] in chunk:  # files joined by `cat` have one at each seam
+                if _BOM[:1] in chunk:  # files joined by `cat` have one at the start of each part
                     chunk = chunk.removeprefix(_BOM).replace(b"\n" + _BOM, b"\n")
                 yield chunk
+
+    def _utf8_chunks(self, file: BinaryIO, size: int) -> Iterator[bytes]:
+        if self.encoding == "utf-8":
+            while chunk := file.read(size) + file.readline(LONGEST_RECORD):
+                yield chunk
+            return
+        text = io.TextIOWrapper(file, self.encoding, errors="perceptron.mark", newline="")
+        try:
+            while lines := text.read(size) + text.readline(LONGEST_RECORD):
+                yield lines.encode(errors="surrogatepass")
+        except UnicodeError as error:  # of the whole file, such as UTF-16 with no byte-order mark
+            raise UserError(f"{self.name}:1: not {self.encoding} ({error}); check ENCODING") from None
 
     def bytes_read(self) -> int:
         """How far into the file, as it lies on disk, reading has come."""
@@ -147,28 +164,30 @@ class Source:
     def unpacked(self) -> Iterator[BinaryIO]:
         with ExitStack() as stack:
             raw = stack.enter_context(open(0 if self.path == "-" else self.path, "rb", closefd=self.path != "-"))
-            self._raw, magic = raw, raw.peek(10)
+            self._raw = raw
+            magic = raw.peek(10)
             codec = next((codec for start, codec in _DECOMPRESSORS.items() if re.match(start, magic)), None)
             if not codec and not magic.startswith((_GZIP, _ZIP)):
                 yield raw
                 return
             try:
                 if codec:
-                    yield io.BufferedReader(JoinedStreams(raw, getattr(import_module(codec[0]), codec[1])))
+                    module, decompressor = codec
+                    yield io.BufferedReader(JoinedStreams(raw, getattr(import_module(module), decompressor)))
                 elif magic.startswith(_GZIP):
                     yield stack.enter_context(import_module("gzip").open(raw))
                 else:
                     yield stack.enter_context(self._zip_member(raw))
             except (UserError, MemoryError):
                 raise
-            except Exception as error:  # each unpacker has its own kinds
+            except Exception as error:  # each decompressor raises errors of its own
                 raise UserError(f"{self.name}: the compressed file is damaged or cut short ({error})") from None
 
     def _zip_member(self, raw: BinaryIO) -> BinaryIO:
         from zipfile import ZipFile
 
         archive = ZipFile(raw if raw.seekable() else io.BytesIO(raw.read()))
-        names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.[^./]|__MACOSX)", name)]
+        names = [name for name in archive.namelist() if not re.search(_NOT_A_MEMBER, name)]
         if "[Content_Types].xml" in names or "mimetype" in names:
             raise UserError(f"{self.name}: a spreadsheet or document, not text; save it as CSV")
         if len(names) != 1:

@@ -1,30 +1,48 @@
 """Dealing the input's records to shards, so that a record's shard follows from the seed and its number alone."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 from perceptron.core.kernels.hashing import derive_seed
-from perceptron.core.store import Meta
-from perceptron.data.formats.blocks import Block
-from perceptron.data.formats.reader import Reader
-from perceptron.data.formats.sources import CHUNK_BYTES, Source
+from perceptron.core.records import U32
+from perceptron.data.formats.blocks import Block, DealtText
+from perceptron.data.formats.dialects import Dialect
+from perceptron.data.formats.sources import BLOCK_BYTES, Source
 from perceptron.data.kernels.records import assign_shards, deal
 
-Hand = tuple[memoryview, memoryview]  # one shard's text from a block, and the line of each record in it
+if TYPE_CHECKING:
+    from perceptron.data.formats.reader import AnyTextReader
+
+# Many shards must not mean tiny writes, so blocks grow until each shard gets about this much of one.
+_BYTES_A_WRITE = 1 << 15
+_LARGEST_BLOCK = 1 << 25
 
 
-def shards_of(count: int, first_number: int, shards: int, seed: int) -> memoryview:
-    return assign_shards(count, first_number, shards, derive_seed("split", seed))
+class DealtBlock(NamedTuple):
+    source: int  # the position of its file among the input's files
+    block: Block[Dialect]
+    parts: list[DealtText]  # [shards]
+
+
+def shards_of(record_count: int, first_record: int, shard_count: int, seed: int) -> U32:
+    """The shard, from 0, of each of these consecutive records."""
+    return assign_shards(record_count, first_record, shard_count, derive_seed("split", seed))
 
 
 def split(
-    reader: Reader, sources: list[Source], dialects: list[Meta], shards: int, seed: int
-) -> Iterator[tuple[int, Block, list[Hand]]]:
-    """For each block of the input: which source it is from, the block, and every shard's part of it."""
-    chunk_bytes = max(2 * CHUNK_BYTES, min(shards, 1024) << 15)  # many shards must not mean tiny writes
-    terminator = b"\n\n" if reader.sequences else b"\n"
-    number = 0
+    reader: AnyTextReader, sources: list[Source], dialects: list[Dialect], shard_count: int, seed: int
+) -> Iterator[DealtBlock]:
+    block_bytes = max(2 * BLOCK_BYTES, min(shard_count * _BYTES_A_WRITE, _LARGEST_BLOCK))
+    terminator = b"\n\n" if reader.spec.has_sequences else b"\n"
+    records_before = 0
     for position, (source, dialect) in enumerate(zip(sources, dialects, strict=True)):
-        for block in reader.blocks(source, dialect, chunk_bytes):
-            chosen = shards_of(len(block.starts), number, shards, seed)
-            number += len(chosen)
-            yield position, block, deal(block.text, block.starts, block.ends, block.lines, chosen, shards, terminator)
+        for block in reader.blocks(source, dialect, block_bytes):
+            chosen = shards_of(block.record_count, records_before, shard_count, seed)
+            records_before += block.record_count
+            dealt = deal(block.text, block.starts, block.ends, block.lines, chosen, shard_count, terminator)
+            parts = [
+                DealtText(source=position, text=text, lines=lines, first_line=block.first_line) for text, lines in dealt
+            ]
+            yield DealtBlock(position, block, parts)

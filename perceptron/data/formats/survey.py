@@ -1,84 +1,106 @@
-"""What only all the rows can tell: which columns hold numbers, and their means and scales."""
+"""What only all the rows of a table can tell: which columns hold numbers, and their means and scales."""
+
+from __future__ import annotations
 
 import math
 import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from perceptron.core.errors import UserError
-from perceptron.core.store import Bundle, Meta
-from perceptron.data.formats.blocks import Block
-from perceptron.data.kernels.cells import Cells
+from perceptron.core.records import U64, Record, replace
+from perceptron.data.formats.table_rows import TableRows
 from perceptron.data.kernels.tables import Tally
+from perceptron.data.specs import PRECISE, STANDARDISED, TableSpec
 
-# Words in a column of numbers are faults up to this share. Beyond it, the numbers are codes among other codes.
-_STRAY_SHARE = 0.2
+if TYPE_CHECKING:
+    from perceptron.data.kernels.tables import Statistics
+
+# Words in a column of numbers are mistakes up to this share. Beyond it, the numbers are codes among other codes.
+_MOST_MISTAKES = 0.2
 # Such as 1,234.5 or 12% or $3, as `repr` shows them.
-_DRESSED_NUMBER = r"[-+−(]?[$€£¥]? ?[-+−]?(\d{1,3}(([,. '’]|\\xa0|\\u202f)\d{3})+|\d+)([.,]\d+)?( |\\xa0)?[%$€£¥]?[-)]?"
+_FORMATTED_NUMBER = (
+    r"[-+−(]?[$€£¥]? ?[-+−]?"  # a sign and a currency
+    r"(\d{1,3}(([,. '’]|\\xa0|\\u202f)\d{3})+|\d+)([.,]\d+)?"  # digits, perhaps in groups of three
+    r"( |\\xa0)?[%$€£¥]?[-)]?"  # a unit, and the end of an accountant's minus
+)
 _DATE = r"'\d{1,4}([-/. ])\w{1,9}\1\d{2,4}([ T]\d+:.*)?'"
 _PLAIN = "write numbers with one kind of decimal point, and no thousands separator, unit or sign of currency"
 
 
-class Survey:
-    """The columns' statistics, and for each column that has words the first: [file, line, the word]."""
+class Word(Record):
+    """A cell that is neither a number nor missing."""
 
-    def __init__(self, columns: list[str]) -> None:
-        self.columns = columns
-        self.tally = Tally(len(columns))
-        self.first_words: Meta = {}
-
-    def count(self, block: Block, cells: Cells) -> None:
-        for column, (row, word) in self.tally.count(cells).items():
-            self.first_words[self.columns[column]] = [block.name, block.first_line + block.lines[row], word]
-
-    def bundle(self) -> Bundle:
-        return Bundle({"first_words": self.first_words}, {"tally": self.tally.packed()})
-
-    def pool(self, other: Bundle) -> None:
-        self.tally.pool(other["tally"])
-        for name, word in other.meta["first_words"].items():
-            self.first_words[name] = min(self.first_words.get(name, word), word)
-
-    def scaling(self, categories: set[str], numbers: str) -> list[list[float] | None]:
-        """[mean, scale] for each column of numbers, and None for each of categories."""
-        result: list[list[float] | None] = []
-        for column, name in enumerate(self.columns):
-            found = self.tally.of(column)
-            if found["words"] and name not in categories:
-                _check_category(name, found, *self.first_words[name])
-            numeric = found["numbers"] and not found["words"] and name not in categories
-            result.append(_mean_and_scale(name, found, numbers) if numeric else None)
-        return result
-
-    def date_styles(self) -> dict[str, str]:
-        """Of the columns that begin with a date."""
-        return {name: style_of(word) for name, (_, _, word) in self.first_words.items() if re.fullmatch(_DATE, word)}
+    file: str
+    line: int
+    text: str  # in quotes, as a message shows it
 
 
-def style_of(date: str) -> str:
+class TableSurvey(Record):
+    tally: U64  # the statistics of each column, as `Tally` packs them
+    first_words: dict[str, Word]  # for each column that has any
+
+
+def survey_table(spec: TableSpec, parts: Iterable[TableRows]) -> TableSurvey:
+    tally, first_words = Tally(len(spec.columns)), {}
+    for rows in parts:
+        if not rows.count:
+            continue
+        with rows.cells(spec.columns) as cells:
+            for column, (row, text) in tally.count(cells).items():
+                first_words[spec.columns[column]] = Word(file=rows.name, line=rows.line_of(row), text=text)
+    return TableSurvey(tally=tally.packed(), first_words=first_words)
+
+
+def completed_table_spec(spec: TableSpec, surveys: Iterable[TableSurvey]) -> TableSpec:
+    tally = Tally(len(spec.columns))
+    first_words: dict[str, Word] = {}
+    for survey in surveys:
+        tally.pool(survey.tally)
+        for name, word in survey.first_words.items():
+            first_words[name] = min(first_words.get(name, word), word, key=lambda word: (word.file, word.line))
+
+    categories = set(spec.categories)
+    scaling: list[tuple[float, float] | None] = []
+    for column, name in enumerate(spec.columns):
+        found = tally.of(column)
+        if found["words"] and name not in categories:
+            _check_is_category(name, found, first_words[name])
+        is_numeric = found["numbers"] and not found["words"] and name not in categories
+        scaling.append(_offset_and_scale(name, found, spec.numbers) if is_numeric else None)
+    dates = {name: date_style(word.text) for name, word in first_words.items() if re.fullmatch(_DATE, word.text)}
+    return replace(spec, scaling=scaling, dates=dates)
+
+
+def date_style(date: str) -> str:
     """Such as '9999-99-99': the same for any two dates that one program wrote."""
-    return re.sub(r"\d{1,2}", "99", re.sub(r"[^\W\d]{3,}", "Mon", date))
+    with_month_hidden = re.sub(r"[^\W\d]{3,}", "Mon", date)
+    return re.sub(r"\d{1,2}", "99", with_month_hidden)
 
 
-def _check_category(name: str, found: Meta, file: str, line: int, word: str) -> None:
+def _check_is_category(name: str, found: Statistics, word: Word) -> None:
     """Refuses a column with words that was meant to hold numbers."""
-    remedy = f"or write C({name if name.isidentifier() else f'`{name}`'}) if it is a category"
-    if re.fullmatch(_DRESSED_NUMBER, word[1:-1]):
-        raise UserError(f"{file}:{line}: {name} is {word}; {_PLAIN}, {remedy}")
-    marks_gaps = found["least"] < found["most"] and not found["words_vary"]
-    if marks_gaps or found["words"] <= _STRAY_SHARE * (found["numbers"] + found["words"]):
-        raise UserError(f"{file}:{line}: {name} is a column of numbers, and here it is {word}; mend it, {remedy}")
+    in_formula = name if name.isidentifier() else f"`{name}`"
+    where, remedy = f"{word.file}:{word.line}", f"or write C({in_formula}) if it is a category"
+    if re.fullmatch(_FORMATTED_NUMBER, word.text[1:-1]):
+        raise UserError(f"{where}: {name} is {word.text}; {_PLAIN}, {remedy}")
+    word_marks_gaps = found["least"] < found["most"] and not found["words_vary"]
+    if word_marks_gaps or found["words"] <= _MOST_MISTAKES * (found["numbers"] + found["words"]):
+        raise UserError(f"{where}: {name} is a column of numbers, and here it is {word.text}; mend it, {remedy}")
 
 
-def _mean_and_scale(name: str, found: Meta, numbers: str) -> list[float]:
-    if numbers == "precise":  # no value moves away from 0, as small ones would beside an outlier's mean
-        return [min(max(0.0, found["least"]), found["most"]), 1.0]
+def _offset_and_scale(name: str, found: Statistics, numbers: str) -> tuple[float, float]:
+    if numbers == PRECISE:  # the point of the range nearest to 0. An outlier would drag the mean far from small values
+        return min(max(0.0, found["least"]), found["most"]), 1.0
     if not math.isfinite(found["squares"]):
         largest = max(found["most"], -found["least"])
         raise UserError(f"the numbers in the column {name} are too large to scale: up to {largest:g}")
     deviation = math.sqrt(found["squares"] / found["numbers"])
     if found["least"] == found["most"] or not deviation:
-        return [found["least"], 1.0]
-    # Rounded, so that the order of the sums, and with it the number of shards, leaves no trace.
-    # The nudges keep round figures, which tidy data often has, away from ties.
+        return found["least"], 1.0
+    # Both are rounded, so that the order of the sums, and with it the number of shards, leaves no trace. Tidy data
+    # often has round figures, which the two small additions keep away from ties in the rounding.
     deviation = float(f"{deviation * (1 + 1e-9):.5g}")
-    grain = math.ldexp(1, math.frexp(deviation)[1] - 16)
-    return [round(found["mean"] / grain + 0.0137) * grain, deviation if numbers == "standardised" else 1.0]
+    unit = math.ldexp(1, math.frexp(deviation)[1] - 16)  # a power of two, about 1/65,000 of the deviation
+    mean = round(found["mean"] / unit + 0.0137) * unit
+    return mean, deviation if numbers == STANDARDISED else 1.0

@@ -1,207 +1,194 @@
 """CSV, TSV and Parquet, with a formula that makes features of their columns."""
 
-from __future__ import annotations
-
-import csv
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 
-from perceptron.core.errors import BadRecord, UserError, listing, warn
-from perceptron.core.kernels.buffers import array_of
-from perceptron.core.store import Bundle, Meta
+from perceptron.core.errors import UserError, listing, warn
+from perceptron.core.records import replace
 from perceptron.data.features import formula
-from perceptron.data.formats import parquet
-from perceptron.data.formats.blocks import NOT_TEXT, UNDECODABLE, Block, frame
-from perceptron.data.formats.layout import Names, find_layout
-from perceptron.data.formats.reader import Reader
+from perceptron.data.formats import COLUMNS, FORMULA, WEIGHT, Description, Needs, parquet
+from perceptron.data.formats.blocks import Block, whole_records
+from perceptron.data.formats.dialects import TableDialect
+from perceptron.data.formats.header import Header, parse_column_names
+from perceptron.data.formats.layout import find_layout
+from perceptron.data.formats.reader import Surveyor, TextReader
 from perceptron.data.formats.sources import Source
-from perceptron.data.formats.survey import Survey, style_of
+from perceptron.data.formats.survey import TableSurvey, completed_table_spec, date_style, survey_table
+from perceptron.data.formats.table_rows import CsvRows, TableRows, refuse_nul_bytes
 from perceptron.data.kernels.builder import Builder
-from perceptron.data.kernels.cells import Cells, Undecodable
+from perceptron.data.kernels.cells import Cells
 from perceptron.data.kernels.records import Framing
 from perceptron.data.kernels.tables import encode
+from perceptron.data.specs import TableSpec
+
+_EVERY_COLUMN = "~ ."
+_DATES_LOOKED_AT = 20  # in each block
+_TOTALS_ROW = re.compile(rb'(?i)[ ",;|\t]*(grand )?(totals?|sum):?[ "]*[,;|\t]')
 
 
-def column_list(text: str | None) -> list[str] | None:
-    """COLUMNS: names between commas, or between spaces if there is no comma."""
-    if text is None:
-        return None
-    names = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True)) if "," in text else text.split()
-    return [name.strip().strip("`") for name in names]
+def table_spec(header: Header, text_columns: set[str], description: Description, needs: Needs) -> TableSpec:
+    """`text_columns` are those that the file declares to hold text, which makes them categories."""
+    if description.formula is None and needs.supervised:
+        raise UserError(
+            f"{header.file}: a table needs FORMULA (--formula), such as 'label ~ .'; "
+            f"its columns are {listing(header.names, 30)}"
+        )
+    weight = header.spelling_of(description.weight.strip("`")) if description.weight else None
+    every_column = [name for name in header.names if name not in ("", weight)]
+    parsed = formula.parse(description.formula or _EVERY_COLUMN, header.spelling_of, every_column)
+    if parsed.label is None and needs.supervised:
+        raise UserError(f"FORMULA (--formula) {description.formula!r}: this learner needs a label before the ~")
+    used = dict.fromkeys(name for term in parsed.terms for name in term)
+    columns = [header.spelling_of(name) for name in used]  # which refuses a name that the header has twice
+    positions = {name: position for position, name in enumerate(columns)}
+    categories = [name for name in columns if name in parsed.categories or name in text_columns]
+    return TableSpec(
+        format="table",
+        supervised=needs.supervised,
+        formula=description.formula,
+        given_names=parse_column_names(description.columns),
+        weight=weight,
+        label=parsed.label,
+        comparison=parsed.comparison,
+        columns=columns,
+        terms=[[positions[name] for name in term] for term in parsed.terms],
+        categories=categories,
+        numbers=needs.numbers,
+        scaling=[None] * len(columns) if categories == columns else None,  # with no numbers, it needs no survey
+    )
 
 
-class Table(Reader):
-    """The spec has the `columns` that features use, and `terms` that index them.
+class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block[TableDialect], TableSurvey]):
+    options = (FORMULA, COLUMNS, WEIGHT)
+    survey_type = TableSurvey
 
-    Once surveyed, it also has each column's `scaling`: [mean, scale] for numbers, and None for categories,
-    and the style of each column of `dates`.
-    """
-
-    settings = ("formula", "columns", "weight")
-
-    def __init__(self, spec: Meta) -> None:
+    def __init__(self, spec: TableSpec) -> None:
         super().__init__(spec)
-        self._places: dict[object, memoryview] = {}  # finding them for each block would be most of a wide table's time
-        self._dates_to_check = dict(spec.get("dates", {}))
+        self._dates_to_check = dict(spec.dates or {})
 
     @classmethod
-    def describe(cls, source: Source, settings: Meta) -> Meta:
-        text, given_names = settings.get("formula"), column_list(settings.get("columns"))
+    def new_spec(cls, source: Source, description: Description, needs: Needs) -> TableSpec:
         if source.binary_format == "parquet":
-            header, texts = parquet.columns(source)
-        else:
-            wanted = given_names or formula.names_in(text or "")
-            header, texts = find_layout(source, wanted, [given_names] if given_names else [])["names"], set()
-            if not wanted and Names(header).are_data():
-                raise UserError(f"{source.name}: its first row has numbers; name the columns with COLUMNS (--columns)")
-        if text is None and settings["supervised"]:
-            raise UserError(
-                f"{source.name}: a table needs FORMULA (--formula), such as 'label ~ .'; "
-                f"its columns are {listing(header, 30)}"
-            )
-        names = Names(header)
+            names, text_columns = parquet.columns(source)
+            return table_spec(Header(names, source.name), text_columns, description, needs)
+        given_names = parse_column_names(description.columns)
+        wanted = given_names or formula.names_in(description.formula or "")
+        header = Header(find_layout(source, wanted, [given_names] if given_names else []).names, source.name)
+        if not wanted and header.looks_like_data():
+            raise UserError(f"{source.name}: its first row has numbers; name the columns with COLUMNS (--columns)")
+        return table_spec(header, set(), description, needs)
 
-        def column(name: str) -> str:
-            return header[names.place(name, source.name)]
-
-        weight = column(settings["weight"].strip("`")) if settings.get("weight") else None
-        parsed = formula.parse(text or "~ .", column, [name for name in header if name not in ("", weight)])
-        if parsed.label is None and settings["supervised"]:
-            raise UserError(f"FORMULA (--formula) {text!r}: this learner needs a label before the ~")
-        used = dict.fromkeys(name for term in parsed.terms for name in term)
-        places = {column(name): place for place, name in enumerate(used)}
-        spec = {
-            "formula": text,
-            "given_names": given_names,
-            "label": parsed.label,
-            "comparison": parsed.comparison and [*parsed.comparison],
-            "weight": weight,
-            "columns": [*places],
-            "terms": [[places[name] for name in term] for term in parsed.terms],
-            "categories": (categories := [name for name in places if name in parsed.categories or name in texts]),
-            "numbers": settings["numbers"],
-        }
-        return spec | {"scaling": [None] * len(places)} if len(categories) == len(places) else spec
-
-    def continued(self, source: Source, settings: Meta) -> Reader:
+    def continued_spec(self, source: Source, description: Description) -> TableSpec:
         """New data may have its own header and weights, but its features must be the model's."""
-        if (text := settings.get("formula")) and formula.tokens(text) != formula.tokens(self.spec["formula"] or "~ ."):
-            raise UserError(f"the model to continue from has another FORMULA, {self.spec['formula']!r}; leave it unset")
-        given = {
-            "weight": (settings.get("weight") or "").strip("`"),
-            "given_names": column_list(settings.get("columns")),
-        }
-        spec: Meta = self.spec | {name: value for name, value in given.items() if value}
-        inherited = None if given["weight"] or source.is_empty() else spec["weight"]
-        if inherited and inherited not in Names(Table(spec).dialect(source, True)["names"]):
-            warn(f"{source.name} has no column {inherited}, which weighed the model's rows, so every row weighs 1")
-            spec["weight"] = None
-        return Table(spec)
+        spec = self.spec
+        if description.formula and formula.tokens(description.formula) != formula.tokens(spec.formula or _EVERY_COLUMN):
+            raise UserError(f"the model to continue from has another FORMULA, {spec.formula!r}; leave it unset")
+        spec = replace(spec, given_names=parse_column_names(description.columns) or spec.given_names)
+        if description.weight:
+            return replace(spec, weight=description.weight.strip("`"))
+        if spec.weight and spec.weight not in Header(TableReader(spec).dialect(source, True).names, source.name):
+            warn(f"{source.name} has no column {spec.weight}, which weighed the model's rows, so every row weighs 1")
+            return replace(spec, weight=None)
+        return spec
 
-    def dialect(self, source: Source, need_labels: bool) -> Meta:
-        label, weight, columns = self.spec["label"], self.spec["weight"], self.spec["columns"]
+    def dialect(self, source: Source, need_labels: bool) -> TableDialect:
+        spec = self.spec
         if source.is_empty():
-            return {"delimiter": ",", "point": ".", "skip": 0, "names": [], "header": "", "labelled": False}
+            return TableDialect(delimiter=",", point=".", names=[], header="", skip=0, labelled=False)
+        labelled = need_labels and spec.supervised
         if source.binary_format == "parquet":
-            layout: Meta = {"names": parquet.columns(source)[0]}
-        else:
-            given, needless = self.spec["given_names"], (weight, None if need_labels else label)
-            headless = [given, [name for name in given if name not in needless]] if given else []
-            layout = find_layout(source, columns, headless)
-        names, labelled = Names(layout["names"]), need_labels and self.spec["supervised"]
-        # split-train needs no label and no weight, but it keeps them.
-        kept = [name for name in (label, weight) if need_labels and name in names]
-        places = [names.place(name, source.name) for name in columns + [label] * labelled + kept]
-        if source.binary_format == "parquet":
-            layout = parquet.layout([layout["names"][place] for place in sorted(set(places))])
-        return layout | {"labelled": labelled}
+            names, _ = parquet.columns(source)
+            places = self._places_in_use(Header(names, source.name), need_labels)
+            return parquet.dialect([names[place] for place in places], labelled)
+        layout = find_layout(source, spec.columns, self._names_without_header(need_labels))
+        self._places_in_use(Header(layout.names, source.name), need_labels)
+        return replace(layout, labelled=labelled)
 
-    def framing(self, dialect: Meta) -> Framing:
+    def _names_without_header(self, need_labels: bool) -> list[list[str]]:
+        """The columns that a file with no header may have: all that the user named, or just those needed now."""
+        if not self.spec.given_names:
+            return []
+        needless = [self.spec.weight] if need_labels else [self.spec.weight, self.spec.label]
+        return [self.spec.given_names, [name for name in self.spec.given_names if name not in needless]]
+
+    def _places_in_use(self, header: Header, need_labels: bool) -> list[int]:
+        """Refuses a header that lacks a column."""
+        spec = self.spec
+        names = list(spec.columns)
+        if need_labels:
+            # split-train can do without the label and the weight, but it keeps them.
+            if spec.label is not None and (spec.supervised or spec.label in header):
+                names.append(spec.label)
+            if spec.weight is not None and spec.weight in header:
+                names.append(spec.weight)
+        return sorted({header.place_of(name) for name in names})
+
+    def framing(self, dialect: TableDialect) -> Framing:
         # Files that were joined by `cat` repeat the header.
-        repeated = self.header(dialect).strip() if len(dialect["names"]) > 1 else b""
-        return Framing(ignored=repeated, delimiter=dialect["delimiter"].encode())
+        repeated = self.header(dialect).strip() if len(dialect.names) > 1 else b""
+        return Framing(ignored=repeated, delimiter=dialect.delimiter.encode())
 
-    def header(self, dialect: Meta) -> bytes:
-        return dialect["header"].encode(errors="surrogateescape") + b"\n" * bool(dialect["header"])
+    def header(self, dialect: TableDialect) -> bytes:
+        return f"{dialect.header}\n".encode(errors="surrogateescape") if dialect.header else b""
 
-    def blocks(self, source: Source, dialect: Meta, chunk_bytes: int) -> Iterator[Block]:
+    def blocks(self, source: Source, dialect: TableDialect, block_bytes: int) -> Iterator[Block[TableDialect]]:
         if source.binary_format == "parquet":
-            chunks = parquet.chunks(source, dialect, chunk_bytes)
+            chunks = parquet.chunks(source, dialect, block_bytes)
         else:
-            chunks = _without_lines(source.chunks(chunk_bytes), dialect["skip"])
-        last = None
-        for block in frame(source.name, dialect, chunks, self.framing(dialect), 1 + dialect["skip"]):
-            last = block if len(block.starts) else last
+            chunks = _without_first_lines(source.chunks(block_bytes), dialect.skip)
+        last_with_rows = None
+        for block in whole_records(source.name, dialect, chunks, self.framing(dialect), 1 + dialect.skip):
+            if block.record_count:
+                last_with_rows = block
             yield block
-        if last:
-            _check_for_totals(last)
+        if last_with_rows:
+            _refuse_totals(last_with_rows)
 
-    def check_text(self, block: Block) -> None:
-        """Bytes that do not decode are a fault only in the columns that are used."""
-        if (at := bytes(block.text).find(0)) >= 0:
-            raise block.error(at, NOT_TEXT)
+    def check_text(self, block: Block[TableDialect]) -> None:
+        """Bytes that do not decode are a fault only in the columns that are used, so the kernels look for those."""
+        refuse_nul_bytes(block)
 
-    @property
-    def needs_survey(self) -> bool:
-        return "scaling" not in self.spec
+    def survey(self, blocks: Iterable[Block[TableDialect]]) -> TableSurvey:
+        return survey_table(self.spec, map(CsvRows, blocks))
 
-    def survey(self, blocks: Iterable[Block]) -> Bundle:
-        survey = Survey(self.spec["columns"])
-        for block in blocks:
-            if len(block.starts):
-                with self._cells(block) as cells:
-                    survey.count(block, cells)
-        return survey.bundle()
+    def completed_spec(self, surveys: Iterable[TableSurvey]) -> TableSpec:
+        return completed_table_spec(self.spec, surveys)
 
-    def surveyed(self, surveys: Iterable[Bundle]) -> Reader:
-        whole = Survey(self.spec["columns"])
-        for survey in surveys:
-            whole.pool(survey)
-        scaling = whole.scaling(set(self.spec["categories"]), self.spec["numbers"])
-        return Table(self.spec | {"scaling": scaling, "dates": whole.date_styles()})
+    def parse(self, block: Block[TableDialect], builder: Builder) -> None:
+        self.add_rows(CsvRows(block), builder, block.dialect.labelled)
 
-    def parse(self, block: Block, builder: Builder) -> None:
-        labelled, weighted = block.dialect["labelled"], builder.training and bool(self.spec["weight"])
-        if len(block.starts):
-            with self._cells(block, *[self.spec["label"]] * labelled, *[self.spec["weight"]] * weighted) as cells:
-                encode(self.spec, builder, cells, labelled, weighted)
-                if not builder.training:
-                    self._check_dates(block, cells)
+    def add_rows(self, rows: TableRows, builder: Builder, labelled: bool) -> None:
+        if not rows.count:
+            return
+        label = self.spec.label if labelled else None
+        weight = self.spec.weight if builder.training else None
+        columns = self.spec.columns + [name for name in (label, weight) if name is not None]
+        with rows.cells(columns) as cells:
+            encode(self.spec, builder, cells, label is not None, weight is not None)
+            if not builder.training:
+                self._check_dates(rows, cells)
 
-    def _check_dates(self, block: Block, cells: Cells) -> None:
-        """Dates are levels, so in another style all of them would be unknown, and count for nothing."""
+    def _check_dates(self, rows: TableRows, cells: Cells) -> None:
+        """Dates are levels of a category. In another style all of them would be unknown, and count for nothing."""
         for name, style in self._dates_to_check.copy().items():
-            dates = cells.sample(self.spec["columns"].index(name), 20)
-            # Blocks are read by several threads, and one of them is to warn.
-            if dates and style not in map(style_of, dates.values()) and self._dates_to_check.pop(name, None):
+            dates = cells.sample(self.spec.columns.index(name), _DATES_LOOKED_AT)
+            if not dates or style in map(date_style, dates.values()):
+                continue
+            if self._dates_to_check.pop(name, None):  # several threads read blocks, and only one is to warn
                 row, date = min(dates.items())
                 cause = f"{name} is {date}, but the model knows its dates only in the style {style}"
-                warn(str(block.error(block.starts[row], cause)))
-
-    @contextmanager
-    def _cells(self, block: Block, *others: str) -> Iterator[Cells]:
-        """Those of the spec's columns, and then of the others. A fault in them gets its file and line."""
-        self.check_text(block)
-        header, delimiter, point = (block.dialect[name] for name in ("names", "delimiter", "point"))
-        if (key := (others, *header)) not in self._places:
-            names, wanted = Names(header), [*self.spec["columns"], *others]
-            self._places[key] = array_of("I", [names.place(name, block.name) for name in wanted])
-        try:
-            yield Cells(block.text, block.starts, block.ends, self._places[key], len(header), delimiter, point)
-        except BadRecord as bad:
-            raise block.error(bad.offset, UNDECODABLE if isinstance(bad, Undecodable) else str(bad)) from None
+                warn(f"{rows.name}:{rows.line_of(row)}: {cause}")
 
 
-def _check_for_totals(block: Block) -> None:
+def _refuse_totals(block: Block[TableDialect]) -> None:
     """A spreadsheet's last row may be sums, which would pass for a row with huge values."""
     start = block.starts[-1]
-    found = re.match(rb'(?i)[ ",;|\t]*(grand )?(totals?|sum):?[ "]*[,;|\t]', block.text[start : block.ends[-1]])
-    if found and b"\n" + found[0] not in b"\n" + block.text[:start]:
+    found = _TOTALS_ROW.match(block.text[start : block.ends[-1]])
+    if found and b"\n" + found[0] not in b"\n" + block.text[:start]:  # if earlier rows start so too, it is data
         raise block.error(start, "the last row looks like totals; delete it, or move it up if it is data")
 
 
-def _without_lines(chunks: Iterable[bytes], count: int) -> Iterator[bytes]:
+def _without_first_lines(chunks: Iterable[bytes], count: int) -> Iterator[bytes]:
     for chunk in chunks:
         if count:
             *skipped, rest = chunk.split(b"\n", count)

@@ -9,14 +9,16 @@ from perceptron.data.kernels.text cimport Span
 cdef enum:
     BATCH = 256
     LONGEST_SENTENCE = 100000
-    # Two features that every shard has, though no example lists them.
+    # Our own features, which no example lists. Only a shard of sequences has the second.
     BIAS_ID = 0
     TRANSITIONS_ID = 1
 
 
 @cython.final
 cdef class Builder:
-    cdef readonly bint training, supervised
+    cdef readonly bint training
+    cdef bint sequences, supervised, renames_bias
+    cdef size_t own_feature_count
     cdef KeyTable table, label_table
     cdef Buffer names, name_ends, label_names, label_name_ends
     cdef Buffer features, values, offsets, pairs, pair_offsets, labels, weights, bounds, spans
@@ -26,12 +28,12 @@ cdef class Builder:
     cdef Buffer waiting
     cdef uint32_t waiting_ends[BATCH + 1]
     cdef size_t waiting_count
-    # The block being parsed, and a place in it that errors point to.
-    cdef const char* base
-    cdef const char* position
+    cdef const char* base  # the start of the text that is being parsed
+    cdef size_t position   # what BadRecord reports for a fault found now, such as an offset in that text
 
     cdef int flush(self) except -1 nogil
     cdef Py_ssize_t intern(self, uint64_t key, const char* name, size_t size) except -1 nogil
+    cdef Py_ssize_t intern_renamed_bias(self) except -1 nogil
     cdef int store_value(self, double value) except -1 nogil
     cdef int add_pair(self) except -1 nogil
     cdef bint wants(self, Span label) noexcept nogil

@@ -1,11 +1,6 @@
-from typing import Any
-
-BIAS_NAME: str
-TRANSITIONS_NAME: str
-MAX_LABELS: int
+from perceptron.data.shard import Shard
 
 class Builder:
     training: bool
-    supervised: bool
-    def __init__(self, training: bool, supervised: bool = True) -> None: ...
-    def finish(self, sequences: bool) -> tuple[dict[str, Any], dict[str, memoryview]]: ...
+    def __init__(self, training: bool, sequences: bool, supervised: bool, renames_bias: bool) -> None: ...
+    def finish(self) -> Shard: ...

@@ -8,25 +8,30 @@ from perceptron.core.kernels.hashing cimport xxh64
 
 from perceptron.core.errors import BadRecord
 from perceptron.core.kernels.names import split_names, take_names
+from perceptron.core.kernels.buffers import zeros
+from perceptron.data import keys as reserved, labels, specs
+from perceptron.data.shard import Shard
 
-BIAS_NAME = "(bias)"
-TRANSITIONS_NAME = "B"
-
-cdef enum:
-    MOST_LABELS = 4096
-
-MAX_LABELS = MOST_LABELS
-# Squares and their sums must stay finite in single precision.
-cdef double LARGEST_VALUE = 1e15
+cdef size_t MOST_LABELS = labels.MOST_LABELS
+cdef double LARGEST_VALUE = specs.LARGEST_VALUE
+cdef bytes renamed_bias = reserved.RENAMED_BIAS.encode()
+cdef const char* RENAMED_BIAS = renamed_bias
+cdef size_t RENAMED_BIAS_SIZE = len(renamed_bias)
 cdef size_t MOST_VALUES = 4000000000
 
 
 @cython.final
 cdef class Builder:
-    """`training` keeps names and drops unlabelled examples. Without `supervised`, labels are passed over."""
+    """`training` keeps names and drops unlabelled examples. Without `supervised`, labels are passed over.
 
-    def __init__(self, bint training, bint supervised=True):
-        self.training, self.supervised = training, supervised
+    With `renames_bias`, a feature of the input named `(bias)` is kept apart from our own.
+    """
+
+    def __init__(self, bint training, bint sequences, bint supervised, bint renames_bias):
+        self.training = training
+        self.sequences = sequences
+        self.supervised = supervised
+        self.renames_bias = renames_bias
         self.table, self.label_table = KeyTable(), KeyTable()
         self.names, self.name_ends, self.label_names, self.label_name_ends = Buffer(), Buffer(), Buffer(), Buffer()
         self.features, self.values, self.offsets = Buffer(), Buffer(), Buffer()
@@ -34,7 +39,9 @@ cdef class Builder:
         self.bounds, self.spans, self.waiting = Buffer(), Buffer(), Buffer()
         self.offsets.append32(0)
         self.bounds.append32(0)
-        for name in BIAS_NAME.encode(), TRANSITIONS_NAME.encode():
+        own_names = [reserved.BIAS_NAME, reserved.TRANSITIONS_NAME] if sequences else [reserved.BIAS_NAME]
+        self.own_feature_count = len(own_names)
+        for name in map(str.encode, own_names):
             self.intern(xxh64(name, len(name), 0), name, len(name))
 
     cdef Py_ssize_t intern(self, uint64_t key, const char* name, size_t size) except -1 nogil:
@@ -44,6 +51,9 @@ cdef class Builder:
             self.names.append(name, size)
             self.name_ends.append64(self.names.size)
         return feature
+
+    cdef Py_ssize_t intern_renamed_bias(self) except -1 nogil:
+        return self.intern(xxh64(RENAMED_BIAS, RENAMED_BIAS_SIZE, 0), RENAMED_BIAS, RENAMED_BIAS_SIZE)
 
     cdef int flush(self) except -1 nogil:
         cdef uint64_t keys[BATCH]
@@ -55,6 +65,8 @@ cdef class Builder:
             self.table.expect(keys[i])
         for i in range(self.waiting_count):
             features[i] = self.intern(keys[i], self.waiting.data + ends[i], ends[i + 1] - ends[i])
+            if features[i] == BIAS_ID and self.renames_bias:
+                features[i] = self.intern_renamed_bias()
         self.waiting_count = self.waiting.size = 0
         return 0
 
@@ -95,10 +107,7 @@ cdef class Builder:
             self.label_name_ends.append64(self.label_names.size)
             if known == MOST_LABELS and self.training:
                 with gil:
-                    self.refuse(
-                        f"more than {MAX_LABELS:,} different labels; a label is a class, "
-                        "so check that it is not a quantity, an id or the wrong column"
-                    )
+                    self.refuse(f"more than {MOST_LABELS:,} different labels; {labels.NOT_CLASSES}")
         if self.weighted or weight != 1:
             if not 0 <= weight <= LARGEST_VALUE:
                 with gil:
@@ -131,35 +140,50 @@ cdef class Builder:
         return 0
 
     cdef int refuse(self, str cause) except -1:
-        raise BadRecord(self.position - self.base, cause)
+        raise BadRecord(self.position, cause)
 
-    def finish(self, bint sequences):
-        """(meta, arrays), as `dataset.py` describes them. Nothing may be added after this."""
+    def finish(self):
+        """The `Shard`, without its summary. Nothing may be added after this."""
         with nogil:
             self.flush()
         keys, ids, counts = self.table.in_order()
         self.table = None
-        arrays = {"keys": keys, "ids": ids, "counts": counts, "features": self.features.view("I")}
-        arrays |= {"offsets": self.offsets.view("I"), "labels": self.labels.view("I")}
+        uncount_own_features(ids, counts, self.own_feature_count)
         if self.training:
-            arrays["names"], arrays["name_ends"] = take_names(self.names.view("B"), self.name_ends.view("Q"), ids)
+            names, name_ends = take_names(self.names.view("B"), self.name_ends.view("Q"), ids)
         else:
-            arrays["spans"] = self.spans.view("I")
-        if self.valued:
-            arrays["values"] = self.values.view("f")
-        if self.weighted:
-            arrays["weights"] = self.weights.view("f")
-        if sequences:
-            arrays["bounds"] = self.bounds.view("I")
-        if self.pairs.size:
-            while self.pair_offsets.size <= 4 * self.example_count:
-                self.pair_offsets.append32(self.pairs.size // 4)
-            arrays |= {"pairs": self.pairs.view("I"), "pair_offsets": self.pair_offsets.view("I")}
+            names, name_ends = zeros("B", 0), zeros("Q", 0)
+        has_pairs = self.pairs.size > 0
+        while has_pairs and self.pair_offsets.size <= 4 * self.example_count:
+            self.pair_offsets.append32(self.pairs.size // 4)
         _, label_ids, label_counts = self.label_table.in_order()
-        meta = {
-            "examples": self.example_count,
-            "unlabelled": self.unlabelled,
-            "labels": split_names(self.label_names.view("B"), self.label_name_ends.view("Q")),
-            "label_counts": [int(count) for _, count in sorted(zip(label_ids, label_counts))],
-        }
-        return meta, arrays
+        return Shard(
+            keys=keys,
+            names=names,
+            name_ends=name_ends,
+            ids=ids,
+            counts=counts,
+            example_count=self.example_count,
+            unlabelled=self.unlabelled,
+            label_names=split_names(self.label_names.view("B"), self.label_name_ends.view("Q")),
+            label_counts=[int(count) for _, count in sorted(zip(label_ids, label_counts))],
+            offsets=self.offsets.view("I"),
+            features=self.features.view("I"),
+            values=self.values.view("f") if self.valued else None,
+            pair_offsets=self.pair_offsets.view("I") if has_pairs else None,
+            pairs=self.pairs.view("I") if has_pairs else None,
+            labels=self.labels.view("I"),
+            weights=self.weights.view("f") if self.weighted else None,
+            bounds=self.bounds.view("I") if self.sequences else None,
+            spans=None if self.training else self.spans.view("I"),
+        )
+
+
+cdef uncount_own_features(const uint32_t[::1] ids, float[::1] counts, size_t own_feature_count):
+    """Giving our own features their ids counted them, but a count is of the examples that list the feature."""
+    cdef Py_ssize_t i
+    for i in range(len(ids)):
+        if ids[i] == BIAS_ID:
+            counts[i] = 0
+        elif ids[i] < own_feature_count:
+            counts[i] -= 1

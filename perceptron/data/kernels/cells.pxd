@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memcmp
 
 from perceptron.core.kernels.buffers cimport Buffer
@@ -28,22 +28,46 @@ cdef inline bint is_missing(Span text) noexcept nogil:
     )
 
 
-@cython.final
 cdef class Cells:
     cdef const unsigned char[::1] text
-    cdef const uint32_t[::1] starts, ends, places
-    cdef size_t rows, columns, width, row
-    cdef char delimiter, point
-    cdef bint normal
-    cdef list respelled
-    cdef Buffer spans, unquoted
+    cdef const uint32_t[::1] positions  # [rows]: what BadRecord reports for a fault in the row
+    cdef const uint32_t[::1] places     # [columns]: where each column in use is among a row's cells
+    cdef size_t rows, columns
+    cdef size_t width                   # how many cells a row has
+    cdef size_t row                     # the one that was read last
+    cdef char point                     # the decimal point
+    cdef bint normalised                # whether all the text is UTF-8 in composed form
+    cdef list respelled                 # keeps alive the cells that had to be normalised
+    cdef Buffer spans                   # [width + 1] Span: the cells of the row that was read last
 
-    cdef int read(self, size_t row) except -1 nogil
-    cdef const char* read_quoted(self, const char* opening, const char* end, Span* cell) except NULL nogil
+    cdef int split(self) except -1 nogil
     cdef int normalise(self) except -1
     cdef int refuse(self, str cause) except -1
+
+    cdef inline int read(self, size_t row) except -1 nogil:
+        self.row = row
+        self.split()
+        if not self.normalised:
+            with gil:
+                self.normalise()
+        return 0
 
     cdef inline Span at(self, size_t column) noexcept nogil:
         """Of the row that was read last."""
         cdef Span cell = (<Span*>self.spans.data)[self.places[column]]
         return trimmed(cell.start, cell.end)
+
+
+@cython.final
+cdef class CsvCells(Cells):
+    cdef const uint32_t[::1] ends  # [rows]
+    cdef char delimiter
+    cdef Buffer unquoted           # the cells of the row whose doubled quotes were made single
+
+    cdef const char* read_quoted(self, const char* opening, const char* end, Span* cell) except NULL nogil
+
+
+@cython.final
+cdef class ColumnCells(Cells):
+    cdef const int64_t[::1] offsets  # [width * height + 1]
+    cdef size_t height               # how many rows the columns have

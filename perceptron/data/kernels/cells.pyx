@@ -1,4 +1,4 @@
-"""Divides rows of CSV into cells, in place and a row at a time."""
+"""A table's cells, a row at a time and without copying: from CSV, or from columns in Arrow's layout."""
 
 cimport cython
 
@@ -13,30 +13,85 @@ class Undecodable(BadRecord):
     pass
 
 
-@cython.final
-cdef class Cells:
-    """A block's rows, each of which must have `width` cells. The columns in use are those at `places`."""
+def is_normalised(text):
+    """Whether it is UTF-8 in which every accented letter has its composed form."""
+    try:
+        decoded = str(text, "utf-8")
+    except UnicodeDecodeError:
+        return False
+    return decoded.isascii() or is_normalized("NFC", decoded)
 
-    def __init__(self, text, starts, ends, places, size_t width, str delimiter, str point):
-        self.text, self.starts, self.ends, self.places = text, starts, ends, places
-        self.rows, self.columns, self.width = len(starts), len(places), width
-        self.delimiter, self.point = ord(delimiter), ord(point)
+
+cdef class Cells:
+    """Some rows of `width` cells each. The columns in use are those at `places`."""
+
+    def __init__(self, text, positions, places, size_t width, str point, bint normalised):
         if max(places) >= width:
             raise ValueError("a place is past the last cell")
-        self.spans, self.unquoted = Buffer((width + 1) * sizeof(Span)), Buffer()
-        try:
-            decoded = str(text, "utf-8")
-            self.normal = decoded.isascii() or is_normalized("NFC", decoded)
-        except UnicodeDecodeError:
-            self.normal = False
+        self.text = text
+        self.positions = positions
+        self.places = places
+        self.rows = len(positions)
+        self.columns = len(places)
+        self.width = width
+        self.point = ord(point)
+        self.normalised = normalised
+        self.spans = Buffer()
+        self.spans.extend((width + 1) * sizeof(Span))
 
-    cdef int read(self, size_t row) except -1 nogil:
-        cdef const char* at = <const char*>&self.text[self.starts[row]]
-        cdef const char* end = <const char*>&self.text[self.ends[row]]
+    cdef int split(self) except -1 nogil:
+        """Fills `spans` with the cells of `row`."""
+        with gil:
+            raise NotImplementedError()
+
+    cdef int normalise(self) except -1:
+        """Makes sure that the cells in use are UTF-8, and gives an accented letter one spelling."""
+        cdef size_t column
+        cdef Span cell
+        cdef bytes spelled
+        self.respelled = []
+        for column in range(self.columns):
+            cell = self.at(column)
+            try:
+                spelled = normalize("NFC", cell.start[: cell.end - cell.start].decode("utf-8")).encode()
+            except UnicodeDecodeError:
+                raise Undecodable(self.positions[self.row], "") from None
+            self.respelled.append(spelled)
+            (<Span*>self.spans.data)[self.places[column]] = Span(spelled, <const char*>spelled + len(spelled))
+        return 0
+
+    def sample(self, size_t column, size_t rows):
+        """{row: cell} for those of the first rows that are not missing."""
+        if column >= self.columns:
+            raise IndexError(column)
+        found = {}
+        for row in range(min(rows, self.rows)):
+            self.read(row)
+            if not is_missing(self.at(column)):
+                found[row] = shown(self.at(column))
+        return found
+
+    cdef int refuse(self, str cause) except -1:
+        raise BadRecord(self.positions[self.row], cause)
+
+
+@cython.final
+cdef class CsvCells(Cells):
+    """Row i is text[starts[i]:ends[i]]. A fault is reported by the start of its row."""
+
+    def __init__(self, text, starts, ends, places, size_t width, str delimiter, str point):
+        super().__init__(text, starts, places, width, point, is_normalised(text))
+        self.ends = ends
+        self.delimiter = ord(delimiter)
+        self.unquoted = Buffer()
+
+    cdef int split(self) except -1 nogil:
+        cdef const char* at = <const char*>&self.text[self.positions[self.row]]
+        cdef const char* end = <const char*>&self.text[self.ends[self.row]]
         cdef Span* cell
         cdef size_t count = 0, width = self.width
         cdef char delimiter = self.delimiter
-        self.row, self.unquoted.size = row, 0
+        self.unquoted.size = 0
         while at <= end:
             cell = <Span*>self.spans.data + min(count, width)
             count += 1
@@ -53,9 +108,6 @@ cdef class Cells:
         if count != width:
             with gil:
                 self.refuse(f"expected {width} cells, found {count}; is a quote or a separator astray?")
-        if not self.normal:
-            with gil:
-                self.normalise()
         return 0
 
     cdef const char* read_quoted(self, const char* opening, const char* end, Span* cell) except NULL nogil:
@@ -80,7 +132,7 @@ cdef class Cells:
             return cell.end
         cell[0] = Span(opening + 1, closing)
         if doubled:
-            self.unquoted.reserve(self.ends[self.row] - self.starts[self.row])  # so that it cannot move within a row
+            self.unquoted.reserve(self.ends[self.row] - self.positions[self.row])  # so that it cannot move within a row
             at, cell.start = opening + 1, self.unquoted.data + self.unquoted.size
             while at < closing:
                 self.unquoted.append(at, 1)
@@ -88,32 +140,28 @@ cdef class Cells:
             cell.end = self.unquoted.data + self.unquoted.size
         return stop
 
-    cdef int normalise(self) except -1:
-        """Makes sure that the cells in use are UTF-8, and gives an accented letter one spelling."""
-        cdef size_t column
-        cdef Span cell
-        cdef bytes spelled
-        self.respelled = []
+
+@cython.final
+cdef class ColumnCells(Cells):
+    """The chosen `rows` of `width` columns of text, which follow one another in one Arrow array of large strings.
+
+    Cell i of that array is text[offsets[i]:offsets[i + 1]]. A fault is reported by the number of its row.
+    """
+
+    def __init__(self, text, offsets, size_t width, bint normalised, rows, places):
+        super().__init__(text, rows, places, width, ".", normalised)
+        self.offsets = offsets
+        self.height = (len(offsets) - 1) // width
+        cdef size_t i
+        for i in range(self.rows):
+            if self.positions[i] >= self.height:
+                raise ValueError("a row is past the end of the columns")
+
+    cdef int split(self) except -1 nogil:
+        cdef const char* text = <const char*>&self.text[0]
+        cdef size_t column, place, cell
         for column in range(self.columns):
-            cell = self.at(column)
-            try:
-                spelled = normalize("NFC", cell.start[: cell.end - cell.start].decode("utf-8")).encode()
-            except UnicodeDecodeError:
-                raise Undecodable(self.starts[self.row], "") from None
-            self.respelled.append(spelled)
-            (<Span*>self.spans.data)[self.places[column]] = Span(spelled, <const char*>spelled + len(spelled))
+            place = self.places[column]
+            cell = place * self.height + self.positions[self.row]
+            (<Span*>self.spans.data)[place] = Span(text + self.offsets[cell], text + self.offsets[cell + 1])
         return 0
-
-    def sample(self, size_t column, size_t rows):
-        """{row: cell} for those of the first rows that are not missing."""
-        if column >= self.columns:
-            raise IndexError(column)
-        found = {}
-        for row in range(min(rows, self.rows)):
-            self.read(row)
-            if not is_missing(self.at(column)):
-                found[row] = shown(self.at(column))
-        return found
-
-    cdef int refuse(self, str cause) except -1:
-        raise BadRecord(self.starts[self.row], cause)

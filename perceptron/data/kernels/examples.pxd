@@ -22,7 +22,7 @@ cdef class Examples:
     cdef const uint32_t* rows          # [feature_count]
     cdef const uint32_t* label_map     # local label -> the model's
 
-    cdef const void* hold(self, shard, str name) except? NULL
+    cdef const void* hold(self, array) except? NULL
 
     cdef inline uint32_t label(self, size_t example) noexcept nogil:
         return self.label_map[self.labels[example]]

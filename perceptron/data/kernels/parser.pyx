@@ -18,10 +18,10 @@ cdef class Parser:
                 line.start, end = builder.base + starts[record], builder.base + ends[record]
                 while line.start < end:
                     line.end = find(line.start, end, c"\n")
-                    builder.position = line.start
+                    builder.position = line.start - builder.base
                     self.read_line(line)
                     line.start = line.end + 1
-                builder.position = builder.base + starts[record]
+                builder.position = starts[record]
                 self.end_record()
 
     cdef int read_line(self, Span line) except -1 nogil:

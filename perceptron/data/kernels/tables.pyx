@@ -114,16 +114,15 @@ cdef inline void pool(Statistics* total, Statistics part) noexcept nogil:
 
 def encode(spec, Builder builder, Cells cells, bint labelled, bint weighted):
     """The cells are the spec's columns, and then its label and its weight if they are wanted."""
-    if cells.columns != <size_t>len(spec["columns"]) + labelled + weighted:
+    if cells.columns != <size_t>len(spec.columns) + labelled + weighted:
         raise ValueError("the cells do not fit the spec")
     cdef Encoder encoder = Encoder(spec, builder, cells)
     cdef Span label = span("", 0)
     cdef size_t row
-    builder.base = <const char*>&cells.text[0]
     with nogil:
         for row in range(cells.rows):
             cells.read(row)
-            builder.position = builder.base + cells.starts[row]
+            builder.position = cells.positions[row]
             if labelled:
                 label = encoder.label_of(cells.at(encoder.column_count))
             if builder.wants(label):
@@ -136,7 +135,7 @@ def encode(spec, Builder builder, Cells cells, bint labelled, bint weighted):
 cdef class Encoder:
     """A term's feature is named `origin=EWR:distance`, and its value is the product of its numbers."""
 
-    cdef dict spec
+    cdef object spec
     cdef Builder builder
     cdef Cells cells
     cdef list names
@@ -147,21 +146,21 @@ cdef class Encoder:
     cdef bytes compared_text
     cdef Span compared  # no start when the label is compared with a number
 
-    def __init__(self, dict spec, Builder builder, Cells cells):
+    def __init__(self, spec, Builder builder, Cells cells):
         self.spec, self.builder, self.cells = spec, builder, cells
-        self.names = [f"{name}=".encode() for name in spec["columns"]]
+        self.names = [f"{name}=".encode() for name in spec.columns]
         self.column_count = len(self.names)
         self.columns, self.factors, self.term_ends = Buffer(), Buffer(), Buffer()
         cdef Column* column
-        for name, scaling in zip(self.names, spec["scaling"], strict=True):
+        for name, scaling in zip(self.names, spec.scaling, strict=True):
             column = <Column*>self.columns.append_zeros(sizeof(Column))
             column.name, column.numeric = span(name, len(name)), scaling is not None
             column.mean, column.scale = scaling or (0, 1)
-        for term in spec["terms"]:
+        for term in spec.terms:
             for factor in term:
                 self.factors.append32(factor)
             self.term_ends.append32(self.factors.size // 4)
-        operator, value = spec["comparison"] or (None, 0)
+        operator, value = spec.comparison or (None, 0)
         self.truths = TRUTHS.get(operator, 0)
         if isinstance(value, str):
             self.compared_text = value.encode()
@@ -183,7 +182,7 @@ cdef class Encoder:
             value = number_in(cell, self.cells.point)
             if isnan(value):
                 with gil:
-                    self.refuse(f"{self.spec['label']} is compared with a number", cell)
+                    self.refuse(f"{self.spec.label} is compared with a number", cell)
             order = 1 + (value > self.threshold) - (value < self.threshold)
         return span("true", 4) if self.truths >> order & 1 else span("false", 5)
 
@@ -191,7 +190,7 @@ cdef class Encoder:
         cdef double weight = number_in(cell, self.cells.point)
         if isnan(weight):
             with gil:
-                self.refuse(f"the weight {self.spec['weight']} must be a number", cell)
+                self.refuse(f"the weight {self.spec.weight} must be a number", cell)
         return weight
 
     cdef int read_columns(self) except -1 nogil:
@@ -210,7 +209,7 @@ cdef class Encoder:
                 column.level = span("NA", 2)
             elif column.numeric:
                 with gil:
-                    self.refuse(f"{self.spec['columns'][i]} is a column of numbers", cell)
+                    self.refuse(f"{self.spec.columns[i]} is a column of numbers", cell)
             else:
                 column.level = level_of(cell, self.cells.point)
         return 0

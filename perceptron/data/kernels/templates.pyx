@@ -117,25 +117,26 @@ cdef Piece keep(Buffer memory, str text) except *:
 
 
 cdef class Expander:
-    """A template is a list of literals with a (function, row, column, length) macro between each two."""
+    """Makes the features of a list of `Template`s."""
 
     def __init__(self, templates):
         self.literals, self.steps, self.views = Buffer(), Buffer(), Buffer()
         self.edges, self.viewed, self.pieces = Buffer(), Buffer(), Buffer()
-        macros = [macro for parts in templates for macro in parts[1::2]]
-        views = sorted({(function, column, length) for function, _, column, length in macros})
+        macros = [macro for template in templates for macro in template.macros]
+        views = sorted({(macro.function, macro.column, macro.length) for macro in macros})
         self.view_count = len(views)
-        self.most_macros = max([len(parts) // 2 for parts in templates], default=0)
-        self.reach = max([abs(macro[1]) for macro in macros], default=0)
+        self.most_macros = max([len(template.macros) for template in templates], default=0)
+        self.reach = max([abs(macro.row) for macro in macros], default=0)
         for function, column, length in views:
             (<View*>self.views.extend(sizeof(View)))[0] = View(FUNCTIONS.index(function), column, length)
         cdef Step step
-        for parts in templates:
-            for literal, macro in zip(parts[::2], [*parts[1::2], None]):
-                step = Step(keep(self.literals, literal), END_PAIR_FEATURE if parts[0][0] == "B" else END_FEATURE, 0)
-                if macro:
-                    function, row, column, length = macro
-                    step.then, step.offset = MACRO, row * len(views) + views.index((function, column, length))
+        for template in templates:
+            ending = END_PAIR_FEATURE if template.is_for_pairs else END_FEATURE
+            for literal, macro in zip(template.literals, [*template.macros, None]):
+                step = Step(keep(self.literals, literal), ending, 0)
+                if macro is not None:
+                    step.then = MACRO
+                    step.offset = macro.row * len(views) + views.index((macro.function, macro.column, macro.length))
                 self.steps.append(&step, sizeof(Step))
                 self.step_count += 1
         cdef Piece edge

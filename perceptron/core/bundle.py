@@ -1,0 +1,164 @@
+"""The layout of our files: named arrays and some JSON, versioned and checksummed, as safetensors lays them out.
+
+Only `store.py` uses this module. docs/model-file.md describes the layout.
+"""
+
+from __future__ import annotations
+
+import _json
+import mmap
+import os
+
+from perceptron.core.errors import DamagedFile, UserError
+from perceptron.core.kernels.hashing import hash64
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, BinaryIO
+
+FORMAT_VERSION = 1
+_TYPECODES = {"U8": "B", "U16": "H", "I32": "i", "U32": "I", "I64": "q", "U64": "Q", "F32": "f", "F64": "d"}
+_DTYPES = {code: dtype for dtype, code in _TYPECODES.items()} | {"l": "I64", "L": "U64"}
+# A file starts with the size of its header, and the header with the checksum of the rest of itself.
+_SIZE_BYTES = 8
+_OPENING = b'{"__metadata__":{"checksum":"'
+_CHECKSUM_DIGITS = 16
+_CHECKED_FROM = len(_OPENING) + _CHECKSUM_DIGITS
+_LARGEST_HEADER = 1 << 28
+_DATA_ALIGNMENT = 64
+# A mapping keeps a descriptor open, and for a small file it is no faster than a read.
+_MAP_FROM_BYTES = 1 << 16
+# What a header raises that has the right checksum but not the right shape.
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
+
+
+class Bundle:
+    """The contents of one file. An array's checksum is verified when the array is asked for."""
+
+    def __init__(
+        self, path: str, meta: dict[str, Any], arrays: dict[str, memoryview], checksums: dict[str, int]
+    ) -> None:
+        self.path = path
+        self.meta = meta
+        self.array_names = arrays.keys()
+        self._arrays = arrays
+        self._checksums = checksums
+
+    def array(self, name: str) -> memoryview:
+        if hash64(self._arrays[name].cast("B")) != self._checksums[name]:
+            raise DamagedFile(self.path, "damaged: its checksum does not match")
+        return self._arrays[name]
+
+
+# Importing `json` would add a third to a training job, so the next two functions call its compiled core.
+class _Decoding:
+    strict = True
+    object_hook = object_pairs_hook = None
+    parse_float = parse_constant = float
+    parse_int = int
+
+
+def from_json(text: str) -> Any:
+    """Raises ValueError if the text is not JSON."""
+    try:
+        return _json.make_scanner(_Decoding)(text, 0)[0]  # type: ignore[arg-type]
+    except (StopIteration, SystemError, RecursionError):
+        raise ValueError("not JSON") from None
+
+
+def to_json(value: object, convert: Callable[[Any], Any] = float, sort_keys: bool = True) -> str:
+    """`convert` is called with each value that JSON has no form for."""
+    encoder = _json.make_encoder(None, convert, _json.encode_basestring_ascii, None, ":", ",", sort_keys, False, True)
+    return "".join(encoder(value, 0))
+
+
+def write(file: BinaryIO, meta_json: str, arrays: dict[str, memoryview]) -> None:
+    # The widest items come first, which keeps every array aligned without gaps.
+    names = sorted(arrays, key=lambda name: (-arrays[name].itemsize, name))
+    checksums = {name: hash64(arrays[name].cast("B")) for name in names}
+    described = {"version": str(FORMAT_VERSION), "meta": meta_json, "arrays": to_json(checksums)}
+    entries: dict[str, Any] = {"__metadata__": {"checksum": "0" * _CHECKSUM_DIGITS, **described}}
+    offset = 0
+    for name in names:
+        array = arrays[name]
+        span = [offset, offset + array.nbytes]
+        entries[name] = {"dtype": _DTYPES[array.format], "shape": [len(array)], "data_offsets": span}
+        offset += array.nbytes
+    header = to_json(entries, sort_keys=False).encode()
+    padding = b" " * (-(_SIZE_BYTES + len(header)) % _DATA_ALIGNMENT)
+    checked = header[_CHECKED_FROM:] + padding
+    size = (_CHECKED_FROM + len(checked)).to_bytes(_SIZE_BYTES, "little")
+    file.write(size + _OPENING + _checksum(checked) + checked)
+    for name in names:
+        file.write(arrays[name])
+
+
+def read(file: BinaryIO, path: str) -> Bundle:
+    """The next bundle in a file that holds several, copied to memory."""
+    header = _Header(file, path)
+    return header.bundle(memoryview(file.read(header.data_size)))
+
+
+def load(path: str) -> Bundle:
+    """The only bundle in a file, or in the standard input for `-`. A large file is mapped, not read."""
+    with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
+        header = _Header(file, path)
+        if os.fstat(file.fileno()).st_size < _MAP_FROM_BYTES:
+            return header.bundle(memoryview(file.read()))
+        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return header.bundle(memoryview(mapping)[file.tell() :])
+
+
+def _checksum(content: bytes) -> bytes:
+    return b"%016x" % hash64(content)
+
+
+class _Header:
+    def __init__(self, file: BinaryIO, path: str) -> None:
+        self.path = path
+        start = file.read(_SIZE_BYTES + _CHECKED_FROM)
+        size = int.from_bytes(start[:_SIZE_BYTES], "little")
+        if not start[_SIZE_BYTES:].startswith(_OPENING) or not _CHECKED_FROM < size < _LARGEST_HEADER:
+            raise DamagedFile(path, "damaged, or not a file that perceptron wrote")
+        checked = file.read(size - _CHECKED_FROM)
+        if start[-_CHECKSUM_DIGITS:] != _checksum(checked):
+            raise DamagedFile(path, "damaged or cut short")
+        try:
+            self.entries = from_json((start[_SIZE_BYTES:] + checked).decode())
+            self.described = self.entries.pop("__metadata__")
+            version = int(self.described["version"])
+        except _MALFORMED:
+            raise self._malformed() from None
+        if version > FORMAT_VERSION:
+            raise UserError(
+                f"{path}: has format version {version}, from a later release; upgrade perceptron to read it"
+            )
+        try:
+            self.data_size = max((int(entry["data_offsets"][1]) for entry in self.entries.values()), default=0)
+        except _MALFORMED:
+            raise self._malformed() from None
+        if size % 8:  # the arrays would not be aligned
+            raise self._malformed()
+
+    def bundle(self, data: memoryview) -> Bundle:
+        if len(data) != self.data_size:
+            raise DamagedFile(self.path, "damaged or cut short")
+        try:
+            arrays = {name: _array(entry, data) for name, entry in self.entries.items()}
+            listed = from_json(self.described["arrays"])
+            checksums = {name: listed[name] for name in arrays}
+            return Bundle(self.path, {**from_json(self.described["meta"])}, arrays, checksums)
+        except _MALFORMED:
+            raise self._malformed() from None
+
+    def _malformed(self) -> DamagedFile:
+        return DamagedFile(self.path, "damaged: its header does not describe its contents")
+
+
+def _array(entry: dict[str, Any], data: memoryview) -> memoryview:
+    start, end = entry["data_offsets"]
+    array: memoryview = data[start:end].cast(_TYPECODES[entry["dtype"]])  # type: ignore[call-overload]
+    if not 0 <= start <= end or start % array.itemsize or entry["shape"] != [len(array)]:
+        raise ValueError("the array is out of place")
+    return array

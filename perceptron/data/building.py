@@ -1,0 +1,33 @@
+"""The first and last steps of making a shard, whatever its examples come from."""
+
+from __future__ import annotations
+
+from perceptron.core.kernels.buffers import array_of
+from perceptron.core.records import replace
+from perceptron.data.kernels.builder import Builder
+from perceptron.data.kernels.summary import summarise
+from perceptron.data.keys import key_of
+from perceptron.data.labels import shortest_form
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from perceptron.data.shard import Shard
+    from perceptron.data.specs import InputSpec
+
+
+def new_builder(spec: InputSpec, training: bool) -> Builder:
+    return Builder(training, spec.has_sequences, spec.supervised, renames_bias=training or bool(spec.renames_bias))
+
+
+def finished_shard(builder: Builder) -> Shard:
+    shard = builder.finish()
+    if shard.bounds is None:
+        shard = replace(shard, label_names=[shortest_form(label) for label in shard.label_names])
+    return with_summary(shard) if builder.training else shard
+
+
+def with_summary(shard: Shard) -> Shard:
+    """The shard with the digest and the total weights that its examples have now."""
+    label_keys = array_of("Q", [key_of(label) for label in shard.label_names])
+    digest, label_weights, total_weight = summarise(shard, label_keys)
+    return replace(shard, digest=digest, label_weights=label_weights, total_weight=total_weight)

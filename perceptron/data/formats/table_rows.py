@@ -1,0 +1,72 @@
+"""Rows of a table, wherever their cells are held: in CSV text, or in the columns of a data frame."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+
+from perceptron.core.errors import BadRecord, UserError
+from perceptron.core.kernels.buffers import array_of
+from perceptron.core.records import U32
+from perceptron.data.formats.blocks import NOT_TEXT, UNDECODABLE, Block
+from perceptron.data.formats.dialects import TableDialect
+from perceptron.data.formats.header import Header
+from perceptron.data.kernels.cells import Cells, CsvCells, Undecodable
+
+
+class TableRows(ABC):
+    def __init__(self, name: str, header: list[str], count: int) -> None:
+        self.name = name  # of their file, for messages
+        self.header = header
+        self.count = count
+
+    @abstractmethod
+    def line_of(self, row: int) -> int:
+        """Where one of these rows stood in its file."""
+
+    @abstractmethod
+    def _cells_at(self, places: U32) -> Cells:
+        """For the columns at these places in the header."""
+
+    @abstractmethod
+    def _error_at(self, position: int, cause: str) -> UserError:
+        """For a position that those cells reported."""
+
+    @contextmanager
+    def cells(self, columns: list[str]) -> Iterator[Cells]:
+        """The cells of these columns. A fault that a kernel finds in them is given its file and line."""
+        try:
+            yield self._cells_at(_places(tuple(columns), tuple(self.header), self.name))
+        except BadRecord as bad:
+            raise self._error_at(bad.offset, UNDECODABLE if isinstance(bad, Undecodable) else str(bad)) from None
+
+
+@lru_cache(maxsize=4)  # finding them again for each block would be most of a wide table's time
+def _places(columns: tuple[str, ...], names: tuple[str, ...], file: str) -> U32:
+    header = Header(list(names), file)
+    return array_of("I", [header.place_of(column) for column in columns])
+
+
+class CsvRows(TableRows):
+    def __init__(self, block: Block[TableDialect]) -> None:
+        super().__init__(block.name, block.dialect.names, block.record_count)
+        self.block = block
+
+    def line_of(self, row: int) -> int:
+        return self.block.first_line + self.block.lines[row]
+
+    def _cells_at(self, places: U32) -> Cells:
+        block, dialect = self.block, self.block.dialect
+        refuse_nul_bytes(block)
+        return CsvCells(
+            block.text, block.starts, block.ends, places, len(self.header), dialect.delimiter, dialect.point
+        )
+
+    def _error_at(self, position: int, cause: str) -> UserError:
+        return self.block.error(position, cause)
+
+
+def refuse_nul_bytes(block: Block[TableDialect]) -> None:
+    position = bytes(block.text).find(0)
+    if position >= 0:
+        raise block.error(position, NOT_TEXT)

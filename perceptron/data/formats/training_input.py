@@ -1,0 +1,58 @@
+"""The spec for training on some files, and reading them as one shard."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from perceptron.core.errors import UserError
+from perceptron.data.formats import Description, Needs, reader_class, reader_for, reader_name
+from perceptron.data.formats.detect import FORMAT_BY_SUFFIX, detect_format
+from perceptron.data.formats.reader import Surveyor
+from perceptron.data.formats.sources import BLOCK_BYTES, Source
+from perceptron.data.shard import Shard
+from perceptron.data.specs import InputSpec
+
+
+def training_spec(
+    sources: list[Source], description: Description, needs: Needs, inherited: InputSpec | None = None
+) -> InputSpec:
+    """`inherited` is the spec of the model to continue from."""
+    source = next((source for source in sources if not source.is_empty()), None)
+    if source is None:
+        if inherited:
+            return inherited
+        raise UserError(f"{sources[0].name}: is empty; there is nothing to train on")
+    format = description.format or (inherited.format if inherited else _likely_format(source, description))
+    reader_type = reader_class(reader_name(format))
+    for option in description.given_options():
+        if option not in reader_type.options:
+            raise UserError(f"{option.name.upper()} ({option.flag}) does not apply to {format} input; is FORMAT right?")
+    if not inherited:
+        return reader_type.new_spec(source, description, needs)
+    if reader_name(format) != inherited.format:
+        raise UserError(f"the model to continue from reads {inherited.format}, not {format}")
+    return reader_for(inherited).continued_spec(source, description)
+
+
+def _likely_format(source: Source, description: Description) -> str:
+    has_table_options = description.formula is not None or description.columns is not None
+    if has_table_options and not source.binary_format and source.suffix not in FORMAT_BY_SUFFIX:
+        return "csv"
+    return detect_format(source)
+
+
+def read_as_one_shard(spec: InputSpec, sources: list[Source]) -> tuple[InputSpec, Shard]:
+    """The spec as its survey completes it, and the shard."""
+    reader = reader_for(spec)
+    dialects = [reader.dialect(source, need_labels=True) for source in sources]
+
+    def read() -> Iterator[Any]:
+        for source, dialect in zip(sources, dialects, strict=True):
+            yield from reader.blocks(source, dialect, BLOCK_BYTES)
+
+    if not spec.needs_survey:
+        return spec, reader.prepare(read())
+    assert isinstance(reader, Surveyor)
+    # A pipe can be read only once, so its blocks are kept for the second pass.
+    kept = list(read()) if any(source.is_stream for source in sources) else None
+    spec = reader.completed_spec([reader.survey(read() if kept is None else kept)])
+    return spec, reader_for(spec).prepare(read() if kept is None else kept)

@@ -1,0 +1,65 @@
+"""What the schema needs to know of a shard's examples, so that it need not read them."""
+
+from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from perceptron.core.kernels.buffers cimport NONE
+from perceptron.core.kernels.hashing cimport xxh64
+from perceptron.data.kernels.examples cimport Examples
+
+from perceptron.core.kernels.buffers import zeros
+
+
+cdef inline uint64_t hash_with_value(uint64_t key, float value) noexcept nogil:
+    """A key is a hash already, and an odd factor loses none of its bits."""
+    cdef uint32_t bits
+    memcpy(&bits, &value, 4)
+    return key * (2 * <uint64_t>bits + 1)
+
+
+cdef inline uint64_t hash_of_features(Examples examples, const uint64_t* key_by_id, size_t example) noexcept nogil:
+    """It is a sum, so the order of the example's features does not matter."""
+    cdef uint64_t total = 0
+    cdef size_t entry
+    if examples.values:
+        for entry in range(examples.offsets[example], examples.offsets[example + 1]):
+            total += hash_with_value(key_by_id[examples.features[entry]], examples.values[entry])
+    else:
+        for entry in range(examples.offsets[example], examples.offsets[example + 1]):
+            total += key_by_id[examples.features[entry]]
+        total = hash_with_value(total, 1)
+    if examples.pair_offsets:
+        for entry in range(examples.pair_offsets[example], examples.pair_offsets[example + 1]):
+            total += key_by_id[examples.pairs[entry]]
+    return total
+
+
+def summarise(shard, const uint64_t[::1] label_keys):
+    """Returns the shard's (digest, label_weights, total_weight). `label_keys` has the hash of each label's name."""
+    cdef Examples examples = Examples(shard)
+    cdef uint64_t[::1] key_by_id = zeros("Q", examples.feature_count)
+    cdef double[::1] label_weights = zeros("d", len(label_keys))
+    cdef double total_weight = 0
+    cdef uint64_t digest = 0, record_hash, example_hash, label_key
+    cdef size_t i, record, example, first, end
+    cdef uint32_t label
+    cdef float weight
+    with nogil:
+        for i in range(examples.feature_count):
+            key_by_id[examples.ids[i]] = examples.keys[i]
+        for record in range(examples.record_count):
+            first = examples.bounds[record] if examples.bounds else record
+            end = examples.bounds[record + 1] if examples.bounds else record + 1
+            record_hash = 0
+            for example in range(first, end):
+                label = examples.labels[example]
+                weight = examples.weight(example)
+                total_weight += weight
+                label_key = 1
+                if label != NONE:
+                    label_weights[label] += weight
+                    label_key = ~label_keys[label]  # unlike the key of a feature that is spelled the same
+                example_hash = hash_of_features(examples, &key_by_id[0], example) + hash_with_value(label_key, weight)
+                record_hash = xxh64(<const char*>&example_hash, 8, record_hash)  # the order of tokens does matter
+            digest += record_hash
+    return digest, [label_weights[i] for i in range(len(label_keys))], total_weight

@@ -1,0 +1,29 @@
+"""A feature is known by its key, the 64-bit hash of its name. Two names are ours, and need care."""
+
+from __future__ import annotations
+
+from perceptron.core.kernels.buffers import array_of
+from perceptron.core.kernels.hashing import hash64
+from perceptron.core.kernels.sorted_keys import MISSING, find_keys
+from perceptron.core.records import U64
+
+# The constant that linear models add to every row. A feature of the input that has this name is renamed.
+BIAS_NAME = "(bias)"
+RENAMED_BIAS = "(bias) of the input"
+# The table of transitions. Its weights are for pairs of labels, so a feature of the input can share its key.
+TRANSITIONS_NAME = "B"
+
+
+def key_of(name: str) -> int:
+    return hash64(name.encode())
+
+
+def name_in_training(name: str) -> str:
+    """The name that a feature of the input gets."""
+    return RENAMED_BIAS if name == BIAS_NAME else name
+
+
+def position_of(name: str, keys: U64) -> int | None:
+    """Where the feature is among ascending keys, if it is there."""
+    (position,) = find_keys(keys, array_of("Q", [key_of(name)]))
+    return None if position == MISSING else position

@@ -1,0 +1,78 @@
+"""A shard: some of the data, parsed into arrays.
+
+An example is what gets one label: a row, or a token of a sentence. A shard stands alone, so shards can be prepared on
+different hosts. It gives its features ids of its own, in order of first sight, and does the same for its labels.
+"""
+
+from __future__ import annotations
+
+from perceptron.core.kernels.buffers import array_of
+from perceptron.core.records import F32, F64, U8, U32, U64, ArrayGroup, Record
+from perceptron.data.keys import key_of
+
+
+class NamedFeatures(Record):
+    """Features in order of key. Shards and models both list theirs this way."""
+
+    keys: U64  # [features], ascending
+    names: U8  # their UTF-8 names, joined
+    name_ends: U64  # [features]: where each name ends
+
+
+def named_features(names: list[str]) -> NamedFeatures:
+    """Of distinct names, in any order."""
+    in_order = sorted(names, key=key_of)
+    joined, ends = bytearray(), []
+    for name in in_order:
+        joined += name.encode()
+        ends.append(len(joined))
+    keys = array_of("Q", [key_of(name) for name in in_order])
+    return NamedFeatures(keys=keys, names=memoryview(joined), name_ends=array_of("Q", ends))
+
+
+class ShardIndex(ArrayGroup):
+    """Where a shard's features and labels are in a schema or a model. MISSING marks those that are not there."""
+
+    rows: U32  # [features], in order of key: the feature's position in the model's keys, which is its row of weights
+    label_map: U32  # [labels]: the label's position in the model's labels
+
+
+class Shard(NamedFeatures):
+    example_count: int
+    unlabelled: int  # how many rows were left out for having no label
+    label_names: list[str]  # [labels]
+    label_counts: list[int]  # [labels]: how many examples have each
+
+    # For each of `keys`.
+    ids: U32  # [features]
+    counts: F32  # [features]: how often the examples have it
+
+    # A sparse matrix by rows: example i has the entries from offsets[i] up to offsets[i + 1].
+    offsets: U32  # [examples + 1]
+    features: U32  # [entries], as ids
+    values: F32 | None = None  # [entries]; None when all are 1
+    # The same for the features of `B` templates, which have a weight for each pair of labels.
+    pair_offsets: U32 | None = None  # [examples + 1]
+    pairs: U32 | None = None  # [pair entries], as ids
+    # A shard of an array has this matrix, and leaves the sparse one empty. A column's key is its number.
+    dense: F32 | F64 | None = None  # [examples, features]
+
+    labels: U32  # [examples], as positions in `label_names`; MISSING for an example with no label
+    weights: F32 | F64 | None = None  # [examples]; None when all are 1. Only a dense shard may have doubles
+    bounds: U32 | None = None  # [sentences + 1]: the first example of each sentence, and the end. None for rows
+
+    # Only in a shard for training.
+    label_weights: list[float] = []  # [labels]: the sum of the weights of the examples that have each
+    total_weight: float = 0.0
+    digest: int = 0  # a hash of its records. The digests of shards add up to that of all their records, in any order
+
+    # Only in a shard for prediction, which has no names.
+    spans: U32 | None = None  # [examples, 3]: the start and end of the text that a prediction replaces, and a separator
+
+    # Learners and models get a shard with this filled in.
+    index: ShardIndex | None = None
+
+    @property
+    def record_count(self) -> int:
+        """How many sentences or rows it has."""
+        return self.example_count if self.bounds is None else len(self.bounds) - 1

@@ -1,0 +1,221 @@
+"""A spec says how to make features of the input. A model keeps its spec, so that prediction reads as training did.
+
+Each spec has a reader in `formats/`. The `check` methods are for specs from a model file, and raise ValueError for
+anything with which a kernel could go out of bounds.
+"""
+
+from __future__ import annotations
+
+from perceptron.core.errors import require
+from perceptron.core.records import Record
+from perceptron.data.features import templates
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+MOST_CONLL_COLUMNS = 1000
+MOST_ARRAY_CELLS = 10_000_000  # their means must fit a file's header
+# Of a value or a weight in the input: squares and their sums must stay finite in single precision.
+LARGEST_VALUE = 1e15
+# The columns of CoNLL-U that can be learned, with their positions from 0.
+CONLLU_LABELS = {"lemma": 2, "upos": 3, "xpos": 4, "feats": 5, "head": 6, "deprel": 7, "deps": 8, "misc": 9}
+COMPARISONS = (">", ">=", "<", "<=", "==", "!=")
+
+# How a learner wants a table's numbers.
+STANDARDISED = "standardised"  # with a mean of 0 and a deviation of 1
+CENTRED = "centred"  # with a mean of 0
+PRECISE = "precise"  # moved towards 0 without crossing it, so that single precision loses the least
+
+
+class InputSpec(Record):
+    """The formats that list their own features, such as libsvm, need no more than this."""
+
+    format: str  # the name of its reader
+    supervised: bool  # whether labels are read
+    renames_bias: bool | None = None  # true once the training data has had a feature named `(bias)`; see keys.py
+
+    @classmethod
+    def class_for(cls, stored: Mapping[str, Any]) -> type[InputSpec]:
+        name = stored.get("format")
+        require(isinstance(name, str) and name in _BY_FORMAT, "its input format is not one that this release knows")
+        return _BY_FORMAT[str(name)]
+
+    @property
+    def has_sequences(self) -> bool:
+        return False
+
+    @property
+    def has_transitions(self) -> bool:
+        return False
+
+    @property
+    def needs_survey(self) -> bool:
+        """Whether it still lacks something that only a pass over all the data can tell."""
+        return False
+
+    def check(self) -> None:
+        require(not self.needs_survey, "its description of the input is not complete")
+
+
+class CrfsuiteSpec(InputSpec):
+    @property
+    def has_sequences(self) -> bool:
+        return True
+
+    @property
+    def has_transitions(self) -> bool:
+        return True
+
+
+class TemplateSpec(InputSpec):
+    """For the formats that have a token a line, in columns of which templates make features."""
+
+    template: list[str]  # the lines of the template file, without comments
+
+    @property
+    def has_sequences(self) -> bool:
+        return True
+
+    @property
+    def has_transitions(self) -> bool:
+        return templates.TRANSITIONS in self.template
+
+    @property
+    def template_columns(self) -> int:
+        """How many columns the templates can see."""
+        return 1
+
+    def parsed_templates(self) -> list[templates.Template]:
+        """Those that make features of a token."""
+        return [templates.parse(line) for line in self.template if line != templates.TRANSITIONS]
+
+    def check(self) -> None:
+        require(all(map(is_text, self.template)), "a template is not text")
+        checked = templates.checked(self.template, self.template_columns, "template")
+        require(checked == self.template, "a template is blank, repeated or a comment")
+
+
+class ConllSpec(TemplateSpec):
+    columns: int  # how many come before the label
+
+    @property
+    def template_columns(self) -> int:
+        return self.columns
+
+    def check(self) -> None:
+        require(0 < self.columns < 2**31, "its number of columns is out of range")
+        super().check()
+
+
+class ConlluSpec(TemplateSpec):
+    """Templates see the word alone, so that no other gold column can leak into the features."""
+
+    label: str  # one of CONLLU_LABELS
+
+    def check(self) -> None:
+        require(self.label in CONLLU_LABELS, "its label is not a column of CoNLL-U")
+        super().check()
+
+
+class TableSpec(InputSpec):
+    # As the user gave them.
+    formula: str | None
+    given_names: list[str] | None  # for a file with no header
+    weight: str | None  # the column of row weights
+
+    # What the formula comes to.
+    label: str | None
+    comparison: tuple[str, float | str] | None  # such as (">", 60.0), for a label that is true or false
+    columns: list[str]  # those that features use
+    terms: list[list[int]]  # each makes one feature of a row, by crossing the `columns` at these positions
+    categories: list[str]  # the columns that are categories even if they hold numbers
+    numbers: str  # STANDARDISED, CENTRED or PRECISE
+
+    # What the survey finds. A number x becomes (x - offset) / scale.
+    scaling: list[tuple[float, float] | None] | None = None  # [columns]: (offset, scale), or None for a category
+    dates: dict[str, str] | None = None  # for each column of dates, their style, such as '9999-99-99'
+
+    @property
+    def needs_survey(self) -> bool:
+        return self.scaling is None
+
+    def column_scaling(self) -> dict[str, tuple[float, float] | None]:
+        """`scaling` by the column's name."""
+        assert self.scaling is not None
+        return dict(zip(self.columns, self.scaling, strict=True))
+
+    def crosses(self) -> list[list[str]]:
+        """The columns of each term that has several."""
+        return [[self.columns[position] for position in term] for term in self.terms if len(term) > 1]
+
+    def check(self) -> None:
+        super().check()
+        scaling = self.scaling or []
+        require(0 < len(self.columns) == len(set(self.columns)), "its columns are missing or repeated")
+        require(all(map(is_text, self.columns)), "the name of a column is not text")
+        require(len(scaling) == len(self.columns), "its columns and their scales differ in number")
+        for offset, scale in filter(None, scaling):
+            require(abs(offset) < float("inf") and 0 < scale < float("inf"), "the scale of a column is out of range")
+        require(self.terms and all(self.terms), "its formula has no terms, or an empty one")
+        positions = [position for term in self.terms for position in term]
+        require(min(positions) >= 0 and max(positions) < len(self.columns), "a term has a column that it lacks")
+        require(self.label is not None or not self.supervised, "its formula has no label")
+        require((self.dates or {}).keys() <= set(self.columns), "a column of dates is not among its columns")
+        if self.comparison:
+            operator, value = self.comparison
+            require(operator in COMPARISONS and is_text(str(value)), "the comparison in its label is not known")
+
+
+class ArraySpec(InputSpec):
+    """The first dimension of an array counts rows. The cells of a row, flattened, are the columns."""
+
+    variable: str | None  # of a netCDF file
+    shape: list[int]  # of one row
+
+    # What the survey finds.
+    double: bool | None = None  # whether the values need double precision
+    # [cells]: the mean, which stands in for a missing value. A cell that is always missing has None, and is no column.
+    means: list[float | None] | None = None
+
+    @property
+    def needs_survey(self) -> bool:
+        return self.means is None or self.double is None
+
+    @property
+    def cell_count(self) -> int:
+        count = 1
+        for size in self.shape:
+            count *= size
+        return count
+
+    @property
+    def column_count(self) -> int:
+        assert self.means is not None
+        return len(self.means) - self.means.count(None)
+
+    def check(self) -> None:
+        super().check()
+        means = self.means or []
+        require(not self.supervised, "an array has no labels")
+        require(self.variable is None or is_text(self.variable), "the name of its variable is not text")
+        require(len(self.shape) < 64 and min(self.shape, default=1) > 0, "the shape of its rows is out of range")
+        require(len(means) == self.cell_count, "its means do not fit the shape of its rows")
+        require(all(abs(mean or 0) <= 2 * LARGEST_VALUE for mean in means), "a mean is out of range")
+
+
+_BY_FORMAT: dict[str, type[InputSpec]] = {
+    "libsvm": InputSpec,
+    "vw": InputSpec,
+    "crfsuite": CrfsuiteSpec,
+    "conll": ConllSpec,
+    "conllu": ConlluSpec,
+    "table": TableSpec,
+    "array": ArraySpec,
+}
+
+
+def is_text(text: str) -> bool:
+    """False for a string that cannot be written as UTF-8, as JSON and file names can hold."""
+    return text.isascii() or not any("\ud800" <= character <= "\udfff" for character in text)

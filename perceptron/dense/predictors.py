@@ -1,0 +1,189 @@
+"""Predicting with cluster centres and principal components.
+
+A model holds its columns in order of key. All that is given out here has them in the order of the input.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from perceptron.core.records import F64
+from perceptron.data.formats.arrays import ArrayReader
+from perceptron.data.keys import name_in_training
+from perceptron.data.labels import in_label_order
+from perceptron.data.shard import Shard
+from perceptron.data.specs import ArraySpec, TableSpec
+from perceptron.dense.flags import FUZZIFIER
+from perceptron.dense.model import Clusters, Components, DenseModel
+from perceptron.dense.tiles import Centres, Rows
+from perceptron.evaluation.metrics import EXPLAINED_VARIANCE, FUZZY_OBJECTIVE, INERTIA, Figure
+from perceptron.learning.predictor import Entry, Labeller, Prediction, Transformer, Unsupervised
+
+
+class DensePredictor(Unsupervised):
+    def __init__(self, model: DenseModel, matrix: F64) -> None:
+        super().__init__(model)
+        self._origin = np.asarray(model.origin)
+        self._matrix = np.asarray(matrix).reshape(-1, len(self._origin))  # [labels, columns]
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        """Each column's name, in the input's order, with its position in the model's keys."""
+        spec = self.model.input
+        if isinstance(spec, ArraySpec):
+            return {name: position for position, name in enumerate(ArrayReader(spec).column_names())}
+        positions = {name: position for position, name in enumerate(self.feature_names(range(len(self._origin))))}
+        table_columns = spec.columns if isinstance(spec, TableSpec) else []
+        ranks = {name: rank for rank, column in enumerate(table_columns) for name in (column, name_in_training(column))}
+
+        def rank_in_table(name: str) -> int:
+            """A level, such as `origin=EWR`, goes by its column, whose name may have an = too."""
+            prefixes = [name[:end] for end, character in enumerate(name) if character == "="]
+            return next((ranks[column] for column in (name, *prefixes) if column in ranks), 0)
+
+        return {name: positions[name] for name in sorted(in_label_order(positions), key=rank_in_table)}
+
+    @property
+    def column_names(self) -> list[str]:
+        return list(self._positions)
+
+    def _in_input_order(self, array: np.ndarray) -> np.ndarray:
+        return array[..., list(self._positions.values())]
+
+    def _tiles(self, shard: Shard) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """For each tile: which rows it has, those rows about the origin, and their squared lengths."""
+        rows = Rows(shard, self.model.keys, self._origin)
+        for span in rows.spans(len(self.labels)):
+            values = rows.centred(span)
+            yield span, values, np.vecdot(values, values)
+
+    def entries(self, top: int | None) -> Iterator[Entry]:
+        """Label by label, in the order of the columns; with `top`, the largest."""
+        return self._entries_of(self._matrix, self.labels, top)
+
+    def _entries_of(self, matrix: np.ndarray, labels: list[str], top: int | None) -> Iterator[Entry]:
+        names, values = self.column_names, self._in_input_order(matrix).ravel()
+        chosen = np.argsort(-np.abs(values), kind="stable")[:top].tolist() if top else range(len(values))
+        for position in chosen:
+            label, column = divmod(position, len(names))
+            yield Entry(names[column], labels[label], values[position])
+
+
+class ClusterPredictor(DensePredictor, Labeller):
+    """A row's label is the number of its nearest centre."""
+
+    name: str
+
+    def __init__(self, model: DenseModel, clusters: Clusters) -> None:
+        super().__init__(model, clusters.centres)
+        self.labels = [str(cluster) for cluster in range(len(self._matrix))]
+        self._centres = Centres(np, self._matrix - self._origin)
+
+    @property
+    def centres(self) -> np.ndarray:
+        """[clusters, columns]."""
+        return self._in_input_order(self._matrix)
+
+    def highlights(self, top: int) -> dict[str, list[Entry]]:
+        largest = self._entries_of(self._matrix - self._origin, [f"cluster {label}" for label in self.labels], top)
+        return {f"Where {self.name} centres lie farthest from the middle": list(largest)}
+
+    @abstractmethod
+    def _scores(self, values: np.ndarray, norms: np.ndarray) -> np.ndarray:
+        """[rows, clusters]."""
+
+    def predict(self, shard: Shard, with_scores: bool) -> Prediction:
+        labels = np.empty(shard.example_count, np.uint32)
+        scores = np.empty((len(labels), len(self.labels))) if with_scores else None
+        for span, values, norms in self._tiles(shard):
+            labels[span] = self._centres.relative_distances(values).argmin(axis=1)
+            if scores is not None:
+                scores[span] = self._scores(values, norms)
+        return Prediction(labels, scores)
+
+
+class KMeansPredictor(ClusterPredictor):
+    """Its scores are the distances to the centres."""
+
+    name = "kmeans"
+
+    def _scores(self, values: np.ndarray, norms: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.maximum(self._centres.relative_distances(values) + norms[:, None], 0))
+
+    def measure(self, shard: Shard) -> np.ndarray:
+        inertia = np.zeros(1)
+        for _, values, norms in self._tiles(shard):
+            inertia += np.maximum(self._centres.relative_distances(values).min(axis=1) + norms, 0).sum()
+        return inertia
+
+    def figure(self, sums: np.ndarray) -> Figure:
+        return INERTIA.of(float(sums[0]))
+
+
+class FuzzyPredictor(ClusterPredictor):
+    """Its scores are memberships."""
+
+    name = "fuzzy"
+
+    def _scores(self, values: np.ndarray, norms: np.ndarray) -> np.ndarray:
+        memberships, _ = self._centres.memberships(values, norms, FUZZIFIER.value_in(self.model.options))
+        return memberships
+
+    def measure(self, shard: Shard) -> np.ndarray:
+        objective = np.zeros(1)
+        for _, values, norms in self._tiles(shard):
+            _, terms = self._centres.memberships(values, norms, FUZZIFIER.value_in(self.model.options))
+            objective += terms.sum()
+        return objective
+
+    def figure(self, sums: np.ndarray) -> Figure:
+        return FUZZY_OBJECTIVE.of(float(sums[0]))
+
+
+class PcaPredictor(DensePredictor, Transformer):
+    """It gives a row's coordinates along the components."""
+
+    def __init__(self, model: DenseModel, pca: Components) -> None:
+        super().__init__(model, pca.components)
+        self.labels = [f"pc{number}" for number in range(1, len(self._matrix) + 1)]
+        self._mean = np.asarray(pca.mean)
+        self.variances = np.array(pca.variances)
+        self.shares_of_variance = self.variances / (pca.total_variance[0] or 1)
+
+    @property
+    def components(self) -> np.ndarray:
+        """[components, columns], of unit length."""
+        return self._in_input_order(self._matrix)
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self._in_input_order(self._mean)
+
+    def _deviations(self, shard: Shard) -> Iterator[tuple[slice, np.ndarray]]:
+        mean_about_origin = self._mean - self._origin
+        return ((span, values - mean_about_origin) for span, values, _ in self._tiles(shard))
+
+    def transform(self, shard: Shard) -> np.ndarray:
+        coordinates = np.empty((shard.example_count, len(self.labels)))
+        for span, deviations in self._deviations(shard):
+            coordinates[span] = deviations @ self._matrix.T
+        return coordinates
+
+    def measure(self, shard: Shard) -> np.ndarray:
+        sums = np.zeros(2)
+        for _, deviations in self._deviations(shard):
+            sums += np.square(deviations @ self._matrix.T).sum(), np.square(deviations).sum()
+        return sums
+
+    def figure(self, sums: np.ndarray) -> Figure:
+        along_components, in_all = sums.tolist()
+        return EXPLAINED_VARIANCE.of(along_components / in_all if in_all else 1.0)
+
+    def highlights(self, top: int) -> dict[str, list[Entry]]:
+        shares = zip(self.labels[:top], self.shares_of_variance[:top].tolist(), strict=True)
+        return {
+            "Share of the variance explained": [Entry(label, "", share) for label, share in shares],
+            "The largest loadings": list(self.entries(top)),
+        }

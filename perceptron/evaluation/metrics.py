@@ -1,0 +1,44 @@
+"""The metrics: what each is called, how it is shown, and in which direction it improves.
+
+A figure carries its metric with it, so a learner can define further ones in its own folder.
+"""
+
+from __future__ import annotations
+
+from perceptron.core.records import Record
+
+
+class Metric(Record):
+    name: str  # its key in `eval-mp --json`
+    title: str
+    higher_is_better: bool
+    # A value is shown as `pattern.format(scale * value)`.
+    pattern: str = "{:.7g}"
+    scale: int = 1
+
+    def of(self, value: float) -> Figure:
+        return Figure(metric=self, value=value)
+
+
+class Figure(Record):
+    metric: Metric
+    value: float
+
+    def is_better_than(self, other: Figure) -> bool:
+        return self.value > other.value if self.metric.higher_is_better else self.value < other.value
+
+    def __str__(self) -> str:
+        return f"{self.metric.title} {self.metric.pattern.format(self.metric.scale * self.value)}"
+
+
+def percentage(name: str, title: str, higher_is_better: bool) -> Metric:
+    return Metric(name=name, title=title, higher_is_better=higher_is_better, pattern="{:.2f}%", scale=100)
+
+
+F1 = Metric(name="f1", title="F1", higher_is_better=True, pattern="{:.2f}", scale=100)
+LOG_LOSS = Metric(name="log_loss", title="log-loss", higher_is_better=False, pattern="{:.4f}")
+AUC = Metric(name="auc", title="AUC", higher_is_better=True, pattern="{:.4f}")
+ACCURACY = percentage("accuracy", "accuracy", higher_is_better=True)
+INERTIA = Metric(name="inertia", title="inertia", higher_is_better=False)
+FUZZY_OBJECTIVE = Metric(name="fuzzy_objective", title="fuzzy objective", higher_is_better=False)
+EXPLAINED_VARIANCE = percentage("explained_variance", "explained variance", higher_is_better=True)

@@ -1,0 +1,52 @@
+"""How well a model did on some data."""
+
+from __future__ import annotations
+
+from perceptron.core.records import Record
+from perceptron.evaluation.metrics import Figure, Metric
+
+
+class Counts(Record):
+    """Of the examples with one label, of the chunks of one kind, or of all chunks."""
+
+    gold: int
+    predicted: int
+    correct: int
+
+    @property
+    def precision(self) -> float:
+        return self.correct / (self.predicted or 1)
+
+    @property
+    def recall(self) -> float:
+        return self.correct / (self.gold or 1)
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.correct / (self.gold + self.predicted or 1)
+
+
+class Confusion(Record):
+    gold: str
+    predicted: str
+    count: int
+
+
+class Scores(Record):
+    example_count: int
+    figures: list[Figure]  # the most telling first
+
+    # The rest is for data with labels.
+    by_label: dict[str, Counts] = {}  # with chunk labels, by the kind of chunk
+    chunks: Counts | None = None  # None unless the labels mark chunks
+    confusions: list[Confusion] = []  # the commonest, in order
+    unseen_labels: list[str] = []  # those of the data that the model lacks
+    unlabelled: int = 0  # how many rows were left out for having no label
+
+    @property
+    def deciding(self) -> Figure:
+        """The figure by which one round or model is better than another."""
+        return self.figures[0]
+
+    def value_of(self, metric: Metric) -> float | None:
+        return next((figure.value for figure in self.figures if figure.metric == metric), None)

@@ -1,0 +1,56 @@
+"""--class-weight: a factor for the weight of each row, by its label."""
+
+from __future__ import annotations
+
+from perceptron.core.errors import UserError, listing
+from perceptron.core.options import optional, real
+from perceptron.data.labels import shortest_form
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from perceptron.data.schema import Schema
+
+_BALANCED = "balanced"
+_HELP = "balanced, or label=weight pairs such as 1=10,-1=1"
+
+
+def _parse_pairs(text: str) -> dict[str, float]:
+    pairs = [entry.rpartition("=") for entry in text.split(",")]
+    if not all(label.strip() for label, _, _ in pairs):
+        raise ValueError(f"expected {_HELP}")
+    return {label.strip(): real(0)(weight) for label, _, weight in pairs}
+
+
+def _checked_text(text: str) -> str:
+    """A model keeps the text, since the weights depend on the labels of the data."""
+    if text != _BALANCED:
+        _parse_pairs(text)
+    return text
+
+
+CLASS_WEIGHT = optional("class_weight", _checked_text, _HELP)
+
+
+def class_weights(text: str | None, schema: Schema) -> list[float]:
+    """A weight for each of the schema's labels."""
+    labels, counts = schema.labels, schema.label_counts
+    if text == _BALANCED:
+        labels_present = sum(map(bool, counts))
+        return [sum(counts) / (labels_present * count) if count else 1.0 for count in counts]
+    given = _parse_pairs(text) if text else {}
+    given = {label if label in labels else shortest_form(label): weight for label, weight in given.items()}
+    unknown = [label for label in given if label not in labels]
+    if unknown and labels:
+        raise UserError(f"--class-weight names {listing(unknown)}, but the labels are {listing(labels)}")
+    return [given.get(label, 1.0) for label in labels]
+
+
+def refuse_weightless_data(text: str | None, schema: Schema) -> None:
+    """Refuses examples that all weigh nothing, whether by their own weights, their labels', or both together."""
+    by_label = zip(class_weights(text, schema), schema.label_weights, strict=True)
+    has_weight = any(factor and weight for factor, weight in by_label) if schema.labels else schema.total_weight > 0
+    if schema.example_count and not has_weight:
+        raise UserError(
+            "every row has a weight of 0; there is nothing to train on. "
+            "Look for zeros in the row weights and in --class-weight"
+        )

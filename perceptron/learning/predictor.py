@@ -1,0 +1,89 @@
+"""What a model does with data. Every predictor is a `Labeller` or a `Transformer`, and may be `Unsupervised` too."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perceptron.core.kernels.names import split_names, take_names
+from perceptron.core.records import Array, replace
+from perceptron.data.formats import reader_for
+from perceptron.data.schema import index_in
+from perceptron.data.shard import Shard
+from perceptron.evaluation.metrics import Figure
+from perceptron.learning.model import Model
+
+# With more labels than this, blocks get smaller, since each example has a score for every label.
+_FEW_LABELS = 32
+
+
+class Prediction(NamedTuple):
+    labels: NDArray[np.uint32]  # [examples], as positions in the predictor's labels
+    scores: NDArray[np.floating] | None  # [examples, labels]
+
+
+class Entry(NamedTuple):
+    """Something that a model has learned, as a line of `dump-mp`."""
+
+    feature: str
+    label: str
+    value: float
+
+
+class Predictor(ABC):
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.reader = reader_for(model.input)
+        self.labels = model.labels  # what it has a score for; a subclass may put clusters or components here
+
+    @abstractmethod
+    def entries(self, top: int | None) -> Iterator[Entry]:
+        """All that the model has learned, or the `top` largest."""
+
+    def highlights(self, top: int) -> dict[str, list[Entry]]:
+        """Short lists for the report, by title."""
+        return {"The largest weights": list(self.entries(top))}
+
+    def block_size(self, usual: int) -> int:
+        """How much input to score at once, in whatever unit `usual` has."""
+        return usual // max(1, len(self.model.labels) // _FEW_LABELS)
+
+    def indexed(self, shard: Shard) -> Shard:
+        return replace(shard, index=index_in(self.model, shard))
+
+    def feature_names(self, rows: Array) -> list[str]:
+        """Of the features at these positions in the model's keys."""
+        return split_names(*take_names(self.model.names, self.model.name_ends, np.ascontiguousarray(rows, np.uint32)))
+
+
+class Labeller(Predictor):
+    """It gives each example a label: a class, a tag or a cluster."""
+
+    @abstractmethod
+    def predict(self, shard: Shard, with_scores: bool) -> Prediction:
+        """Without `with_scores`, it may leave them out."""
+
+
+class ProbabilisticLabeller(Labeller):
+    """Its scores are probabilities, so it has a log-loss."""
+
+
+class Transformer(Predictor):
+    """It gives each example numbers, and no label."""
+
+    @abstractmethod
+    def transform(self, shard: Shard) -> NDArray[np.float64]:
+        """[examples, labels]."""
+
+
+class Unsupervised(Predictor):
+    """It is scored without gold labels, by how well it fits the rows."""
+
+    @abstractmethod
+    def measure(self, shard: Shard) -> NDArray[np.float64]:
+        """Some sums over the shard's rows. Those of several shards are added up, and given to `figure`."""
+
+    @abstractmethod
+    def figure(self, sums: NDArray[np.float64]) -> Figure: ...

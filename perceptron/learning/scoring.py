@@ -1,0 +1,111 @@
+"""Running a model over files, a block at a time, and scoring what it says."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from perceptron.core.errors import UserError, listing
+from perceptron.core.kernels.sorted_keys import MISSING
+from perceptron.core.records import replace
+from perceptron.core.threads import map_in_order
+from perceptron.data.formats.sources import BLOCK_BYTES, Source
+from perceptron.data.keys import position_of
+from perceptron.data.shard import Shard
+from perceptron.evaluation.scorer import Scorer
+from perceptron.evaluation.scores import Scores
+from perceptron.learning.model import Model
+from perceptron.learning.predictor import Labeller, Prediction, Predictor, ProbabilisticLabeller, Unsupervised
+
+
+def blocks_to_predict(predictor: Predictor, source: Source, with_scores: bool, need_labels: bool) -> Iterator[Any]:
+    reader = predictor.reader
+    holds_all_scores = with_scores or not reader.spec.has_sequences  # tagging holds those of one sentence
+    block_bytes = predictor.block_size(BLOCK_BYTES) if holds_all_scores else BLOCK_BYTES
+    return reader.blocks(source, reader.dialect(source, need_labels), block_bytes)
+
+
+def shard_to_predict(predictor: Predictor, block: Any) -> Shard:
+    shard = predictor.reader.prepare([block], training=False)
+    if predictor.model.input.format == "crfsuite":
+        _check_label_column(predictor.model, shard.label_names, block.name)
+    return shard
+
+
+def _check_label_column(model: Model, first_column: list[str], file: str) -> None:
+    """Where the label comes first, a file that lacks it would lose each token's first attribute unnoticed."""
+    has_no_labels = set(model.labels).isdisjoint(first_column)
+    if has_no_labels and any(position_of(cell, model.keys) is not None for cell in first_column):
+        raise UserError(
+            f"{file}: its first column ({listing(first_column, 3)}) has attributes, not labels; "
+            "where a token has no label, start its line with a tab"
+        )
+
+
+def evaluate(model: Model, sources: list[Source]) -> Scores:
+    """The scores of all the model's parts."""
+    predictors = [part.predictor() for part in model.parts().values()]
+    with_scores = isinstance(predictors[0], ProbabilisticLabeller)
+    blocks = (
+        block
+        for source in sources
+        for block in blocks_to_predict(predictors[0], source, with_scores, need_labels=model.input.supervised)
+    )
+    return evaluate_blocks(predictors, blocks, sources[0].name)
+
+
+def evaluate_blocks(predictors: list[Predictor], blocks: Iterable[Any], name: str) -> Scores:
+    """`predictors` are those of one model's parts. `name` is what messages call the data."""
+    unsupervised = [predictor for predictor in predictors if isinstance(predictor, Unsupervised)]
+    if unsupervised:
+        return _measure_fit(unsupervised, blocks, name)
+    (labeller,) = predictors
+    assert isinstance(labeller, Labeller)
+    return _score_labels(labeller, blocks, name)
+
+
+def _score_labels(labeller: Labeller, blocks: Iterable[Any], name: str) -> Scores:
+    has_probabilities = isinstance(labeller, ProbabilisticLabeller)
+
+    def predict(block: Any) -> tuple[Shard, Prediction]:
+        shard = shard_to_predict(labeller, block)
+        return shard, labeller.predict(shard, with_scores=has_probabilities)
+
+    scorer, unlabelled, known = Scorer(), 0, set(labeller.labels)
+    for shard, prediction in map_in_order(predict, blocks):
+        # The model's labels keep their positions, and those that it lacks come after them.
+        names = labeller.labels + sorted(set(shard.label_names) - known)
+        position_by_name = {label: position for position, label in enumerate(names)}
+        positions = np.array([position_by_name[label] for label in shard.label_names], int)
+        labelled = np.asarray(shard.labels) != MISSING
+        unlabelled += int((~labelled).sum())
+        gold = positions[np.asarray(shard.labels)[labelled]]
+        labelled_before = np.cumsum(np.append(0, labelled))
+        bounds = None if shard.bounds is None else labelled_before[np.asarray(shard.bounds)]
+        scorer.add(names, gold, prediction.labels[labelled], bounds)
+        if has_probabilities and prediction.scores is not None:
+            scorer.add_probabilities(gold, prediction.scores[labelled])
+
+    seen = sorted(scorer.labels.gold)
+    if not seen:
+        raise UserError(f"{name}: has no labelled examples to score")
+    if known.isdisjoint(seen):
+        raise UserError(f"{name}: its labels ({listing(seen)}) are not the model's ({listing(labeller.labels)})")
+    unseen = [label for label in seen if label not in known]
+    return replace(scorer.result(), unseen_labels=unseen, unlabelled=unlabelled)
+
+
+def _measure_fit(predictors: list[Unsupervised], blocks: Iterable[Any], name: str) -> Scores:
+    def measure(block: Any) -> tuple[int, list[np.ndarray]]:
+        shard = shard_to_predict(predictors[0], block)
+        return shard.example_count, [predictor.measure(shard) for predictor in predictors]
+
+    measured = list(map_in_order(measure, blocks))
+    example_count = sum(count for count, _ in measured)
+    if not example_count:
+        raise UserError(f"{name}: has no examples to score")
+    figures = [
+        predictor.figure(np.sum([sums[part] for _, sums in measured], axis=0))
+        for part, predictor in enumerate(predictors)
+    ]
+    return Scores(example_count=example_count, figures=figures)

@@ -1,0 +1,59 @@
+"""Predicting rows with a linear model, and listing its weights."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from perceptron.core.kernels.sorted_keys import MISSING
+from perceptron.data.shard import Shard
+from perceptron.learning.predictor import Entry, Labeller, Prediction, ProbabilisticLabeller
+from perceptron.linear.flags import BIAS
+from perceptron.linear.kernels.table import WeightTable
+from perceptron.linear.model import LinearModel
+from perceptron.linear.weights import Weights
+
+_ENTRIES_AT_ONCE = 1 << 16
+
+
+class LinearPredictor(Labeller):
+    """A row's label is the one with the highest score."""
+
+    def __init__(self, model: LinearModel) -> None:
+        super().__init__(model)
+        self.weights = model.weights
+        self.bias = BIAS.value_in(model.options)
+
+    def predict(self, shard: Shard, with_scores: bool) -> Prediction:
+        scores = self.linear_scores(shard)
+        return Prediction(scores.argmax(axis=1).astype(np.uint32), scores)
+
+    def linear_scores(self, shard: Shard) -> np.ndarray:
+        """[examples, labels]: the sum of each example's values times their weights."""
+        return np.asarray(self.weight_table(shard).label_scores()).reshape(-1, len(self.labels))
+
+    def weight_table(self, shard: Shard) -> WeightTable:
+        return WeightTable(self.indexed(shard), self.weights.cells, self.weights.weight, len(self.labels), self.bias)
+
+    def entries(self, top: int | None) -> Iterator[Entry]:
+        cells, values = np.asarray(self.weights.cells), np.asarray(self.weights.weight)
+        largest_first = np.argsort(-np.abs(values), kind="stable")[: np.count_nonzero(values)][:top]
+        for start in range(0, len(largest_first), _ENTRIES_AT_ONCE):
+            chosen = largest_first[start : start + _ENTRIES_AT_ONCE]
+            addresses = Weights.from_columns(cells[chosen], [values[chosen]]).addresses()
+            names = self.feature_names(addresses.rows)
+            for name, previous, label, value in zip(
+                names, addresses.previous_labels, addresses.labels, values[chosen], strict=True
+            ):
+                shown = (
+                    self.labels[label] if previous == MISSING else f"{self.labels[previous]} -> {self.labels[label]}"
+                )
+                yield Entry(name, shown, value)
+
+
+class LogisticPredictor(LinearPredictor, ProbabilisticLabeller):
+    def predict(self, shard: Shard, with_scores: bool) -> Prediction:
+        labels, scores = super().predict(shard, with_scores)
+        if not with_scores or scores is None:
+            return Prediction(labels, None)
+        odds = np.exp(scores.astype(np.float64) - scores.max(axis=1, keepdims=True))
+        return Prediction(labels, odds / odds.sum(axis=1, keepdims=True))

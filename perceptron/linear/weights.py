@@ -1,0 +1,90 @@
+"""The weights of a linear model, held sparsely.
+
+A weight belongs to a feature and a label or, in a tagger, to a feature and a pair of neighbouring labels. That address
+is called a cell. Only `kernels/layout` knows how a cell is packed into a number, and only this module calls on it.
+"""
+
+from __future__ import annotations
+
+from perceptron.core.errors import require
+from perceptron.core.kernels.buffers import zeros
+from perceptron.core.records import F32, U32, U64, ArrayGroup, Record, replace
+from perceptron.linear.kernels import layout
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Self
+
+    from perceptron.core.records import Array
+
+
+class Addresses(Record):
+    """Cells, unpacked."""
+
+    rows: U32  # [cells]: the feature's position in the model's keys
+    previous_labels: U32  # [cells]: the first label of a pair, or MISSING for the weight of a single label
+    labels: U32  # [cells]
+
+    def cells(self) -> U64:
+        return layout.pack_cells(self.rows, self.previous_labels, self.labels)
+
+
+class Weights(ArrayGroup):
+    """A table with a row for each cell. Its columns are `weight`, and any that a subclass adds to train on with."""
+
+    has_prefix = False
+
+    cells: U64  # [cells], ascending: by feature, then by previous label, then by label
+    weight: F32  # [cells]: what prediction uses
+
+    @classmethod
+    def column_names(cls) -> list[str]:
+        return [name for name in cls._fields if name != "cells"]
+
+    @classmethod
+    def from_columns(cls, cells: Array, columns: list[Array]) -> Self:
+        """The columns are in the order of `column_names`."""
+        named = {name: memoryview(column) for name, column in zip(cls.column_names(), columns, strict=True)}
+        return cls(cells=memoryview(cells), **named)
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls.from_columns(zeros("Q", 0), [zeros("f", 0) for _ in cls.column_names()])
+
+    def columns(self) -> list[F32]:
+        return [getattr(self, name) for name in self.column_names()]
+
+    def trained_column(self) -> F32:
+        """The column that changes only where training has moved a weight."""
+        return self.weight
+
+    def addresses(self) -> Addresses:
+        rows, previous_labels, labels = layout.unpack_cells(self.cells)
+        return Addresses(rows=rows, previous_labels=previous_labels, labels=labels)
+
+    def without_unused_features(self, keys: U64) -> tuple[U64, Self]:
+        """The keys that have a cell, and the same weights for a model with just those keys."""
+        used_keys, cells = layout.drop_unused_rows(keys, self.cells)
+        return used_keys, replace(self, cells=cells)
+
+    def check(self, feature_count: int, label_count: int, allow_pairs: bool) -> None:
+        """Raises ValueError unless every cell belongs to such a model, and has a value in every column."""
+        require(
+            all(len(column) == len(self.cells) for column in self.columns()), "its weights and cells differ in number"
+        )
+        layout.check_cells(self.cells, feature_count, label_count, allow_pairs)
+
+    # The learners of logistic regression hold each column densely, as [features, dense_width(labels)].
+
+    def dense(self, column: F32, feature_count: int, label_count: int) -> F32:
+        return layout.dense_column(self.cells, column, feature_count, label_count)
+
+    @classmethod
+    def from_dense(cls, columns: list[Array], label_count: int) -> Self:
+        """It has the cells in which any column is not 0."""
+        return cls.from_columns(*layout.sparse_columns(columns, label_count))
+
+
+def dense_width(label_count: int) -> int:
+    """How many weights a feature has. Of two labels only the second has any, which is the usual binary form."""
+    return layout.width_for(label_count)

@@ -1,0 +1,22 @@
+"""What an optimiser may ask of the function that it minimises."""
+
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vector = NDArray[np.float64]
+
+
+class Objective(Protocol):
+    def move_to(self, point: Vector) -> tuple[float, Vector]:
+        """The value and the gradient there."""
+
+
+class SecondOrderObjective(Objective, Protocol):
+    """Its Hessian is the one at the point that it was last moved to."""
+
+    def hessian_product(self, vector: Vector) -> Vector: ...
+
+    def preconditioner(self) -> Vector:
+        """The diagonal of a positive diagonal matrix that is somewhat like the Hessian."""

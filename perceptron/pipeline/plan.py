@@ -1,0 +1,78 @@
+"""The plan of a run: all that a job needs to know, so that its command can be just a plan and a target."""
+
+from __future__ import annotations
+
+import os
+
+from perceptron.core.records import Record
+from perceptron.data.formats.dialects import Dialect
+from perceptron.data.specs import InputSpec
+from perceptron.learning.learner import LearnerSettings
+
+
+class InputFile(Record):
+    """One of the user's files, as it was when the run was planned."""
+
+    name: str  # as the user gave it, for messages
+    path: str  # absolute
+    size: int
+    modified: int  # in nanoseconds
+    digest: int  # of its contents
+    dialect: Dialect  # None for a model
+
+    def is_unchanged(self) -> bool:
+        """As far as any host can tell without reading it."""
+        status = os.stat(self.path)
+        return (status.st_size, status.st_mtime_ns) == (self.size, self.modified)
+
+
+class Folders(Record):
+    """Names in WORK. Each ends in a hash of all that decides what it holds, so a file that exists is right."""
+
+    split: str
+    data: str
+    schema: str
+    train: str
+    # These start the names of files in the train folder, which also depend on something that its rounds do not.
+    model: str
+    dev: str | None  # None if no rounds are scored
+    test: str | None
+
+    def all(self) -> list[str]:
+        return [self.split, self.data, self.schema, self.train]
+
+
+class Plan(Record):
+    input_files: list[InputFile]
+    dev_files: list[InputFile]
+    test_files: list[InputFile]
+    init_file: InputFile | None
+    prior_file: InputFile | None
+    encoding: str
+    input: InputSpec  # before any survey
+    needs_survey: bool
+
+    # The input is split into shards numbered from 1. Those that are held out take the place of DEV: they are scored
+    # after each round, and never reach the survey, the schema or a step.
+    shard_count: int
+    held_out_shards: list[int]
+
+    learner: LearnerSettings
+    min_count: int
+    round_limit: int
+    patience: int | None
+    step_count: int  # in a round; 0 for a solver
+    rank_count: int  # 0 unless the learner is a solver
+
+    folders: Folders
+    output: str  # absolute
+    variables: dict[str, str]  # those that the user gave and that matter to the result, by lower-case name
+
+    @property
+    def training_shards(self) -> list[int]:
+        held_out = set(self.held_out_shards)
+        return [shard for shard in range(1, self.shard_count + 1) if shard not in held_out]
+
+    @property
+    def has_solver(self) -> bool:
+        return self.rank_count > 0

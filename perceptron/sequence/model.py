@@ -1,0 +1,55 @@
+"""The model of the averaged perceptron, for sequences or rows."""
+
+from __future__ import annotations
+
+from perceptron.core.errors import require
+from perceptron.core.options import Option, switch
+from perceptron.core.records import F32, replace
+from perceptron.linear.model import LinearModel, Training
+from perceptron.linear.weights import Weights
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Self
+
+    from perceptron.learning.predictor import Predictor
+
+BIO = Option("bio", False, switch, "never predict labels in an order that BIO or BIOES forbids")
+
+
+class PerceptronWeights(Weights):
+    """Training moves `current`. The model predicts with `weight`, which is the average of `current` over the steps."""
+
+    current: F32  # [cells]
+    velocity: F32  # [cells]: how far `current` moved in the last round
+
+    def trained_column(self) -> F32:
+        return self.current  # the average drifts even where training changes nothing
+
+
+class Averaging(Training):
+    """How the average has been built so far."""
+
+    averaged: int  # the sum of the weights that its rounds have in it
+    averaged_from: int = 0  # how many rounds came before it began
+    # A hash of the data and settings that it is over. A mix of models has that of each. The first release has none.
+    problems: list[int] = []
+
+    def check(self) -> None:
+        super().check()
+        require(self.averaged >= 0 and 0 <= self.averaged_from <= self.round, "its average is out of range")
+
+    def mixed_with(self, others: Sequence[Self]) -> Self:
+        return replace(self, problems=sorted({problem for other in others for problem in other.problems}))
+
+
+class PerceptronModel(LinearModel):
+    weights: PerceptronWeights
+    training: Averaging
+
+    def predictor(self) -> Predictor:
+        from perceptron.linear.predictor import LinearPredictor
+        from perceptron.sequence.tagger import Tagger
+
+        return Tagger(self) if self.input.has_sequences else LinearPredictor(self)
