@@ -8,7 +8,6 @@ from perceptron.core.kernels.sorted_keys import (
     MISSING,
     add_rows,
     add_tables,
-    drop_unused_rows,
     find_keys,
     frequent_keys,
     sort_keys,
@@ -82,11 +81,6 @@ def test_adding_tables(width, count):
 def test_frequent_keys_keep_a_count_equal_to_the_least():
     keys, counts = frequent_keys(keys_of([1, 5, 9]), np.array([2, 1, 3], np.float32), 2)
     assert (list(keys), list(counts)) == ([1, 9], [2, 3])
-
-
-def test_dropping_unused_rows_renumbers_the_cells():
-    keys, cells = drop_unused_rows(keys_of([10, 20, 30, 40]), keys_of([1 << 32, 1 << 32 | 5, 3 << 32 | 1 << 16]))
-    assert (list(keys), list(cells)) == ([20, 40], [0, 5, 1 << 32 | 1 << 16])
 
 
 def test_taking_names():

@@ -190,15 +190,3 @@ def frequent_keys(const uint64_t[::1] keys, const float[::1] counts, float least
                 kept_keys.append64(keys[i])
                 kept_counts.append_float(counts[i])
     return kept_keys.view("Q"), kept_counts.view("f")
-
-
-def drop_unused_rows(const uint64_t[::1] keys, const uint64_t[::1] cells):
-    """The keys of the rows that have a cell, and the cells with their rows renumbered to match."""
-    cdef Buffer kept = Buffer(8 * len(keys)), renumbered = Buffer(8 * len(cells))
-    cdef Py_ssize_t i
-    with nogil:
-        for i in range(len(cells)):
-            if i == 0 or cells[i] >> 32 != cells[i - 1] >> 32:
-                kept.append64(keys[cells[i] >> 32])
-            renumbered.append64(<uint64_t>(kept.size // 8 - 1) << 32 | <uint32_t>cells[i])
-    return kept.view("Q"), renumbered.view("Q")
