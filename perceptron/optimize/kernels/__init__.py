@@ -1,0 +1,1 @@
+"""Compiled arithmetic on the vectors of an optimiser."""
