@@ -1,4 +1,4 @@
-"""The epoch, the mix and the decoder, each beside a plain twin. Small dyadic numbers keep every sum exact."""
+"""The epoch, the mix and Viterbi, each beside a plain twin. Small dyadic numbers keep every sum exact."""
 
 import itertools
 import random
@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 from perceptron.core.kernels.sorted_keys import MISSING
-from perceptron.linear.kernels.decoder import INSTRUCTION_SETS, Decoder
+from perceptron.linear.kernels.table import INSTRUCTION_SETS, WeightTable
+from perceptron.sequence.kernels.lattice import best_labels
 from perceptron.sequence.kernels.perceptron import CHANGE_WIDTH, Epoch, mix
+from tests.kernel_shards import as_shard
 
 FEATURES = 12
 BIAS, TRANSITIONS = 0, 1
@@ -62,12 +64,13 @@ class Case:
                 if rng.random() < 0.6:
                     self.model[feature, column] = rng.randint(-8, 8) / 4 if exact else rng.gauss(0, 1)
 
-    def decoder(self, *instructions):
+    def table(self, *instructions):
         cells = {self.row[feature] << 32 | column: weight for (feature, column), weight in self.model.items()}
         cells |= {row << 32: 9 for row in range(40) if row not in self.row.values()}  # of other shards
         keys = sorted(cells)
         weights = np.array([cells[key] for key in keys], np.float32)
-        return Decoder(self.shard, np.array(keys, np.uint64), weights, self.labels, self.bias, *instructions)
+        shard = as_shard(self.shard)
+        return WeightTable(shard, np.array(keys, np.uint64), weights, self.labels, self.bias, *instructions)
 
     def terms(self, example, previous, label):
         """The (feature, column, value) that a token's label, and the step to it, add to the score."""
@@ -121,7 +124,7 @@ def test_an_epoch_equals_its_twin(sequences, margin):
     for seed in range(25):
         case = Case(seed, sequences, longest=3)
         order, class_weights = case.rng.sample(range(8), 8), case.rng.choices([0.5, 1, 2], k=case.labels)
-        epoch = Epoch(case.decoder(), np.array(class_weights, np.float32), case.transitions)
+        epoch = Epoch(case.table(), np.array(class_weights, np.float32), case.transitions)
         cells, changes, wrong = epoch.run(np.array(order, np.uint32), margin)
         expected, expected_wrong = twin_epoch(case, order, class_weights, margin)
         changes = np.reshape(changes, (-1, CHANGE_WIDTH))
@@ -141,23 +144,23 @@ def test_the_mix_equals_its_twin(shards, momentum):
         state = {name: rng.normal(size=old_count).astype(np.float32) for name in ("weight", "current", "velocity")}
         changes = rng.normal(size=(changed_count, CHANGE_WIDTH)).astype(np.float32)
         changes[:, 2] = rng.integers(1, 5, changed_count)
-        mixed = mix(state | {"cells": old}, changed, changes.ravel(), shards, momentum, 0.25)
+        cells, *mixed = mix(old, *state.values(), changed, changes.ravel(), shards, momentum, 0.25)
         was = dict(zip(old.tolist(), zip(*state.values(), strict=True), strict=True))
         moved = dict(zip(changed.tolist(), changes, strict=True))
-        assert list(mixed["cells"]) == sorted(was | moved)
-        for at, cell in enumerate(mixed["cells"]):
+        assert list(cells) == sorted(was | moved)
+        for at, cell in enumerate(cells):
             (average, current, velocity), (final, mean, movers) = was.get(cell, (0, 0, 0)), moved.get(cell, (0, 0, 1))
             divisor = shards or (movers + movers**0.5) / 2
             velocity = momentum * velocity + final / divisor
             expected = 0.75 * average + 0.25 * (current + mean / divisor), current + velocity, velocity
-            assert [mixed[name][at] for name in state] == pytest.approx(expected, abs=1e-5)
+            assert [column[at] for column in mixed] == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize(("labels", "longest", "seeds"), [(1, 3, 2), (2, 6, 10), (3, 4, 10), (17, 2, 2), (33, 2, 1)])
 def test_viterbi_equals_brute_force(labels, longest, seeds):
     for seed in range(seeds):
         case = Case(seed, True, labels, longest)
-        assert list(case.decoder().tag()) == [label for record in range(8) for label in case.best(record)]
+        assert list(best_labels(case.table())) == [label for record in range(8) for label in case.best(record)]
 
 
 def test_viterbi_finds_the_best_path_without_a_forbidden_step():
@@ -170,24 +173,90 @@ def test_viterbi_finds_the_best_path_without_a_forbidden_step():
             return all(table[step] for step in itertools.pairwise([3, *path, 3]))
 
         expected = [label for record in range(8) for label in case.best(record, allowed=allowed)]
-        assert list(case.decoder().tag(table.view(np.uint8))) == expected
+        weights = case.table()
+        assert list(best_labels(weights, table.view(np.uint8))) == expected
+        assert best_labels(weights) == best_labels(case.table()), "the constraints must not stay in the table"
 
 
 @pytest.mark.parametrize("labels", [2, 16, 17, 50])
 def test_label_scores_are_sums_of_weights(labels):
     case = Case(labels, False, labels)
-    assert list(case.decoder().label_scores()) == [case.score(at, [y]) for at in range(8) for y in range(labels)]
+    assert list(case.table().label_scores()) == [case.score(at, [y]) for at in range(8) for y in range(labels)]
 
 
 @pytest.mark.skipif(len(INSTRUCTION_SETS) == 1, reason="this processor has one instruction set")
 @pytest.mark.parametrize("labels", [3, 16, 17, 33, 49])
 def test_every_instruction_set_gives_the_same_bytes(labels):
     def results(case, instructions):
-        epoch = Epoch(case.decoder(instructions), np.ones(labels, np.float32), case.transitions)
+        epoch = Epoch(case.table(instructions), np.ones(labels, np.float32), case.transitions)
         cells, changes, _ = epoch.run(np.arange(8, dtype=np.uint32), 0.3)
-        decoder = case.decoder(instructions)
-        return bytes(cells), bytes(changes), bytes(decoder.label_scores()), bytes(decoder.tag())
+        table = case.table(instructions)
+        return bytes(cells), bytes(changes), bytes(table.label_scores()), bytes(best_labels(table))
 
     for seed in range(4):
         case = Case(seed, True, labels, longest=30, exact=False)
         assert len({results(case, instructions) for instructions in INSTRUCTION_SETS}) == 1
+
+
+def tiny_table(features, labels, weights, value=1, sequences=True):
+    """A sentence, or rows, of two labels. Each example has one feature. A feature's row in the model is its id."""
+    count = max(features) + 1
+    arrays = {"ids": range(count), "rows": range(count), "label_map": [0, 1], "labels": labels}
+    arrays |= {"offsets": range(len(features) + 1), "features": features}
+    if sequences:
+        arrays["bounds"] = [0, len(features)]
+    arrays = {name: np.array(items, np.uint32) for name, items in arrays.items()}
+    arrays["values"] = np.full(len(features), value, np.float32)
+    cells = np.array([feature << 32 | column for feature, column in weights], np.uint64)
+    return WeightTable(as_shard(arrays), cells, np.array(list(weights.values()), np.float32), 2, 0)
+
+
+def changed_cells(table, **options):
+    cells, _, _ = Epoch(table, np.ones(2, np.float32), True, **options).run(np.zeros(1, np.uint32), 0)
+    return {(cell >> 32, cell & 0xFFFFFFFF) for cell in cells}
+
+
+def test_a_dropped_feature_b_gets_no_update_but_the_transitions_do():
+    def table():
+        return tiny_table([TRANSITIONS, 2], [1, 1], {})
+
+    others = {(2, 0), (2, 1), (TRANSITIONS, pair(0, 0)), (TRANSITIONS, pair(1, 1))}
+    assert changed_cells(table(), ignores_feature_b=True) == others
+    assert changed_cells(table()) == others | {(TRANSITIONS, 0), (TRANSITIONS, 1)}
+
+
+def test_in_rows_the_id_of_the_transitions_is_an_ordinary_feature():
+    assert changed_cells(tiny_table([1], [1], {}, sequences=False), ignores_feature_b=True) == {(1, 0), (1, 1)}
+
+
+@pytest.mark.parametrize(
+    ("features", "weights", "sequences"),
+    [
+        ([2], {(2, 0): 1e30}, False),
+        ([2], {(2, 1): -1e30}, False),
+        ([2], {(2, 1): np.nan}, False),
+        ([3, 2, 3], {(2, 1): -1e30}, True),  # a label that is not on the best path
+        ([2, 2], {(2, 1): 2e23}, True),  # each token's score is finite, but not their sum
+    ],
+)
+def test_a_score_that_is_not_finite_stops_the_epoch(features, weights, sequences):
+    with pytest.raises(OverflowError):
+        changed_cells(tiny_table(features, [0] * len(features), weights, 1e15, sequences))
+
+
+def test_a_score_near_the_limit_does_not_stop_the_epoch():
+    assert changed_cells(tiny_table([2], [0], {(2, 1): 3e23}, 1e15)) == {(2, 0), (2, 1)}
+
+
+@pytest.mark.parametrize("change", [(3e38, 0, 1), (0, 3e38, 1), (np.nan, 0, 1), (0, -np.inf, 1)])
+def test_a_weight_that_is_not_finite_stops_the_mix(change):
+    cells, large, zero = np.zeros(1, np.uint64), np.full(1, 3e38, np.float32), np.zeros(1, np.float32)
+    with pytest.raises(OverflowError):
+        mix(cells, zero, large, zero, cells, np.array(change, np.float32), 1, 0, 0.5)
+
+
+def test_best_labels_refuses_rows_and_constraints_of_the_wrong_shape():
+    with pytest.raises(ValueError, match="not sentences"):
+        best_labels(tiny_table([2], [0], {}, sequences=False))
+    with pytest.raises(ValueError, match="shape"):
+        best_labels(tiny_table([2], [0], {}), np.ones((2, 2), np.uint8))

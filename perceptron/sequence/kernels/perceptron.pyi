@@ -1,13 +1,22 @@
-from typing import Any
-
-from perceptron.linear.kernels.decoder import Decoder
+from perceptron.core.records import Array
+from perceptron.linear.kernels.table import WeightTable
 
 CHANGE_WIDTH: int
 
 class Epoch:
-    def __init__(self, decoder: Decoder, class_weights: Any, transitions: bool) -> None: ...
-    def run(self, order: Any, margin: float) -> tuple[memoryview, memoryview, int]: ...
+    def __init__(
+        self, table: WeightTable, class_weights: Array, transitions: bool, ignores_feature_b: bool = False
+    ) -> None: ...
+    def run(self, order: Array, margin: float) -> tuple[memoryview, memoryview, int]: ...
 
 def mix(
-    state: Any, changed: Any, changes: Any, shards: float, momentum: float, round_share: float
-) -> dict[str, memoryview]: ...
+    cells: Array,
+    weight: Array,
+    current: Array,
+    velocity: Array,
+    changed_cells: Array,
+    changes: Array,
+    shards: float,
+    momentum: float,
+    round_share: float,
+) -> tuple[memoryview, memoryview, memoryview, memoryview]: ...

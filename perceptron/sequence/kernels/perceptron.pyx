@@ -1,142 +1,186 @@
-"""One epoch of the averaged perceptron, and the mixing of its results. A row is a sentence of one token."""
+"""One epoch of the averaged perceptron on a shard, and the mixing of the shards' results.
+
+A record is a sentence, or a row, which is treated as a sentence of one token.
+"""
 
 cimport cython
-from libc.math cimport sqrtf
-from libc.stdint cimport uint32_t, uint64_t
+from libc.float cimport FLT_MAX
+from libc.math cimport fabsf, sqrtf
+from libc.stdint cimport UINT64_MAX, uint32_t, uint64_t
 
 from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
-from perceptron.data.kernels.builder cimport BIAS_ID, TRANSITIONS_ID
-from perceptron.linear.kernels.decoder cimport Decoder, pair_column
-from perceptron.data.kernels.examples cimport Examples
 from perceptron.core.kernels.keytable cimport KeyTable
+from perceptron.data.kernels.builder cimport BIAS_ID, TRANSITIONS_ID
+from perceptron.data.kernels.examples cimport Examples
+from perceptron.linear.kernels.layout cimport make_cell, pair_column
+from perceptron.linear.kernels.sparse_row cimport SparseRow, sparse_row, value_at
+from perceptron.linear.kernels.table cimport WeightTable
+from perceptron.sequence.kernels.lattice cimport Lattice
 
 from perceptron.core.kernels.buffers import zeros
 
+cdef enum:
+    RECORDS_AHEAD = 8  # the furthest that prefetching looks
+    IDS_PER_CACHE_LINE = 16
+
+# What an epoch reports of one weight. The mix gets the sum of these over the shards.
 cdef struct Change:
     float final   # how far the weight moved in the epoch
     float mean    # how far it had moved, on average over the epoch's steps
-    float shards  # 1; a sum of changes then says how many shards moved the weight
+    float shards  # 1, so that a sum of changes says how many shards moved the weight
 
 CHANGE_WIDTH = sizeof(Change) // sizeof(float)
 
 
 @cython.final
 cdef class Epoch:
-    cdef Decoder decoder
-    cdef Examples examples
-    cdef const float[::1] class_weights
-    cdef uint32_t[::1] rows  # by local id
-    cdef bint transitions
-    cdef KeyTable cells
-    cdef Buffer changes, path
-    cdef float remaining  # the share of the epoch's steps that an update made now will count in
+    """One pass over a table's shard, which moves the weights in the table and can be run once.
 
-    def __init__(self, Decoder decoder, const float[::1] class_weights, bint transitions):
-        self.decoder, self.examples = decoder, decoder.examples
-        self.class_weights, self.transitions = class_weights, transitions
-        self.cells, self.changes, self.path = KeyTable(), Buffer(), Buffer()
-        self.rows = zeros("I", self.examples.feature_count)
+    `transitions` says whether the model learns a weight for each pair of labels. In a shard of sentences those weights
+    belong to the feature "B", which a token may also list as its own. If that use of it is too rare to be kept,
+    `ignores_feature_b` leaves it untrained.
+    """
+
+    cdef WeightTable table
+    cdef Examples examples
+    cdef Lattice lattice
+    cdef const float[::1] class_weights  # [labels]
+    cdef bint transitions
+    cdef uint32_t ignored_feature  # a local id, or NONE
+    cdef uint32_t[::1] model_rows  # [features], by local id; NONE if the model lacks the feature
+    cdef KeyTable changed_cells    # numbers the cells in the order of `changes`
+    cdef Buffer changes            # Change [changed cells]
+    cdef float remaining_share     # of the epoch's steps, which is how much an update made now counts in the mean
+
+    def __init__(
+        self, WeightTable table not None, const float[::1] class_weights, bint transitions, bint ignores_feature_b=False
+    ):
+        if <size_t>len(class_weights) != table.label_count:
+            raise ValueError("there must be a class weight for each label")
+        self.table = table
+        self.examples = table.examples
+        self.lattice = Lattice(table)
+        self.class_weights = class_weights
+        self.transitions = transitions
+        self.ignored_feature = NONE
+        if ignores_feature_b and self.examples.bounds:
+            self.ignored_feature = TRANSITIONS_ID
+        self.changed_cells = KeyTable()
+        self.changes = Buffer()
+        self.model_rows = zeros("I", self.examples.feature_count)
         cdef size_t i
         for i in range(self.examples.feature_count):
-            self.rows[self.examples.ids[i]] = self.examples.rows[i]
+            self.model_rows[self.examples.ids[i]] = self.examples.rows[i]
 
     def run(self, const uint32_t[::1] order, float margin):
-        """Trains on the records in this order. Returns (cells, changes, how many examples needed an update).
+        """Trains on the records in this order. Returns (cells, their changes, how many examples needed an update).
 
-        The right label must win each example by `margin` times the example's squared length.
+        The right label must win each example by `margin` times the example's squared length. Raises OverflowError if a
+        score is not finite.
         """
-        cdef size_t step, first, length, token, wrong = 0, count = len(order)
-        cdef const uint32_t* bounds = self.examples.bounds
-        cdef float* scores
-        cdef uint32_t* path
+        cdef size_t step, updates = 0, count = len(order)
         with nogil:
             for step in range(count):
-                first = bounds[order[step]] if bounds else order[step]
-                length = bounds[order[step] + 1] - first if bounds else 1
-                if step + 8 < count and not bounds:
-                    prefetch(self.examples.offsets + order[step + 8])
-                    prefetch(self.examples.labels + order[step + 8])
-                    prefetch(self.examples.features + self.examples.offsets[order[step + 4]])
-                elif step + 8 < count:
-                    self.expect_sentences(&order[step])
-                scores = self.decoder.score_tokens(first, length)
-                for token in range(length if margin else 0):
-                    scores[token * self.decoder.width + self.examples.label(first + token)] -= (
-                        margin * self.squared_length(first + token)
-                    )
-                self.path.size = 0
-                path = <uint32_t*>self.path.extend(4 * length)
-                self.decoder.best_path(first, length, path)
-                self.remaining = <double>(count - step) / count
-                wrong += self.correct(first, length, path)
-        return (*self.sorted_changes(), wrong)
+                if step + RECORDS_AHEAD < count:
+                    self.prefetch_records(&order[step])
+                self.predict(order[step], margin)
+                self.remaining_share = <double>(count - step) / count
+                updates += self.correct_mistakes()
+        cells, changes = self.sorted_changes()
+        return cells, changes, updates
 
-    cdef void expect_sentences(self, const uint32_t* order) noexcept nogil:
-        """A sentence's bounds lead to its offsets and those to its features, so each is fetched a step earlier."""
+    cdef inline int predict(self, size_t record, float margin) except -1 nogil:
+        """Leaves the record, and its best path, in the lattice."""
         cdef const uint32_t* bounds = self.examples.bounds
-        cdef size_t i
-        prefetch(bounds + order[3])
-        for i in range(bounds[order[2]], bounds[order[2] + 1] + 16, 16):
-            prefetch(self.examples.offsets + i)
-            prefetch(self.examples.labels + i)
-        for i in range(self.examples.offsets[bounds[order[1]]], self.examples.offsets[bounds[order[1] + 1]], 16):
-            prefetch(self.examples.features + i)
+        cdef size_t first = bounds[record] if bounds else record
+        cdef size_t length = bounds[record + 1] - first if bounds else 1
+        cdef size_t token, label, width = self.table.width
+        self.lattice.score_sentence(first, length)
+        cdef float* scores = self.lattice.scores
+        if margin:
+            for token in range(length):
+                label = self.examples.label(first + token)
+                scores[token * width + label] -= margin * self.squared_length(first + token)
+        self.lattice.find_best_path()
+        # Each token's own score is a term of its best path's score, so this checks both.
+        if not all_finite(self.lattice.best, (length - 1) * width + self.table.label_count):
+            with gil:
+                raise OverflowError("a score is not finite")
+        return 0
 
-    cdef float squared_length(self, size_t example) noexcept nogil:
-        cdef size_t i, start = self.examples.offsets[example], end = self.examples.offsets[example + 1]
-        cdef float total = self.decoder.bias * self.decoder.bias
-        if self.examples.values == NULL:
-            return total + (end - start)
-        for i in range(start, end):
-            total += self.examples.values[i] * self.examples.values[i]
+    cdef inline float squared_length(self, size_t example) noexcept nogil:
+        cdef SparseRow row = sparse_row(self.examples, example)
+        cdef float total = self.table.bias * self.table.bias
+        cdef size_t i
+        if row.values == NULL:
+            return total + row.length
+        for i in range(row.length):
+            total += row.values[i] * row.values[i]
         return total
 
-    cdef Py_ssize_t correct(self, size_t first, size_t length, const uint32_t* path) except -1 nogil:
-        """Moves the weights toward the right labels and away from `path`. Returns how many differ."""
-        cdef size_t token, example, i, wrong = 0
-        cdef uint32_t label, previous = 0, right, found
-        cdef float rate
-        for token in range(length):
-            example = first + token
+    cdef inline Py_ssize_t correct_mistakes(self) except -1 nogil:
+        """Moves the weights toward the right labels and away from the lattice's path. Returns how many differ."""
+        cdef const uint32_t* path = self.lattice.path
+        cdef size_t token, example, mistakes = 0
+        cdef uint32_t label, previous = 0
+        for token in range(self.lattice.length):
+            example = self.lattice.first + token
             label = self.examples.label(example)
-            rate = self.examples.weight(example) * self.class_weights[label]
             if path[token] != label:
-                wrong += 1
-                self.update(BIAS_ID, label, path[token], rate * self.decoder.bias)
-                for i in range(self.examples.offsets[example], self.examples.offsets[example + 1]):
-                    self.cells.expect(<uint64_t>self.rows[self.examples.features[i]] << 32 | label)
-                    self.cells.expect(<uint64_t>self.rows[self.examples.features[i]] << 32 | path[token])
-                for i in range(self.examples.offsets[example], self.examples.offsets[example + 1]):
-                    self.update(self.examples.features[i], label, path[token], rate * self.examples.value(i))
-            if token and (path[token] != label or path[token - 1] != previous):
-                right, found = pair_column(previous, label), pair_column(path[token - 1], path[token])
-                if self.transitions:
-                    self.update(TRANSITIONS_ID, right, found, rate)
-                if self.examples.pair_offsets:
-                    for i in range(self.examples.pair_offsets[example], self.examples.pair_offsets[example + 1]):
-                        self.update(self.examples.pairs[i], right, found, rate)
+                mistakes += 1
+                self.correct_label(example, label, path[token])
+            if token > 0 and (path[token] != label or path[token - 1] != previous):
+                self.correct_pair(example, pair_column(previous, label), pair_column(path[token - 1], path[token]))
             previous = label
-        return wrong
+        return mistakes
 
-    cdef inline int update(self, uint32_t feature, uint32_t right, uint32_t found, float amount) except -1 nogil:
-        if amount != 0 and self.rows[feature] != NONE:
+    cdef int correct_label(self, size_t example, uint32_t right, uint32_t predicted) except -1 nogil:
+        cdef SparseRow row = sparse_row(self.examples, example)
+        cdef float rate = self.rate(example)
+        cdef size_t i
+        self.update(BIAS_ID, right, predicted, rate * self.table.bias)
+        for i in range(row.length):
+            self.changed_cells.expect(make_cell(self.model_rows[row.features[i]], right))
+            self.changed_cells.expect(make_cell(self.model_rows[row.features[i]], predicted))
+        for i in range(row.length):
+            if row.features[i] != self.ignored_feature:
+                self.update(row.features[i], right, predicted, rate * value_at(row, i))
+        return 0
+
+    cdef int correct_pair(self, size_t example, uint32_t right, uint32_t predicted) except -1 nogil:
+        cdef const uint32_t* offsets = self.examples.pair_offsets
+        cdef float rate = self.rate(example)
+        cdef size_t i
+        if self.transitions:
+            self.update(TRANSITIONS_ID, right, predicted, rate)
+        if offsets:
+            for i in range(offsets[example], offsets[example + 1]):
+                self.update(self.examples.pairs[i], right, predicted, rate)
+        return 0
+
+    cdef inline float rate(self, size_t example) noexcept nogil:
+        return self.examples.weight(example) * self.class_weights[self.examples.label(example)]
+
+    cdef inline int update(self, uint32_t feature, uint32_t right, uint32_t predicted, float amount) except -1 nogil:
+        """Raises the feature's weight in the `right` column, and lowers it in the `predicted` one."""
+        if amount != 0 and self.model_rows[feature] != NONE:
             self.move(feature, right, amount)
-            self.move(feature, found, -amount)
+            self.move(feature, predicted, -amount)
         return 0
 
     cdef inline int move(self, uint32_t feature, uint32_t column, float amount) except -1 nogil:
-        cdef float* weight = self.decoder.weight(feature, column)
+        cdef float* weight = self.table.weight(feature, column)
         weight[0] += amount
-        cdef size_t at = self.cells.intern(<uint64_t>self.rows[feature] << 32 | column)
-        if at * sizeof(Change) == self.changes.size:
-            (<Change*>self.changes.extend(sizeof(Change)))[0] = Change(0, 0, 1)
+        cdef size_t at = self.changed_cells.intern(make_cell(self.model_rows[feature], column))
+        if at * sizeof(Change) == self.changes.size:  # This is the weight's first move.
+            (<Change*>self.changes.extend(sizeof(Change)))[0] = Change(final=0, mean=0, shards=1)
         cdef Change* change = <Change*>self.changes.data + at
         change.final += amount
-        change.mean += amount * self.remaining
+        change.mean += amount * self.remaining_share
         return 0
 
     cdef tuple sorted_changes(self):
-        cells, ids, _ = self.cells.in_order()
+        cells, ids, _ = self.changed_cells.in_order()
         cdef const uint32_t[::1] order = ids
         cdef Buffer changes = Buffer(self.changes.size)
         cdef Py_ssize_t i
@@ -145,48 +189,102 @@ cdef class Epoch:
                 changes.append(<Change*>self.changes.data + order[i], sizeof(Change))
         return cells, changes.view("f")
 
+    cdef inline void prefetch_records(self, const uint32_t* upcoming) noexcept nogil:
+        """Prefetches for the records that come next. `upcoming` must have more than RECORDS_AHEAD of them.
+
+        A sentence's bounds lead to its offsets, and those to its features, so each is fetched earlier than the next.
+        """
+        cdef const uint32_t* bounds = self.examples.bounds
+        cdef const uint32_t* offsets = self.examples.offsets
+        if bounds == NULL:
+            prefetch(offsets + upcoming[RECORDS_AHEAD])
+            prefetch(self.examples.labels + upcoming[RECORDS_AHEAD])
+            prefetch(self.examples.features + offsets[upcoming[RECORDS_AHEAD // 2]])
+            return
+        prefetch(bounds + upcoming[3])
+        cdef size_t first = bounds[upcoming[2]]
+        cdef size_t end = bounds[upcoming[2] + 1]
+        prefetch_range(offsets, first, end + IDS_PER_CACHE_LINE)
+        prefetch_range(self.examples.labels, first, end + IDS_PER_CACHE_LINE)
+        first = bounds[upcoming[1]]
+        end = bounds[upcoming[1] + 1]
+        prefetch_range(self.examples.features, offsets[first], offsets[end])
+
+
+cdef inline void prefetch_range(const uint32_t* ids, size_t start, size_t end) noexcept nogil:
+    while start < end:
+        prefetch(ids + start)
+        start += IDS_PER_CACHE_LINE
+
 
 def mix(
-    state, const uint64_t[::1] changed, const float[::1] changes, float shards, float momentum, float round_share,
+    const uint64_t[::1] cells, const float[::1] weight, const float[::1] current, const float[::1] velocity,
+    const uint64_t[::1] changed_cells, const float[::1] changes, float shards, float momentum, float round_share,
 ):
-    """The next round's columns, from the sum of the shards' changes.
+    """Returns the next round's (cells, weight, current, velocity), from the sum of the shards' changes.
 
-    A change is divided by `shards`. If that is 0, a change that n shards made is divided by (n + sqrt(n)) / 2:
-    halfway between n, which suits changes that repeat each other, and sqrt(n), which suits unrelated ones. That is
-    less than twice the mean, beyond which rounds swing ever wider. The round's mean weights make up `round_share`
-    of the new average.
+    Training moves the `current` weights, and `weight` is their average over all steps. The round's mean weights make
+    up `round_share` of the new average. Raises OverflowError if a weight is not finite.
+
+    A change is divided by `shards`. If that is 0, a change that n shards made is divided by (n + sqrt(n)) / 2. That is
+    halfway between n, which suits changes that repeat each other, and sqrt(n), which suits unrelated ones. The result
+    is less than twice the mean change, beyond which the rounds would diverge.
     """
-    cdef const uint64_t[::1] cells = state["cells"]
-    cdef const float[::1] average = state["weight"], current = state["current"], velocity = state["velocity"]
-    cdef size_t i = 0, j = 0, count = 0, old_count = len(cells), changed_count = len(changed)
+    cdef size_t old_count = len(cells)
+    cdef size_t changed_count = len(changed_cells)
+    if not len(cells) == len(weight) == len(current) == len(velocity):
+        raise ValueError("the cells and their weights differ in length")
+    if len(changes) * sizeof(float) != changed_count * sizeof(Change):
+        raise ValueError("the cells and their changes differ in length")
     cdef size_t most = old_count + changed_count
-    cdef Buffer new_cells = Buffer(8 * most), new_average = Buffer(4 * most)
-    cdef Buffer new_current = Buffer(4 * most), new_velocity = Buffer(4 * most)
-    cdef uint64_t old_cell, changed_cell, END = <uint64_t>-1
+    cdef Buffer new_cells = Buffer(8 * most)
+    cdef Buffer new_weight = Buffer(4 * most)
+    cdef Buffer new_current = Buffer(4 * most)
+    cdef Buffer new_velocity = Buffer(4 * most)
+    cdef uint64_t* cells_out = <uint64_t*>new_cells.data
+    cdef float* weight_out = <float*>new_weight.data
+    cdef float* current_out = <float*>new_current.data
+    cdef float* velocity_out = <float*>new_velocity.data
+
+    cdef size_t old = 0, changed = 0, count = 0
+    cdef uint64_t old_cell, changed_cell
+    cdef float old_weight, old_current, moved, divisor, round_mean
     cdef Change change
-    cdef float divisor, was_average, was_current, moved
     with nogil:
-        while i < old_count or j < changed_count:
-            old_cell = cells[i] if i < old_count else END
-            changed_cell = changed[j] if j < changed_count else END
-            was_average = was_current = moved = 0
-            change = Change(0, 0, 1)
-            if old_cell <= changed_cell:
-                was_average, was_current, moved = average[i], current[i], momentum * velocity[i]
-                i += 1
-            if changed_cell <= old_cell:
-                change = (<const Change*>&changes[0])[j]
-                j += 1
+        # Merge the two ascending lists. A cell that one of them lacks has zeros there.
+        while old < old_count or changed < changed_count:
+            old_cell = cells[old] if old < old_count else UINT64_MAX
+            changed_cell = changed_cells[changed] if changed < changed_count else UINT64_MAX
+            old_weight = old_current = moved = 0
+            if old < old_count and old_cell <= changed_cell:
+                old_weight = weight[old]
+                old_current = current[old]
+                moved = momentum * velocity[old]
+                old += 1
+            change = Change(final=0, mean=0, shards=1)
+            if changed < changed_count and changed_cell <= old_cell:
+                change = (<const Change*>&changes[0])[changed]
+                changed += 1
             divisor = shards if shards else (change.shards + sqrtf(change.shards)) / 2
             moved += change.final / divisor
-            (<uint64_t*>new_cells.data)[count] = min(old_cell, changed_cell)
-            (<float*>new_average.data)[count] = was_average + round_share * (was_current + change.mean / divisor - was_average)
-            (<float*>new_current.data)[count] = was_current + moved
-            (<float*>new_velocity.data)[count] = moved
+            round_mean = old_current + change.mean / divisor
+            cells_out[count] = min(old_cell, changed_cell)
+            weight_out[count] = old_weight + round_share * (round_mean - old_weight)
+            current_out[count] = old_current + moved
+            velocity_out[count] = moved
             count += 1
+        # The velocity is a term of the current weight, so it needs no check of its own.
+        if not (all_finite(weight_out, count) and all_finite(current_out, count)):
+            raise OverflowError("a weight is not finite")
     new_cells.size = 8 * count
-    new_average.size = new_current.size = new_velocity.size = 4 * count
-    return {
-        "cells": new_cells.view("Q"), "weight": new_average.view("f"),
-        "current": new_current.view("f"), "velocity": new_velocity.view("f"),
-    }
+    new_weight.size = new_current.size = new_velocity.size = 4 * count
+    return new_cells.view("Q"), new_weight.view("f"), new_current.view("f"), new_velocity.view("f")
+
+
+cdef inline bint all_finite(const float* numbers, size_t count) noexcept nogil:
+    """Says whether none is infinite or NaN. The loop has no early exit, so that the compiler can vectorise it."""
+    cdef uint32_t finite_count = 0
+    cdef size_t i
+    for i in range(count):
+        finite_count += fabsf(numbers[i]) <= FLT_MAX
+    return finite_count == <uint32_t>count

@@ -1,0 +1,49 @@
+cimport cython
+from libc.stdint cimport uint32_t
+
+from perceptron.core.kernels.buffers cimport Buffer
+from perceptron.linear.kernels.table cimport WeightTable
+
+ctypedef void (*ViterbiStep)(
+    float* best, float* incoming, const float* previous, const float* scores, const float* transitions,
+    size_t labels, size_t width,
+) noexcept nogil
+
+
+@cython.final
+cdef class Lattice:
+    cdef WeightTable table
+    cdef size_t label_count, width
+    cdef ViterbiStep viterbi_step
+    # The current sentence.
+    cdef size_t first, length  # its examples
+    cdef float* scores         # [length, width]: of each label, from the token's own features
+    # What `find_best_path` works out for it.
+    cdef float* best           # [length, width]: the score of the best path that ends in this token and label
+    cdef float* incoming       # [length, width]: the same without the token's own score; not set for the first token
+    cdef uint32_t* path        # [length]: the best labels
+    # The four arrays above are in `memory`, which has room for `capacity` tokens.
+    cdef Buffer memory
+    cdef size_t capacity
+    cdef Buffer transition_sum  # float [labels, width]
+    # Constraints on the order of labels.
+    cdef bint is_constrained
+    cdef const unsigned char[:, ::1] allowed  # [labels + 1, labels + 1]
+    cdef Buffer allowed_transitions           # float [labels, width]: the table's, with the rest forbidden
+
+    cdef int constrain(self, const unsigned char[:, ::1] allowed) except -1
+    cdef int reserve(self, size_t length) except -1 nogil
+    cdef void forbid_at_edges(self) noexcept nogil
+    cdef const float* transitions_into(self, size_t token) noexcept nogil
+    cdef void find_best_path(self) noexcept nogil
+
+    cdef inline int score_sentence(self, size_t first, size_t length) except -1 nogil:
+        """Makes these examples the current sentence, and fills in `scores`. There must be at least one."""
+        if length > self.capacity:
+            self.reserve(length)
+        self.first = first
+        self.length = length
+        self.table.score_examples(first, length, self.scores)
+        if self.is_constrained:
+            self.forbid_at_edges()
+        return 0
