@@ -3,7 +3,10 @@ import pytest
 from scipy.special import expit, logsumexp, softmax
 
 from perceptron.core.kernels.sorted_keys import MISSING
-from perceptron.linear.kernels.logistic import Epoch, Round, dense_column, row_order, sparse_columns, width_for
+from perceptron.linear.kernels.layout import width_for
+from perceptron.linear.kernels.losses import BinaryLogisticLoss, MultinomialLoss
+from perceptron.linear.kernels.svrg import Epoch, Round, row_order
+from tests.kernel_shards import as_shard
 
 COLUMNS = ("weight", "anchor", "gradient", "curvature")
 SHARDS, DAMPING, MOMENTUM = 4, 1.5, 0.8
@@ -33,17 +36,22 @@ def random_shard(rng, labels, valued, weighted):
 
 
 def round_of(state, labels, damping=DAMPING):
-    return Round({name: column.ravel() for name, column in state.items()}, labels, SHARDS, damping, MOMENTUM)
+    columns = [state[name].ravel() for name in COLUMNS]
+    return Round(*columns, state["counts"], width_for(labels), SHARDS, damping, MOMENTUM)
+
+
+def loss_for(costs):
+    return BinaryLogisticLoss(costs) if len(costs) == 2 else MultinomialLoss(costs)
 
 
 def probabilities(margins):
     return expit(margins) if len(margins) == 1 else softmax(margins)
 
 
-def plain_residuals(margins, reaches, targets):
+def plain_residuals(margins, sensitivities, targets):
     """Newton's method with the whole Jacobian, from the kernel's first guess and with its stopping rule."""
     binary = len(margins) == 1
-    side = np.sign(margins - reaches * (0.5 - targets))
+    side = np.sign(margins - sensitivities * (0.5 - targets))
 
     def on_right_side(guess):
         return side * np.maximum(side * guess, 0) if binary else guess
@@ -52,8 +60,8 @@ def plain_residuals(margins, reaches, targets):
     while True:
         p = probabilities(guess)
         hessian = np.diag(p) - np.outer(p, p)
-        residuals = np.linalg.solve(np.eye(len(p)) + hessian * reaches, p - targets + hessian @ (margins - guess))
-        move = margins - reaches * residuals - guess
+        residuals = np.linalg.solve(np.eye(len(p)) + hessian * sensitivities, p - targets + hessian @ (margins - guess))
+        move = margins - sensitivities * residuals - guess
         size = abs(move[0]) if binary else np.ptp(move)
         if size < 0.3:
             return residuals
@@ -62,14 +70,14 @@ def plain_residuals(margins, reaches, targets):
 
 def plain_steps_and_starts(state, curvature):
     counts = np.maximum(state["counts"], 1)[:, None]
-    holders = np.minimum(counts, SHARDS)
-    stiffness = (state["counts"] > 0)[:, None] * DAMPING * curvature * np.sqrt(holders / counts)
-    starts = state["weight"] + MOMENTUM * stiffness / (8 + stiffness) * (state["weight"] - state["anchor"])
-    return (state["counts"] > 0)[:, None] * holders / (3 + stiffness), starts
+    shards_with = np.minimum(counts, SHARDS)
+    damped = (state["counts"] > 0)[:, None] * DAMPING * curvature * np.sqrt(shards_with / counts)
+    starts = state["weight"] + MOMENTUM * damped / (8 + damped) * (state["weight"] - state["anchor"])
+    return (state["counts"] > 0)[:, None] * shards_with / (3 + damped), starts
 
 
 def plain_epoch(state, shard, costs, bias, anchored, order, first):
-    """({cell: (moved, gradient, curvature)}, loss), on a dense matrix whose columns are the model's rows."""
+    """({(row, k): (moved, gradient, curvature)}, loss), on a dense matrix whose columns are the model's rows."""
     local = np.zeros((EXAMPLES, FEATURES))
     lengths = np.diff(shard["offsets"])
     local[np.repeat(np.arange(EXAMPLES), lengths), shard["features"]] = shard.get("values", 1)
@@ -78,9 +86,9 @@ def plain_epoch(state, shard, costs, bias, anchored, order, first):
     matrix = np.zeros((EXAMPLES, MODEL_ROWS))
     matrix[:, shard["rows"][known]] = local[:, shard["ids"][known]]
     labels = shard["label_map"][shard["labels"]]
-    row_costs, crowding = costs[labels] * shard.get("weights", 1), np.sqrt((lengths + 1) / 30)
+    row_costs, scales = costs[labels] * shard.get("weights", 1), np.sqrt((lengths + 1) / 30)
     binary, counts = len(costs) == 2, state["counts"][:, None]
-    estimate = (row_costs * crowding) @ matrix**2 / np.maximum((matrix != 0).sum(0), 1) / (4 if binary else len(costs))
+    estimate = (row_costs * scales) @ matrix**2 / np.maximum((matrix != 0).sum(0), 1) / (4 if binary else len(costs))
     steps, starts = plain_steps_and_starts(state, estimate[:, None] * counts if first else state["curvature"])
     anchor = np.where(counts > 0, state["anchor"], state["weight"])
     current, gradient, curvature, loss = starts.copy(), np.zeros(starts.shape), np.zeros(starts.shape), 0
@@ -92,11 +100,11 @@ def plain_epoch(state, shard, costs, bias, anchored, order, first):
         margins = x @ state["weight"]
         p = probabilities(margins)
         gradient += cost * np.outer(x, p - truth)
-        curvature += cost * crowding[i] * np.outer(x**2, p * (1 - p) + (p - truth) ** 2)
+        curvature += cost * scales[i] * np.outer(x**2, p * (1 - p) + (p - truth) ** 2)
         loss += cost * (logsumexp([0, *margins] if binary else margins) - margins @ truth)
     changes = np.stack([current - starts, gradient, curvature], axis=-1)
     trained = [int(row) for row in shard["rows"][known] if counts[row]]
-    return {row << 32 | k: changes[row, k] for row in trained for k in range(changes.shape[1])}, loss
+    return {(row, k): changes[row, k] for row in trained for k in range(changes.shape[1])}, loss
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -106,9 +114,10 @@ def test_epoch_agrees_with_plain_python(seed, labels, anchored, first):
     rng = np.random.default_rng([seed, labels])
     state, shard = random_state(rng, labels), random_shard(rng, labels, valued=seed & 1, weighted=seed & 2)
     costs, order = rng.uniform(0.2, 5, labels), rng.permutation(EXAMPLES).astype("I")
-    rows, changes, loss = Epoch(round_of(state, labels), shard, costs, 0.5, anchored).run(order, first)
+    epoch = Epoch(round_of(state, labels), as_shard(shard), loss_for(costs), 0.5, anchored)
+    rows, changes, loss = epoch.run(order, first)
     expected, expected_loss = plain_epoch(state, shard, costs, 0.5, anchored, order, first)
-    assert [row << 32 | k for row in rows for k in range(width_for(labels))] == list(expected)
+    assert [(row, k) for row in rows for k in range(width_for(labels))] == list(expected)
     np.testing.assert_allclose(np.reshape(changes, (-1, 3)), list(expected.values()), rtol=1e-4, atol=1e-4)
     assert loss == pytest.approx(expected_loss, rel=1e-6)
 
@@ -120,7 +129,8 @@ def test_an_undamped_step_does_not_overshoot_at_any_scale(labels, value):
     shard = {"offsets": [0, 1], "features": [1], "labels": [0], "label_map": [1], "ids": [0, 1], "rows": [0, 1]}
     shard = {name: np.array(items, "I") for name, items in shard.items()}
     shard |= {"values": np.array([value], "f"), "counts": np.ones(2, "f")}
-    _, changes, _ = Epoch(round_of(state, labels, 0), shard, np.ones(labels), 0, False).run(row_order(1, 0), False)
+    epoch = Epoch(round_of(state, labels, 0), as_shard(shard), loss_for(np.ones(labels)), 0, False)
+    _, changes, _ = epoch.run(row_order(1, 0), False)
     moved = np.asarray(changes, float)[::3]
     truth = np.eye(labels)[1, int(labels == 2) :]
     np.testing.assert_allclose(moved, value / 3 * (truth - probabilities(value * moved)), rtol=0.3)
@@ -133,7 +143,7 @@ def test_mix_agrees_with_plain_python(labels, uniform):
     state = random_state(rng, labels)
     rows, width = np.flatnonzero(state["counts"]), width_for(labels)
     moved, gradient, curvature = changes = rng.exponential(size=(3, len(rows), width)).astype("f")
-    columns, before, after = round_of(state, labels).mix(
+    *columns, before, after = round_of(state, labels).mix(
         rows.astype("I"), changes.transpose(1, 2, 0).ravel(), 1.25, uniform
     )
 
@@ -142,20 +152,16 @@ def test_mix_agrees_with_plain_python(labels, uniform):
     expected["weight"][rows] += 1.25 * moved / (SHARDS if uniform else np.minimum(state["counts"][rows, None], SHARDS))
     expected["gradient"][rows] = gradient
     expected["curvature"][rows] = np.maximum(curvature, 0.3 * state["curvature"][rows])
-    for name, column in expected.items():
-        np.testing.assert_allclose(columns[name], column.ravel(), atol=1e-5)
+    for column, expected_column in zip(columns, expected.values(), strict=True):
+        np.testing.assert_allclose(column, expected_column.ravel(), atol=1e-5)
     assert [before, after] == pytest.approx([(each["weight"] ** 2).sum() / 2 for each in (state, expected)])
 
 
-@pytest.mark.parametrize("labels", [2, 3])
-def test_columns_survive_being_made_sparse(labels):
+def test_a_loss_must_have_the_width_of_the_round():
     rng = np.random.default_rng(0)
-    columns = {name: rng.choice([0, 0, 0, 1.5, -2], 50 * width_for(labels)).astype("f") for name in COLUMNS}
-    sparse = sparse_columns(columns, labels)
-    assert len(sparse["cells"]) == np.any(list(columns.values()), axis=0).sum()
-    assert {cell & 0xFFFF for cell in sparse["cells"]} == ({1} if labels == 2 else {0, 1, 2})
-    for name, column in columns.items():
-        assert list(dense_column(sparse["cells"], sparse[name], 50, labels)) == list(column)
+    shard = as_shard(random_shard(rng, 3, valued=False, weighted=False))
+    with pytest.raises(ValueError, match="differ in width"):
+        Epoch(round_of(random_state(rng, 2), 2), shard, MultinomialLoss(np.ones(3)), 1, False)
 
 
 @pytest.mark.parametrize("count", [0, 1, 100, 12_289, 200_003])

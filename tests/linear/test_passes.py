@@ -3,9 +3,10 @@ import pytest
 from scipy.special import logsumexp, softmax
 
 from perceptron.core.kernels.sorted_keys import MISSING
-from perceptron.linear.kernels.logistic import width_for
-from perceptron.linear.kernels.newton import Loss, add_scaled, dot
-from tests.linear.test_logistic_kernels import EXAMPLES, FEATURES, MODEL_ROWS, random_shard
+from perceptron.linear.kernels.layout import width_for
+from perceptron.linear.kernels.passes import RowPasses
+from tests.kernel_shards import as_shard
+from tests.linear.test_svrg import EXAMPLES, FEATURES, MODEL_ROWS, loss_for, random_shard
 
 BIAS_ID = 0
 FIRST, END = 3, EXAMPLES - 2
@@ -18,7 +19,7 @@ class Problem:
         self.rng = np.random.default_rng(seed)
         shard, costs = random_shard(self.rng, labels, valued, weighted), self.rng.uniform(0.5, 2, labels)
         self.width = width_for(labels)
-        self.kernel = Loss(shard, FIRST, END, costs, bias, self.width)
+        self.kernel = RowPasses(as_shard(shard), FIRST, END, loss_for(costs), bias)
         local = np.zeros((EXAMPLES, FEATURES))
         local[np.repeat(np.arange(EXAMPLES), np.diff(shard["offsets"])), shard["features"]] = shard.get("values", 1)
         local[:, BIAS_ID] = bias
@@ -65,9 +66,9 @@ def test_every_pass_matches_dense_numpy(labels, valued, weighted, bias, scale):
     assert problem.kernel.gradient(weights) == pytest.approx(loss, rel=1e-12)
     assert problem.result() == pytest.approx(gradient, abs=1e-11)
     for vector in problem.vector(), problem.vector():
-        problem.kernel.product(vector)
+        problem.kernel.hessian_product(vector)
         assert problem.result() == pytest.approx(hessian @ vector, abs=1e-5)
-        problem.kernel.diagonal()
+        problem.kernel.hessian_diagonal()
         assert problem.result() == pytest.approx(np.diag(hessian), abs=1e-5)
 
 
@@ -78,14 +79,5 @@ def test_derivatives_match_finite_differences(labels, seed):
     weights, direction = problem.vector(), problem.vector()
     (after, gradient_after), (before, gradient_before) = (problem.at(weights + s * direction) for s in (step, -step))
     assert problem.at(weights)[1] @ direction == pytest.approx((after - before) / (2 * step), rel=1e-6)
-    problem.kernel.product(direction)
+    problem.kernel.hessian_product(direction)
     assert problem.result() == pytest.approx((gradient_after - gradient_before) / (2 * step), abs=1e-5)
-
-
-@pytest.mark.parametrize("length", [0, 1, 7, 8, 9, 1001])
-def test_vector_arithmetic(length):
-    first, second = np.random.default_rng(length).normal(size=(2, length))
-    assert dot(first, second) == pytest.approx(first @ second, rel=1e-12)
-    expected = first - 0.3 * second
-    add_scaled(first, -0.3, second)
-    assert np.array_equal(first, expected)

@@ -1,0 +1,42 @@
+from perceptron.data.kernels.examples cimport Examples
+
+cdef enum:
+    TARGET_BYTES = 4  # the size of an example's entry in the array that `Loss.targets` returns
+
+# What SVRG tells the loss about one of an example's margins.
+cdef struct Margins:
+    float current      # at the weights that the epoch has reached
+    float mixed        # at the weights that the round began with
+    float anchor       # at the anchor
+    float sensitivity  # how far `current` falls for each unit of `Update.descent`
+
+# What the loss answers. SVRG multiplies it by each feature's value.
+cdef struct Update:
+    float descent    # the loss's slope after the step, less its slope at the anchor if there is one
+    float gradient   # the slope at `Margins.mixed`
+    float curvature  # an estimate of the second derivative there, which sets the next round's step sizes
+
+
+cdef class Loss:
+    cdef readonly size_t width  # how many margins an example has, and so how many weights a feature has
+    cdef bint is_scalar         # whether there is one margin, whose `curvature` is just the second derivative
+    cdef size_t scratch_size    # how many doubles of scratch space `implicit_step` needs
+
+    # For SVRG.
+    cdef const void* targets(self, Examples examples) noexcept nogil
+    cdef double initial_curvature(self, Examples examples, size_t example, double scale) noexcept nogil
+    cdef double implicit_step(
+        self, Examples examples, size_t example, const Margins* margins, bint anchored, double curvature_scale,
+        Update* updates, double* scratch,
+    ) noexcept nogil
+
+    # For the exact solvers.
+    cdef double differentiate(
+        self, Examples examples, size_t example, const double* margins, double* slopes, float* curvature
+    ) noexcept nogil
+    cdef void hessian_product(
+        self, Examples examples, size_t example, const float* curvature, const double* vector, double* product
+    ) noexcept nogil
+    cdef void hessian_diagonal(
+        self, Examples examples, size_t example, const float* curvature, double* diagonal
+    ) noexcept nogil

@@ -1,0 +1,212 @@
+"""The losses of linear models of rows. To add one, derive a class from `Loss`.
+
+An example has `width` margins, each the dot product of its features with a column of weights. The optimisers compute
+the margins and move the weights. A loss turns margins into a value and its derivatives, and it alone reads the
+example's target. All that it returns is already multiplied by the example's cost.
+"""
+
+cimport cython
+from libc.math cimport exp, fabs, log, log1p
+
+from perceptron.linear.kernels.implicit cimport SoftmaxEquation, solve_sigmoid, solve_softmax
+from perceptron.linear.kernels.portable_math cimport portable_log, sigmoid, softmax
+
+
+cdef class Loss:
+    """What the optimisers need of a loss. Every array is [width].
+
+    Threads share a loss, so its methods must not change it.
+    """
+
+    def __init__(self):
+        raise TypeError("Loss is an abstract class")
+
+    cdef const void* targets(self, Examples examples) noexcept nogil:
+        """Returns the array that the loss reads its targets from, so that they can be prefetched."""
+        return NULL
+
+    cdef double initial_curvature(self, Examples examples, size_t example, double scale) noexcept nogil:
+        """Returns `scale` times a guess at the second derivative, for when no margin is known yet."""
+        return 0
+
+    cdef double implicit_step(
+        self, Examples examples, size_t example, const Margins* margins, bint anchored, double curvature_scale,
+        Update* updates, double* scratch,
+    ) noexcept nogil:
+        """Fills in the updates, with each curvature times `curvature_scale`. Returns the loss at the mixed margins."""
+        return 0
+
+    cdef double differentiate(
+        self, Examples examples, size_t example, const double* margins, double* slopes, float* curvature
+    ) noexcept nogil:
+        """Returns the loss, and fills in its derivative by each margin.
+
+        In `curvature` a scalar loss leaves its second derivative. Any other loss leaves what the two methods below
+        will need to know of these margins.
+        """
+        return 0
+
+    cdef void hessian_product(
+        self, Examples examples, size_t example, const float* curvature, const double* vector, double* product
+    ) noexcept nogil:
+        """Multiplies the vector by the Hessian with respect to the margins. A scalar loss needs no such method."""
+
+    cdef void hessian_diagonal(
+        self, Examples examples, size_t example, const float* curvature, double* diagonal
+    ) noexcept nogil:
+        """Fills in the diagonal of that Hessian. A scalar loss needs no such method."""
+
+
+cdef class ClassificationLoss(Loss):
+    """A loss whose target is the example's label. An example's cost is its weight times the cost of its label."""
+
+    cdef const double[::1] costs  # [labels]
+
+    cdef const void* targets(self, Examples examples) noexcept nogil:
+        return examples.labels
+
+
+cdef inline double cost_of(ClassificationLoss loss, Examples examples, size_t example) noexcept nogil:
+    return examples.weight(example) * loss.costs[examples.label(example)]
+
+
+cdef inline Update logistic_update(
+    double cost, double residual, double probability, bint is_target, double curvature_scale
+) noexcept nogil:
+    cdef double error = probability - is_target
+    # The second derivative alone is near 0 on a confident mistake, just where a long step is least safe.
+    cdef double curvature = probability * (1 - probability) + error * error
+    return Update(cost * residual, cost * error, cost * curvature_scale * curvature)
+
+
+@cython.final
+cdef class BinaryLogisticLoss(ClassificationLoss):
+    """The log-loss of two labels. The one margin is the log-odds of the second label."""
+
+    def __init__(self, const double[::1] costs):
+        if len(costs) != 2:
+            raise ValueError("a binary loss needs the costs of two labels")
+        self.costs = costs
+        self.width = 1
+        self.is_scalar = True
+
+    cdef double initial_curvature(self, Examples examples, size_t example, double scale) noexcept nogil:
+        return cost_of(self, examples, example) * scale * 0.25
+
+    cdef double implicit_step(
+        self, Examples examples, size_t example, const Margins* margins, bint anchored, double curvature_scale,
+        Update* updates, double* scratch,
+    ) noexcept nogil:
+        cdef bint is_positive = examples.label(example)
+        cdef double cost = cost_of(self, examples, example)
+        cdef double target = sigmoid(margins.anchor) if anchored else is_positive
+        cdef double residual = solve_sigmoid(margins.current, cost * margins.sensitivity, target)
+        cdef double probability = sigmoid(margins.mixed)
+        updates[0] = logistic_update(cost, residual, probability, is_positive, curvature_scale)
+        # The loss is that of the likelier label, plus the size of the margin if that label is wrong.
+        cdef double disagreement = (1 - 2 * is_positive) * margins.mixed
+        cdef double likelier_loss = portable_log(1 / max(probability, 1 - probability))
+        return cost * (positive_part(disagreement) + likelier_loss)
+
+    cdef double differentiate(
+        self, Examples examples, size_t example, const double* margins, double* slopes, float* curvature
+    ) noexcept nogil:
+        cdef double cost = cost_of(self, examples, example)
+        cdef double sign = 2.0 * examples.label(example) - 1
+        cdef double agreement = sign * margins[0]
+        cdef double odds = exp(-fabs(agreement))  # of the less likely label
+        slopes[0] = -sign * cost * max(odds, <double>(agreement < 0)) / (1 + odds)
+        curvature[0] = cost * odds / ((1 + odds) * (1 + odds))
+        return cost * (log1p(odds) + positive_part(-agreement))
+
+
+cdef inline double positive_part(double number) noexcept nogil:
+    """Returns max(number, 0), without a branch."""
+    return (number + fabs(number)) / 2
+
+
+@cython.final
+cdef class MultinomialLoss(ClassificationLoss):
+    """The log-loss of a softmax, with a margin for each label. Its `curvature` holds the probabilities."""
+
+    def __init__(self, const double[::1] costs):
+        self.costs = costs
+        self.width = len(costs)
+        self.scratch_size = 7 * self.width
+
+    cdef double initial_curvature(self, Examples examples, size_t example, double scale) noexcept nogil:
+        return cost_of(self, examples, example) * scale * (1.0 / self.width)
+
+    cdef double implicit_step(
+        self, Examples examples, size_t example, const Margins* margins, bint anchored, double curvature_scale,
+        Update* updates, double* scratch,
+    ) noexcept nogil:
+        cdef size_t k, width = self.width
+        cdef size_t label = examples.label(example)
+        cdef double cost = cost_of(self, examples, example)
+        cdef double* probabilities = scratch  # at the mixed margins
+        cdef SoftmaxEquation equation = SoftmaxEquation(
+            width=width,
+            margins=scratch + width,
+            sensitivities=scratch + 2 * width,
+            targets=scratch + 3 * width,
+            residuals=scratch + 4 * width,
+            guesses=scratch + 5 * width,
+            probabilities=scratch + 6 * width,
+        )
+        for k in range(width):
+            equation.margins[k] = margins[k].current
+            equation.sensitivities[k] = cost * margins[k].sensitivity
+            equation.targets[k] = margins[k].anchor if anchored else k == label
+            probabilities[k] = margins[k].mixed
+        if anchored:
+            softmax(equation.targets, equation.targets, width)
+        cdef double log_normaliser = softmax(probabilities, probabilities, width)
+        solve_softmax(equation)
+        for k in range(width):
+            updates[k] = logistic_update(cost, equation.residuals[k], probabilities[k], k == label, curvature_scale)
+        return cost * (log_normaliser - margins[label].mixed)
+
+    cdef double differentiate(
+        self, Examples examples, size_t example, const double* margins, double* slopes, float* curvature
+    ) noexcept nogil:
+        cdef size_t k, width = self.width
+        cdef size_t label = examples.label(example)
+        cdef double cost = cost_of(self, examples, example)
+        cdef double largest = margins[label]
+        cdef double probability, total = 0
+        for k in range(width):
+            largest = max(largest, margins[k])
+        for k in range(width):
+            slopes[k] = exp(margins[k] - largest)
+            total += slopes[k]
+        for k in range(width):
+            probability = slopes[k] / total
+            curvature[k] = probability
+            slopes[k] = cost * (probability - (k == label))
+        return cost * (largest - margins[label] + log(total))
+
+    cdef void hessian_product(
+        self, Examples examples, size_t example, const float* curvature, const double* vector, double* product
+    ) noexcept nogil:
+        cdef const float* probabilities = curvature
+        cdef double cost = cost_of(self, examples, example)
+        cdef double mean = 0, total = 0
+        cdef size_t k, width = self.width
+        for k in range(width):
+            mean += probabilities[k] * vector[k]
+            total += probabilities[k]
+        # In single precision the total is not quite 1, and the Hessian must stay positive semidefinite.
+        mean /= total
+        for k in range(width):
+            product[k] = cost * probabilities[k] * (vector[k] - mean)
+
+    cdef void hessian_diagonal(
+        self, Examples examples, size_t example, const float* curvature, double* diagonal
+    ) noexcept nogil:
+        cdef double cost = cost_of(self, examples, example)
+        cdef double probability
+        cdef size_t k
+        for k in range(self.width):
+            probability = curvature[k]
+            diagonal[k] = probability * (cost * (1 - probability))

@@ -1,0 +1,26 @@
+from perceptron.core.records import Array
+from perceptron.data.shard import Shard
+from perceptron.linear.kernels.losses import Loss
+
+def row_order(count: int, seed: int) -> memoryview: ...
+
+class Round:
+    def __init__(
+        self,
+        weight: Array,
+        anchor: Array,
+        gradient: Array,
+        curvature: Array,
+        counts: Array,
+        width: int,
+        shards: float,
+        damping: float,
+        momentum: float,
+    ) -> None: ...
+    def mix(
+        self, rows: Array, values: Array, overshoot: float, uniform: bool
+    ) -> tuple[memoryview, memoryview, memoryview, float, float]: ...
+
+class Epoch:
+    def __init__(self, round: Round, shard: Shard, loss: Loss, bias: float, anchored: bool) -> None: ...
+    def run(self, order: Array, first: bool) -> tuple[memoryview, memoryview, float]: ...
