@@ -1,21 +1,23 @@
 """Every node, vote and importance of a forest, against brute force on the rows that each tree drew."""
 
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from perceptron.core.kernels.hashing import derive_seed
-from perceptron.core.kernels.names import split_names
-from perceptron.data.dataset import build_schema, index
-from perceptron.forest.kernels.trees import ARRAYS, Trees
-from perceptron.forest.kernels.variables import Columns
-from perceptron.learning.model_files import model_for
-from perceptron.learning.training import new_learner, train
-from tests.support import read_shard
+from perceptron.forest.kernels.growing import UNIT, Grower, add_up
+from perceptron.forest.kernels.out_of_bag import share_wrong
+from perceptron.forest.kernels.trees import Trees
+from perceptron.forest.kernels.variables import Columns, Rows
+from tests.kernel_shards import as_shard
 
 LEAF, MISSING_LEFT, MISSING_RIGHT, LEVELS = range(4)
 WORD = 2**64 - 1
+# Four numeric columns and a category. Feature 0 is the bias, 1 to 4 are the numbers, and then come these two.
+COLUMN_KEYS = np.array([101, 102, 103, 104, 0], np.uint64)
+MISSING_NUMBER, FIRST_LEVEL = 5, 6
 
 
 def random_below(seed, n, bound):
@@ -23,6 +25,19 @@ def random_below(seed, n, bound):
     word = (word ^ word >> 33) * 0xC2B2AE3D27D4EB4F & WORD
     word = (word ^ word >> 29) * 0x165667B19E3779F9 & WORD
     return (word ^ word >> 32) * bound >> 64
+
+
+def table_shard(cells, labels, weights):
+    """A feature's id is also its row in the model, and its key is 100 more. A level is its feature's id."""
+    features = np.where(np.isnan(cells), MISSING_NUMBER, [1, 2, 3, 4, 0])
+    features[:, 4] = cells[:, 4]
+    values = np.where(np.isnan(cells) | (COLUMN_KEYS == 0), 1, cells)
+    ids = np.arange(features.max() + 1)
+    arrays = {"offsets": 5 * np.arange(len(cells) + 1), "features": features.ravel(), "ids": ids, "rows": ids}
+    arrays |= {"labels": labels, "label_map": np.arange(labels.max() + 1)}
+    arrays = {name: array.astype(np.uint32) for name, array in arrays.items()}
+    arrays |= {"values": values.ravel().astype(np.float32), "weights": weights.astype(np.float32)}
+    return as_shard(arrays | {"keys": (ids + 100).astype(np.uint64)})
 
 
 class Case:
@@ -34,21 +49,21 @@ class Case:
         cells[rng.random(rows) < 0.2, 3] = np.nan
         signal = cells[:, 1] / 90 + np.isnan(cells[:, 3]) + cells[:, 4] % 2 + rng.random(rows)
         labels, weights = (signal * 1.5).astype(int) % label_count, 1 + rng.permutation(rows) / 1024
-        lines = [",".join(map(str, row)) for row in np.column_stack([labels, weights, cells])]
-        text = "\n".join(["y,w,a,b,c,d,e", *lines])
-        reader, self.shard = read_shard(text, "table.csv", formula="y ~ a + b + c + d + C(e)", weight="w")
-        self.options = {"trees": 2, "mtry": 5, "min_leaf": 1, "max_depth": 99, "class_weight": "1=3"} | options
-        self.model = train(new_learner("forest", self.options, 0, "adaptive", None), reader, [self.shard], 1)
+        cells[:, 1] -= 45
+        cells[:, 4] += FIRST_LEVEL
+        self.shard, self.label_count = table_shard(cells, labels, weights), label_count
+        self.options = {"trees": 2, "mtry": 5, "min_leaf": 1, "max_depth": 99} | options
+        self.columns = Columns([self.shard], COLUMN_KEYS, 5)
+        costs = np.where(np.arange(label_count) == 1, 3.0, 1.0)
+        self.grower = Grower(self.columns, costs, *(self.options[name] for name in ("mtry", "min_leaf", "max_depth")))
+        for tree in range(self.options["trees"]):
+            self.grower.grow(derive_seed(0, tree))
+        self.arrays = self.grower.tree_arrays()
 
-        for column, (mean, scale) in enumerate(reader.spec["scaling"][:4]):
-            cells[:, column] = ((cells[:, column] - mean) / scale).astype(np.float32)
-        names = split_names(self.model["names"], self.model["name_ends"])
-        cells[:, 4] = [names.index(f"e={level:.0f}") for level in cells[:, 4]]
-        indexed = self.shard | index(self.shard, build_schema(reader, [self.shard], 1, None))
         by_weight = {weight: row for row, weight in enumerate(weights)}
-        self.order = [by_weight[weight] for weight in Columns([indexed], self.model["column_keys"], 5).weights]
+        self.order = [by_weight[weight] for weight in self.columns.weights]
         self.cells, self.labels, self.weights = cells[self.order], labels[self.order], weights[self.order]
-        sources = {name: iter(self.model[name]) for name in ARRAYS}
+        sources = {name: iter(array) for name, array in self.arrays.items()}
         self.trees = [read_tree(sources, label_count) for _ in range(self.options["trees"])]
         assert not any(list(source) for source in sources.values())
 
@@ -57,7 +72,7 @@ class Case:
         rows = len(self.labels)
         drawn = np.bincount([random_below(derive_seed(0, tree), n, rows) for n in range(rows)], minlength=rows)
         weights = drawn * self.weights * np.where(self.labels == 1, 3, 1)
-        return np.eye(len(self.model.meta["labels"]))[self.labels] * weights[:, None]
+        return np.eye(self.label_count)[self.labels] * weights[:, None]
 
 
 def read_tree(sources, label_count):
@@ -148,7 +163,7 @@ def test_every_split_is_the_best_and_their_gains_are_the_importance(seed, rows, 
         drawn = bag.any(axis=1)
         check_splits(tree, case.cells[drawn], bag[drawn], case.options, gained)
         importance += gained / bag.sum()
-    assert case.model["impurity_importance"].tolist() == pytest.approx(importance / importance.sum(), abs=1e-6)
+    assert np.divide(case.grower.impurity(), UNIT) == pytest.approx(importance, abs=1e-6)
 
 
 @pytest.mark.parametrize("seed, label_count, min_leaf", [(0, 2, 1), (1, 4, 1), (2, 3, 5)])
@@ -164,18 +179,78 @@ def test_predictions_out_of_bag_error_and_permutation_importance(seed, label_cou
             shift = random_below(derive_seed(0, number) ^ WORD, variable, len(cells))
             permuted[:, variable] = np.roll(cells[:, variable], -shift)
             before, after = (shares_for(tree, each).argmax(axis=1) == labels for each in (cells, permuted))
-            lost[variable] += np.average(before * 1.0 - after, weights=weights) / 5
+            lost[variable] += np.average(before * 1.0 - after, weights=weights)
     error = np.average(votes.argmax(axis=1) != case.labels, weights=case.weights * votes.any(axis=1))
-    assert case.model.meta["out_of_bag_error"] == pytest.approx(error)
-    assert case.model["permutation_importance"].tolist() == pytest.approx(lost, abs=1e-6)
-    expected = np.mean([shares_for(tree, case.cells) for tree in case.trees], axis=0)
-    assert model_for(case.model).predict(case.shard, True).scores[case.order] == pytest.approx(expected, abs=1e-6)
+    assert np.divide(case.grower.votes(), UNIT) == pytest.approx(votes.ravel(), abs=1e-6)
+    assert share_wrong(case.grower.votes(), case.columns.labels, case.columns.weights) == pytest.approx(error)
+    assert np.divide(case.grower.permutation(), UNIT) == pytest.approx(lost, abs=1e-6)
+    expected = np.sum([shares_for(tree, case.cells) for tree in case.trees], axis=0)
+    predicted = trees_of(case.arrays, 5, label_count).votes(Rows(case.shard, COLUMN_KEYS))
+    assert np.reshape(predicted, (-1, label_count))[case.order] == pytest.approx(expected, abs=1e-6)
 
 
-def test_arrays_that_would_lead_a_walk_astray_are_refused():
-    arrays = Case(0, 80, 2, 6).model.arrays()
-    Trees(5, 2, arrays)
-    faults = [(5, 2, arrays | {name: arrays[name][:-1]}) for name in ARRAYS] + [(4, 2, arrays), (5, 1, arrays)]
+def test_sums_add_up_and_no_rows_have_no_error():
+    assert list(add_up([np.array([1, -2]), np.array([2**40, 5])])) == [2**40 + 1, 3]
+    assert share_wrong(np.zeros(0, np.int64), np.zeros(0, np.uint32), np.zeros(0, np.float32)) is None
+
+
+def test_no_tree_is_added_under_arrays_that_were_handed_out():
+    with pytest.raises(RuntimeError):
+        Case(0, 80, 2, 6).grower.grow(1)
+
+
+def trees_of(arrays, variable_count=5, label_count=2):
+    return Trees(variable_count, label_count, SimpleNamespace(**arrays))
+
+
+def test_arrays_that_do_not_describe_trees_are_refused():
+    arrays = {name: np.array(array) for name, array in Case(0, 80, 2, 6).arrays.items()}
+    trees_of(arrays)
+    faults = [(arrays, 4, 2), (arrays, 5, 1)]
+    for name, array in arrays.items():
+        faults.append((arrays | {name: array[:-1]}, 5, 2))
+        faults.append((arrays | {name: np.append(array, array[-1:])}, 5, 2))
+    for kind in 4, 255:
+        faults.append((arrays | {"kinds": np.where(arrays["kinds"] == MISSING_LEFT, kind, arrays["kinds"])}, 5, 2))
+    faults.append((arrays | {"leaf_shares": arrays["leaf_shares"] * np.nan}, 5, 2))
     for fault in faults:
         with pytest.raises(ValueError, match="do not describe trees"):
-            Trees(*fault)
+            trees_of(*fault)
+    for name, array in arrays.items():
+        with pytest.raises(ValueError, match="dtype mismatch"):
+            trees_of(arrays | {name: np.zeros(len(array), np.uint16)})
+
+
+def test_even_a_lone_leaf_needs_a_variable():
+    arrays = {name: np.array(array[:0]) for name, array in Case(0, 80, 2, 6).arrays.items()}
+    arrays |= {"kinds": np.array([LEAF], np.uint8), "leaf_sizes": np.zeros(1, np.uint32)}
+    trees_of(arrays, variable_count=1)
+    with pytest.raises(ValueError, match="do not describe trees"):
+        trees_of(arrays, variable_count=0)
+
+
+def test_rows_with_other_variables_than_the_trees_are_refused():
+    case = Case(0, 80, 2, 6)
+    with pytest.raises(ValueError, match="one column for each variable"):
+        trees_of(case.arrays, variable_count=6).votes(Rows(case.shard, COLUMN_KEYS))
+    with pytest.raises(ValueError, match="not one of the variables"):
+        trees_of(case.arrays).votes(Rows(case.shard, COLUMN_KEYS[:0]))
+
+
+def test_mutated_arrays_are_refused_or_give_votes_in_range():
+    case, rng = Case(1, 40, 2, 6), np.random.default_rng(0)
+    rows, accepted = Rows(case.shard, COLUMN_KEYS), 0
+    for _ in range(1000):
+        arrays = {name: np.array(array) for name, array in case.arrays.items()}
+        array = arrays[rng.choice(list(arrays))]
+        if rng.random() < 0.5:
+            rng.shuffle(array)
+        else:
+            array.view(np.uint8)[rng.integers(array.nbytes)] = rng.choice([0, 1, 2, 3, 4, 127, 255])
+        try:
+            trees = trees_of(arrays)
+        except ValueError:
+            continue
+        accepted += 1
+        assert np.all(np.asarray(trees.votes(rows)) >= 0)
+    assert 0 < accepted < 1000

@@ -7,140 +7,191 @@ from libc.string cimport memcpy, memset
 
 from perceptron.core.kernels.buffers cimport Buffer, prefetch
 from perceptron.core.kernels.hashing cimport random_below
-from perceptron.forest.kernels.out_of_bag cimport ONE, OutOfBag
+from perceptron.forest.kernels.out_of_bag cimport FIXED_POINT_ONE, OutOfBag
 from perceptron.forest.kernels.splits cimport Sample, Splitter
 from perceptron.forest.kernels.trees cimport Trees
 from perceptron.forest.kernels.variables cimport Columns
 
 from perceptron.core.kernels.buffers import zeros
-from perceptron.forest.kernels.trees import ARRAYS
 
-UNIT = ONE
+# What stands for 1 in a grower's sums.
+UNIT = FIXED_POINT_ONE
 
 cdef enum:
-    LOOK_AHEAD = 4  # candidates whose columns are on their way from memory
+    # The start of a candidate's column is prefetched this many candidates before its turn.
+    CANDIDATES_AHEAD = 4
+    MOST_PREFETCHED_LINES = 8
+    CODES_PER_CACHE_LINE = 16
 
-cdef struct Branch:
+# A node that is still to be grown. It has `size` samples from `start` on.
+cdef struct PendingNode:
     size_t start, size, depth
 
 
 @cython.final
 cdef class Grower:
-    """`costs` has a weight for each label."""
+    """Grows trees one by one, and sums their out-of-bag votes and the importance of each variable.
+
+    `costs` has a weight for each label, and `mtry` is how many variables are tried at each node.
+    """
 
     cdef Columns columns
-    cdef Splitter splitter
-    cdef Trees tree
-    cdef OutOfBag tester
+    cdef const uint32_t[::1] labels   # [rows]
+    cdef const float[::1] weights     # [rows]
+    cdef const uint32_t[::1] varying  # the variables that have more than one value
+    cdef const double[::1] costs      # [labels]
     cdef size_t mtry, max_depth
-    cdef const double[::1] costs
-    cdef const uint32_t[::1] labels, varying
-    cdef const float[::1] weights
-    cdef int64_t[::1] impurity
-    cdef list grown
-    # Of the tree in hand.
-    cdef uint64_t seed, draws
-    cdef uint32_t[::1] times_drawn, candidates
-    cdef Buffer samples, branches, out_of_bag
+    cdef Splitter splitter
+    cdef OutOfBag out_of_bag
+    cdef Trees forest                 # the finished trees
+    cdef int64_t[::1] gains           # [variables]
+    cdef bint is_finished
+    # These are for the current tree.
+    cdef Trees tree
+    cdef uint64_t seed
+    cdef uint64_t draws               # how many random numbers it has used
+    cdef uint32_t[::1] times_drawn    # [rows]
+    cdef uint32_t[::1] candidates     # `varying`, partly shuffled at each node
+    cdef Buffer samples               # Sample: the rows that it drew, with those of each node together
+    cdef Buffer out_of_bag_rows       # uint32: all the other rows
+    cdef Buffer pending               # PendingNode: a stack
 
-    def __init__(self, Columns columns, const double[::1] costs, size_t mtry, size_t min_leaf, size_t max_depth):
-        self.columns, self.costs = columns, costs
-        self.labels, self.weights, self.varying = columns.labels, columns.weights, columns.varying
-        self.mtry, self.max_depth = min(mtry, <size_t>len(self.varying)), max_depth
-        self.splitter, self.tree = Splitter(columns, len(costs), min_leaf), Trees(columns.variable_count, len(costs))
-        self.tester, self.impurity = OutOfBag(columns, self.tree), zeros("q", columns.variable_count)
-        self.times_drawn, self.candidates = zeros("I", columns.row_count), zeros("I", len(self.varying))
-        self.samples, self.branches, self.out_of_bag = Buffer(), Buffer(), Buffer()
-        self.grown = [Buffer() for _ in ARRAYS]
+    def __init__(
+        self, Columns columns not None, const double[::1] costs, size_t mtry, size_t min_leaf, size_t max_depth
+    ):
+        self.columns = columns
+        self.labels = columns.labels
+        self.weights = columns.weights
+        self.varying = columns.varying
+        self.costs = costs
+        self.mtry = min(mtry, <size_t>len(self.varying))
+        self.max_depth = max_depth
+        self.tree = Trees(columns.variable_count, len(costs))
+        self.forest = Trees(columns.variable_count, len(costs))
+        self.splitter = Splitter(columns, len(costs), min_leaf)
+        self.out_of_bag = OutOfBag(columns, self.tree)
+        self.gains = zeros("q", columns.variable_count)
+        self.times_drawn = zeros("I", columns.row_count)
+        self.candidates = zeros("I", len(self.varying))
+        self.samples = Buffer()
+        self.out_of_bag_rows = Buffer()
+        self.pending = Buffer()
 
     def grow(self, uint64_t seed):
         """Adds a tree, which depends on the seed and on no other tree."""
-        self.seed, self.draws = seed, 0
+        if self.is_finished:
+            raise RuntimeError("no tree can be added after tree_arrays()")
+        self.seed = seed
+        self.draws = 0
         with nogil:
             self.draw_rows()
-            self.build()
+            self.build_tree()
             self.tree.link()
-            if self.samples.size:  # or else its one leaf has no label
-                self.tester.test(<uint32_t*>self.out_of_bag.data, self.out_of_bag.size // 4, ~seed)
-        cdef Buffer whole, part
-        for whole, part in zip(self.grown, self.tree.buffers()):
-            whole.append(part.data, part.size)
+            if self.samples.size:  # Otherwise the tree is one leaf without a label.
+                self.out_of_bag.evaluate(<uint32_t*>self.out_of_bag_rows.data, self.out_of_bag_rows.size // 4, ~seed)
+        self.forest.extend(self.tree)
 
-    def finish(self):
-        """The arrays of the trees, and sums over them, in which UNIT stands for 1. No tree may be added after this."""
-        arrays = {name: (<Buffer>buffer).view(ARRAYS[name]) for name, buffer in zip(ARRAYS, self.grown)}
-        arrays |= {"votes": self.tester.votes.base, "permutation": self.tester.importance.base}
-        return arrays | {"impurity": self.impurity.base}
+    def tree_arrays(self):
+        """Returns the arrays that trees.pyx describes, by name. No tree can be added after this."""
+        self.is_finished = True
+        return self.forest.arrays()
+
+    def votes(self):
+        """Returns [rows, labels]: the sum of each row's shares over the trees that did not draw it, times UNIT."""
+        return self.out_of_bag.votes.base
+
+    def impurity(self):
+        """Returns [variables]: the sum over trees of how far each one's splits lowered Gini impurity, times UNIT."""
+        return self.gains.base
+
+    def permutation(self):
+        """Returns [variables]: the sum over trees of the out-of-bag accuracy lost by permuting each, times UNIT."""
+        return self.out_of_bag.importance.base
 
     cdef inline size_t random(self, size_t bound) noexcept nogil:
+        """Returns the tree's next random number, which is below `bound`."""
+        cdef size_t number = random_below(self.seed, self.draws, bound)
         self.draws += 1
-        return random_below(self.seed, self.draws - 1, bound)
+        return number
 
     cdef int draw_rows(self) except -1 nogil:
+        """Draws the bootstrap sample. A row that is drawn several times is one sample with more weight."""
         cdef size_t row, count = self.columns.row_count
         cdef Sample sample
+        cdef double weight
         memset(&self.times_drawn[0], 0, 4 * count)
         for row in range(count):
             self.times_drawn[self.random(count)] += 1
-        self.samples.size = self.out_of_bag.size = 0
+        self.samples.size = 0
+        self.out_of_bag_rows.size = 0
         for row in range(count):
-            sample = Sample(row, self.labels[row], 0, self.costs[self.labels[row]] * self.weights[row] * self.times_drawn[row])
-            if sample.weight > 0:
+            weight = self.costs[self.labels[row]] * self.weights[row] * self.times_drawn[row]
+            if weight > 0:
+                sample = Sample(row=row, label=self.labels[row], slot=0, weight=weight)
                 self.samples.append(&sample, sizeof(Sample))
             else:
-                self.out_of_bag.append32(row)
+                self.out_of_bag_rows.append32(row)
         return 0
 
-    cdef int build(self) except -1 nogil:
-        cdef Branch branch = Branch(0, self.samples.size // sizeof(Sample), 0)
+    cdef int build_tree(self) except -1 nogil:
+        """Writes the nodes to `tree`, in preorder."""
+        cdef PendingNode node
         cdef double root_weight = 0
         cdef size_t left_size
         self.tree.clear()
         memcpy(&self.candidates[0], &self.varying[0], 4 * self.varying.shape[0])
-        self.postpone(branch)
-        while self.branches.size:
-            self.branches.size -= sizeof(Branch)
-            branch = (<Branch*>(self.branches.data + self.branches.size))[0]
-            self.splitter.begin(<Sample*>self.samples.data + branch.start, branch.size)
+        self.push(PendingNode(0, self.samples.size // sizeof(Sample), 0))
+        while self.pending.size:
+            node = self.pop()
+            self.splitter.begin_node(<Sample*>self.samples.data + node.start, node.size)
             root_weight = max(root_weight, self.splitter.weight)
-            if self.splitter.slot_count > 1 and branch.size >= 2 * self.splitter.min_leaf and branch.depth < self.max_depth:
-                self.search()
-            if self.splitter.best.count:
-                self.impurity[self.splitter.variable] += llrint(ONE * self.splitter.gain() / root_weight)
-                left_size = self.splitter.write_split(self.tree)
-                self.postpone(Branch(branch.start + left_size, branch.size - left_size, branch.depth + 1))
-                self.postpone(Branch(branch.start, left_size, branch.depth + 1))
-            else:
+            if node.depth < self.max_depth and self.splitter.can_split():
+                self.search_variables()
+            if not self.splitter.has_split():
                 self.splitter.write_leaf(self.tree)
+                continue
+            self.gains[self.splitter.best_variable] += llrint(FIXED_POINT_ONE * self.splitter.gain() / root_weight)
+            left_size = self.splitter.write_split(self.tree)
+            self.push(PendingNode(node.start + left_size, node.size - left_size, node.depth + 1))
+            self.push(PendingNode(node.start, left_size, node.depth + 1))
         return 0
 
-    cdef inline int postpone(self, Branch branch) except -1 nogil:
-        return self.branches.append(&branch, sizeof(Branch))
+    cdef inline int push(self, PendingNode node) except -1 nogil:
+        return self.pending.append(&node, sizeof(PendingNode))
 
-    cdef void search(self) noexcept nogil:
-        """Tries `mtry` variables, and more while none of them can split the node."""
-        cdef size_t i, line, count = self.candidates.shape[0]
+    cdef inline PendingNode pop(self) noexcept nogil:
+        self.pending.size -= sizeof(PendingNode)
+        return (<PendingNode*>(self.pending.data + self.pending.size))[0]
+
+    cdef void search_variables(self) noexcept nogil:
+        """Tries `mtry` random variables, and more for as long as none of them can split the node."""
+        cdef size_t i
         for i in range(self.mtry):
             self.draw_candidate(i)
         for i in range(self.mtry):
-            if i + LOOK_AHEAD < self.mtry:
-                prefetch(&self.columns.starts[self.candidates[i + LOOK_AHEAD]])
-                for line in range(min(self.columns.row_count // 16 + 2, <size_t>8)):
-                    prefetch(self.columns.column(self.candidates[i + LOOK_AHEAD]) + 16 * line)
-            self.splitter.consider(self.candidates[i])
-        for i in range(self.mtry, count):
-            if self.splitter.best.count:
+            if i + CANDIDATES_AHEAD < self.mtry:
+                self.prefetch_column(self.candidates[i + CANDIDATES_AHEAD])
+            self.splitter.try_variable(self.candidates[i])
+        for i in range(self.mtry, <size_t>self.candidates.shape[0]):
+            if self.splitter.has_split():
                 break
             self.draw_candidate(i)
-            self.splitter.consider(self.candidates[i])
+            self.splitter.try_variable(self.candidates[i])
 
-    cdef inline void draw_candidate(self, size_t place) noexcept nogil:
-        cdef size_t other = place + self.random(self.candidates.shape[0] - place)
-        self.candidates[place], self.candidates[other] = self.candidates[other], self.candidates[place]
+    cdef inline void draw_candidate(self, size_t i) noexcept nogil:
+        """Makes one step of a Fisher-Yates shuffle."""
+        cdef size_t other = i + self.random(self.candidates.shape[0] - i)
+        self.candidates[i], self.candidates[other] = self.candidates[other], self.candidates[i]
+
+    cdef inline void prefetch_column(self, size_t variable) noexcept nogil:
+        cdef size_t line, line_count = self.columns.row_count // CODES_PER_CACHE_LINE + 2
+        prefetch(&self.columns.starts[variable])
+        for line in range(min(line_count, <size_t>MOST_PREFETCHED_LINES)):
+            prefetch(self.columns.column(variable) + line * CODES_PER_CACHE_LINE)
 
 
 def add_up(arrays):
-    """Of 64-bit integers."""
+    """Returns the sum of arrays of 64-bit integers, such as those of several growers."""
     result = zeros("q", len(arrays[0]))
     cdef int64_t[::1] total = result
     cdef const int64_t[::1] part

@@ -1,8 +1,10 @@
 from collections.abc import Sequence
-from typing import Any
+
+from perceptron.core.records import Array
+from perceptron.data.shard import Shard
 
 class Rows:
-    def __init__(self, shard: Any, column_keys: Any) -> None: ...
+    def __init__(self, shard: Shard, column_keys: Array) -> None: ...
 
 class Columns:
     row_count: int
@@ -10,5 +12,5 @@ class Columns:
     labels: memoryview
     weights: memoryview
     varying: memoryview
-    def __init__(self, shards: Sequence[Any], column_keys: Any, variable_count: int) -> None: ...
+    def __init__(self, shards: Sequence[Shard], column_keys: Array, variable_count: int) -> None: ...
     def count_values(self, variable: int) -> int: ...
