@@ -11,10 +11,11 @@ cdef struct Margins:
     float sensitivity  # how far `current` falls for each unit of `Update.descent`
 
 # What the loss answers. SVRG multiplies it by each feature's value.
+# The first two are loaded as one vector. That is quick only if they were stored as one, so they must stay first.
 cdef struct Update:
-    float descent    # the loss's slope after the step, less its slope at the anchor if there is one
     float gradient   # the slope at `Margins.mixed`
     float curvature  # an estimate of the second derivative there, which sets the next round's step sizes
+    float descent    # the loss's slope after the step, less its slope at the anchor if there is one
 
 
 cdef class Loss:

@@ -76,7 +76,7 @@ cdef inline Update logistic_update(
     cdef double error = probability - is_target
     # The second derivative alone is near 0 on a confident mistake, just where a long step is least safe.
     cdef double curvature = probability * (1 - probability) + error * error
-    return Update(cost * residual, cost * error, cost * curvature_scale * curvature)
+    return Update(gradient=cost * error, curvature=cost * curvature_scale * curvature, descent=cost * residual)
 
 
 @cython.final
@@ -100,13 +100,14 @@ cdef class BinaryLogisticLoss(ClassificationLoss):
         cdef bint is_positive = examples.label(example)
         cdef double cost = cost_of(self, examples, example)
         cdef double target = sigmoid(margins.anchor) if anchored else is_positive
-        cdef double residual = solve_sigmoid(margins.current, cost * margins.sensitivity, target)
+        # The loss comes before the step, so that the processor works on the slow divisions of both at once.
         cdef double probability = sigmoid(margins.mixed)
-        updates[0] = logistic_update(cost, residual, probability, is_positive, curvature_scale)
-        # The loss is that of the likelier label, plus the size of the margin if that label is wrong.
+        # It is the loss of the likelier label, plus the size of the margin if that label is wrong.
         cdef double disagreement = (1 - 2 * is_positive) * margins.mixed
-        cdef double likelier_loss = portable_log(1 / max(probability, 1 - probability))
-        return cost * (positive_part(disagreement) + likelier_loss)
+        cdef double loss = positive_part(disagreement) + portable_log(1 / max(probability, 1 - probability))
+        cdef double residual = solve_sigmoid(margins.current, cost * margins.sensitivity, target)
+        updates[0] = logistic_update(cost, residual, probability, is_positive, curvature_scale)
+        return cost * loss
 
     cdef double differentiate(
         self, Examples examples, size_t example, const double* margins, double* slopes, float* curvature

@@ -1,6 +1,6 @@
 """Functions that give the same bits on every host, as the shards of one round must."""
 
-from libc.math cimport fabs
+from libc.math cimport copysign, fabs
 
 cdef extern from "portable_math.h" nogil:
     double portable_exp(double x)
@@ -10,7 +10,7 @@ cdef extern from "portable_math.h" nogil:
 cdef inline double sigmoid(double margin) noexcept nogil:
     cdef double odds = portable_exp(-fabs(margin))
     # The numerator is 1 for a positive margin, and else the odds. A branch here could not be predicted.
-    return max(odds, <double>(margin > 0)) / (1 + odds)
+    return max(odds, copysign(1, margin)) / (1 + odds)
 
 
 cdef inline double softmax(const double* margins, double* probabilities, size_t count) noexcept nogil:

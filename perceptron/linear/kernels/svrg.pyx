@@ -229,7 +229,7 @@ cdef class Epoch:
             self.prefetch_weights(min(example + WEIGHTS_AHEAD, count - 1), self.width)
             row = sparse_row(self.examples, example)
             curvature = self.loss.initial_curvature(self.examples, example, curvature_scale(row))
-            update_column(self.table, self.width, row, self.bias, Update(0, 0, curvature))
+            update_column(self.table, self.width, row, self.bias, Update(gradient=0, curvature=curvature, descent=0))
 
     cdef int load_weights(self, bint first) except -1 nogil:
         cdef size_t i, k, row, width = self.width
