@@ -19,6 +19,24 @@ cdef extern from * nogil:
     """
     void prefer_huge_pages(char* start, size_t size)
 
+cdef extern from * nogil:
+    """
+    /* GCC and Clang have different ways to say that AddressSanitizer is on. */
+    #if defined(__has_feature)
+    #if __has_feature(address_sanitizer)
+    #define WITH_ADDRESS_SANITIZER
+    #endif
+    #endif
+    #if defined(__SANITIZE_ADDRESS__) || defined(WITH_ADDRESS_SANITIZER)
+    #include <sanitizer/asan_interface.h>
+    #define forbid_access(start, size) __asan_poison_memory_region(start, size)
+    #else
+    #define forbid_access(start, size) ((void)0)
+    #endif
+    """
+    # Has AddressSanitizer report any use of this memory. In an ordinary build it does nothing.
+    void forbid_access(char* start, size_t size)
+
 cdef enum:
     ALIGNMENT = 64
 
@@ -58,6 +76,10 @@ cdef class Buffer:
 
     cdef view(self, str typecode):
         """The contents, not copied. The buffer must not grow after this."""
+        # The padding and the spare capacity would hide a small overrun. Only text is copied in runs of SLACK.
+        cdef char* end = self.data + self.size + (SLACK if typecode == "B" else 0)
+        forbid_access(self.allocation, self.data - self.allocation)
+        forbid_access(end, self.allocation + self.capacity + ALIGNMENT + SLACK - end)
         return memoryview(self).cast(typecode)
 
 
