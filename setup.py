@@ -12,6 +12,8 @@ HEADERS = sorted(PACKAGE.rglob("*.h"))
 RUNTIME = "perceptron.core.kernels._runtime"
 # Fused multiply-adds round differently, and every processor must give the same bytes.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fopenmp-simd"]
+# mk/instrument.py asks for sanitizers here. CFLAGS would not do, since the flags above come after it.
+FLAGS += os.environ.get("PERCEPTRON_KERNEL_FLAGS", "").split()
 
 
 def extension(source: Path) -> Extension:

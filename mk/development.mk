@@ -1,14 +1,24 @@
 # Tests, checks and benchmarks. Those that need public corpora find them in CORPORA, and skip without them.
 
-more_targets := '  setup  test  lint  bench  test-cluster    data-NAME  get a corpus: see data/corpora.mk'
+more_targets := '  setup  test  test-sanitized  test-cluster  lint  fuzz  bench' \
+                '  data-NAME      get a corpus: see data/corpora.mk'
 in_checkout = $(on_master) cd $(call quote,$(checkout)) && $(if $(CORPORA),CORPORA=$(call quote,$(call absolute,$(CORPORA))))
 absolute = $(if $(filter /%,$(firstword $1)),,$(CURDIR)/)$1
 
-.PHONY: test lint bench test-cluster
+.PHONY: test test-sanitized test-cluster lint fuzz bench
 
 test:
 	@$(bootstrap) test
 	@$(in_checkout) .venv/bin/python -m pytest -q -n auto
+
+# The tests of the kernels and readers, under AddressSanitizer and UndefinedBehaviorSanitizer. `pythonpath=` keeps
+# pytest from putting the ordinary package first, and `--capture=sys` from swallowing a sanitizer's report.
+sanitized_tests := tests/core tests/data tests/models tests/fuzz \
+                   $$(find tests -path '*kernel*.py' -name 'test_*' | grep -Ev '^tests/(core|data|models|fuzz)/' | sort)
+test-sanitized:
+	@$(bootstrap) test
+	@$(in_checkout) .venv/bin/python mk/instrument.py sanitized \
+	    -m pytest -q -n auto -o pythonpath= --capture=sys $(sanitized_tests)
 
 test-cluster:
 	@$(bootstrap) test
@@ -17,6 +27,12 @@ test-cluster:
 lint:
 	@$(bootstrap) lint test
 	@$(in_checkout) .venv/bin/ruff check && .venv/bin/ruff format --check && .venv/bin/mypy && .venv/bin/lint-imports --no-logo
+
+# FUZZ names the targets to fuzz (by default all of tests/fuzz/targets.py), each for FUZZ_SECONDS.
+FUZZ_SECONDS := 300
+fuzz:
+	@$(bootstrap) test fuzz
+	@$(in_checkout) .venv/bin/python mk/instrument.py fuzzing -m tests.fuzz --seconds $(FUZZ_SECONDS) $(FUZZ)
 
 # BENCH names the benchmarks to run; docs/performance.md lists them.
 bench:
