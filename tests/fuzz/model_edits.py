@@ -98,8 +98,8 @@ def _edit_array(arrays, choices):
 
 
 def edited(content, choices):
-    """(a model file with up to three edits and right checksums, what the edits were)."""
-    count = choices.among([0, 1, 1, 1, 1, 1, 1, 2, 2, 3])
+    """(a model file with one to three edits and right checksums, what the edits were)."""
+    count = choices.among([1, 1, 1, 1, 1, 1, 2, 2, 3])
     kinds = [choices.among(["meta"] * 4 + ["array"] * 4 + ["header", "text"]) for _ in range(count)]
     parts, edits = take_apart(content), []
     for _ in range(kinds.count("meta")):
