@@ -68,10 +68,12 @@ def _read(
     sources: list[Source], description: Description, learner: AnyLearner, init: Model | None
 ) -> tuple[InputSpec, Shard]:
     name = sources[0].name
-    # A split into more shards than records leaves some empty, and a Makefile trains those like the rest. Such a shard
-    # cannot show its format, so the others show it.
-    siblings = [] if init else _siblings_if_spare(sources, learner)
-    spec = training_spec(siblings or sources, description, learner.needs, init.input if init else None)
+    # A split into more shards than records leaves some empty, and a Makefile trains on those like the rest. An empty
+    # file cannot show its format, so the other shards show it.
+    shows_format = sources
+    if not init and sources[0].is_empty():
+        shows_format = _other_shards_to_mix_with(sources, learner) or sources
+    spec = training_spec(shows_format, description, learner.needs, init.input if init else None)
     learner.check(spec, init)
     spec, shard = read_as_one_shard(spec, sources)
     for warning in unlabelled_warnings(shard.unlabelled, name):
@@ -79,17 +81,17 @@ def _read(
     if not shard.example_count:
         if init:
             warn(f"{name} has no examples, so the model stays as it was")
-        elif siblings:
+        elif _other_shards_to_mix_with(sources, learner):
             warn(f"{name} is an empty shard, so its model has learned nothing; merge-mp gives it no weight")
         else:
             raise UserError(f"{name}: has no labelled examples; there is nothing to train on")
     return spec, shard
 
 
-def _siblings_if_spare(sources: list[Source], learner: AnyLearner) -> list[Source]:
-    """For an empty shard of a split: another that is not empty. Only models that can be mixed have a use for that."""
-    if len(sources) > 1 or not issubclass(learner.model_type, LinearModel) or not sources[0].is_empty():
-        return []
+def _other_shards_to_mix_with(sources: list[Source], learner: AnyLearner) -> list[Source]:
+    """If the input is one shard of a split, and its model can be mixed: the first other shard that is not empty."""
     from perceptron.cli.split import other_shards
 
+    if len(sources) > 1 or not issubclass(learner.model_type, LinearModel):
+        return []
     return next(([other] for other in other_shards(sources[0]) if not other.is_empty()), [])
