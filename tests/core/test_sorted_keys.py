@@ -12,6 +12,7 @@ from perceptron.core.kernels.sorted_keys import (
     frequent_keys,
     sort_keys,
 )
+from perceptron.data.shard import NamedFeatures
 
 
 def keys_of(numbers):
@@ -93,7 +94,8 @@ def test_taking_names():
 
 def test_collecting_names_from_several_sources():
     def source(keys):
-        return dict(zip(("names", "name_ends"), names_of([f"é{key}" for key in keys]), strict=True), keys=keys_of(keys))
+        names, name_ends = names_of([f"é{key}" for key in keys])
+        return NamedFeatures(keys=keys_of(keys), names=names, name_ends=name_ends)
 
     sources = [source([1, 2, 7]), source([]), source([2, 3, 9])]
     assert split_names(*collect_names(keys_of([2, 4, 7, 9]), sources)) == ["é2", "", "é7", "é9"]

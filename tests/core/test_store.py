@@ -1,94 +1,210 @@
+"""Records in files."""
+
 import io
-import json
 from pathlib import Path
 
-import numpy as np
 import pytest
-from safetensors import safe_open
 
-from perceptron.core import store
-from perceptron.core.errors import DamagedFile, UserError
-from perceptron.core.store import Bundle
+from perceptron.core import bundle, store
+from perceptron.core.errors import DamagedFile
+from perceptron.core.kernels.buffers import array_of
+from perceptron.core.records import F32, F64, I64, U8, U32, U64, ArrayGroup, Record, replace
 from tests.support import write
 
-META = {"labels": ["é", '"\n\\', "😀"], "seed": 2**63 - 1, "nested": {"rate": 0.1, "none": None, "on": True}}
+
+class Circle(Record):
+    radius: float
 
 
-def sample(size=3):
-    arrays = {dtype: np.arange(size).astype(dtype) for dtype in ("u1", "u2", "i4", "u4", "i8", "u8", "f4", "f8")}
-    return Bundle(META, arrays | {"empty": np.zeros(0, np.float32)})
+class Square(Record):
+    side: float
 
 
-def contents(bundle):
-    return bundle.meta, {name: (np.asarray(array).dtype, bytes(array)) for name, array in bundle.arrays().items()}
+class Prefixed(ArrayGroup):
+    sums: F64
 
 
-def saved(bundle):
-    store.save("file", bundle)
-    return Path("file").read_bytes()
+class Unprefixed(ArrayGroup):
+    has_prefix = False
+
+    cells: U64
 
 
-@pytest.mark.parametrize("size", [3, 20_001])  # read, and mapped
-def test_a_file_gives_back_what_was_saved_and_opens_as_safetensors(size):
-    store.save("file", sample(size))
-    loaded = store.load("file")
-    assert contents(loaded) == contents(sample(size))
-    assert all(np.asarray(loaded[name]).flags.aligned for name in loaded)
-    with safe_open("file", "numpy") as file:
-        arrays = {name: file.get_tensor(name) for name in list(file.keys())}
-        assert contents(Bundle(json.loads(file.metadata()["meta"]), arrays)) == contents(loaded)
+class Everything(Record):
+    count: int
+    rate: float
+    name: str
+    is_on: bool
+    limit: int | None
+    words: list[str]
+    pair: tuple[str, float]
+    sizes: dict[str, int]
+    circle: Circle
+    shapes: list[Circle | Square]
+
+    text: U8
+    rows: U32
+    votes: I64
+    values: F32 | F64
+    group: Prefixed
+    table: Unprefixed
+
+    note: str | None = None
+    weights: F32 | None = None
+    other_group: Prefixed | None = None
 
 
-def test_the_order_of_names_changes_no_byte():
-    assert saved(Bundle({"a": 1, "b": 2}, {"x": b"1", "y": b"2"})) == saved(
-        Bundle({"b": 2, "a": 1}, {"y": b"2", "x": b"1"})
-    )
+EVERYTHING = Everything(
+    count=2**64 - 1,
+    rate=0.1,
+    name='é"\n😀',
+    is_on=True,
+    limit=None,
+    words=["a", "b"],
+    pair=(">", 60.0),
+    sizes={"a": 1},
+    circle=Circle(radius=1.5),
+    shapes=[Square(side=2.0), Circle(radius=3.0)],
+    text=memoryview(b"text"),
+    rows=array_of("I", [1, 2]),
+    votes=array_of("q", [-1]),
+    values=array_of("f", [0.5]),
+    group=Prefixed(sums=array_of("d", [0.1])),
+    table=Unprefixed(cells=array_of("Q", [2**63])),
+)
 
 
-def test_bundles_can_follow_one_another_in_a_file():
-    bundles = [sample(), Bundle({}), sample(5)]
-    file = io.BytesIO(b"".join(map(saved, bundles)))
-    assert [contents(store.read(file, "file")) for _ in bundles] == list(map(contents, bundles))
+def saved_and_loaded(record):
+    store.save("file", record)
+    return store.load("file", type(record))
 
 
-def test_every_cut_and_every_flipped_byte_is_noticed():
-    whole = saved(sample())
-    for at in range(len(whole)):
-        for damaged in whole[:at], whole[:at] + bytes([whole[at] ^ 1 << at % 8]) + whole[at + 1 :]:
-            with pytest.raises(DamagedFile, match="^file: damaged"):
-                store.read(io.BytesIO(damaged), "file").arrays()
+def edited(meta=(), arrays=(), without=None):
+    """EVERYTHING, from a file that has these changes and valid checksums."""
+    original = bundle.read(io.BytesIO(store.to_bytes(EVERYTHING)), "file")
+    meta = original.meta | dict(meta)
+    arrays = {name: original.array(name) for name in original.array_names} | dict(arrays)
+    meta.pop(without, None)
+    arrays.pop(without, None)
+    with open("file", "wb") as file:
+        bundle.write(file, bundle.to_json(meta), arrays)
+    return store.load("file", Everything)
 
 
-@pytest.mark.parametrize("size", [3, 20_001])
-def test_damage_on_disk_is_noticed(size):
-    whole = saved(sample(size))
-    for damaged in b"", whole[:-1], whole + b"\0", whole[:-1] + b"\xff", b"1 1:1\n" * 20:
-        with pytest.raises(DamagedFile):
-            store.load(write("damaged", damaged)).arrays()
+def with_damaged_text():
+    """EVERYTHING, from a file in which the array `text` no longer has its checksum."""
+    content = store.to_bytes(EVERYTHING)
+    assert content.endswith(b"text")
+    return store.load(write("file", content[:-1] + b"?"), Everything)
 
 
-def test_a_later_version_is_refused(monkeypatch):
-    with monkeypatch.context() as later:
-        later.setattr(store, "FORMAT_VERSION", store.FORMAT_VERSION + 1)
-        store.save("file", sample())
-    with pytest.raises(UserError, match="upgrade") as refusal:
-        store.load("file")
-    assert not isinstance(refusal.value, DamagedFile)
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"limit": 7},
+        {"values": array_of("d", [0.1])},
+        {"rows": array_of("I", []), "words": []},
+        {"note": "", "weights": array_of("f", [2]), "other_group": Prefixed(sums=array_of("d", [3]))},
+    ],
+    ids=["plain", "the other type of a union", "the other type of an array", "empty", "optional fields"],
+)
+def test_every_kind_of_field_comes_back(changes):
+    record = replace(EVERYTHING, **changes)
+    assert saved_and_loaded(record) == record
 
 
-def test_in_a_join_the_right_side_wins():
-    joined = Bundle({"a": 1, "b": 1}, {"x": b"1", "y": b"1"}) | Bundle({"b": 2}, {"y": b"2"})
-    assert contents(joined) == contents(Bundle({"a": 1, "b": 2}, {"x": b"1", "y": b"2"}))
+def test_an_optional_field_is_left_out_while_it_is_none():
+    store.save("file", EVERYTHING)
+    file = bundle.load("file")
+    assert "note" not in file.meta
+    assert file.meta["limit"] is None  # it has no default, so it is not optional
+    assert set(file.array_names) == {"text", "rows", "votes", "values", "group.sums", "cells"}
 
 
-def test_a_join_still_checks_the_arrays_that_it_keeps():
-    damaged = store.load(write("damaged", saved(Bundle({}, {"x": b"1"}))[:-1] + b"2"))
-    assert bytes((damaged | Bundle({}, {"x": b"3"}))["x"]) == b"3"
-    for joined in damaged | Bundle({}), Bundle({}, {"x": b"3"}) | damaged:
-        with pytest.raises(DamagedFile):
-            joined["x"]
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("count", "1"),
+        ("count", 1.0),
+        ("count", True),
+        ("count", None),
+        ("rate", 10**400),
+        ("is_on", 1),
+        ("limit", "none"),
+        ("words", "ab"),
+        ("words", ["a", 1]),
+        ("pair", [">"]),
+        ("pair", [60.0, ">"]),
+        ("sizes", {"a": "1"}),
+        ("circle", [1.5]),
+        ("circle", {"radius": "1.5"}),
+        ("shapes", [{"corners": 3}]),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_value_of_the_wrong_type_is_damage(field, value):
+    with pytest.raises(DamagedFile, match="^file: damaged: .* holds the wrong kind of value"):
+        store.read_every_field(edited(meta={field: value}))
 
 
-def test_json_is_that_of_the_standard_library():
-    assert store.to_json(META) == json.dumps(META, sort_keys=True, separators=(",", ":"))
-    assert store.from_json(json.dumps(META)) == META
+@pytest.mark.parametrize("name", ["rows", "values", "weights", "group.sums", "cells"])
+def test_an_array_of_the_wrong_type_is_damage(name):
+    with pytest.raises(DamagedFile, match=f"`{name}` holds the wrong type of number"):
+        store.read_every_field(edited(arrays={name: array_of("q", [1])}))
+
+
+@pytest.mark.parametrize(
+    ("removed", "named"),
+    [("count", "count"), ("limit", "limit"), ("rows", "rows"), ("group.sums", "group"), ("cells", "cells")],
+)
+def test_a_missing_field_is_damage(removed, named):
+    with pytest.raises(DamagedFile, match=f"`{named}` is missing"):
+        store.read_every_field(edited(without=removed))
+
+
+def test_an_array_is_checked_only_when_it_is_used():
+    record = with_damaged_text()
+    assert record.rows == EVERYTHING.rows
+    with pytest.raises(DamagedFile, match="checksum"):
+        _ = record.text
+
+
+def test_an_array_is_checked_once():
+    record = saved_and_loaded(EVERYTHING)
+    with pytest.MonkeyPatch.context() as patched:
+        first_use = record.rows
+        patched.delattr(bundle.Bundle, "array")
+        assert record.rows is first_use
+
+
+def test_replace_reads_no_array_and_still_checks_those_that_it_keeps():
+    copy = replace(with_damaged_text(), count=1)
+    assert copy.rows == EVERYTHING.rows
+    with pytest.raises(DamagedFile, match="checksum"):
+        _ = copy.text
+
+
+def test_a_damaged_array_that_is_replaced_is_never_read():
+    assert replace(with_damaged_text(), text=EVERYTHING.text) == EVERYTHING
+
+
+def test_a_loaded_record_is_saved_as_the_same_bytes():
+    assert store.to_bytes(saved_and_loaded(EVERYTHING)) == Path("file").read_bytes()
+
+
+def test_records_can_follow_one_another_in_a_file():
+    records = [EVERYTHING, Circle(radius=1.0), replace(EVERYTHING, count=0)]
+    file = io.BytesIO(b"".join(map(store.to_bytes, records)))
+    assert [store.read(file, "file", type(record)) for record in records] == records
+
+
+def test_a_record_without_arrays_can_be_json():
+    assert store.to_json(Circle(radius=1.5)) == '{"radius":1.5}'
+    assert store.from_json('{"radius":1.5}', Circle) == Circle(radius=1.5)
+
+
+@pytest.mark.parametrize("text", ["", "[]", "{}", '{"radius":"1.5"}'])
+def test_json_that_is_not_the_record_is_a_value_error(text):
+    with pytest.raises(ValueError):
+        store.from_json(text, Circle)
