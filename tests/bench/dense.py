@@ -17,9 +17,9 @@ from threadpoolctl import threadpool_limits
 from perceptron.core.options import SHARD
 from perceptron.core.threads import core_count
 from perceptron.data.formats.arrays import array_shards
-from perceptron.dense.learner import starting_model
-from perceptron.learning.model_files import model_for
-from perceptron.learning.training import new_learner, train
+from perceptron.dense.given_centres import model_of_centres
+from perceptron.learning.learner import new_learner
+from perceptron.learning.training import train
 
 ROWS, WIDTH, K, COMPONENTS, RUNS = 1_000_000, 64, 100, 10, 3
 ROUNDS, FUZZY_ROUNDS = 6, 2
@@ -36,11 +36,11 @@ def generated(dtype):
 
 def ours(rows, kind, rounds, start=None, tol=0):
     """From the array to the model, with the usual shards and a thread for each core."""
-    init = None if start is None or kind == "pca" else starting_model(start)
-    learner = new_learner(kind, {"k": K, "components": COMPONENTS, "tol": tol}, 0, "adaptive", init)
     with ThreadPoolExecutor(core_count()) as pool, threadpool_limits(1), redirect_stderr(io.StringIO()):
-        reader, shards = array_shards(rows, SHARD.default, each=pool.map)
-        return model_for(train(learner, reader, shards, rounds, init=init, each=pool.map))
+        spec, shards = array_shards(rows, SHARD.default, pool.map)
+        init = None if start is None or kind == "pca" else model_of_centres(start, spec, None)
+        learner = new_learner(kind, {"k": K, "components": COMPONENTS, "tol": tol}, 0, "adaptive", init)
+        return train(learner, spec, shards, rounds, init=init, parallel_map=pool.map).predictor()
 
 
 def timed(*contenders, runs=RUNS):

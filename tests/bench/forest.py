@@ -16,13 +16,14 @@ from statistics import mean, median
 import numpy as np
 from sklearn.datasets import load_svmlight_file
 
-from perceptron.data.dataset import prepare
-from perceptron.data.formats.detect import training_reader
+from perceptron.data.formats import Description, reader_for
 from perceptron.data.formats.sources import Source
+from perceptron.data.formats.training_input import read_as_one_shard, training_spec
+from perceptron.evaluation.metrics import ACCURACY
 from perceptron.forest.learner import Forest
-from perceptron.learning.model_files import model_for
-from perceptron.learning.prediction import evaluate
-from perceptron.learning.training import new_learner, read_as_one_shard, train
+from perceptron.learning.learner import new_learner
+from perceptron.learning.scoring import evaluate
+from perceptron.learning.training import train
 from tests.bench.harness import HERE, RUNS, corpus, ours, peer
 from tests.support import run
 
@@ -45,23 +46,24 @@ def write_microarray(path, rows=62, genes=23_292):
     return write_table(path, values, labels)
 
 
-def read(path, **settings):
-    """(reader, a shard for each core)."""
-    source = Source(path, "utf-8")
-    reader = training_reader([source], settings, Forest("forest", {}, 0, "adaptive").needs, None)
-    reader, shard = read_as_one_shard(reader, [source])
-    return reader, [shard] + [prepare(reader, [])] * (CORES - 1)
+def read(path, **description):
+    """(spec, a shard for each core)."""
+    sources = [Source(path, "utf-8")]
+    spec, shard = read_as_one_shard(training_spec(sources, Description(**description), Forest.needs), sources)
+    return spec, [shard] + [reader_for(spec).prepare([])] * (CORES - 1)
 
 
-def fitted(reader, shards, trees, seed=0):
+def fitted(spec, shards, trees, seed=0):
     with ThreadPoolExecutor(CORES) as pool:
-        return train(new_learner("forest", {"trees": trees}, seed, "adaptive", None), reader, shards, 1, each=pool.map)
+        return train(
+            new_learner("forest", {"trees": trees}, seed, "adaptive", None), spec, shards, 1, parallel_map=pool.map
+        )
 
 
-def our_fit(reader, shards, trees):
+def our_fit(spec, shards, trees):
     started = time.perf_counter()
-    model = fitted(reader, shards, trees)
-    return time.perf_counter() - started, model.meta["out_of_bag_error"]
+    model = fitted(spec, shards, trees)
+    return time.perf_counter() - started, model.out_of_bag_error
 
 
 def our_make(path, trees):
@@ -124,6 +126,6 @@ def forest_accuracy():
 
     for name in "alon", "golub":
         data = read(corpus(f"microarray/{name}.csv.gz"), formula=FORMULA)
-        show(f"{name}, out of bag, 2,000 trees", [1 - fitted(*data, 2000, s).meta["out_of_bag_error"] for s in SEEDS])
+        show(f"{name}, out of bag, 2,000 trees", [1 - fitted(*data, 2000, s).out_of_bag_error for s in SEEDS])
     data, test = read(corpus("pendigits/pendigits")), [Source(corpus("pendigits/pendigits.t"), "utf-8")]
-    show("pendigits, test, 500 trees", [evaluate(model_for(fitted(*data, 500, s)), test)["accuracy"] for s in SEEDS])
+    show("pendigits, test, 500 trees", [evaluate(fitted(*data, 500, s), test).value_of(ACCURACY) for s in SEEDS])

@@ -12,8 +12,9 @@ from sklearn.datasets import dump_svmlight_file, make_blobs
 from sklearn.decomposition import PCA
 
 from perceptron.dense import devices
-from perceptron.learning.model_files import model_for, read_model
+from perceptron.learning.model_files import open_model
 from tests.cli.tools import call, predict, refusal, scores, train, weights
+from tests.dense.matrices import matrices_of
 from tests.support import make, tagged_text, write
 
 ALL = "kmeans+fuzzy+pca"
@@ -95,9 +96,10 @@ def test_continuing_is_the_same_as_more_rounds(format):
     path, flags = saved(format), ["--k", 5, "--tol", 0]
     assert "raise ITER" in call("train-mp", "--type", ALL, "--input", path, "--output", "a", *flags, "--iter", 2).stderr
     call("train-mp", "--input", path, "--init", "a", "--output", "b", "--iter", 2)
-    further, whole = (model_for(read_model(name)).parts() for name in ("b", trained(path, ALL, *flags, "--iter", 4)))
+    further = matrices_of(open_model("b"))
+    whole = matrices_of(open_model(trained(path, ALL, *flags, "--iter", 4)))
     for name in whole:
-        assert_allclose(further[name].matrix, whole[name].matrix, atol=1e-12)
+        assert_allclose(further[name], whole[name], atol=1e-12)
 
 
 def test_fuzzy_continues_from_kmeans_with_new_features():
@@ -151,6 +153,6 @@ def test_make_gives_the_serial_result_and_stops_at_convergence(format):
     printed = make(INPUT=path, TYPE="kmeans+pca", SHARD=2, OPTS="--k 3", OUTPUT="made", **scored).stdout
     assert printed.count("\nround ") == 2
     assert ("dev inertia" if format == "csv" else "test inertia") in printed
-    serial = model_for(read_model(trained(path, "kmeans+pca", "--k", 3))).parts()
-    for name, part in model_for(read_model("made")).parts().items():
-        assert_allclose(part.matrix, serial[name].matrix, atol=1e-10)
+    serial = matrices_of(open_model(trained(path, "kmeans+pca", "--k", 3)))
+    for name, matrix in matrices_of(open_model("made")).items():
+        assert_allclose(matrix, serial[name], atol=1e-10)

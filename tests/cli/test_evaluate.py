@@ -15,7 +15,7 @@ def test_a_model_scores_as_its_predictions_do():
     model, test = train(tagged_text(5), "--iter", 1), tagged_text(40, seed=1)
     direct = scores(test, "--model", model)
     assert scores(predict(model, test)).items() <= direct.items()
-    assert 0.5 < direct["f1"] < 1
+    assert 0.63 < direct["f1"] < 1
 
 
 @pytest.mark.parametrize(

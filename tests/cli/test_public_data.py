@@ -1,4 +1,4 @@
-"""Public corpora train and score as they are published. The floors catch a misread file, not a weak learner."""
+"""Public corpora train and score as they are published. Each floor is a little under the measured figure."""
 
 import json
 
@@ -10,17 +10,17 @@ from tests.cli.tools import call
 @pytest.mark.parametrize(
     ("train", "test", "kind", "examples", "figure", "least"),
     [
-        ("conll2000/train.txt.gz", "conll2000/test.txt.gz", "mp", 47377, "f1", 0.92),
-        ("ewt/en_ewt-ud-train.conllu.gz", "ewt/en_ewt-ud-test.conllu.gz", "mp", 25094, "accuracy", 0.92),
-        ("ewt/en_ewt-ud-dev.conllu.gz", "ewt/en_ewt-ud-test.conllu.gz", "mp", 25094, "accuracy", 0.85),
-        ("japanese/ja_gsd-ud-dev.conllu.gz", "japanese/ja_gsd-ud-test.conllu.gz", "mp", 13034, "accuracy", 0.85),
-        ("wnut17/wnut17train.conll", "wnut17/emerging.dev.conll", "mp", 15733, "f1", 0.03),
-        ("wnut17/wnut17train.conll", "wnut17/emerging.test.annotated", "mp", 23394, "f1", 0.03),
-        ("a9a/a9a.gz", "a9a/a9a.t.gz", "logistic", 16281, "auc", 0.89),
-        ("dna/dna.scale", "dna/dna.scale.t", "mp", 1186, "accuracy", 0.9),
-        ("pendigits/pendigits", "pendigits/pendigits.t", "mp", 3498, "accuracy", 0.8),
-        ("rcv1/rcv1_small.dat.gz", "rcv1/rcv1_small_test.data.gz", "logistic", 500, "auc", 0.9),
-        ("ipinyou/train.fm.txt.gz", "ipinyou/test.fm.txt.gz", "logistic", 21150, "auc", 0.55),
+        ("conll2000/train.txt.gz", "conll2000/test.txt.gz", "mp", 47377, "f1", 0.933),
+        ("ewt/en_ewt-ud-train.conllu.gz", "ewt/en_ewt-ud-test.conllu.gz", "mp", 25094, "accuracy", 0.941),
+        ("ewt/en_ewt-ud-dev.conllu.gz", "ewt/en_ewt-ud-test.conllu.gz", "mp", 25094, "accuracy", 0.905),
+        ("japanese/ja_gsd-ud-dev.conllu.gz", "japanese/ja_gsd-ud-test.conllu.gz", "mp", 13034, "accuracy", 0.921),
+        ("wnut17/wnut17train.conll", "wnut17/emerging.dev.conll", "mp", 15733, "f1", 0.18),
+        ("wnut17/wnut17train.conll", "wnut17/emerging.test.annotated", "mp", 23394, "f1", 0.125),
+        ("a9a/a9a.gz", "a9a/a9a.t.gz", "logistic", 16281, "auc", 0.893),
+        ("dna/dna.scale", "dna/dna.scale.t", "mp", 1186, "accuracy", 0.937),
+        ("pendigits/pendigits", "pendigits/pendigits.t", "mp", 3498, "accuracy", 0.87),
+        ("rcv1/rcv1_small.dat.gz", "rcv1/rcv1_small_test.data.gz", "logistic", 500, "auc", 0.94),
+        ("ipinyou/train.fm.txt.gz", "ipinyou/test.fm.txt.gz", "logistic", 21150, "auc", 0.585),
     ],
 )
 def test_trains_and_scores(train, test, kind, examples, figure, least, corpus):

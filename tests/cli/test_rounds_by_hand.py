@@ -29,9 +29,9 @@ def mixed_by_hand(kind, text, shards, rounds, common_start):
 @pytest.mark.parametrize(
     ("kind", "text", "test", "least"),
     [
-        ("mp", tagged_text(150), tagged_text(100, seed=1), 0.97),
-        ("mp", SORTED_ROWS, libsvm_text(500, seed=1), 0.87),
-        ("logistic", SORTED_ROWS, libsvm_text(500, seed=1), 0.87),
+        ("mp", tagged_text(150), tagged_text(100, seed=1), 0.995),
+        ("mp", SORTED_ROWS, libsvm_text(500, seed=1), 0.91),
+        ("logistic", SORTED_ROWS, libsvm_text(500, seed=1), 0.89),
     ],
     ids=["sequences", "rows", "logistic"],
 )
@@ -52,4 +52,4 @@ def test_the_original_makefile_works_unchanged():
     write("train.bz2", bz2.compress(tagged_text(150).encode()))
     os.symlink(ROOT / "bin", "bin")
     run("make", "-f", makefile, "all", "BASEDIR=bin", "INPUT=train.bz2", "TMPDIR=work", "SHARD=2", "ITER=2")
-    assert scores(tagged_text(100, seed=1), "--model", "output.mp")["f1"] > 0.95
+    assert scores(tagged_text(100, seed=1), "--model", "output.mp")["f1"] > 0.99

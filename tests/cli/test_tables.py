@@ -6,15 +6,18 @@ import random
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from perceptron.core import extras, store
+from perceptron.core import extras
 from perceptron.core.errors import UserError
+from perceptron.core.records import replace
 from perceptron.data.formats.sources import Source
-from perceptron.learning.model_files import model_for
-from perceptron.learning.prediction import predict_blocks
+from perceptron.learning.model_files import open_model
+from perceptron.learning.scoring import blocks_to_predict, shard_to_predict
 from perceptron.pipeline import planning
+from perceptron.pipeline.fingerprints import FileDigests
 from perceptron.pipeline.settings import checked_settings
 from tests.cli.tools import call, predict, refusal, scores, train, weights
 from tests.support import make, run, write
@@ -38,13 +41,13 @@ def text(frame, **options):
 
 
 def scaling(model):
-    return store.load(model).meta["input"]["scaling"]
+    return open_model(model).input.scaling
 
 
 @pytest.mark.parametrize("stretch", [1e-9, 1, 1e9])
 def test_numbers_of_any_scale_are_learned(stretch):
     model = train(text(flights(stretch=stretch)), *LOGISTIC)
-    assert scores(text(flights(seed=1, stretch=stretch)), "--model", model)["accuracy"] > 0.9
+    assert scores(text(flights(seed=1, stretch=stretch)), "--model", model)["accuracy"] > 0.965
     assert {("origin=EWR", "true"), ("month=2", "true"), ("distance", "true")} <= weights(model).keys()
 
 
@@ -85,7 +88,7 @@ def test_a_weighted_model_continues_on_rows_without_weights():
     assert "t.csv has no column w" in done.stderr
     call("train-mp", "--init", start, "--input", write("u.csv", "y,a,w\n1,r,1\n0,s,1\n"), "--output", "ones")
     assert weights("plain") == weights("ones")
-    assert store.load("ones").meta["input"]["weight"] == "w"
+    assert open_model("ones").input.weight == "w"
 
 
 def test_models_mix_however_their_tables_were_described():
@@ -107,11 +110,12 @@ def test_a_cut_off_that_drops_every_feature_gets_a_warning():
 @pytest.mark.parametrize("saved", [text, pd.DataFrame.to_parquet])
 def test_many_labels_are_predicted_fewer_rows_at_a_time(saved):
     rows = pd.DataFrame({"y": [*range(2000)] * 30}).eval("a = y")
-    model = model_for(store.load(train(text(rows[:4000]), "--formula", "y ~ C(a)", "--iter=1", "--bias=0")))
+    predictor = open_model(train(text(rows[:4000]), "--formula", "y ~ C(a)", "--iter=1", "--bias=0")).predictor()
     source = Source(str(write("t", saved(rows))))
-    blocks = [*predict_blocks(model, source, lambda *parts: parts[2].labels, scores=True, need_labels=False)]
-    assert max(map(len, blocks)) < 10_000
-    assert [label for block in blocks for label in block.tolist()] == rows["y"].tolist()
+    blocks = blocks_to_predict(predictor, source, with_scores=True, need_labels=False)
+    predicted = [predictor.predict(shard_to_predict(predictor, block), with_scores=True).labels for block in blocks]
+    assert max(map(len, predicted)) < 10_000
+    assert np.concatenate(predicted).tolist() == rows["y"].tolist()
 
 
 def test_rows_with_no_label_are_counted_aloud():
@@ -131,7 +135,7 @@ def test_weights_set_the_odds(flags, odds):
 
 def test_the_weight_is_no_part_of_the_dot():
     model = train("y,a,w\nyes,p,3\nno,q,1\n", "--formula", "y ~ .", "--weight", "w")
-    assert store.load(model).meta["input"]["columns"] == ["a"]
+    assert open_model(model).input.columns == ["a"]
 
 
 def test_init_keeps_types_and_scales_which_merging_needs():
@@ -152,7 +156,7 @@ def test_split_train_gives_each_shard_the_header(save):
     joined = pd.concat([pd.read_csv(f"part.{n}")[rows.columns] for n in (1, 2, 3)])
     pd.testing.assert_frame_equal(*(each.sort_values("distance", ignore_index=True) for each in (joined, rows)))
     shard = train(Path("part.1").read_text(), "--formula", "delay > 60 ~ .")
-    assert store.load(shard).meta["input"]["columns"] == ["origin", "month", "distance"]
+    assert open_model(shard).input.columns == ["origin", "month", "distance"]
 
 
 def test_make_joins_files_of_different_layouts():
@@ -176,10 +180,11 @@ def test_only_parquet_needs_pyarrow_and_planning_asks_for_it(monkeypatch):
 
     monkeypatch.setattr(extras, "require", absent)
     settings = checked_settings({"input": write("t.csv", text(flights())), "formula": FORMULA})
-    assert planning.plan_run(settings, {})[0].plan["surveyed"]
+    digests = FileDigests(settings.work)
+    assert planning.plan_run(settings, digests).plan.needs_survey
     for role in "input", "dev", "test":
         with pytest.raises(UserError, match="no tables"):
-            planning.plan_run(settings | {role: write("t.parquet", flights().to_parquet())}, {})
+            planning.plan_run(replace(settings, **{role: write("t.parquet", flights().to_parquet())}), digests)
 
 
 def test_the_reader_starts_without_large_packages():
@@ -197,15 +202,21 @@ def test_adult(corpus):
 
 
 @pytest.mark.parametrize(
-    ("name", "formula", "rows"),
+    ("name", "formula", "rows", "least_auc"),
     [
-        ("criteo/train.tiny.csv", "Label ~ . - Id", 1999),
-        ("airlines/allyears2k_headers.zip", "ArrDelay > 15 ~ Origin + UniqueCarrier + C(Year) + Distance", 42783),
-        ("microarray/alon.csv.gz", "label ~ .", 62),
-        ("microarray/golub.csv.gz", "label ~ .", 72),
+        ("criteo/train.tiny.csv", "Label ~ . - Id", 1999, 0.999),
+        (
+            "airlines/allyears2k_headers.zip",
+            "ArrDelay > 15 ~ Origin + UniqueCarrier + C(Year) + Distance",
+            42783,
+            0.665,
+        ),
+        ("microarray/alon.csv.gz", "label ~ .", 62, 0.999),
+        ("microarray/golub.csv.gz", "label ~ .", 72, 0.999),
     ],
 )
-def test_public_tables_train_as_they_lie(corpus, name, formula, rows):
+def test_public_tables_train_as_they_lie(corpus, name, formula, rows, least_auc):
     call("train-mp", "--input", corpus(name), "--type", "logistic", "--formula", formula, "--output", "m")
     found = json.loads(call("eval-mp", "--model", "m", "--input", corpus(name), "--json").stdout)
-    assert found["examples"] == rows and found["auc"] > 0.6
+    assert found["examples"] == rows
+    assert found["auc"] > least_auc

@@ -53,7 +53,7 @@ def test_sorted_labels_are_as_good_as_shuffled(kind):
     mixed, ordered = (
         scores(test, "--model", train("".join(order(rows)), "--type", kind))["accuracy"] for order in (list, sorted)
     )
-    assert ordered > mixed - 0.02 > 0.85
+    assert ordered > mixed - 0.02 > 0.915
 
 
 @each_learner

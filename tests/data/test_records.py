@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from perceptron.data.formats.blocks import frame
+from perceptron.data.formats.blocks import whole_records
 from perceptron.data.kernels.records import Framing, assign_shards, deal, splice
 
 
@@ -33,7 +33,7 @@ def test_framing_equals_its_twin_wherever_the_chunks_end(paragraphs, ignored):
     for _ in range(300):
         text, size = bytes(rng.choices(b'aab# \t"\n\n\n', k=rng.randrange(50))), rng.choice([1, 2, 7, 99])
         chunks = [text[at : at + size] for at in range(0, len(text), size)]
-        blocks = list(frame("input", {}, chunks, Framing(paragraphs, ignored)))
+        blocks = list(whole_records("input", None, chunks, Framing(paragraphs, ignored)))
         found = [
             (block.first_line + line, bytes(block.text[start:end]))
             for block in blocks

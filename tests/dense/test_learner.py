@@ -12,12 +12,15 @@ from sklearn.datasets import make_blobs
 from sklearn.decomposition import PCA
 
 from perceptron.core.errors import UserError
+from perceptron.core.records import replace
 from perceptron.data.formats.arrays import array_shards
 from perceptron.dense import devices
-from perceptron.dense.learner import starting_model
-from perceptron.learning.model_files import model_for, read_model
-from perceptron.learning.training import new_learner, train
+from perceptron.dense.given_centres import model_of_centres
+from perceptron.learning.learner import new_learner
+from perceptron.learning.model_files import open_model
+from perceptron.learning.training import train
 from tests.cli.tools import call
+from tests.dense.matrices import matrices_of
 
 ALL = "kmeans+fuzzy+pca"
 
@@ -26,28 +29,37 @@ def blobs(rows=3000, width=11, centres=6, spread=4.0):
     return make_blobs(rows, width, centers=centres, cluster_std=spread, random_state=0)[0]
 
 
-def fit(rows, kind, shards=3, rounds=50, start=None, weights=None, seed=0, **options):
-    init = None if start is None else starting_model(start)
-    reader, parts = array_shards(rows, shards, weights)
-    return model_for(train(new_learner(kind, options, seed, "adaptive", init), reader, parts, rounds, init=init))
+def fit(rows, kind, shard_count=3, rounds=50, start=None, weights=None, seed=0, **options):
+    """The predictor of the model's first part. `start` is the centres to start from."""
+    spec, shards = array_shards(rows, shard_count)
+    if weights is not None:
+        ends = np.cumsum([shard.example_count for shard in shards])
+        shares = np.split(np.asarray(weights, float), ends[:-1])
+        shards = [
+            replace(shard, weights=share.data, total_weight=share.sum())
+            for shard, share in zip(shards, shares, strict=True)
+        ]
+    init = None if start is None else model_of_centres(start, spec, None)
+    return train(new_learner(kind, options, seed, "adaptive", init), spec, shards, rounds, init=init).predictor()
 
 
-def inertia(model, rows):
-    return cdist(rows, model.centres, "sqeuclidean").min(axis=1).sum()
+def inertia(fitted, rows):
+    return cdist(rows, fitted.centres, "sqeuclidean").min(axis=1).sum()
 
 
-def assert_same_parts(model, other, **tolerance):
-    for name, part in model.parts().items():
-        assert_allclose(part.matrix, other.parts()[name].matrix, **tolerance)
+def assert_same_parts(predictor, other, **tolerance):
+    theirs = matrices_of(other.model)
+    for name, matrix in matrices_of(predictor.model).items():
+        assert_allclose(matrix, theirs[name], **tolerance)
 
 
-def assert_same_components(model, rows, tolerance):
-    peer = PCA(len(model.variances), svd_solver="full").fit(rows.astype(float))
-    signs = np.sign(np.vecdot(model.components, peer.components_))
-    assert_allclose(model.components * signs[:, None], peer.components_, atol=tolerance)
-    assert_allclose(model.variances, peer.explained_variance_, rtol=tolerance)
-    assert_allclose(model.variances / model.total_variance, peer.explained_variance_ratio_, rtol=tolerance)
-    assert_allclose(model.mean, peer.mean_, atol=tolerance)
+def assert_same_components(fitted, rows, tolerance):
+    peer = PCA(len(fitted.variances), svd_solver="full").fit(rows.astype(float))
+    signs = np.sign(np.vecdot(fitted.components, peer.components_))
+    assert_allclose(fitted.components * signs[:, None], peer.components_, atol=tolerance)
+    assert_allclose(fitted.variances, peer.explained_variance_, rtol=tolerance)
+    assert_allclose(fitted.shares_of_variance, peer.explained_variance_ratio_, rtol=tolerance)
+    assert_allclose(fitted.mean, peer.mean_, atol=tolerance)
     return peer, signs
 
 
@@ -60,20 +72,21 @@ def small_tiles(monkeypatch):
 @pytest.mark.parametrize("rounds", [1, 4, 100])
 def test_kmeans_is_lloyds(dtype, tolerance, rounds):
     rows = blobs().astype(dtype)
-    model = fit(rows, "kmeans", rounds=rounds, start=rows[:7], tol=0)
+    fitted = fit(rows, "kmeans", rounds=rounds, start=rows[:7], tol=0)
     peer = KMeans(7, init=rows[:7], n_init=1, max_iter=rounds, tol=0).fit(rows)
-    assert_allclose(model.centres, peer.cluster_centers_, atol=tolerance)
-    labels, distances = model.predict(model.reader.wrap(rows), True)
+    assert_allclose(fitted.centres, peer.cluster_centers_, atol=tolerance)
+    labels, distances = fitted.predict(fitted.reader.shard_to_predict(rows), True)
     assert (labels == peer.labels_).all()
-    assert_allclose(distances, cdist(rows, model.centres), atol=1e-6)
-    assert model.bundle.meta["training"] == {"round": peer.n_iter_, "converged": rounds == 100}
+    assert_allclose(distances, cdist(rows, fitted.centres), atol=1e-6)
+    assert fitted.model.training.round == peer.n_iter_
+    assert fitted.model.training.converged == (rounds == 100)
 
 
 def test_empty_clusters_take_the_farthest_rows():
     rows = blobs()
     start = np.vstack([rows[:4], np.full((2, 11), 1000.0)])
-    model, peer = fit(rows, "kmeans", rounds=1, start=start), KMeans(6, init=start, n_init=1, max_iter=1).fit(rows)
-    assert_allclose(np.sort(model.centres, axis=0), np.sort(peer.cluster_centers_, axis=0), atol=1e-11)
+    fitted, peer = fit(rows, "kmeans", rounds=1, start=start), KMeans(6, init=start, n_init=1, max_iter=1).fit(rows)
+    assert_allclose(np.sort(fitted.centres, axis=0), np.sort(peer.cluster_centers_, axis=0), atol=1e-11)
 
 
 def test_an_empty_cluster_stays_where_it_is_if_no_row_can_be_spared():
@@ -87,18 +100,18 @@ def test_fuzzy_is_scikit_fuzzys(fuzzifier):
     start = rows[:5]  # so some distances are 0
     shares = skfuzzy.cmeans_predict(rows.T, start, fuzzifier, 0, 1, seed=0)[0]
     centres, shares, _, distances, *_ = skfuzzy.cmeans(rows.T, 5, fuzzifier, 0, 6, init=shares)
-    model = fit(rows, "fuzzy", rounds=6, start=start, fuzzifier=fuzzifier, tol=0)
-    assert_allclose(model.centres, centres, atol=1e-7)
-    shard = model.reader.wrap(rows)
-    assert_allclose(model.predict(shard, True).scores, shares.T, atol=1e-7)
-    assert model.measure(shard)[0] == pytest.approx((shares**fuzzifier * distances**2).sum())
+    fitted = fit(rows, "fuzzy", rounds=6, start=start, fuzzifier=fuzzifier, tol=0)
+    assert_allclose(fitted.centres, centres, atol=1e-7)
+    shard = fitted.reader.shard_to_predict(rows)
+    assert_allclose(fitted.predict(shard, True).scores, shares.T, atol=1e-7)
+    assert fitted.measure(shard)[0] == pytest.approx((shares**fuzzifier * distances**2).sum())
 
 
 @pytest.mark.parametrize(("fuzzifier", "scale"), [(1.001, 1), (10, 1), (2, 1e-12), (2, 1e12)])
 def test_fuzzy_stays_finite_in_single_precision(fuzzifier, scale):
     rows = blobs(300, spread=0.1)
-    model = fit((rows * scale).astype(np.float32), "fuzzy", rounds=3, k=6, fuzzifier=fuzzifier)
-    assert cdist(rows, model.centres / scale).min(axis=1).max() < 1
+    fitted = fit((rows * scale).astype(np.float32), "fuzzy", rounds=3, k=6, fuzzifier=fuzzifier)
+    assert cdist(rows, fitted.centres / scale).min(axis=1).max() < 1
 
 
 @pytest.mark.parametrize(
@@ -112,9 +125,9 @@ def test_fuzzy_stays_finite_in_single_precision(fuzzifier, scale):
 )
 def test_pca_is_scikit_learns(shape, offset, dtype, tolerance):
     rows = (blobs(*shape) + offset).astype(dtype)
-    model = fit(rows, "pca", k=4)
-    peer, signs = assert_same_components(model, rows, tolerance)
-    scores = model.predict(model.reader.wrap(rows), True).scores
+    fitted = fit(rows, "pca", k=4)
+    peer, signs = assert_same_components(fitted, rows, tolerance)
+    scores = fitted.transform(fitted.reader.shard_to_predict(rows))
     assert_allclose(scores * signs, peer.transform(rows.astype(float)), atol=100 * tolerance)
 
 
@@ -140,7 +153,8 @@ def test_sea_temperatures(corpus, name, variable):
     flags = ["--input", path, "--type", ALL, "--k", 4, "--tol", 0]
     call("train-mp", *flags, "--iter", 1, "--output", "start")
     call("train-mp", *flags, "--iter", 5, "--output", "model", "--init", "start")
-    start, parts = model_for(read_model("start")).centres, model_for(read_model("model")).parts()
+    start = open_model("start").predictor().centres
+    parts = {name: part.predictor() for name, part in open_model("model").parts().items()}
     assert_same_components(parts["pca"], rows, 1e-6)
     lloyd = KMeans(4, init=start, n_init=1, max_iter=5, tol=0).fit(rows)
     assert_allclose(parts["kmeans"].centres, lloyd.cluster_centers_, atol=1e-4)
@@ -151,18 +165,19 @@ def test_sea_temperatures(corpus, name, variable):
 def test_neither_the_shards_nor_the_order_of_the_rows_matter():
     rows = blobs(9000, 3)  # more than the sample holds
     rows[::3] = rows[:30].repeat(100, axis=0)
-    model = fit(rows, ALL, shards=1, rounds=3, k=9)
-    assert_same_parts(model, fit(rows[::-1], ALL, shards=40, rounds=3, k=9), atol=1e-9)
-    assert not np.allclose(model.centres, fit(rows, "kmeans", rounds=3, k=9, seed=1).centres)
+    fitted = fit(rows, ALL, shard_count=1, rounds=3, k=9)
+    assert_same_parts(fitted, fit(rows[::-1], ALL, shard_count=40, rounds=3, k=9), atol=1e-9)
+    assert not np.allclose(fitted.centres, fit(rows, "kmeans", rounds=3, k=9, seed=1).centres)
 
 
 def test_shards_may_outnumber_rows():
-    assert_same_parts(fit(blobs(6), ALL, shards=1, k=2), fit(blobs(6), ALL, shards=9, k=2), atol=1e-12)
+    assert_same_parts(fit(blobs(6), ALL, shard_count=1, k=2), fit(blobs(6), ALL, shard_count=9, k=2), atol=1e-12)
 
 
 def test_together_gives_what_each_gives_alone():
-    for name, part in fit(blobs(), ALL, k=5, components=2).parts().items():
-        assert np.array_equal(part.matrix, fit(blobs(), name, k=2 if name == "pca" else 5).matrix)
+    for name, matrix in matrices_of(fit(blobs(), ALL, k=5, components=2).model).items():
+        alone = fit(blobs(), name, k=2 if name == "pca" else 5)
+        assert np.array_equal(matrix, matrices_of(alone.model)[name])
 
 
 def test_the_start_is_as_good_as_kmeans_plus_plus():
@@ -187,15 +202,15 @@ def test_a_weight_is_a_repeat(shape):
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-10), (np.float32, 1e-3)])
 def test_the_array_api_alone_gives_what_the_kernels_give(monkeypatch, dtype, tolerance, weights):
     rows = blobs(1300).astype(dtype)
-    compiled = fit(rows, ALL, shards=2, rounds=3, weights=weights, k=4)
+    compiled = fit(rows, ALL, shard_count=2, rounds=3, weights=weights, k=4)
     monkeypatch.setitem(devices.DEVICES, "cpu", lambda: devices.Device(array_api_strict))
-    assert_same_parts(fit(rows, ALL, shards=2, rounds=3, weights=weights, k=4), compiled, atol=tolerance)
+    assert_same_parts(fit(rows, ALL, shard_count=2, rounds=3, weights=weights, k=4), compiled, atol=tolerance)
 
 
 def test_shards_are_views_of_the_array():
     rows = blobs(10)
     rows.flags.writeable = False
-    assert all(np.shares_memory(shard["dense"], rows) for shard in array_shards(rows, 3)[1])
+    assert all(np.shares_memory(shard.dense, rows) for shard in array_shards(rows, 3)[1])
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import pickle
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from sklearn.preprocessing import MaxAbsScaler
 
 import perceptron
 from perceptron import LogisticRegression, Perceptron, RandomForest
+from perceptron.core.records import replace
+from perceptron.learning.model_files import open_model
 from tests.cli.tools import call, predict, train
 from tests.support import libsvm_text, make, write
 
@@ -75,23 +78,35 @@ def test_a_data_frame_gives_the_model_of_its_csv():
     X.assign(status=y).to_csv("flights.csv", index=False)
     model = LogisticRegression(n_shards=1).fit(X, y)
     model.save("saved")
-    call(
-        "train-mp",
-        "--type",
-        "logistic",
-        "--input",
-        "flights.csv",
-        "--formula",
-        "status ~ . + C(gate)",
-        "--output",
-        "made",
-    )
-    assert model.score(*flights(400, seed=1)) > 0.75
+    flags = ["--type", "logistic", "--formula", "status ~ . + C(gate)"]
+    call("train-mp", "--input", "flights.csv", "--output", "made", *flags)
+    assert model.score(*flights(400, seed=1)) > 0.79
     assert model.predict_proba(X[X.columns[::-1]]) == pytest.approx(perceptron.load("made").predict_proba(X))
     assert predict("saved", Path("flights.csv").read_text()).splitlines() == model.predict(X).tolist()
     assert "accuracy" in call("eval-mp", "--model", "saved", "--input", "flights.csv").stdout
     with pytest.raises(ValueError, match="has no column miles"):
         model.predict(X.drop(columns="miles"))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "flags"),
+    [(LogisticRegression(), ["--type", "logistic"]), (RandomForest(5), ["--type", "forest", "--trees", 5])],
+    ids=["logistic", "forest"],
+)
+def test_a_data_frame_gives_the_model_of_its_parquet_without_a_temporary_file(estimator, flags, monkeypatch):
+    X, y = flights(200)
+    X["gate"] = X["gate"].map("gate {}".format)
+    with monkeypatch.context() as patched:
+        patched.setattr(tempfile, "tempdir", "no such folder")  # so that making a temporary file fails
+        estimator.set_params(n_shards=1).fit(X, y)
+    assert list(Path().iterdir()) == []
+
+    estimator.save("saved")
+    X.assign(status=y).to_parquet("flights.parquet")
+    call("train-mp", "--input", "flights.parquet", "--formula", "status ~ .", "--output", "made", *flags)
+    saved, made = open_model("saved"), open_model("made")
+    assert replace(saved.input, formula=None) == replace(made.input, formula=None)
+    assert replace(saved, input=made.input) == made
 
 
 def test_a_frame_is_sharded_with_its_labels():
@@ -107,7 +122,7 @@ def test_a_forests_importances_are_in_the_order_of_the_columns():
     forest = RandomForest(50).fit(X, y)
     assert forest.feature_importances_[0] == 0
     assert X.columns[np.argsort(-forest.permutation_importances_)[:2]].tolist() == ["miles", "origin"]
-    assert 0.7 < forest.oob_score_ < forest.score(X, y)
+    assert 0.74 < forest.oob_score_ < forest.score(X, y)
     numbers = X[["noise", "constant", "miles"]].fillna(5e4).to_numpy()
     assert np.argmax(forest.fit(numbers, y).permutation_importances_) == 2
 

@@ -7,7 +7,9 @@ from seqeval import metrics as seqeval
 from seqeval.scheme import IOB2, IOBES, Tokens
 from sklearn import metrics as sklearn
 
-from perceptron.evaluation.scorer import Scorer, allowed_transitions, are_chunk_labels
+from perceptron.evaluation.chunks import allowed_transitions, are_chunk_labels
+from perceptron.evaluation.metrics import AUC, LOG_LOSS
+from perceptron.evaluation.scorer import Scorer
 from tests.cli.tools import scores
 
 
@@ -59,18 +61,18 @@ def test_rates_gathered_in_blocks_agree_with_scikit_learn(classes):
         scorer.add(list("abcde"), gold[block], predicted[block])
         scorer.add_probabilities(gold[block], probabilities[block])
     result = scorer.result()
-    assert result["log_loss"] == pytest.approx(sklearn.log_loss(gold, probabilities))
-    assert result.get("auc") == (
+    assert result.value_of(LOG_LOSS) == pytest.approx(sklearn.log_loss(gold, probabilities))
+    assert result.value_of(AUC) == (
         pytest.approx(sklearn.roc_auc_score(gold, probabilities[:, 1])) if classes == 2 else None
     )
     expected = sklearn.precision_recall_fscore_support(gold, predicted)
-    for key, values in zip(("precision", "recall", "f1", "support"), expected, strict=True):
-        assert [rates[key] for rates in result["labels"].values()] == pytest.approx(values)
+    for key, values in zip(("precision", "recall", "f1", "gold"), expected, strict=True):
+        assert [getattr(counts, key) for counts in result.by_label.values()] == pytest.approx(values)
 
 
 def test_one_class_has_no_auc_and_a_sure_mistake_a_finite_loss():
     scorer, gold = Scorer(), np.array([1])
     scorer.add(["a", "b"], gold, np.array([0]))
     scorer.add_probabilities(gold, np.array([[1.0, 0.0]]))
-    assert "auc" not in scorer.result()
-    assert scorer.result()["log_loss"] == pytest.approx(-np.log(1e-15))
+    assert scorer.result().value_of(AUC) is None
+    assert scorer.result().value_of(LOG_LOSS) == pytest.approx(-np.log(1e-15))

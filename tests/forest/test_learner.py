@@ -4,12 +4,18 @@ import random
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from perceptron.core.records import replace
+from perceptron.data.schema import build_schema, training_index
 from perceptron.forest import learner as forest
-from perceptron.learning.model_files import read_model
+from perceptron.forest.kernels.growing import UNIT
+from perceptron.learning import training
+from perceptron.learning.learner import new_learner
+from perceptron.learning.model_files import open_model
 from tests.cli.tools import call, predict, refusal, scores, train, weights
-from tests.support import ROOT, libsvm_text, make, run, write
+from tests.support import ROOT, libsvm_text, make, read_shard, run, write
 
 FOREST = ("--type", "forest", "--trees", 30)
 TABLE = (*FOREST, "--formula", "y ~ .")
@@ -37,7 +43,7 @@ def test_shards_change_no_byte_of_the_model(content, variables):
     lines = make(**variables, SHARD=1, OUTPUT="one", DEV="input").stdout
     make(**variables, SHARD=10, OUTPUT="ten")
     assert Path("one").read_bytes() == Path("ten").read_bytes()
-    assert f"round 1/1  out-of-bag error {read_model('one').meta['out_of_bag_error']:.2%}  dev " in lines
+    assert f"round 1/1  out-of-bag error {open_model('one').out_of_bag_error:.2%}  dev " in lines
 
 
 def test_the_order_of_rows_and_rows_of_no_weight_change_nothing_but_the_seed_does():
@@ -56,9 +62,26 @@ def test_a_table_is_learned_and_each_column_has_one_importance_of_each_kind():
         (name, kind) for name in ("colour", "size", "noise", "B") for kind in ("impurity", "permutation")
     }
     assert sum(value for (_, kind), value in found.items() if kind == "impurity") == pytest.approx(1)
-    assert min(found["colour", "permutation"], found["size", "permutation"]) > 0.25
+    assert min(found["colour", "permutation"], found["size", "permutation"]) > 0.4
     assert max(abs(found["noise", "permutation"]), abs(found["B", "permutation"])) < 0.03
     assert len(call("dump-mp", "--model", model, "--top", 3).stdout.splitlines()) == 3
+
+
+def test_impurity_importances_add_up_to_one_and_permutation_importances_are_a_mean_over_trees():
+    tree_count = 4
+    reader, shard = read_shard(libsvm_text(200, width=8))
+    learner = new_learner("forest", {"trees": tree_count}, 0, "adaptive")
+    model = training.train(learner, reader.spec, [shard], rounds=1)
+    assert sum(model.impurity_importance) == pytest.approx(1)
+
+    # With as many shards as trees, each job grows one tree.
+    shards = [shard] + [reader.prepare([])] * (tree_count - 1)
+    schema = build_schema(reader.spec, shards, 1, None)
+    shards = [replace(each, index=training_index(schema, each)) for each in shards]
+    start = learner.start(schema, None)
+    by_tree = [np.divide(learner.step(start, shards, job).permutation, UNIT) for job in range(1, tree_count + 1)]
+    assert max(model.permutation_importance) > 0.05
+    assert list(model.permutation_importance) == pytest.approx(np.mean(by_tree, axis=0))
 
 
 @pytest.mark.parametrize("common, rare", [("a,1", "b,2"), ("b,2", "a,1")])
@@ -103,7 +126,7 @@ def test_a_column_of_names_is_warned_of_until_its_levels_are_pooled():
     assert ("name", "impurity") not in weights("model")
 
 
-def test_refusals():
+def test_what_a_forest_cannot_do_is_refused():
     rows, model = libsvm_text(30), train(libsvm_text(30), *FOREST)
     assert "leave INIT (--init) unset" in refused(rows, "--init", model)
     assert "forest cannot be mixed" in refusal("merge-mp", "--output", "mixed", model, model)
@@ -123,7 +146,7 @@ def test_only_sparse_data_is_too_large_to_fill_in(monkeypatch):
 def test_microarrays_are_within_a_case_of_the_usual_accuracy(corpus, name, rows, expected):
     words = ("--type", "forest", "--trees", 2000, "--formula", "label ~ .", "--output", "model")
     call("train-mp", "--input", corpus(f"microarray/{name}.csv.gz"), *words)
-    assert abs(round(rows * (1 - read_model("model").meta["out_of_bag_error"])) - expected) <= 1
+    assert abs(round(rows * (1 - open_model("model").out_of_bag_error)) - expected) <= 1
 
 
 def test_pendigits(corpus):

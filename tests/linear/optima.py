@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.feature_extraction import DictVectorizer
 
-from perceptron.learning.model_files import model_for, read_model
+from perceptron.learning.model_files import open_model
 
 
 def text_of(path):
@@ -19,7 +19,7 @@ def text_of(path):
 
 def weights_of(path):
     """{(feature, label): weight}."""
-    return {(feature, label): float(weight) for feature, label, weight in model_for(read_model(path)).entries(None)}
+    return {(feature, label): float(weight) for feature, label, weight in open_model(path).predictor().entries(None)}
 
 
 class Problem:

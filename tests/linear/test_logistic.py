@@ -1,4 +1,3 @@
-import io
 import sys
 
 import numpy as np
@@ -8,23 +7,28 @@ from scipy.special import logsumexp, softmax
 
 from perceptron.core import store
 from perceptron.core.errors import UserError
-from perceptron.data.dataset import build_schema, index, prepare
-from perceptron.learning.model_files import model_for
-from perceptron.learning.training import new_learner, train
+from perceptron.core.records import replace
+from perceptron.data.building import with_summary
+from perceptron.data.schema import build_schema, training_index
+from perceptron.learning.learner import new_learner
+from perceptron.learning.model_files import open_model
+from perceptron.learning.training import train
+from perceptron.linear.logistic import OBJECTIVE_BEFORE
 from perceptron.linear.mixing import mix_models
 from tests.support import examples_of, libsvm_text, read_shard, run
 
 
 def dealt(text, count, row_weights=None):
-    """(reader, shards). Shards beyond the number of rows are empty."""
+    """(spec, shards). Shards beyond the number of rows are empty."""
     lines = text.splitlines(keepends=True)
     reader, _ = read_shard(text, format="libsvm")
-    shards = [read_shard("".join(lines[i::count]), format="libsvm")[1] for i in range(min(count, len(lines)))]
-    if row_weights is not None:
-        shards = [
-            shard | store.Bundle({}, {"weights": row_weights[i::count].astype("f")}) for i, shard in enumerate(shards)
-        ]
-    return reader, shards + [prepare(reader, []) for _ in range(count - len(shards))]
+    shards = []
+    for first in range(min(count, len(lines))):
+        _, shard = read_shard("".join(lines[first::count]), format="libsvm")
+        if row_weights is not None:
+            shard = with_summary(replace(shard, weights=row_weights[first::count].astype("f").data))
+        shards.append(shard)
+    return reader.spec, shards + [reader.prepare([]) for _ in range(count - len(shards))]
 
 
 def fit(text, shards=1, rounds=10, init=None, mix="adaptive", row_weights=None, min_count=1, **options):
@@ -33,17 +37,11 @@ def fit(text, shards=1, rounds=10, init=None, mix="adaptive", row_weights=None, 
 
 
 def weights_of(model):
-    return {(feature, label): weight for feature, label, weight in model_for(model).entries(None)}
+    return {(feature, label): weight for feature, label, weight in model.predictor().entries(None)}
 
 
 def predicted(model, text):
-    return model_for(model).predict(read_shard(text, format="libsvm")[1], scores=True).scores
-
-
-def as_bytes(model):
-    file = io.BytesIO()
-    store.write(file, model)
-    return file.getvalue()
+    return model.predictor().predict(read_shard(text, format="libsvm")[1], with_scores=True).scores
 
 
 class Objective:
@@ -86,16 +84,16 @@ def wide_text(rows):
     return "".join(lines)
 
 
-@pytest.mark.parametrize("shards", [1, 10])
+@pytest.mark.parametrize(("shards", "most_gap"), [(1, 3e-4), (10, 0.008)])
 @pytest.mark.parametrize("classes", [2, 4])
-def test_ten_rounds_come_close_to_the_optimum(classes, shards):
+def test_ten_rounds_come_close_to_the_optimum(classes, shards, most_gap):
     text = libsvm_text(2000, classes=classes)
-    assert Objective(text).gap(fit(text, shards)) < 0.02
+    assert Objective(text).gap(fit(text, shards)) < most_gap
 
 
 def test_ten_rounds_come_close_on_wide_text():
     text = wide_text(1500)
-    assert Objective(text).gap(fit(text, 10)) < 0.02
+    assert Objective(text).gap(fit(text, 10)) < 0.004
 
 
 @pytest.mark.parametrize("mix", ["adaptive", "uniform"])
@@ -120,7 +118,8 @@ def test_no_scale_makes_it_diverge(shards, classes, c, scale):
     lines = [line.split() for line in libsvm_text(1000, classes=classes).splitlines()]
     text = "".join(f"{label} {' '.join(pair + scale for pair in pairs)}\n" for label, *pairs in lines)
     objective = Objective(text, c)
-    assert objective.of(fit(text, shards, c=c)) < objective.at_zero()
+    most_share = 0.8 if c == 0.01 else 0.2  # a strong penalty keeps the optimum near the start
+    assert objective.of(fit(text, shards, c=c)) < most_share * objective.at_zero()
 
 
 def test_overflow_is_refused():
@@ -130,27 +129,30 @@ def test_overflow_is_refused():
 
 def test_rows_sorted_by_label_do_no_harm():
     text = "".join(sorted(libsvm_text(20_000).splitlines(keepends=True)))
-    assert Objective(text).gap(fit(text)) < 0.02
+    assert Objective(text).gap(fit(text)) < 5e-4
 
 
 def test_the_summary_has_the_objective_of_the_round_before():
     text = libsvm_text(300, classes=3)
     learner, states = new_learner("logistic", {}, 0, "adaptive", None), []
-    train(learner, *dealt(text, 3), 4, on_round=lambda _, state: states.append(state.meta))
-    assert learner.summary(states[-1]) == {"objective_before": pytest.approx(Objective(text).of(fit(text, 3, 3)))}
+    train(learner, *dealt(text, 3), 4, on_round=lambda _, state: states.append(state))
+    (figure,) = learner.summary(states[-1])
+    assert figure.metric == OBJECTIVE_BEFORE
+    assert figure.value == pytest.approx(Objective(text).of(fit(text, 3, 3)))
 
 
 def test_uniform_mixing_is_the_mean_of_the_shards_weights():
-    reader, shards = dealt(wide_text(90), 3)
-    learner, schema = new_learner("logistic", {}, 0, "uniform", None), build_schema(reader, shards, 1, None)
+    spec, shards = dealt(wide_text(90), 3)
+    learner, schema = new_learner("logistic", {}, 0, "uniform", None), build_schema(spec, shards, 1, None)
+    shards = [replace(shard, index=training_index(schema, shard)) for shard in shards]
     state = learner.start(schema, None)
     for _ in range(4):
-        changes = [learner.step(state, shard | index(shard, schema), job) for job, shard in enumerate(shards, 1)]
-        own = np.tile(state["weight"], (3, 1))
+        changes = [learner.step(state, shard, job) for job, shard in enumerate(shards, 1)]
+        own = np.tile(state.weight, (3, 1))
         for weights, change in zip(own, changes, strict=True):
-            weights[np.asarray(change["rows"])] += change["values"][::3]
+            weights[np.asarray(change.rows)] += change.values[::3]
         state = learner.advance(state, learner.combine(changes))
-        np.testing.assert_allclose(state["weight"], own.mean(axis=0), atol=1e-6)
+        np.testing.assert_allclose(state.weight, own.mean(axis=0), atol=1e-6)
 
 
 @pytest.mark.parametrize(("classes", "shards"), [(2, 1), (3, 4)])
@@ -159,8 +161,8 @@ def test_one_round_at_a_time_gives_the_same_bytes(classes, shards):
     for _ in range(6):
         model = fit(text, shards, 1, model)
         store.save("model", model)
-        model = store.load("model")
-    assert as_bytes(model) == as_bytes(fit(text, shards, 6))
+        model = open_model("model")
+    assert store.to_bytes(model) == store.to_bytes(fit(text, shards, 6))
 
 
 def test_a_warm_start_may_change_the_number_of_shards():
@@ -170,7 +172,7 @@ def test_a_warm_start_may_change_the_number_of_shards():
 
 def test_a_warm_start_may_change_the_objective():
     text = libsvm_text(500)
-    assert Objective(text, 0.05).gap(fit(text, 4, 10, fit(text, 4), c=0.05)) < 0.02
+    assert Objective(text, 0.05).gap(fit(text, 4, 10, fit(text, 4), c=0.05)) < 5e-4
 
 
 def test_new_data_brings_features_and_labels_and_leaves_the_rest():
@@ -188,7 +190,7 @@ def test_shards_trained_alone_and_averaged_make_a_usable_model():
     for _ in range(5):
         model = mix_models([fit("".join(lines[i::4]), 1, 1, model) for i in range(4)], [1] * 4, None)
     held_out = libsvm_text(1000, seed=1)
-    assert np.mean(predicted(model, held_out).argmax(axis=1) == Objective(held_out).truth.argmax(axis=1)) > 0.9
+    assert np.mean(predicted(model, held_out).argmax(axis=1) == Objective(held_out).truth.argmax(axis=1)) > 0.925
 
 
 def test_shards_may_be_empty_or_have_one_class():
@@ -200,7 +202,7 @@ def test_one_class_is_always_predicted_and_a_second_can_follow():
     model = fit("1 1:1\n1 2:1\n")
     assert predicted(model, "1 1:1\n").tolist() == [[1]]
     text = libsvm_text(300)
-    assert Objective(text).gap(fit(text, init=model)) < 0.02
+    assert Objective(text).gap(fit(text, init=model)) < 5e-4
 
 
 def test_rare_features_get_no_weight():

@@ -1,25 +1,28 @@
 import pytest
 
-from perceptron.core.kernels.buffers import array_of
-from perceptron.core.kernels.hashing import hash64
-from perceptron.core.store import Bundle
-from perceptron.learning.model_files import model_for
+from perceptron.core.kernels.buffers import array_of, zeros
+from perceptron.core.kernels.names import split_names
+from perceptron.data.shard import named_features
+from perceptron.data.specs import InputSpec
 from perceptron.linear.mixing import mix_models
+from perceptron.sequence.model import Averaging, PerceptronModel, PerceptronWeights
 
 
 def model(**weights):
     """A model whose features each have one weight, for its only label."""
-    names = sorted(weights, key=lambda name: hash64(name.encode()))
-    meta = {"type": "mp", "labels": ["x"], "examples": 1, "training": {"round": 1}}
-    meta |= {"input": {"format": "vw", "supervised": True}, "options": {"bias": 0}}
-    arrays = {
-        "keys": array_of("Q", [hash64(name.encode()) for name in names]),
-        "names": "".join(names).encode(),
-        "name_ends": array_of("Q", list(range(1, len(names) + 1))),
-        "cells": array_of("Q", [row << 32 for row in range(len(names))]),
-        "weight": array_of("f", [weights[name] for name in names]),
-    }
-    return Bundle(meta, arrays)
+    features = named_features(list(weights))
+    values = array_of("f", [weights[name] for name in split_names(features.names, features.name_ends)])
+    cells = array_of("Q", [row << 32 for row in range(len(weights))])
+    return PerceptronModel(
+        **features.field_values(),
+        type="mp",
+        options={"bias": 0},
+        input=InputSpec(format="vw", supervised=True),
+        labels=["x"],
+        examples=1,
+        weights=PerceptronWeights(cells=cells, weight=values, current=values, velocity=zeros("f", len(values))),
+        training=Averaging(round=1, averaged=1),
+    )
 
 
 @pytest.mark.parametrize(
@@ -35,4 +38,4 @@ def model(**weights):
 @pytest.mark.parametrize("step", [1, -1])
 def test_worked_examples_in_either_order(models, shares, start, expected, step):
     mixed = mix_models([model(**weights) for weights in models[::step]], shares[::step], start and model(**start))
-    assert {feature: weight for feature, _, weight in model_for(mixed).entries(None)} == expected
+    assert {feature: weight for feature, _, weight in mixed.predictor().entries(None)} == expected

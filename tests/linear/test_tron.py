@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from perceptron.core import store
 from perceptron.learning import training
+from perceptron.learning.learner import new_learner
 from perceptron.linear import objective
 from tests.cli.tools import call, predict, refusal, train
 from tests.linear.optima import Problem, text_of, weights_of
@@ -156,12 +157,12 @@ def test_sequences_are_refused():
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_shards_and_their_parts_sum_to_the_same_bytes_on_any_number_of_threads(monkeypatch, classes):
-    monkeypatch.setattr(objective, "_LEAST_VALUES", 1)
+    monkeypatch.setattr(objective, "_LEAST_ENTRIES_A_PART", 1)
     texts = [libsvm_text(rows, rows, classes) for rows in (500, 300, 1)]
     readers, shards = zip(*(read_shard(text) for text in texts), strict=True)
-    assert len(objective._parts(shards[0], 10)) > 1
-    learner = training.new_learner("tron", {"tol": 1e-8}, 0, "adaptive", None)
+    assert len(objective._row_ranges(shards[0], 10)) > 1
+    learner = new_learner("tron", {"tol": 1e-8}, 0, "adaptive", None)
     for threads in 1, 2, 7:
-        store.save(f"{threads}", training.train(learner, readers[0], list(shards), 1, threads=threads))
+        store.save(f"{threads}", training.train(learner, readers[0].spec, list(shards), 1, threads=threads))
     assert Path("1").read_bytes() == Path("2").read_bytes() == Path("7").read_bytes()
     assert_optimal("1", Problem("".join(texts)))

@@ -4,8 +4,7 @@ import pytest
 
 import perceptron
 from perceptron.core import store
-from perceptron.learning.model_files import _MODELS
-from perceptron.registry import learner_class
+from perceptron.registry import ENTRIES, learner_class
 from tests.cli.tools import call
 from tests.models.release import RELEASED, last_part
 
@@ -37,4 +36,4 @@ def test_it_predicts_as_it_did_and_trains_on(model):
 
 def test_every_learner_has_a_model_of_this_version():
     kept = {path.name.partition(".")[0] for path in RELEASED.glob(f"{store.FORMAT_VERSION}/*.model")}
-    assert kept >= set(_MODELS)
+    assert kept >= {entry.name for entry in ENTRIES}

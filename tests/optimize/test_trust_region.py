@@ -16,7 +16,7 @@ class Smooth:
         self.point = point.copy()
         return self.value(point), self.gradient(point)
 
-    def product(self, vector):
+    def hessian_product(self, vector):
         return self.hessian(self.point) @ vector
 
     def preconditioner(self):
@@ -73,10 +73,11 @@ def test_it_backs_away_from_where_the_objective_is_not_finite():
     assert last.point == pytest.approx(1, abs=1e-5)
 
 
-def test_it_ends_when_rounding_hides_any_further_gain():
+def test_it_stalls_when_rounding_hides_any_further_gain():
     hill = Smooth(lambda x: 1e6 + np.sum(x**4), lambda x: 4 * x**3, lambda x: np.diag(12 * x**2))
     *_, last = minimise(hill, np.array([1.0, -2]), None, 0)
-    assert last.converged and last.value == pytest.approx(1e6, rel=1e-13)
+    assert last.stalled and not last.converged
+    assert last.value == pytest.approx(1e6, rel=1e-13)
 
 
 def test_a_start_at_the_minimum_is_the_only_iterate():

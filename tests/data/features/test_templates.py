@@ -9,8 +9,8 @@ import pytest
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.hashing import hash64
 from perceptron.core.kernels.names import split_names
-from perceptron.data.dataset import build_schema
 from perceptron.data.features.templates import built_in
+from perceptron.data.schema import build_schema
 from tests.support import examples_of, read_shard, write
 
 CLASSES = {"a": "abéßω𐐨", "A": "AZÉΩЖ𐐀", "0": "07٣", "h": "の", "k": "カ", "x": "語ش"}
@@ -55,10 +55,10 @@ def test_expansion_equals_its_twin(seed):
     expected = [[expand(t, each, at) for t in templates] for each in sentences for at in range(len(each))]
     assert examples_of(shard) == [("L", Counter(name for name in token if name[0] == "U")) for token in expected]
     pairs = [[name for name in token if name[0] == "B"] for token in expected]
-    assert ("pairs" in shard) == any(pairs)
+    assert (shard.pairs is not None) == any(pairs)
     if any(pairs):
-        names = np.array(split_names(shard["names"], shard["name_ends"]), object)[np.argsort(shard["ids"])]
-        assert [list(names[shard["pairs"][a:b]]) for a, b in itertools.pairwise(shard["pair_offsets"])] == pairs
+        names = np.array(split_names(shard.names, shard.name_ends), object)[np.argsort(shard.ids)]
+        assert [list(names[shard.pairs[a:b]]) for a, b in itertools.pairwise(shard.pair_offsets)] == pairs
 
 
 def test_the_edges_read_as_in_crfpp():
@@ -68,12 +68,12 @@ def test_the_edges_read_as_in_crfpp():
 
 def test_comments_blank_lines_and_windows_habits_change_nothing():
     reader, _ = read_shard("a X\n", template=write("template", "\ufeff# words\r\n\r\n U0:%x[0,0] \r\nU0:%x[0,0]\r\nB"))
-    assert reader.spec["template"] == ["U0:%x[0,0]", "B"]
+    assert reader.spec.template == ["U0:%x[0,0]", "B"]
 
 
 @pytest.mark.parametrize(("text", "transitions"), [("U:%x[0,0]", False), ("U:%x[0,0]\nB", True)])
 def test_only_a_bare_b_makes_the_transition_table(text, transitions):
-    assert read_shard("a X\n", template=write("template", text))[0].transitions == transitions
+    assert read_shard("a X\n", template=write("template", text))[0].spec.has_transitions == transitions
 
 
 @pytest.mark.parametrize(
@@ -105,5 +105,5 @@ def test_no_templates_or_too_many_are_refused(count):
 def test_the_cut_off_counts_over_all_shards():
     template = write("template", "U%x[0,0]")
     (reader, first), (_, second) = (read_shard(text, template=template) for text in ("a X\nb Y\n", "a X\nc Y\n"))
-    keys = set(build_schema(reader, [first, second], 2, None)["keys"])
+    keys = set(build_schema(reader.spec, [first, second], 2, None).keys)
     assert [hash64(name) in keys for name in (b"Ua", b"Ub", b"Uc")] == [True, False, False]

@@ -26,14 +26,18 @@ SAMPLES = {
 }
 
 
+def arrays_of(shard):
+    return {name: bytes(value) for name, value in shard.field_values().items() if isinstance(value, memoryview)}
+
+
 def prepared(content, **settings):
     """All that training takes from a file."""
     reader, shard = read_shard(content, **settings)
-    return reader.spec, shard.meta, {name: bytes(array) for name, array in shard.arrays().items()}
+    return reader.spec, shard.field_values() | arrays_of(shard)
 
 
 def sentence_lengths(content, **settings):
-    bounds = read_shard(content, **settings)[1]["bounds"]
+    bounds = read_shard(content, **settings)[1].bounds
     return [end - start for start, end in zip(bounds, bounds[1:], strict=False)]
 
 

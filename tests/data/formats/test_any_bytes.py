@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from perceptron.core.errors import UserError
-from perceptron.data.dataset import prepare
 from perceptron.data.formats.sources import Source
 from perceptron.data.kernels.records import splice
-from perceptron.learning.model_files import model_for, read_model
-from perceptron.learning.training import new_learner, train
+from perceptron.learning.learner import new_learner
+from perceptron.learning.model_files import open_model
+from perceptron.learning.training import train
 from tests.data.formats.samples import SAMPLES, trained
 from tests.support import read_shard, write
 
@@ -35,36 +35,41 @@ def mangled(rng, sample):
 
 
 def check_arrays(shard):
-    offsets = np.asarray(shard["offsets"]).astype(int)
-    assert (len(offsets) - 1, offsets[-1]) == (len(shard["labels"]), len(shard["features"]))
-    assert (np.diff(offsets) >= 0).all() and (np.asarray(shard["features"]) < len(shard["keys"])).all()
-    for name, beside in ("values", "features"), ("weights", "labels"):
-        assert name not in shard or (len(shard[name]) == len(shard[beside]) and np.isfinite(shard[name]).all())
-    if "bounds" in shard:
-        assert shard["bounds"][-1] == len(shard["labels"]) and (np.diff(shard["bounds"].tolist()) > 0).all()
+    offsets = np.asarray(shard.offsets).astype(int)
+    assert len(offsets) == len(shard.labels) + 1 == shard.example_count + 1
+    assert offsets[-1] == len(shard.features)
+    assert (np.diff(offsets) >= 0).all()
+    assert (np.asarray(shard.features) < len(shard.keys)).all()
+    for numbers, count in (shard.values, len(shard.features)), (shard.weights, len(shard.labels)):
+        if numbers is not None:
+            assert len(numbers) == count
+            assert np.isfinite(numbers).all()
+    if shard.bounds is not None:
+        assert shard.bounds[-1] == len(shard.labels)
+        assert (np.diff(shard.bounds.tolist()) > 0).all()
 
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_training_and_predicting_on_mangled_files(name):
     rng, outcomes = random.Random(name), Counter()
-    model = model_for(read_model(trained(SAMPLES[name])))
+    predictor = open_model(trained(SAMPLES[name])).predictor()
 
     def learn(data):
         reader, shard = read_shard(data, format=rng.choice([name, None]))
         check_arrays(shard)
-        assert all(label < len(shard.meta["labels"]) for label in shard["labels"])
-        if shard.meta["examples"]:
-            train(new_learner("mp", {}, 0, "adaptive", None), reader, [shard], 1)
+        assert all(label < len(shard.label_names) for label in shard.labels)
+        if shard.example_count:
+            train(new_learner("mp", {}, 0, "adaptive", None), reader.spec, [shard], 1)
 
     def predict(data):
         source = Source(write("test", data))
-        for block in model.reader.blocks(source, model.reader.dialect(source, False), 200):
-            shard = prepare(model.reader, [block], training=False)
+        for block in predictor.reader.blocks(source, predictor.reader.dialect(source, False), 200):
+            shard = predictor.reader.prepare([block], training=False)
             check_arrays(shard)
-            labels = model.predict(shard, False).labels
-            if model.reader.sequences:
-                assert len(shard["spans"]) == 3 * len(labels)
-                tagged = splice(block.text, shard["spans"], labels, [label.encode() for label in model.labels])
+            labels = predictor.predict(shard, False).labels
+            if predictor.reader.spec.has_sequences:
+                assert len(shard.spans) == 3 * len(labels)
+                tagged = splice(block.text, shard.spans, labels, [label.encode() for label in predictor.labels])
                 assert bytes(tagged).decode().count("\n") == bytes(block.text).count(b"\n")
 
     for _ in range(300):

@@ -10,10 +10,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 from perceptron.core.errors import UserError
-from perceptron.data.dataset import prepare
-from perceptron.data.formats.detect import training_reader
+from perceptron.data.formats import Description, Needs, reader_for
 from perceptron.data.formats.sources import Source
-from perceptron.learning.training import read_as_one_shard
+from perceptron.data.formats.training_input import read_as_one_shard, training_spec
+from perceptron.data.specs import CENTRED
 from tests.cli.tools import call, refusal
 from tests.support import write
 
@@ -21,14 +21,15 @@ FIELD = np.arange(7 * 2 * 3.0).reshape(7, 2, 3)
 KINDS = ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA", "NETCDF4"]
 
 
-def reader_of(*paths, **settings):
+def spec_and_sources(*paths, **description):
     sources = [Source(path) for path in paths]
-    return training_reader(sources, settings, {"supervised": False, "standardised": False}, None), sources
+    return training_spec(sources, Description(**description), Needs(supervised=False, numbers=CENTRED)), sources
 
 
-def read(*paths, **settings):
-    reader, shard = read_as_one_shard(*reader_of(*paths, **settings))
-    return np.reshape(shard["dense"], (shard.meta["examples"], -1)), reader.column_names()
+def read(*paths, **description):
+    """The rows for training, and the names of their columns."""
+    spec, shard = read_as_one_shard(*spec_and_sources(*paths, **description))
+    return np.reshape(shard.dense, (shard.example_count, -1)), reader_for(spec).column_names()
 
 
 def npy(values, name="a.npy"):
@@ -100,11 +101,12 @@ def test_the_formula_picks_a_variable():
 
 @pytest.mark.parametrize("shards", [1, 3, 20])
 def test_the_shards_slabs_are_all_the_rows_in_order(shards):
-    reader, sources = reader_of(netcdf(), npy(FIELD[:0], "b.npy"), npy(FIELD[:4] + 100))
+    spec, sources = spec_and_sources(netcdf(), npy(FIELD[:0], "b.npy"), npy(FIELD[:4] + 100))
+    reader = reader_for(spec)
     dialects = [reader.dialect(source, False) for source in sources]
-    slabs = [list(reader.share(sources, dialects, number + 1, shards)) for number in range(shards)]
-    reader = reader.surveyed(map(reader.survey, slabs))
-    joined = np.concatenate([prepare(reader, blocks)["dense"] for blocks in slabs])
+    slabs = [list(reader.blocks_of_shard(sources, dialects, number + 1, shards)) for number in range(shards)]
+    reader = reader_for(reader.completed_spec(map(reader.survey, slabs)))
+    joined = np.concatenate([reader.prepare(blocks).dense for blocks in slabs])
     assert joined.tolist() == np.append(FIELD, FIELD[:4] + 100).tolist()
 
 

@@ -7,26 +7,27 @@ import pytest
 from perceptron.cli import merge
 from perceptron.core import store
 from perceptron.core.errors import UserError
-from perceptron.core.store import Bundle
-from perceptron.data.dataset import build_schema, prepare
+from perceptron.core.records import replace
 from perceptron.data.formats.sources import Source
 from perceptron.data.formats.splitting import split
-from perceptron.learning.model_files import model_for, read_model
-from perceptron.learning.training import new_learner, train
+from perceptron.data.schema import build_schema
+from perceptron.learning.learner import new_learner
+from perceptron.learning.model_files import open_model
+from perceptron.learning.training import train
 from tests.data.formats.samples import predicted, prepared, trained
-from tests.support import examples_of, libsvm_text, read_shard, write
+from tests.support import examples_of, libsvm_text, read_shard
 
 
 def weights_of(path):
-    return {(feature, label): weight for feature, label, weight in model_for(read_model(path)).entries(None)}
+    return {(feature, label): weight for feature, label, weight in open_model(path).predictor().entries(None)}
 
 
-def sharded(text, shards):
+def sharded(text, shard_count):
     """A model that was trained in this many shards."""
     reader, _ = read_shard(text)
-    ((_, _, hands),) = split(reader, [Source("input")], [{}], shards, 0)
-    parts = [prepare(reader, reader.blocks(Source(write("part", bytes(part))), {}, 1 << 20)) for part, _ in hands]
-    store.save("model", train(new_learner("mp", {}, 0, "adaptive", None), reader, parts, 5))
+    (dealt,) = split(reader, [Source("input")], [None], shard_count, 0)
+    shards = [reader.prepare([part.as_block("input", None, reader.framing(None))]) for part in dealt.parts]
+    store.save("model", train(new_learner("mp", {}, 0, "adaptive"), reader.spec, shards, 5))
     return "model"
 
 
@@ -57,7 +58,7 @@ def test_numbers_are_read_as_python_reads_them():
         "1" + "0" * 30 + "e-30",
     ]
     _, shard = read_shard("".join(f"1 1:{text}\n" for text in texts))
-    assert list(shard["values"]) == [np.float32(float(text)) for text in texts]
+    assert list(shard.values) == [np.float32(float(text)) for text in texts]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,7 @@ def test_numbers_are_read_as_python_reads_them():
 @pytest.mark.parametrize("row", ["{} 1:1\n", "{} | a\n"])
 def test_labels(labels, classes, row):
     reader, shard = read_shard("".join(map(row.format, labels.split())))
-    assert build_schema(reader, [shard], 1, None).meta["labels"] == classes
+    assert build_schema(reader.spec, [shard], 1, None).labels == classes
     assert all(features for _, features in examples_of(shard))
 
 
@@ -98,7 +99,7 @@ def test_sorted_rows_train_as_well_as_shuffled_ones(shards):
     mixed, in_order = (
         np.mean(predicted(sharded("".join(each), shards), test).split() == gold) for each in (rows, sorted(rows))
     )
-    assert in_order > mixed - 0.02 > 0.8
+    assert in_order > mixed - 0.02 > 0.905
 
 
 @pytest.mark.parametrize("shards", [2, 9])
@@ -110,9 +111,9 @@ def test_shards_may_have_one_class_and_empty_ones_weigh_nothing(shards):
 
 def test_models_merge_by_feature_and_label_name_in_either_order():
     for name, text, weight in ("a", "x | a\ny |\n", 2), ("b", "y |\nx | b\n", 4):
-        model = store.load(trained(text, "--format", "vw", "--bias", "0", model=name))
-        weights = (weight * (np.asarray(model["weight"]) > 0)).astype(np.float32)
-        store.save(name, model | Bundle({}, {"weight": weights}))
+        model = open_model(trained(text, "--format", "vw", "--bias", "0", model=name))
+        weights = (weight * (np.asarray(model.weights.weight) > 0)).astype(np.float32)
+        store.save(name, replace(model, weights=replace(model.weights, weight=weights.data)))
     for order in "ab", "ba":
         merge.main([*order, "--mix", "uniform", "--output", "merged"])
         assert weights_of("merged") == {("a", "x"): 1, ("b", "x"): 2}
@@ -132,12 +133,12 @@ def test_models_merge_by_feature_and_label_name_in_either_order():
 def test_vw_rows(row, label, weight, features):
     _, shard = read_shard(row, format="vw")
     assert examples_of(shard) == [(label, features)]
-    assert list(shard.arrays().get("weights", [1])) == [weight]
+    assert ([1] if shard.weights is None else list(shard.weights)) == [weight]
 
 
 def test_vw_rows_without_a_label_are_left_out_and_counted():
     _, shard = read_shard("| a\n1 | b\n'tag| c\ntag| d\n", format="vw")
-    assert (examples_of(shard), shard.meta["unlabelled"]) == ([("1", {"b": 1})], 3)
+    assert (examples_of(shard), shard.unlabelled) == ([("1", {"b": 1})], 3)
 
 
 def test_vw_rows_are_read_as_vowpal_wabbit_reads_them():
@@ -154,7 +155,7 @@ def test_vw_rows_are_read_as_vowpal_wabbit_reads_them():
         for _ in range(200)
     ]
     _, shard = read_shard("\n".join(rows), format="vw")
-    for row, (label, features), weight in zip(rows, examples_of(shard), shard["weights"], strict=True):
+    for row, (label, features), weight in zip(rows, examples_of(shard), shard.weights, strict=True):
         theirs, difference = workspace.parse(row), Counter()
         assert (float(label), weight) == (theirs.get_simplelabel_label(), theirs.get_simplelabel_weight()), row
         for key, value in theirs.iter_features():

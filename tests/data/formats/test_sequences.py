@@ -1,8 +1,8 @@
 import pytest
 
 from perceptron.cli import dump, evaluate, merge
-from perceptron.core import store
 from perceptron.core.errors import UserError
+from perceptron.learning.model_files import open_model
 from tests.data.formats.samples import conllu_row, predicted, prepared, sentence_lengths, trained
 from tests.support import examples_of, read_shard, write
 
@@ -109,7 +109,7 @@ def test_no_other_conllu_column_leaks_into_the_features():
 @pytest.mark.parametrize("column", ["lemma", "xpos", "feats", "head", "deprel", "deps", "misc"])
 def test_another_conllu_column_can_be_learned(column):
     text = conllu_row(1, "a", "X", **{column: "chosen"})
-    assert store.load(trained(text, "--label", column)).meta["labels"] == ["chosen"]
+    assert open_model(trained(text, "--label", column)).labels == ["chosen"]
     assert predicted("model", conllu_row(1, "a", "X")) == text
 
 

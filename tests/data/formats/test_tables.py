@@ -12,11 +12,11 @@ import pytest
 from pyarrow import parquet
 
 from perceptron.core.errors import UserError
-from perceptron.data.dataset import prepare
-from perceptron.data.formats import splitting
-from perceptron.data.formats.blocks import Block
-from perceptron.data.formats.detect import detect_format, training_reader
+from perceptron.data.formats import Description, Needs, reader_for, splitting
+from perceptron.data.formats.detect import detect_format
 from perceptron.data.formats.sources import Source
+from perceptron.data.formats.training_input import training_spec
+from perceptron.data.specs import STANDARDISED
 from tests.data.formats.test_any_bytes import check_arrays, mangled
 from tests.support import examples_of, read_shard, write
 
@@ -88,7 +88,7 @@ def test_features_are_those_of_a_plain_twin(seed):
     rows = [{name: draw() if rng.random() > 0.1 else "?" for name, draw in draws.items()} for _ in range(40)]
     text = saved([draws, *(row.values() for row in rows)], delimiter=rng.choice(",;\t"), quoting=rng.choice([0, 1, 2]))
     reader, shard = read_shard(text, formula=f"y >= 2 ~ {' + '.join(terms)}")
-    scaling = dict(zip(reader.spec["columns"], reader.spec["scaling"], strict=True))
+    scaling = reader.spec.column_scaling()
     for name in "xz":
         numbers = [row[name] for row in rows if row[name] != "?"]
         deviation = statistics.pstdev(numbers)
@@ -104,7 +104,7 @@ def test_features_are_those_of_a_plain_twin(seed):
         return pytest.approx({":".join(names): math.prod(values) for names, values in factors}, rel=1e-5, abs=1e-9)
 
     assert examples_of(shard) == [(str(row["y"] >= 2).lower(), features(row)) for row in rows if row["y"] != "?"]
-    assert shard.meta["unlabelled"] == sum(row["y"] == "?" for row in rows)
+    assert shard.unlabelled == sum(row["y"] == "?" for row in rows)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_a_level_has_one_spelling():
 
 def test_with_no_label_every_column_is_centred_and_not_scaled():
     reader, shard = read_shard("a,b,c\n1,p,5\n5,q,5\n", "t.csv", supervised=False)
-    assert reader.spec["scaling"] == [[3, 1], None, [5, 1]]
+    assert reader.spec.scaling == [(3, 1), None, (5, 1)]
     assert examples_of(shard) == [(None, {"a": -2, "b=p": 1, "c": 0}), (None, {"a": 2, "b=q": 1, "c": 0})]
 
 
@@ -137,21 +137,19 @@ def test_types_scales_and_features_do_not_depend_on_the_shards():
     rng = random.Random(0)
     rows = [[n % 2, n % 2, rng.gauss(1e6, 3), ["", 4][n == 9], rng.choice(["7", "8", "p", "q"])] for n in range(64)]
     whole, shard = read_shard(saved(["yabcd", *rows]), formula="y ~ . + a:d")
-    assert [scaling is None for scaling in whole.spec["scaling"]] == [False, False, False, True]
+    assert [scaling is None for scaling in whole.spec.scaling] == [False, False, False, True]
     source = Source("input")
-    reader = training_reader(
-        [source], {"formula": "y ~ . + a:d"}, {"supervised": True, "numbers": "standardised"}, None
-    )
+    needs = Needs(supervised=True, numbers=STANDARDISED)
+    reader = reader_for(training_spec([source], Description(formula="y ~ . + a:d"), needs))
     dialect = reader.dialect(source, True)
     for count in 2, 3, 7, 100:
         pieces = [[] for _ in range(count)]
-        for _, block, hands in splitting.split(reader, [source], [dialect], count, 0):
-            for piece, (text, lines) in zip(pieces, hands, strict=True):
-                starts, ends, *_ = reader.framing(dialect).scan(text, True)
-                piece.append(Block("input", dialect, text, starts, ends, lines, block.first_line))
-        surveyed = reader.surveyed(map(reader.survey, pieces))
+        for dealt in splitting.split(reader, [source], [dialect], count, 0):
+            for piece, part in zip(pieces, dealt.parts, strict=True):
+                piece.append(part.as_block("input", dialect, reader.framing(dialect)))
+        surveyed = reader_for(reader.completed_spec(map(reader.survey, pieces)))
         assert surveyed.spec == whole.spec
-        found = [example for piece in pieces for example in examples_of(prepare(surveyed, piece))]
+        found = [example for piece in pieces for example in examples_of(surveyed.prepare(piece))]
         assert sorted(found, key=str) == sorted(examples_of(shard), key=str)
 
 
@@ -217,7 +215,7 @@ def test_any_bytes_give_a_result_or_a_message(name):
 
     def predict(path, data):
         blocks = known.blocks(Source(path), known.dialect(Source(path), False), 20)
-        return [prepare(known, [block], training=False) for block in blocks]
+        return [known.prepare([block], training=False) for block in blocks]
 
     for number in range(300):
         data = mangled(rng, sample if name == "parquet" else sample.encode())

@@ -6,12 +6,12 @@ import threading
 import pytest
 
 from perceptron.core.errors import UserError
-from perceptron.data.dataset import build_schema, prepare
-from perceptron.data.formats import blocks
-from perceptron.data.formats.detect import training_reader
+from perceptron.data.formats import Description, Needs, blocks
 from perceptron.data.formats.sources import Source, find_sources
-from perceptron.learning.training import read_as_one_shard
-from tests.data.formats.samples import SAMPLES, conllu_row, prepared, sentence_lengths
+from perceptron.data.formats.training_input import read_as_one_shard, training_spec
+from perceptron.data.schema import build_schema
+from perceptron.data.specs import STANDARDISED
+from tests.data.formats.samples import SAMPLES, arrays_of, conllu_row, prepared, sentence_lengths
 from tests.support import examples_of, read_shard, write
 
 each_format = pytest.mark.parametrize("name", SAMPLES)
@@ -27,6 +27,12 @@ HABITS = {
 }
 
 
+def shard_of_files(pattern):
+    sources = find_sources(pattern)
+    spec = training_spec(sources, Description(), Needs(supervised=True, numbers=STANDARDISED))
+    return read_as_one_shard(spec, sources)[1]
+
+
 @each_format
 @pytest.mark.parametrize("habit", HABITS)
 def test_habits_of_saving_change_nothing(name, habit):
@@ -39,8 +45,8 @@ def test_the_size_of_chunks_changes_nothing(name, encoding):
     reader, whole = read_shard(SAMPLES[name])
     source = Source(write("crlf", SAMPLES[name].replace("\n", "\r\n").encode(encoding)), encoding)
     for size in 1, 7, 50:
-        shard = prepare(reader, reader.blocks(source, reader.dialect(source, True), size))
-        assert shard.arrays() == whole.arrays()
+        shard = reader.prepare(reader.blocks(source, reader.dialect(source, True), size))
+        assert arrays_of(shard) == arrays_of(whole)
 
 
 @each_format
@@ -83,18 +89,16 @@ def test_several_files_never_fuse_two_sentences(name):
     for file, text in {"a": "", "b": SAMPLES[name].rstrip(), "c": SAMPLES[name], ".hidden": "\0"}.items():
         write(f"folder/{file}", text)
     for pattern in "folder", "fol*/?":
-        sources = find_sources(pattern)
-        _, shard = read_as_one_shard(training_reader(sources, {}, {"supervised": True}, None), sources)
-        assert shard.arrays() == read_shard(SAMPLES[name] + "\n" + SAMPLES[name])[1].arrays()
+        shard = shard_of_files(pattern)
+        assert arrays_of(shard) == arrays_of(read_shard(SAMPLES[name] + "\n" + SAMPLES[name])[1])
 
 
 def test_a_pipe_is_read_once_and_whole():
     text = SAMPLES["libsvm"] * 400
     os.mkfifo("pipe")
     threading.Thread(target=write, args=("pipe", text), daemon=True).start()
-    sources = find_sources("pipe")
-    _, shard = read_as_one_shard(training_reader(sources, {}, {"supervised": True}, None), sources)
-    assert shard.arrays() == read_shard(text)[1].arrays()
+    shard = shard_of_files("pipe")
+    assert arrays_of(shard) == arrays_of(read_shard(text)[1])
 
 
 @pytest.mark.parametrize("text", ["", "\n \n", "\ufeff"])
@@ -123,8 +127,10 @@ def test_the_limit_on_a_cell():
 def test_an_endless_record_is_refused_without_reading_on(name, chunk, monkeypatch):
     monkeypatch.setattr(blocks, "LONGEST_RECORD", 1000)
     chunks = iter([chunk] * 10)
+    reader, _ = read_shard(SAMPLES[name])
+    framing = reader.framing(reader.dialect(Source("input"), need_labels=True))
     with pytest.raises(UserError, match="^input:1: over .* MiB"):
-        list(blocks.frame("input", {}, chunks, read_shard(SAMPLES[name])[0].framing({})))
+        list(blocks.whole_records("input", None, chunks, framing))
     assert len(list(chunks)) == 7
 
 
@@ -132,4 +138,4 @@ def test_an_endless_record_is_refused_without_reading_on(name, chunk, monkeypatc
 def test_a_regression_target_is_not_taken_for_classes(rows):
     with pytest.raises(UserError, match="different labels.*quantity"):
         reader, shard = read_shard("".join(f"{row / 7:.3f} 1:1\n" for row in range(rows)))
-        build_schema(reader, [shard], 1, None)
+        build_schema(reader.spec, [shard], 1, None)
