@@ -46,7 +46,7 @@ def table(*flags):
 
 @pytest.mark.parametrize("format", ["npy", "csv", "svm"])
 def test_the_tools_agree_with_the_data(format):
-    rows = ROWS + 1e6 * (format != "svm")
+    rows = ROWS if format == "svm" else ROWS + 1e6  # sparse rows are held in single precision
     path = saved(format, rows)
     trained(path, "PCA+fuzzy+kmeans", "--k", 3, "--components", 2)
     dumped = weights("model")

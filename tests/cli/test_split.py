@@ -11,9 +11,11 @@ from tests.support import libsvm_text, tagged_text, write
 def split(path, count, *words):
     call("split-train", "--input", path, "--shard", count, "--prefix", "shards/s", *words)
     packed = "--compress" in words
-    paths = [Path(f"shards/s.{number}{'.bz2' * packed}") for number in range(1, count + 1)]
+    suffix = ".bz2" if packed else ""
+    paths = [Path(f"shards/s.{number}{suffix}") for number in range(1, count + 1)]
     assert set(Path("shards").iterdir()) == set(paths)
-    return [(bz2.decompress if packed else bytes)(path.read_bytes()).decode() for path in paths]
+    contents = [path.read_bytes() for path in paths]
+    return [(bz2.decompress(content) if packed else content).decode() for content in contents]
 
 
 def records(text, end):

@@ -36,7 +36,7 @@ def flights(rows=200, seed=0, stretch=1):
     )
 
 
-def text(frame, **options):
+def as_csv(frame, **options):
     return frame.to_csv(index=False, **options)
 
 
@@ -46,31 +46,31 @@ def scaling(model):
 
 @pytest.mark.parametrize("stretch", [1e-9, 1, 1e9])
 def test_numbers_of_any_scale_are_learned(stretch):
-    model = train(text(flights(stretch=stretch)), *LOGISTIC)
-    assert scores(text(flights(seed=1, stretch=stretch)), "--model", model)["accuracy"] > 0.965
+    model = train(as_csv(flights(stretch=stretch)), *LOGISTIC)
+    assert scores(as_csv(flights(seed=1, stretch=stretch)), "--model", model)["accuracy"] > 0.965
     assert {("origin=EWR", "true"), ("month=2", "true"), ("distance", "true")} <= weights(model).keys()
 
 
 def test_predict_takes_the_rows_in_any_form():
-    model, rows = train(text(flights()), *LOGISTIC), flights(20, 1)
-    expected = predict(model, text(rows), "--scores")
+    model, rows = train(as_csv(flights()), *LOGISTIC), flights(20, 1)
+    expected = predict(model, as_csv(rows), "--scores")
     assert len(set(expected.splitlines())) == 21
     unlabelled = rows.drop(columns="delay")
     for form in rows.iloc[:, ::-1], rows.rename(columns=str.upper), unlabelled, rows.assign(delay=["", "soon"] * 10):
-        assert predict(model, text(form), "--scores") == expected
+        assert predict(model, as_csv(form), "--scores") == expected
         assert predict(model, form.to_parquet(), "--scores") == expected
-    assert predict(model, text(rows, sep="\t"), "--scores", "--format", "tsv") == expected
+    assert predict(model, as_csv(rows, sep="\t"), "--scores", "--format", "tsv") == expected
     for form in rows, unlabelled:
-        assert predict(model, text(form, header=False), "--scores", "--columns", ",".join(rows)) == expected
-    assert call("predict-mp", "--model", model, "--input", "-", "--scores", stdin=text(rows)).stdout == expected
-    short = write("short", text(rows.drop(columns="month")))
+        assert predict(model, as_csv(form, header=False), "--scores", "--columns", ",".join(rows)) == expected
+    assert call("predict-mp", "--model", model, "--input", "-", "--scores", stdin=as_csv(rows)).stdout == expected
+    short = write("short", as_csv(rows.drop(columns="month")))
     assert "short: has no column month" in refusal("predict-mp", "--model", model, "--input", short)
 
 
 def test_training_takes_the_rows_in_any_form():
-    expected = weights(train(text(flights()), *LOGISTIC))
+    expected = weights(train(as_csv(flights()), *LOGISTIC))
     assert weights(train(flights().to_parquet(), *LOGISTIC)) == expected
-    call("train-mp", "--input", "-", "--output", "piped", *LOGISTIC, stdin=text(flights(), sep="\t"))
+    call("train-mp", "--input", "-", "--output", "piped", *LOGISTIC, stdin=as_csv(flights(), sep="\t"))
     assert weights("piped") == expected
 
 
@@ -79,7 +79,7 @@ def test_dates_in_another_style_get_a_warning(date):
     model = train("y,day\n1,2024-01-13\n0,2024-01-14\n", "--formula", "y ~ day")
     warning = call("predict-mp", "--model", model, "--input", write("t", f"day\nNA\n{date}\n")).stderr
     expected = f"warning: t:3: day is '{date}', but the model knows its dates only in the style '9999-99-99'\n"
-    assert warning == expected * (date != "2023-12-01")
+    assert warning == ("" if date == "2023-12-01" else expected)
 
 
 def test_a_weighted_model_continues_on_rows_without_weights():
@@ -93,7 +93,7 @@ def test_a_weighted_model_continues_on_rows_without_weights():
 
 def test_models_mix_however_their_tables_were_described():
     rows = pd.DataFrame({"y": [1, 0], "a": ["p", "q"], "b": ["r", "s"], "w": 1})
-    call("train-mp", "--input", write("t.csv", text(rows)), "--formula", "y ~ a", "--output", "first")
+    call("train-mp", "--input", write("t.csv", as_csv(rows)), "--formula", "y ~ a", "--output", "first")
     call("train-mp", "--input", write("t", rows.to_parquet()), "--formula=y~a", "--weight=w", "--output", "second")
     call("merge-mp", "--output", "mixed", "first", "second")
     assert weights("mixed") == weights("first")
@@ -107,10 +107,10 @@ def test_a_cut_off_that_drops_every_feature_gets_a_warning():
     assert "no feature is seen 3 times" in call(*words, "--min-count", "3").stderr
 
 
-@pytest.mark.parametrize("saved", [text, pd.DataFrame.to_parquet])
+@pytest.mark.parametrize("saved", [as_csv, pd.DataFrame.to_parquet])
 def test_many_labels_are_predicted_fewer_rows_at_a_time(saved):
     rows = pd.DataFrame({"y": [*range(2000)] * 30}).eval("a = y")
-    predictor = open_model(train(text(rows[:4000]), "--formula", "y ~ C(a)", "--iter=1", "--bias=0")).predictor()
+    predictor = open_model(train(as_csv(rows[:4000]), "--formula", "y ~ C(a)", "--iter=1", "--bias=0")).predictor()
     source = Source(str(write("t", saved(rows))))
     blocks = blocks_to_predict(predictor, source, with_scores=True, need_labels=False)
     predicted = [predictor.predict(shard_to_predict(predictor, block), with_scores=True).labels for block in blocks]
@@ -139,17 +139,25 @@ def test_the_weight_is_no_part_of_the_dot():
 
 
 def test_init_keeps_types_and_scales_which_merging_needs():
-    first, other = train(text(flights()), *LOGISTIC, model="first"), text(flights(seed=1, stretch=2))
+    first, other = train(as_csv(flights()), *LOGISTIC, model="first"), as_csv(flights(seed=1, stretch=2))
     assert scaling(train(other, "--init", first, "--formula", FORMULA.replace(" ", ""), model="next")) == scaling(first)
     call("merge-mp", first, "next", "--output", "mixed")
     apart = train(other, *LOGISTIC, model="apart")
     assert "in its scaling" in refusal("merge-mp", first, apart, "--output", "mixed")
-    words = "train-mp", "--init", first, "--output", "m", "--input", write("t", text(flights().assign(distance="far")))
+    words = (
+        "train-mp",
+        "--init",
+        first,
+        "--output",
+        "m",
+        "--input",
+        write("t", as_csv(flights().assign(distance="far"))),
+    )
     assert "t:2: distance is a column of numbers" in refusal(*words)
     assert "has another FORMULA" in refusal(*words, "--formula", "delay > 15 ~ origin")
 
 
-@pytest.mark.parametrize("save", [lambda rows: "A title\n" + text(rows), pd.DataFrame.to_parquet])
+@pytest.mark.parametrize("save", [lambda rows: "A title\n" + as_csv(rows), pd.DataFrame.to_parquet])
 def test_split_train_gives_each_shard_the_header(save):
     rows = flights(30).assign(origin=["a,\nb", "c"] * 15)
     call("split-train", "--input", write("t.csv", save(rows)), "--shard", 3, "--prefix", "part")
@@ -161,10 +169,10 @@ def test_split_train_gives_each_shard_the_header(save):
 
 def test_make_joins_files_of_different_layouts():
     rows = flights()
-    write("in.1", text(rows[:100].iloc[:, ::-1], sep=";", decimal=","))
+    write("in.1", as_csv(rows[:100].iloc[:, ::-1], sep=";", decimal=","))
     write("in.2", rows[100:].to_parquet())
     make(INPUT="in.*", FORMULA=FORMULA, TYPE="logistic", SHARD=3, ITER=1, OUTPUT="sharded")
-    whole = train(text(rows), *LOGISTIC)
+    whole = train(as_csv(rows), *LOGISTIC)
     assert (scaling("sharded"), weights("sharded").keys()) == (scaling(whole), weights(whole).keys())
 
 
@@ -179,12 +187,13 @@ def test_only_parquet_needs_pyarrow_and_planning_asks_for_it(monkeypatch):
         raise UserError(f"no {extra}")
 
     monkeypatch.setattr(extras, "require", absent)
-    settings = checked_settings({"input": write("t.csv", text(flights())), "formula": FORMULA})
+    settings = checked_settings({"input": write("t.csv", as_csv(flights())), "formula": FORMULA})
     digests = FileDigests(settings.work)
     assert planning.plan_run(settings, digests).plan.needs_survey
     for role in "input", "dev", "test":
+        with_parquet = replace(settings, **{role: write("t.parquet", flights().to_parquet())})
         with pytest.raises(UserError, match="no tables"):
-            planning.plan_run(replace(settings, **{role: write("t.parquet", flights().to_parquet())}), digests)
+            planning.plan_run(with_parquet, digests)
 
 
 def test_the_reader_starts_without_large_packages():

@@ -50,10 +50,11 @@ def test_an_empty_shard_leaves_the_model_as_it_was(kind):
 @each_learner
 def test_sorted_labels_are_as_good_as_shuffled(kind):
     rows, test = libsvm_text(1000).splitlines(keepends=True), libsvm_text(1000, seed=1)
-    mixed, ordered = (
-        scores(test, "--model", train("".join(order(rows)), "--type", kind))["accuracy"] for order in (list, sorted)
-    )
-    assert ordered > mixed - 0.02 > 0.915
+
+    def accuracy(lines):
+        return scores(test, "--model", train("".join(lines), "--type", kind))["accuracy"]
+
+    assert accuracy(sorted(rows)) > accuracy(rows) - 0.02 > 0.915
 
 
 @each_learner

@@ -1,6 +1,7 @@
 """What all six tools promise: flags, help, standard streams, and refusals that lose nothing."""
 
 import os
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -35,7 +36,7 @@ def result_of(name, words):
 
 @pytest.mark.parametrize("name", WORKING)
 def test_both_spellings_of_a_flag_agree(name, model):
-    joined = " ".join(word + "=" * word.startswith("--") for word in WORKING[name].split()).replace("= ", "=")
+    joined = re.sub(r"(--\w+) ", r"\1=", WORKING[name])
     assert result_of(name, WORKING[name].split()) == result_of(name, joined.split()) != {}
 
 

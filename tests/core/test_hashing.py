@@ -9,7 +9,9 @@ from perceptron.core.kernels.hashing import derive_seed, hash64, permutation
 def test_the_hash_is_xxh64_at_every_length_and_alignment():
     rng = random.Random(0)
     for size in [*range(200), 100_003]:
-        data, seed = memoryview(rng.randbytes(size + size % 8))[size % 8 :], rng.getrandbits(64)
+        misalignment = size % 8
+        data = memoryview(rng.randbytes(misalignment + size))[misalignment:]
+        seed = rng.getrandbits(64)
         assert hash64(data) == xxhash.xxh64_intdigest(data)
         assert hash64(data, seed) == xxhash.xxh64_intdigest(data, seed)
 

@@ -70,7 +70,8 @@ def test_adding_tables(width, count):
     for _ in range(20):
         tables, total = [], {}
         for size in rng.choice([0, 1, 20], count):
-            keys, values = keys_of(sorted(rng.permutation(30)[:size])) << 59, rng.integers(-9, 9, (size, width))
+            keys = keys_of(sorted(rng.permutation(30)[:size])) << 59  # spread out, as hashes are
+            values = rng.integers(-9, 9, (size, width))
             tables.append((keys, values.astype(np.float32).ravel()))
             for key, row in zip(keys.tolist(), values, strict=True):
                 total[key] = total.get(key, 0) + row

@@ -170,12 +170,11 @@ def test_an_array_is_checked_only_when_it_is_used():
         _ = record.text
 
 
-def test_an_array_is_checked_once():
+def test_an_array_is_checked_once(monkeypatch):
     record = saved_and_loaded(EVERYTHING)
-    with pytest.MonkeyPatch.context() as patched:
-        first_use = record.rows
-        patched.delattr(bundle.Bundle, "array")
-        assert record.rows is first_use
+    first_use = record.rows
+    monkeypatch.delattr(bundle.Bundle, "array")  # which verifies the checksum
+    assert record.rows is first_use
 
 
 def test_replace_reads_no_array_and_still_checks_those_that_it_keeps():

@@ -8,12 +8,12 @@ from perceptron.data.formats.blocks import whole_records
 from perceptron.data.kernels.records import Framing, assign_shards, deal, splice
 
 
-def words(numbers):
+def uint32s(numbers):
     return np.array(numbers, np.uint32)
 
 
 def twin_records(text, paragraphs, ignored):
-    """[(line, text)]."""
+    """[(line number, text)] of each record, found in plain Python."""
     records, is_open = [], False
     for number, line in enumerate(text.split(b"\n"), 1):
         if not line.strip(b" \t") or (ignored and line.lstrip(b" \t").startswith(ignored)):
@@ -31,7 +31,8 @@ def twin_records(text, paragraphs, ignored):
 def test_framing_equals_its_twin_wherever_the_chunks_end(paragraphs, ignored):
     rng = random.Random(0)
     for _ in range(300):
-        text, size = bytes(rng.choices(b'aab# \t"\n\n\n', k=rng.randrange(50))), rng.choice([1, 2, 7, 99])
+        text = bytes(rng.choices(b'aab# \t"\n\n\n', k=rng.randrange(50)))
+        size = rng.choice([1, 2, 7, 99])
         chunks = [text[at : at + size] for at in range(0, len(text), size)]
         blocks = list(whole_records("input", None, chunks, Framing(paragraphs, ignored)))
         found = [
@@ -45,20 +46,24 @@ def test_framing_equals_its_twin_wherever_the_chunks_end(paragraphs, ignored):
 
 @pytest.mark.parametrize("shards", [1, 3, 40])
 @pytest.mark.parametrize("count", [0, 1, 30])
-def test_dealing_equals_its_twin(shards, count):
+def test_each_shard_is_dealt_its_own_records_in_order(shards, count):
     rng = random.Random(shards)
     records = [b"x" * rng.randrange(9) + b"%d" % number for number in range(count)]
-    text, chosen = b"\n".join(records), rng.choices(range(shards), k=count)
+    text = b"\n".join(records)
+    chosen = rng.choices(range(shards), k=count)
     starts, ends, lines, *_ = Framing().scan(text, True)
-    hands = deal(text, starts, ends, lines, words(chosen), shards, b"\n\n")
-    own = [[at for at in range(count) if chosen[at] == shard] for shard in range(shards)]
-    assert [list(lines) for _, lines in hands] == own
-    assert [bytes(text) for text, _ in hands] == [b"".join(records[at] + b"\n\n" for at in each) for each in own]
+    dealt = deal(text, starts, ends, lines, uint32s(chosen), shards, b"\n\n")
+    assert len(dealt) == shards
+    for shard, (its_text, its_lines) in enumerate(dealt):
+        expected_lines = [line for line in range(count) if chosen[line] == shard]
+        assert list(its_lines) == expected_lines
+        assert bytes(its_text) == b"".join(records[line] + b"\n\n" for line in expected_lines)
 
 
 def test_a_shard_follows_from_the_seed_and_the_record_number_alone():
     whole = list(assign_shards(1000, 0, 7, 1))
-    assert [*assign_shards(333, 0, 7, 1), *assign_shards(667, 333, 7, 1)] == whole != list(assign_shards(1000, 0, 7, 2))
+    assert [*assign_shards(333, 0, 7, 1), *assign_shards(667, 333, 7, 1)] == whole
+    assert whole != list(assign_shards(1000, 0, 7, 2))
 
 
 def test_shards_are_even_and_break_up_a_repeating_order():
@@ -68,5 +73,7 @@ def test_shards_are_even_and_break_up_a_repeating_order():
 
 
 def test_splicing_inserts_and_replaces():
-    spans = words([1, 1, ord(" "), 4, 7, 0])
-    assert bytes(splice(b"a\nb\told\n", spans, words([1, 0]), [b"X", b"YY"])) == b"a YY\nb\tX\n"
+    insert_after_a = [1, 1, ord(" ")]  # start, end and separator
+    replace_old = [4, 7, 0]
+    spans = uint32s(insert_after_a + replace_old)
+    assert bytes(splice(b"a\nb\told\n", spans, uint32s([1, 0]), [b"X", b"YY"])) == b"a YY\nb\tX\n"

@@ -47,9 +47,9 @@ def inertia(fitted, rows):
     return cdist(rows, fitted.centres, "sqeuclidean").min(axis=1).sum()
 
 
-def assert_same_parts(predictor, other, **tolerance):
+def assert_same_parts(fitted, other, **tolerance):
     theirs = matrices_of(other.model)
-    for name, matrix in matrices_of(predictor.model).items():
+    for name, matrix in matrices_of(fitted.model).items():
         assert_allclose(matrix, theirs[name], **tolerance)
 
 

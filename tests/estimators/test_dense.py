@@ -50,6 +50,5 @@ def test_the_parts_of_a_model_from_make_are_the_estimators_models():
 
 def test_pipeline_and_grid_search():
     pipeline = make_pipeline(PCA(n_shards=1), LogisticRegression(n_shards=1))
-    assert GridSearchCV(pipeline, {"pca__n_components": [1, 2]}, cv=2).fit(X, Y).best_params_ == {
-        "pca__n_components": 2
-    }
+    search = GridSearchCV(pipeline, {"pca__n_components": [1, 2]}, cv=2).fit(X, Y)
+    assert search.best_params_ == {"pca__n_components": 2}

@@ -23,7 +23,8 @@ def test_chunks_agree_with_seqeval(roles, seed):
     rng, labels = random.Random(seed), labels_of(roles)
     gold = [rng.choices(labels, k=rng.randint(1, 9)) for _ in range(200)]
     found = [[label if rng.random() < 0.8 else rng.choice(labels) for label in sentence] for sentence in gold]
-    ours = scores("\n".join("".join(map("w {} {}\n".format, *pair)) for pair in zip(gold, found, strict=True)))
+    sentences = ["".join(map("word {} {}\n".format, right, given)) for right, given in zip(gold, found, strict=True)]
+    ours = scores("\n".join(sentences))
     theirs = seqeval.classification_report(gold, found, output_dict=True)
     assert ours["accuracy"] == pytest.approx(seqeval.accuracy_score(gold, found))
     assert ours["labels"].keys() == {name for name in theirs if not name.endswith(" avg")}
@@ -39,7 +40,8 @@ def test_a_sequence_is_allowed_when_strict_seqeval_leaves_no_tag_outside_an_enti
     for path in itertools.product(range(len(labels)), repeat=3):
         tags = [labels[number] for number in path]
         covered = sum(entity.end - entity.start for entity in Tokens(tags, scheme).entities)
-        assert all(allowed[step] for step in itertools.pairwise([-1, *path, -1])) == (covered == 3 - tags.count("O"))
+        steps = itertools.pairwise([-1, *path, -1])  # the last row and column stand for the edges of the sentence
+        assert all(allowed[step] for step in steps) == (covered == 3 - tags.count("O"))
 
 
 @pytest.mark.parametrize(
@@ -62,9 +64,10 @@ def test_rates_gathered_in_blocks_agree_with_scikit_learn(classes):
         scorer.add_probabilities(gold[block], probabilities[block])
     result = scorer.result()
     assert result.value_of(LOG_LOSS) == pytest.approx(sklearn.log_loss(gold, probabilities))
-    assert result.value_of(AUC) == (
-        pytest.approx(sklearn.roc_auc_score(gold, probabilities[:, 1])) if classes == 2 else None
-    )
+    if classes == 2:
+        assert result.value_of(AUC) == pytest.approx(sklearn.roc_auc_score(gold, probabilities[:, 1]))
+    else:
+        assert result.value_of(AUC) is None
     expected = sklearn.precision_recall_fscore_support(gold, predicted)
     for key, values in zip(("precision", "recall", "f1", "gold"), expected, strict=True):
         assert [getattr(counts, key) for counts in result.by_label.values()] == pytest.approx(values)

@@ -21,6 +21,7 @@ MISSING_NUMBER, FIRST_LEVEL = 5, 6
 
 
 def random_below(seed, n, bound):
+    """The kernels' nth random number from this seed."""
     word = seed + (n + 1) * 0x9E3779B185EBCA87 & WORD
     word = (word ^ word >> 33) * 0xC2B2AE3D27D4EB4F & WORD
     word = (word ^ word >> 29) * 0x165667B19E3779F9 & WORD
@@ -90,21 +91,25 @@ def read_tree(sources, label_count):
     value = take("levels", next(sources["level_counts"])) if kind == LEVELS else next(sources["thresholds"])
 
     def test(cells):
-        return (
-            np.isin(cells, value) if kind == LEVELS else np.where(np.isnan(cells), kind == MISSING_LEFT, cells <= value)
-        )
+        """Whether each goes left."""
+        if kind == LEVELS:
+            return np.isin(cells, value)
+        return np.where(np.isnan(cells), kind == MISSING_LEFT, cells <= value)
 
     return variable, test, read_tree(sources, label_count), read_tree(sources, label_count)
 
 
 def shares_for(tree, cells):
+    """[rows, labels]: the shares of the leaf that each row reaches."""
     if not isinstance(tree, tuple):
         return np.tile(tree, (len(cells), 1))
     variable, test, left, right = tree
     goes_left = test(cells[:, variable])
-    return np.vstack([shares_for(left, cells[goes_left]), shares_for(right, cells[~goes_left])])[
-        np.argsort(np.argsort(~goes_left, kind="stable"))
-    ]
+    on_left, on_right = shares_for(left, cells[goes_left]), shares_for(right, cells[~goes_left])
+    shares = np.empty((len(cells), on_left.shape[1]))
+    shares[goes_left] = on_left
+    shares[~goes_left] = on_right
+    return shares
 
 
 def impurity(weights):
@@ -114,6 +119,7 @@ def impurity(weights):
 
 
 def gains(masks, bag, min_leaf):
+    """The fall in impurity of each split that is allowed. `masks` is [splits, rows], true for those that go left."""
     masks = masks[(min_leaf <= masks.sum(axis=1)) & (min_leaf <= (~masks).sum(axis=1))]
     left = masks @ bag
     return impurity(bag.sum(axis=0)) - impurity(left) - impurity(bag.sum(axis=0) - left)

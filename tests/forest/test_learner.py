@@ -69,7 +69,7 @@ def test_a_table_is_learned_and_each_column_has_one_importance_of_each_kind():
 
 def test_impurity_importances_add_up_to_one_and_permutation_importances_are_a_mean_over_trees():
     tree_count = 4
-    reader, shard = read_shard(libsvm_text(200, width=8))
+    reader, shard = read_shard(table_text(200), formula="y ~ .")
     learner = new_learner("forest", {"trees": tree_count}, 0, "adaptive")
     model = training.train(learner, reader.spec, [shard], rounds=1)
     assert sum(model.impurity_importance) == pytest.approx(1)

@@ -45,6 +45,8 @@ def predicted(model, text):
 
 
 class Objective:
+    """What logistic regression minimises on this text, in dense NumPy."""
+
     def __init__(self, text, costs=1.0, bias=1.0):
         examples = [(label, row | {"(bias)": bias}) for label, row in examples_of(read_shard(text)[1])]
         self.names = sorted({name for _, row in examples for name in row})
@@ -69,6 +71,7 @@ class Objective:
         return self.costs.sum() * np.log(self.truth.shape[1])
 
     def gap(self, model):
+        """How far the model is above the minimum, as a share of it."""
         zeros = np.zeros(len(self.names) * len(self.labels))
         return self.of(model) / minimize(self, zeros, jac=True, method="L-BFGS-B", tol=1e-12).fun - 1
 
@@ -148,6 +151,7 @@ def test_uniform_mixing_is_the_mean_of_the_shards_weights():
     state = learner.start(schema, None)
     for _ in range(4):
         changes = [learner.step(state, shard, job) for job, shard in enumerate(shards, 1)]
+        # A change has three values for each weight, of which the first is how far it moved.
         own = np.tile(state.weight, (3, 1))
         for weights, change in zip(own, changes, strict=True):
             weights[np.asarray(change.rows)] += change.values[::3]

@@ -35,7 +35,9 @@ def model(**weights):
         ([{"a": 2}, {"a": 6}, {"a": 1}], [3, 1, 9], {"a": 1}, {"a": 3}),
     ],
 )
-@pytest.mark.parametrize("step", [1, -1])
-def test_worked_examples_in_either_order(models, shares, start, expected, step):
-    mixed = mix_models([model(**weights) for weights in models[::step]], shares[::step], start and model(**start))
+@pytest.mark.parametrize("is_reversed", [False, True])
+def test_worked_examples_in_either_order(models, shares, start, expected, is_reversed):
+    if is_reversed:
+        models, shares = models[::-1], shares[::-1]
+    mixed = mix_models([model(**weights) for weights in models], shares, start and model(**start))
     assert {feature: weight for feature, _, weight in mixed.predictor().entries(None)} == expected

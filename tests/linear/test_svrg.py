@@ -1,3 +1,5 @@
+"""The epoch and the mix of logistic regression, each beside a twin in dense NumPy."""
+
 import numpy as np
 import pytest
 from scipy.special import expit, logsumexp, softmax
@@ -21,6 +23,7 @@ def random_state(rng, labels):
 
 
 def random_shard(rng, labels, valued, weighted):
+    """The arrays for `as_shard`. Feature 0 is the bias, which no row lists, and one feature is not in the model."""
     features = [rng.choice(np.arange(1, FEATURES), rng.integers(6), replace=False) for _ in range(EXAMPLES)]
     shard = {"offsets": np.cumsum([0, *map(len, features)]), "features": np.concatenate(features)}
     shard |= {"labels": rng.integers(labels, size=EXAMPLES), "label_map": rng.permutation(labels)}
@@ -112,7 +115,7 @@ def plain_epoch(state, shard, costs, bias, anchored, order, first):
 @pytest.mark.parametrize(("anchored", "first"), [(False, True), (False, False), (True, False)])
 def test_epoch_agrees_with_plain_python(seed, labels, anchored, first):
     rng = np.random.default_rng([seed, labels])
-    state, shard = random_state(rng, labels), random_shard(rng, labels, valued=seed & 1, weighted=seed & 2)
+    state, shard = random_state(rng, labels), random_shard(rng, labels, valued=seed in (1, 3), weighted=seed in (2, 3))
     costs, order = rng.uniform(0.2, 5, labels), rng.permutation(EXAMPLES).astype("I")
     epoch = Epoch(round_of(state, labels), as_shard(shard), loss_for(costs), 0.5, anchored)
     rows, changes, loss = epoch.run(order, first)

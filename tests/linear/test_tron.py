@@ -20,8 +20,8 @@ def assert_optimal(model, problem):
     assert problem.of(model) == pytest.approx(problem.least_by_scipy(), rel=1e-9)
 
 
-def rounds(text, *words):
-    """The objective after each."""
+def objectives(text, *words):
+    """Trains, and gives the objective that is printed after each round."""
     done = call("train-mp", "--input", write("rows", text), "--output", "model", "--debug", *words)
     return [float(figure.replace(",", "")) for figure in re.findall(r"objective ([\d,.]+)", done.stderr)]
 
@@ -72,8 +72,10 @@ def test_a_prior_is_the_centre_of_the_penalty_wherever_training_starts(classes, 
 
 def test_a_binary_prior_is_shared_between_its_labels_when_a_third_appears():
     old = train(libsvm_text(200), *EXACT, model="old")
-    halves = {(name, label): sign * weight / 2 for (name, _), weight in weights_of(old).items()
-              for label, sign in (("0", -1), ("1", 1))}  # fmt: skip
+    halves = {}
+    for (name, _), weight in weights_of(old).items():
+        halves[name, "0"] = -weight / 2
+        halves[name, "1"] = weight / 2
     text = libsvm_text(60, classes=3)
     assert_optimal(train(text, *EXACT, "--prior", old), Problem(text, prior=halves))
 
@@ -114,8 +116,8 @@ def test_an_unfit_prior_is_refused():
 @pytest.mark.parametrize("classes", [2, 3])
 def test_it_polishes_a_mixed_model_and_mixing_stays_near_its_optimum(classes):
     text = libsvm_text(300, classes=classes)
-    problem, cold = Problem(text), rounds(text, *EXACT)
-    warm = rounds(text, *EXACT, "--init", train(text, "--type", "logistic", model="mixed"))
+    problem, cold = Problem(text), objectives(text, *EXACT)
+    warm = objectives(text, *EXACT, "--init", train(text, "--type", "logistic", model="mixed"))
     assert len(warm) < len(cold) and warm[0] < cold[0]
     assert_optimal("model", problem)
     mixed_again = train(text, "--type", "logistic", "--init", "model", model="again")
@@ -124,7 +126,7 @@ def test_it_polishes_a_mixed_model_and_mixing_stays_near_its_optimum(classes):
 
 def test_the_printed_objective_is_the_real_one_and_falls():
     text = libsvm_text(200)
-    printed = rounds(text, *EXACT)
+    printed = objectives(text, *EXACT)
     assert printed == sorted(printed, reverse=True)
     assert printed[-1] == pytest.approx(Problem(text).of("model"), rel=1e-4)
 
@@ -138,7 +140,7 @@ def test_it_stops_at_the_first_round_within_the_tolerance_of_liblinear(tolerance
     def norm():
         return np.linalg.norm(problem.at(problem.dense(weights_of("model")))[1])
 
-    count = len(rounds(text, "--type", "tron", "--tol", tolerance))
+    count = len(objectives(text, "--type", "tron", "--tol", tolerance))
     assert norm() <= enough
     done = call("train-mp", "--input", "rows", "--output", "model", "--type", "tron", "--max-iter", count - 1)
     assert norm() > enough

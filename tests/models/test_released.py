@@ -21,14 +21,15 @@ def nearly(word):
 
 
 @pytest.mark.parametrize("model", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_it_predicts_as_it_did_and_trains_on(model):
+def test_a_released_model_predicts_as_it_did_and_can_be_trained_further(model):
     kind, format = model.stem.split(".")
     data = model.with_name(f"input.{format}")
     predicting = "--input", data, "--scores", *last_part(kind)
     scores = call("predict-mp", "--model", model, *predicting).stdout
     assert words(scores) == words(model.with_suffix(".scores").read_text(), nearly)
     assert call("dump-mp", "--model", model, *last_part(kind)).stdout
-    perceptron.load(model, *last_part(kind)[1:]).save("again")
+    part = kind.rpartition("+")[2] if "+" in kind else None
+    perceptron.load(model, part).save("again")
     assert call("predict-mp", "--model", "again", *predicting).stdout == scores
     if learner_class(kind).continues or kind in ("kmeans", "fuzzy"):
         call("train-mp", "--init", model, "--input", data, "--output", "further", "--iter", 1)

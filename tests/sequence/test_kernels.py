@@ -13,11 +13,15 @@ from perceptron.sequence.kernels.lattice import best_labels
 from perceptron.sequence.kernels.perceptron import CHANGE_WIDTH, Epoch, mix
 from tests.kernel_shards import as_shard
 
-FEATURES = 12
+RECORDS, FEATURES, MODEL_ROWS = 8, 12, 40
+# The features, by their ids in the shard.
 BIAS, TRANSITIONS = 0, 1
+TOKEN_FEATURES = range(2, 9)
+PAIR_FEATURES = range(9, FEATURES)
 
 
 def pair(previous, label):
+    """The column of the weight for two neighbouring labels. That of a single label is the label itself."""
     return (previous + 1) << 16 | label
 
 
@@ -30,43 +34,75 @@ class Case:
 
     def __init__(self, seed, sequences, labels=None, longest=4, exact=True):
         rng = self.rng = random.Random(seed)
-        self.labels, self.sequences = labels or rng.randint(2, 4), sequences
-        self.bias, self.transitions = rng.choice([0, 1, 0.5]), sequences and rng.random() < 0.8
-        valued, weighted, paired = rng.random() < 0.5, rng.random() < 0.5, sequences and rng.random() < 0.5
-        lengths = [rng.randint(1, longest) if sequences else 1 for _ in range(8)]
+        self.labels = labels or rng.randint(2, 4)
+        self.sequences = sequences
+        self.exact = exact
+        self.bias = rng.choice([0, 1, 0.5])
+        self.transitions = sequences and rng.random() < 0.8
+        self.has_values = rng.random() < 0.5
+        self.has_weights = rng.random() < 0.5
+        self.has_pairs = sequences and rng.random() < 0.5
+        self._draw_examples(longest)
+        self._draw_shard()
+        self._draw_model()
+
+    def _draw_examples(self, longest):
+        rng = self.rng
+        lengths = [rng.randint(1, longest) if self.sequences else 1 for _ in range(RECORDS)]
         self.bounds = np.cumsum([0, *lengths]).astype(np.uint32)
         examples = range(sum(lengths))
-        values = [1] if not valued else [-1, 0.5, 1, 2] if exact else [rng.gauss(0, 1) for _ in range(9)]
-        self.features = [[(rng.randrange(2, 9), rng.choice(values)) for _ in range(rng.randrange(5))] for _ in examples]
-        self.pairs = [rng.sample(range(9, FEATURES), rng.randrange(3) * paired) for _ in examples]
+        values = [1]
+        if self.has_values:
+            values = [-1, 0.5, 1, 2] if self.exact else [rng.gauss(0, 1) for _ in range(9)]
+        self.features = [
+            [(rng.choice(TOKEN_FEATURES), rng.choice(values)) for _ in range(rng.randrange(5))] for _ in examples
+        ]
+        self.pairs = [rng.sample(PAIR_FEATURES, rng.randrange(3) * self.has_pairs) for _ in examples]
         self.gold = [rng.randrange(self.labels) for _ in examples]
-        self.weights = [rng.choice([0, 0.5, 1, 2]) if weighted else 1 for _ in examples]
+        self.weights = [rng.choice([0, 0.5, 1, 2]) if self.has_weights else 1 for _ in examples]
+
+    def _draw_shard(self):
+        """The shard numbers its features and labels otherwise than the model does."""
+        rng = self.rng
         ids = rng.sample(range(FEATURES), FEATURES)
-        rows = sorted(rng.sample(range(40), FEATURES))
+        rows = sorted(rng.sample(range(MODEL_ROWS), FEATURES))
         rows[ids.index(rng.randrange(2, FEATURES))] = MISSING  # as if cut by MIN_COUNT
         self.row = {feature: row for feature, row in zip(ids, rows, strict=True) if row != MISSING}
         label_map = rng.sample(range(self.labels), self.labels)
-        whole = {"ids": ids, "rows": rows, "label_map": label_map, "labels": list(map(label_map.index, self.gold))}
-        whole |= {"offsets": offsets(self.features), "features": [f for each in self.features for f, _ in each]}
-        whole |= {"bounds": self.bounds} if sequences else {}
-        whole |= {"pair_offsets": offsets(self.pairs), "pairs": sum(self.pairs, [])} if paired else {}
-        real = {"values": [value for each in self.features for _, value in each]} if valued else {}
-        real |= {"weights": self.weights} if weighted else {}
-        self.shard = {name: np.array(array, np.uint32) for name, array in whole.items()}
-        self.shard |= {name: np.array(array, np.float32) for name, array in real.items()}
+        integers = {
+            "ids": ids,
+            "rows": rows,
+            "label_map": label_map,
+            "labels": [label_map.index(label) for label in self.gold],
+            "offsets": offsets(self.features),
+            "features": [feature for each in self.features for feature, _ in each],
+        }
+        if self.sequences:
+            integers["bounds"] = self.bounds
+        if self.has_pairs:
+            integers["pair_offsets"] = offsets(self.pairs)
+            integers["pairs"] = sum(self.pairs, [])
+        self.shard = {name: np.array(array, np.uint32) for name, array in integers.items()}
+        if self.has_values:
+            self.shard["values"] = np.array([value for each in self.features for _, value in each], np.float32)
+        if self.has_weights:
+            self.shard["weights"] = np.array(self.weights, np.float32)
+
+    def _draw_model(self):
+        rng = self.rng
         self.model = defaultdict(float)
         for feature in self.row:
             columns = range(self.labels)
-            if feature == TRANSITIONS or feature >= 9:
-                used = self.transitions if feature == TRANSITIONS else paired
-                columns = [pair(a, b) for a in columns for b in columns] if used else []
+            if feature == TRANSITIONS or feature in PAIR_FEATURES:
+                is_used = self.transitions if feature == TRANSITIONS else self.has_pairs
+                columns = [pair(previous, label) for previous in columns for label in columns] if is_used else []
             for column in columns:
                 if rng.random() < 0.6:
-                    self.model[feature, column] = rng.randint(-8, 8) / 4 if exact else rng.gauss(0, 1)
+                    self.model[feature, column] = rng.randint(-8, 8) / 4 if self.exact else rng.gauss(0, 1)
 
     def table(self, *instructions):
         cells = {self.row[feature] << 32 | column: weight for (feature, column), weight in self.model.items()}
-        cells |= {row << 32: 9 for row in range(40) if row not in self.row.values()}  # of other shards
+        cells |= {row << 32: 9 for row in range(MODEL_ROWS) if row not in self.row.values()}  # of other shards
         keys = sorted(cells)
         weights = np.array([cells[key] for key in keys], np.float32)
         shard = as_shard(self.shard)
@@ -123,7 +159,7 @@ def twin_epoch(case, order, class_weights, margin):
 def test_an_epoch_equals_its_twin(sequences, margin):
     for seed in range(25):
         case = Case(seed, sequences, longest=3)
-        order, class_weights = case.rng.sample(range(8), 8), case.rng.choices([0.5, 1, 2], k=case.labels)
+        order, class_weights = case.rng.sample(range(RECORDS), RECORDS), case.rng.choices([0.5, 1, 2], k=case.labels)
         epoch = Epoch(case.table(), np.array(class_weights, np.float32), case.transitions)
         cells, changes, wrong = epoch.run(np.array(order, np.uint32), margin)
         expected, expected_wrong = twin_epoch(case, order, class_weights, margin)
@@ -160,7 +196,7 @@ def test_the_mix_equals_its_twin(shards, momentum):
 def test_viterbi_equals_brute_force(labels, longest, seeds):
     for seed in range(seeds):
         case = Case(seed, True, labels, longest)
-        assert list(best_labels(case.table())) == [label for record in range(8) for label in case.best(record)]
+        assert list(best_labels(case.table())) == [label for record in range(RECORDS) for label in case.best(record)]
 
 
 def test_viterbi_finds_the_best_path_without_a_forbidden_step():
@@ -172,7 +208,7 @@ def test_viterbi_finds_the_best_path_without_a_forbidden_step():
         def allowed(path, table=table):
             return all(table[step] for step in itertools.pairwise([3, *path, 3]))
 
-        expected = [label for record in range(8) for label in case.best(record, allowed=allowed)]
+        expected = [label for record in range(RECORDS) for label in case.best(record, allowed=allowed)]
         weights = case.table()
         assert list(best_labels(weights, table.view(np.uint8))) == expected
         assert best_labels(weights) == best_labels(case.table()), "the constraints must not stay in the table"
@@ -181,7 +217,7 @@ def test_viterbi_finds_the_best_path_without_a_forbidden_step():
 @pytest.mark.parametrize("labels", [2, 16, 17, 50])
 def test_label_scores_are_sums_of_weights(labels):
     case = Case(labels, False, labels)
-    assert list(case.table().label_scores()) == [case.score(at, [y]) for at in range(8) for y in range(labels)]
+    assert list(case.table().label_scores()) == [case.score(at, [y]) for at in range(RECORDS) for y in range(labels)]
 
 
 @pytest.mark.skipif(len(INSTRUCTION_SETS) == 1, reason="this processor has one instruction set")
@@ -189,7 +225,7 @@ def test_label_scores_are_sums_of_weights(labels):
 def test_every_instruction_set_gives_the_same_bytes(labels):
     def results(case, instructions):
         epoch = Epoch(case.table(instructions), np.ones(labels, np.float32), case.transitions)
-        cells, changes, _ = epoch.run(np.arange(8, dtype=np.uint32), 0.3)
+        cells, changes, _ = epoch.run(np.arange(RECORDS, dtype=np.uint32), 0.3)
         table = case.table(instructions)
         return bytes(cells), bytes(changes), bytes(table.label_scores()), bytes(best_labels(table))
 

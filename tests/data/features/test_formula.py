@@ -35,12 +35,15 @@ def parse(text):
         "~ .": "y,a,b,c,d e",
     }.items(),
 )
-def test_terms(text, terms):
+def test_a_formula_expands_to_its_terms(text, terms):
     assert ",".join(map(":".join, parse(text).terms)) == terms
 
 
-def test_categories():
-    assert parse("C(y) ~ C(a):b + C(`d e`)") == ("y", None, [("a", "b"), ("d e",)], {"a", "d e"})
+def test_c_marks_a_feature_as_a_category():
+    parsed = parse("C(y) ~ C(a):b + C(`d e`)")
+    assert (parsed.label, parsed.comparison) == ("y", None)
+    assert parsed.terms == [("a", "b"), ("d e",)]
+    assert parsed.categories == {"a", "d e"}
 
 
 @pytest.mark.parametrize(
@@ -54,8 +57,9 @@ def test_categories():
         "y != late": ("!=", "late"),
     }.items(),
 )
-def test_comparisons(left, comparison):
-    assert parse(f"{left} ~ a")[:2] == ("y", comparison)
+def test_a_label_may_be_a_comparison(left, comparison):
+    parsed = parse(f"{left} ~ a")
+    assert (parsed.label, parsed.comparison) == ("y", comparison)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +85,7 @@ def test_comparisons(left, comparison):
     }.items(),
     ids=ascii,
 )
-def test_faults(text, cause):
+def test_a_bad_formula_is_refused_with_its_cause(text, cause):
     with pytest.raises(UserError, match=cause):
         parse(text)
 

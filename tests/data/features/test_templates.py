@@ -23,13 +23,20 @@ def shape(word):
 
 
 def expand(template, sentence, token):
+    """The feature that the template makes of the token at this position, in plain Python."""
+
     def fill(macro):
-        row, column, length, *_ = *map(int, macro[2].split(",")), 0
-        if not 0 <= (at := token + row) < len(sentence):
-            return f"_B{at}" if at < 0 else f"_B+{at - len(sentence) + 1}"
+        function, arguments = macro.groups()
+        row, column, *lengths = map(int, arguments.split(","))
+        at = token + row
+        if at < 0:
+            return f"_B{at}"
+        if at >= len(sentence):
+            return f"_B+{at - len(sentence) + 1}"
         cell = sentence[at][column]
-        views = {"x": cell, "lower": cell.lower(), "shape": shape(cell)}
-        return (views | {"prefix": cell[:length], "suffix": cell[-length:]})[macro[1]]
+        if lengths:
+            return cell[: lengths[0]] if function == "prefix" else cell[-lengths[0] :]
+        return {"x": cell, "lower": cell.lower(), "shape": shape(cell)}[function]
 
     return re.sub(r"%(\w+)\[(.*?)\]", fill, template)
 
@@ -104,6 +111,7 @@ def test_no_templates_or_too_many_are_refused(count):
 
 def test_the_cut_off_counts_over_all_shards():
     template = write("template", "U%x[0,0]")
-    (reader, first), (_, second) = (read_shard(text, template=template) for text in ("a X\nb Y\n", "a X\nc Y\n"))
+    reader, first = read_shard("a X\nb Y\n", template=template)
+    _, second = read_shard("a X\nc Y\n", template=template)
     keys = set(build_schema(reader.spec, [first, second], 2, None).keys)
     assert [hash64(name) in keys for name in (b"Ua", b"Ub", b"Uc")] == [True, False, False]

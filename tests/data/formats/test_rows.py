@@ -53,10 +53,8 @@ def test_indices_are_literal():
 def test_numbers_are_read_as_python_reads_them():
     rng = random.Random(0)
     numbers = [rng.choice([-1, 1]) * 10 ** rng.uniform(-12, 14) for _ in range(1000)]
-    texts = [rng.choice(["%r", "%.3e", "%+.25f", "%G", "%040.15f"]) % number for number in numbers] + [
-        "5.",
-        "1" + "0" * 30 + "e-30",
-    ]
+    texts = [rng.choice(["%r", "%.3e", "%+.25f", "%G", "%040.15f"]) % number for number in numbers]
+    texts += ["5.", "1" + "0" * 30 + "e-30"]
     _, shard = read_shard("".join(f"1 1:{text}\n" for text in texts))
     assert list(shard.values) == [np.float32(float(text)) for text in texts]
 
@@ -66,7 +64,7 @@ def test_numbers_are_read_as_python_reads_them():
     [("+1 1 1.0 -1", ["-1", "1"]), ("1 0 -0 0.0", ["0", "1"]), ("spam ham", ["ham", "spam"]), ("C# C", ["C", "C#"])],
 )
 @pytest.mark.parametrize("row", ["{} 1:1\n", "{} | a\n"])
-def test_labels(labels, classes, row):
+def test_spellings_of_one_number_are_one_label(labels, classes, row):
     reader, shard = read_shard("".join(map(row.format, labels.split())))
     assert build_schema(reader.spec, [shard], 1, None).labels == classes
     assert all(features for _, features in examples_of(shard))
@@ -83,8 +81,9 @@ BAD_VW = ["1 a b", "1 -2 | a", "1 x | a", "1 2 3 | a", "1:0.5 2:1 | a", "1,2 | a
     + [("vw", row) for row in BAD_VW + [f"1 | a:{value}" for value in BAD_VALUES]],
 )
 def test_a_bad_row_is_refused_with_its_line(name, row):
+    good_row = "1 | 1:1" if name == "vw" else "1 1:1"
     with pytest.raises(UserError, match="^input:3: "):
-        read_shard(f"1 {'|' * (name == 'vw')} 1:1\n\n{row}\n", format=name)
+        read_shard(f"{good_row}\n\n{row}\n", format=name)
 
 
 def test_rows_with_unseen_features_or_none_or_no_label_are_predicted():
@@ -96,10 +95,11 @@ def test_rows_with_unseen_features_or_none_or_no_label_are_predicted():
 def test_sorted_rows_train_as_well_as_shuffled_ones(shards):
     rows, test = libsvm_text(1000).splitlines(keepends=True), libsvm_text(1000, seed=1)
     gold = np.array([row[0] for row in test.splitlines()])
-    mixed, in_order = (
-        np.mean(predicted(sharded("".join(each), shards), test).split() == gold) for each in (rows, sorted(rows))
-    )
-    assert in_order > mixed - 0.02 > 0.905
+
+    def accuracy(lines):
+        return np.mean(predicted(sharded("".join(lines), shards), test).split() == gold)
+
+    assert accuracy(sorted(rows)) > accuracy(rows) - 0.02 > 0.905
 
 
 @pytest.mark.parametrize("shards", [2, 9])
@@ -130,7 +130,7 @@ def test_models_merge_by_feature_and_label_name_in_either_order():
         ("1 |n :2 :0 a :3", "1", 1, {"n^:0": 2, "n^a": 1, "n^:2": 3}),
     ],
 )
-def test_vw_rows(row, label, weight, features):
+def test_a_vw_row_gives_its_label_weight_and_features(row, label, weight, features):
     _, shard = read_shard(row, format="vw")
     assert examples_of(shard) == [(label, features)]
     assert ([1] if shard.weights is None else list(shard.weights)) == [weight]

@@ -111,9 +111,9 @@ def test_features_are_those_of_a_plain_twin(seed):
     ("left", "truths"),
     {"y>2": "001", "y>=2": "011", "y<2": "100", "y<=2": "110", "y==2": "010", "y!=2": "101", "y=='2'": "010"}.items(),
 )
-def test_comparisons(left, truths):
+def test_a_comparison_makes_the_label_true_or_false(left, truths):
     labels = [label for label, _ in examples("y,a\n1,p\n2.0,q\n3,r\n", f"{left} ~ a")]
-    assert labels == [["false", "true"][int(truth)] for truth in truths]
+    assert labels == ["true" if truth == "1" else "false" for truth in truths]
 
 
 def test_a_level_has_one_spelling():
@@ -135,7 +135,7 @@ def test_named_columns_lose_no_row_that_looks_like_a_header(above):
 
 def test_types_scales_and_features_do_not_depend_on_the_shards():
     rng = random.Random(0)
-    rows = [[n % 2, n % 2, rng.gauss(1e6, 3), ["", 4][n == 9], rng.choice(["7", "8", "p", "q"])] for n in range(64)]
+    rows = [[n % 2, n % 2, rng.gauss(1e6, 3), 4 if n == 9 else "", rng.choice(["7", "8", "p", "q"])] for n in range(64)]
     whole, shard = read_shard(saved(["yabcd", *rows]), formula="y ~ . + a:d")
     assert [scaling is None for scaling in whole.spec.scaling] == [False, False, False, True]
     source = Source("input")
