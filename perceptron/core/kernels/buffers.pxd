@@ -18,9 +18,9 @@ cdef enum:
 
 @cython.final
 cdef class Buffer:
-    cdef char* data
+    cdef char* data             # aligned to a cache line
     cdef size_t size, capacity  # in bytes
-    cdef char* allocation
+    cdef char* allocation       # what realloc returned; `data` points into it
 
     cdef int reserve(self, size_t capacity) except -1 nogil
     cdef char* append_zeros(self, size_t size) except NULL nogil
@@ -38,10 +38,10 @@ cdef class Buffer:
         return 0
 
     cdef inline int append32(self, uint32_t number) except -1 nogil:
-        return self.append(&number, 4)
+        return self.append(&number, sizeof(number))
 
     cdef inline int append64(self, uint64_t number) except -1 nogil:
-        return self.append(&number, 8)
+        return self.append(&number, sizeof(number))
 
     cdef inline int append_float(self, float number) except -1 nogil:
-        return self.append(&number, 4)
+        return self.append(&number, sizeof(number))

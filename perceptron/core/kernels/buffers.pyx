@@ -45,6 +45,8 @@ ITEM_SIZES = {"B": 1, "H": 2, "i": 4, "I": 4, "f": 4, "q": 8, "Q": 8, "d": 8}
 
 @cython.final
 cdef class Buffer:
+    """A Buffer is an array of bytes that can grow without the GIL. Spare room of SLACK bytes follows it."""
+
     def __cinit__(self, size_t capacity=0):
         self.reserve(max(capacity, <size_t>ALIGNMENT))
 
@@ -55,6 +57,7 @@ cdef class Buffer:
         PyBuffer_FillInfo(view, self, self.data, self.size, 0, flags)
 
     cdef int reserve(self, size_t capacity) except -1 nogil:
+        """Makes room for `capacity` bytes in all. The contents may move."""
         if capacity <= self.capacity:
             return 0
         cdef size_t old_padding = self.data - self.allocation
@@ -63,7 +66,7 @@ cdef class Buffer:
             with gil:
                 raise MemoryError()
         prefer_huge_pages(allocation, capacity + ALIGNMENT + SLACK)
-        cdef size_t padding = -<size_t>allocation % ALIGNMENT
+        cdef size_t padding = -<size_t>allocation % ALIGNMENT  # the distance to the next aligned address
         if padding != old_padding:
             memmove(allocation + padding, allocation + old_padding, self.size)
         self.allocation = allocation
@@ -75,7 +78,7 @@ cdef class Buffer:
         return <char*>memset(self.extend(size), 0, size)
 
     cdef view(self, str typecode):
-        """The contents, not copied. The buffer must not grow after this."""
+        """Returns the contents as a memoryview, without a copy. The buffer must not grow after this."""
         # The padding and the spare capacity would hide a small overrun. Only text is copied in runs of SLACK.
         cdef char* end = self.data + self.size + (SLACK if typecode == "B" else 0)
         forbid_access(self.allocation, self.data - self.allocation)
@@ -84,6 +87,7 @@ cdef class Buffer:
 
 
 def zeros(str typecode, size_t count):
+    """Returns an aligned array of `count` zeros, whose `typecode` is as in the struct module."""
     cdef size_t size = count * ITEM_SIZES[typecode]
     cdef Buffer buffer = Buffer(size)
     with nogil:
@@ -99,9 +103,11 @@ def array_of(str typecode, items):
 
 
 def are_finite(const floating[::1] numbers):
+    """Tells whether the array is free of infinities and NaNs."""
     cdef Py_ssize_t i
     cdef bint finite = True
     with nogil:
         for i in range(len(numbers)):
-            finite &= numbers[i] - numbers[i] == 0  # NaN for an infinity or a NaN
+            # x - x is NaN unless x is finite. For speed there is no branch, so that the loop is vectorised.
+            finite &= numbers[i] - numbers[i] == 0
     return finite

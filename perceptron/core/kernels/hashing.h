@@ -13,7 +13,7 @@
 #define PRIME4 0x85EBCA77C2B2AE63ULL
 #define PRIME5 0x27D4EB2F165667C5ULL
 
-static inline uint64_t rotated(uint64_t word, int bits) { return word << bits | word >> (64 - bits); }
+static inline uint64_t rotate_left(uint64_t word, int bits) { return word << bits | word >> (64 - bits); }
 
 static inline uint64_t word_at(const char *bytes, size_t size) {
     uint64_t word = 0;
@@ -21,7 +21,9 @@ static inline uint64_t word_at(const char *bytes, size_t size) {
     return word;
 }
 
-static inline uint64_t absorbed(uint64_t lane, uint64_t word) { return rotated(lane + word * PRIME2, 31) * PRIME1; }
+static inline uint64_t xxh64_round(uint64_t lane, uint64_t word) {
+    return rotate_left(lane + word * PRIME2, 31) * PRIME1;
+}
 
 static inline uint64_t avalanche(uint64_t hash) {
     hash = (hash ^ hash >> 33) * PRIME2;
@@ -36,19 +38,21 @@ static inline uint64_t xxh64(const char *bytes, size_t size, uint64_t seed) {
         uint64_t lanes[4] = {seed + PRIME1 + PRIME2, seed + PRIME2, seed, seed - PRIME1};
         for (; end - bytes >= 32; bytes += 32)
             for (int i = 0; i < 4; i++) {
-                lanes[i] = absorbed(lanes[i], word_at(bytes + 8 * i, 8));
+                lanes[i] = xxh64_round(lanes[i], word_at(bytes + 8 * i, 8));
                 __asm__("" : "+r"(lanes[i])); /* emulated vector multiplies would be slower */
             }
-        hash = rotated(lanes[0], 1) + rotated(lanes[1], 7) + rotated(lanes[2], 12) + rotated(lanes[3], 18);
-        for (int i = 0; i < 4; i++) hash = (hash ^ absorbed(0, lanes[i])) * PRIME1 + PRIME4;
+        hash = rotate_left(lanes[0], 1) + rotate_left(lanes[1], 7);
+        hash += rotate_left(lanes[2], 12) + rotate_left(lanes[3], 18);
+        for (int i = 0; i < 4; i++) hash = (hash ^ xxh64_round(0, lanes[i])) * PRIME1 + PRIME4;
     }
     hash += size;
-    for (; end - bytes >= 8; bytes += 8) hash = rotated(hash ^ absorbed(0, word_at(bytes, 8)), 27) * PRIME1 + PRIME4;
+    for (; end - bytes >= 8; bytes += 8)
+        hash = rotate_left(hash ^ xxh64_round(0, word_at(bytes, 8)), 27) * PRIME1 + PRIME4;
     if (end - bytes >= 4) {
-        hash = rotated(hash ^ word_at(bytes, 4) * PRIME1, 23) * PRIME2 + PRIME3;
+        hash = rotate_left(hash ^ word_at(bytes, 4) * PRIME1, 23) * PRIME2 + PRIME3;
         bytes += 4;
     }
-    for (; bytes < end; bytes++) hash = rotated(hash ^ word_at(bytes, 1) * PRIME5, 11) * PRIME1;
+    for (; bytes < end; bytes++) hash = rotate_left(hash ^ word_at(bytes, 1) * PRIME5, 11) * PRIME1;
     return avalanche(hash);
 }
 

@@ -6,6 +6,7 @@ from perceptron.core.kernels.buffers import zeros
 
 
 def hash64(const unsigned char[::1] data, uint64_t seed=0):
+    """Returns the XXH64 hash of the bytes."""
     cdef uint64_t result
     with nogil:
         result = xxh64(<const char*>&data[0], len(data), seed)
@@ -13,11 +14,12 @@ def hash64(const unsigned char[::1] data, uint64_t seed=0):
 
 
 def derive_seed(*parts):
-    """A seed of its own for each combination of, say, SEED, round and shard."""
+    """Returns a different seed for each combination of parts, such as SEED, round and shard."""
     return hash64(" ".join(map(str, parts)).encode())
 
 
 def permutation(size_t count, uint64_t seed):
+    """Returns the numbers below `count` in random order, by the inside-out Fisher-Yates shuffle."""
     result = zeros("I", count)
     cdef uint32_t[::1] order = result
     cdef size_t i, other

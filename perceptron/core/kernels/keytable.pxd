@@ -12,18 +12,21 @@ cdef struct Slot:
 
 @cython.final
 cdef class KeyTable:
-    cdef Buffer memory, spare
-    cdef Slot* slots
-    cdef size_t mask, count
-    cdef int shift
+    cdef Buffer memory
+    cdef Buffer old_memory  # keeps the old slots alive while the table grows
+    cdef Slot* slots        # [mask + 1], a power of two
+    cdef size_t mask
+    cdef size_t count       # of distinct keys
+    cdef int shift          # turns a 64-bit hash into the number of a slot
 
     cdef int grow(self) except -1 nogil
     cdef tuple in_order(self)
 
-    cdef inline void expect(self, uint64_t key) noexcept nogil:
+    cdef inline void prefetch_slot(self, uint64_t key) noexcept nogil:
         prefetch(self.slots + (key * PRIME1 >> self.shift))
 
     cdef inline Slot* slot_for(self, uint64_t key) noexcept nogil:
+        """Returns the slot that has the key, or else the free slot where it belongs."""
         cdef size_t at = key * PRIME1 >> self.shift
         while self.slots[at].key != key and self.slots[at].count:
             at = (at + 1) & self.mask

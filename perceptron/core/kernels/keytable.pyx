@@ -11,6 +11,8 @@ cdef enum:
 
 @cython.final
 cdef class KeyTable:
+    """A KeyTable gives each distinct key an id and counts it. It uses linear probing, and is at most half full."""
+
     def __cinit__(self):
         self.memory = Buffer()
         self.slots = <Slot*>self.memory.append_zeros(sizeof(Slot) << FIRST_BITS)
@@ -18,10 +20,12 @@ cdef class KeyTable:
         self.shift = 64 - FIRST_BITS
 
     cdef int grow(self) except -1 nogil:
+        """Doubles the number of slots."""
         cdef Slot* old = self.slots
         cdef size_t i, old_size = self.mask + 1
         with gil:
-            self.spare, self.memory = self.memory, Buffer()
+            self.old_memory = self.memory
+            self.memory = Buffer()
         self.slots = <Slot*>self.memory.append_zeros(2 * old_size * sizeof(Slot))
         self.mask = 2 * old_size - 1
         self.shift -= 1
@@ -29,11 +33,11 @@ cdef class KeyTable:
             if old[i].count:
                 self.slot_for(old[i].key)[0] = old[i]
         with gil:
-            self.spare = None
+            self.old_memory = None
         return 0
 
     cdef tuple in_order(self):
-        """The keys ascending, with the id and the count of each."""
+        """Returns (keys, ids, counts), all in ascending order of key."""
         cdef uint64_t[::1] keys = zeros("Q", self.count)
         cdef uint32_t[::1] counts = zeros("I", self.count)
         cdef size_t i

@@ -18,23 +18,31 @@ cdef packed struct Entry:
     uint64_t key
     uint32_t origin
 
-cdef struct Cursor:
+cdef struct Cursor:  # the part of a table that is still to be added
     const uint32_t* row
     const uint32_t* end
     const float* values
 
 
-cdef int by_key(const void* first, const void* second) noexcept nogil:
+cdef int compare_keys(const void* first, const void* second) noexcept nogil:
     cdef uint64_t a = (<Entry*>first).key, b = (<Entry*>second).key
-    return (a > b) - (a < b)
+    if a == b:
+        return 0
+    return 1 if a > b else -1
 
 
 def sort_keys(const uint64_t[::1] keys):
-    """Distinct keys ascending, and where each came from. Linear for evenly spread keys, which hashes are."""
+    """Sorts distinct keys, and returns them with the position that each came from.
+
+    This is a bucket sort by the high bits. It takes linear time for evenly spread keys, which hashes are.
+    """
     cdef size_t i, at, start = 0, count = len(keys)
-    sorted_keys, origins = zeros("Q", count), zeros("I", count)
+    sorted_keys = zeros("Q", count)
+    origins = zeros("I", count)
     cdef uint64_t[::1] out_keys = sorted_keys
-    cdef uint32_t[::1] out_origins = origins, ends = zeros("I", count // 2 + 3)
+    cdef uint32_t[::1] out_origins = origins
+    # [buckets + 1]: where each bucket starts, and once it is filled, where it ends.
+    cdef uint32_t[::1] ends = zeros("I", count // 2 + 3)
     cdef Buffer memory = Buffer()
     cdef Entry* entries = <Entry*>memory.extend(count * sizeof(Entry))
     cdef uint64_t largest = 0
@@ -53,8 +61,8 @@ def sort_keys(const uint64_t[::1] keys):
             entries[ends[at]] = Entry(keys[i], i)
             ends[at] += 1
         for i in range(<size_t>len(ends)):
-            if ends[i] - start > 64:
-                qsort(entries + start, ends[i] - start, sizeof(Entry), by_key)
+            if ends[i] - start > 64:  # too many for the insertion sort below
+                qsort(entries + start, ends[i] - start, sizeof(Entry), compare_keys)
             start = ends[i]
         # Each entry is now near its place, so an insertion sort finishes quickly.
         for i in range(count):
@@ -69,7 +77,7 @@ def sort_keys(const uint64_t[::1] keys):
 
 
 def find_keys(const uint64_t[::1] keys, const uint64_t[::1] wanted):
-    """The position in `keys` of each wanted key, or MISSING. Both ascend."""
+    """Returns the position in `keys` of each wanted key, or MISSING. Both arrays must ascend."""
     result = zeros("I", len(wanted))
     cdef uint32_t[::1] positions = result
     cdef size_t i, at = 0, count = len(keys)
@@ -81,7 +89,7 @@ def find_keys(const uint64_t[::1] keys, const uint64_t[::1] wanted):
 
 
 def add_tables(tables, size_t width):
-    """The sum of (keys, values) tables, where a missing key counts as zeros. The order of sums is fixed."""
+    """Returns the sum of (keys, values) tables, where a missing key counts as zeros. The order of sums is fixed."""
     if len(tables) == 1:
         return tables[0]
     half = len(tables) // 2
@@ -92,15 +100,17 @@ def _add_pair(
     const uint64_t[::1] left_keys, const float[::1] left, const uint64_t[::1] right_keys, const float[::1] right,
     size_t width,
 ):
+    """Merges two tables, whose values are [keys, width], and adds the rows of the keys that both have."""
     cdef size_t left_count = len(left_keys), right_count = len(right_keys)
-    cdef Buffer keys = Buffer(8 * (left_count + right_count)), values = Buffer(4 * (len(left) + len(right)))
+    cdef Buffer keys = Buffer(sizeof(uint64_t) * (left_count + right_count))
+    cdef Buffer values = Buffer(sizeof(float) * (len(left) + len(right)))
     cdef uint64_t* out_keys = <uint64_t*>keys.data
     cdef float* out = <float*>values.data
-    cdef const float[::1] nothing = zeros("f", width)
-    # Choosing by index instead of by branch: which side is next is as good as random.
+    cdef const float[::1] zero_row = zeros("f", width)
+    # For speed, booleans serve as indices and steps: a branch on which side is next would often be mispredicted.
     cdef const float* left_choice[2]
     cdef const float* right_choice[2]
-    left_choice[0] = right_choice[0] = &nothing[0]
+    left_choice[0] = right_choice[0] = &zero_row[0]
     cdef size_t i = 0, j = 0, count = 0, column
     cdef bint from_left, from_right
     with nogil:
@@ -115,59 +125,65 @@ def _add_pair(
             i += from_left
             j += from_right
             count += 1
-        keys.size = 8 * count
-        values.size = 4 * width * count
-        keys.append(&left_keys[i], 8 * (left_count - i))
-        values.append(&left[i * width], 4 * width * (left_count - i))
-        keys.append(&right_keys[j], 8 * (right_count - j))
-        values.append(&right[j * width], 4 * width * (right_count - j))
+        keys.size = sizeof(uint64_t) * count
+        values.size = sizeof(float) * width * count
+        keys.append(&left_keys[i], sizeof(uint64_t) * (left_count - i))
+        values.append(&left[i * width], sizeof(float) * width * (left_count - i))
+        keys.append(&right_keys[j], sizeof(uint64_t) * (right_count - j))
+        values.append(&right[j * width], sizeof(float) * width * (right_count - j))
     return keys.view("Q"), values.view("f")
 
 
 def add_rows(tables):
-    """The sum of (rows, values) tables, whose ascending 32-bit rows lie close together, as a model's do.
+    """Returns the sum of (rows, values) tables, whose ascending 32-bit rows lie close together, as a model's do.
 
     One pass adds them, in their order, a window of rows at a time. The window stays in the nearest cache.
     """
     tables = [(rows, values) for rows, values in tables if len(rows)]
     if not tables:
         return zeros("I", 0), zeros("f", 0)
-    cdef size_t width = len(tables[0][1]) // len(tables[0][0]), span = WINDOW_FLOATS // width + 1
-    cdef size_t first, row, column, count = 0, table_count = len(tables), limit = 0, most = 0
+    cdef size_t width = len(tables[0][1]) // len(tables[0][0])
+    cdef size_t window_rows = WINDOW_FLOATS // width + 1
+    cdef size_t first, i, row, column
+    cdef size_t count = 0, table_count = len(tables), limit = 0, capacity = 0
     cdef Buffer memory = Buffer()
     cdef Cursor* cursors = <Cursor*>memory.extend(table_count * sizeof(Cursor))
     cdef const uint32_t[::1] rows
     cdef const float[::1] values
     for table, (rows, values) in enumerate(tables):
         cursors[table] = Cursor(&rows[0], &rows[0] + len(rows), &values[0])
-        limit, most = max(limit, <size_t>rows[len(rows) - 1] + 1), most + len(rows)
-    most = min(most, limit) + 1
-    cdef Buffer kept = Buffer(4 * most), sums = Buffer(4 * most * width)
-    cdef float[::1] window = zeros("f", span * width)
-    cdef unsigned char[::1] seen = zeros("B", span)
+        limit = max(limit, <size_t>rows[len(rows) - 1] + 1)
+        capacity += len(rows)
+    capacity = min(capacity, limit) + 1  # one more, since a row is written before it is known to be kept
+    cdef Buffer kept = Buffer(sizeof(uint32_t) * capacity)
+    cdef Buffer sums = Buffer(sizeof(float) * capacity * width)
+    cdef float[::1] window = zeros("f", window_rows * width)
+    cdef unsigned char[::1] seen = zeros("B", window_rows)
     with nogil:
         first = 0
         while first < limit:
-            for row in range(table_count):
+            for i in range(table_count):
                 if width == 3:  # of a binary logistic model; a constant unrolls the loop
-                    add_to_window(cursors + row, &window[0], &seen[0], first, first + span, 3)
+                    add_to_window(cursors + i, &window[0], &seen[0], first, first + window_rows, 3)
                 else:
-                    add_to_window(cursors + row, &window[0], &seen[0], first, first + span, width)
-            for row in range(span):
+                    add_to_window(cursors + i, &window[0], &seen[0], first, first + window_rows, width)
+            for row in range(window_rows):
                 (<uint32_t*>kept.data)[count] = first + row
                 for column in range(width):
                     (<float*>sums.data)[count * width + column] = window[row * width + column]
-                count += seen[row]
-            memset(&window[0], 0, 4 * span * width)
-            memset(&seen[0], 0, span)
-            first += span
-    kept.size, sums.size = 4 * count, 4 * count * width
+                count += seen[row]  # for speed, no branch: the next row overwrites one that no table has
+            memset(&window[0], 0, sizeof(float) * window_rows * width)
+            memset(&seen[0], 0, window_rows)
+            first += window_rows
+    kept.size = sizeof(uint32_t) * count
+    sums.size = sizeof(float) * count * width
     return kept.view("I"), sums.view("f")
 
 
 cdef inline void add_to_window(
     Cursor* cursor, float* window, unsigned char* seen, size_t first, size_t limit, size_t width
 ) noexcept nogil:
+    """Adds a table's rows from `first` up to `limit` to the window, and moves its cursor past them."""
     cdef Cursor at = cursor[0]
     cdef size_t row, column
     while at.row < at.end and at.row[0] < limit:
@@ -181,8 +197,9 @@ cdef inline void add_to_window(
 
 
 def frequent_keys(const uint64_t[::1] keys, const float[::1] counts, float least):
-    """The table without the keys that are counted less than `least`."""
-    cdef Buffer kept_keys = Buffer(8 * len(keys)), kept_counts = Buffer(4 * len(keys))
+    """Returns (keys, counts) without the keys whose count is below `least`."""
+    cdef Buffer kept_keys = Buffer(sizeof(uint64_t) * len(keys))
+    cdef Buffer kept_counts = Buffer(sizeof(float) * len(keys))
     cdef Py_ssize_t i
     with nogil:
         for i in range(len(keys)):

@@ -3,7 +3,8 @@
 #include "simd.h"
 
 #define SURVEY_LOOP(real)                                                                                         \
-    CLONED void survey_##real(const real *row, size_t count, size_t width, double *sums, real *least, real *most) { \
+    CLONED void survey_##real(const real *row, size_t count, size_t width, double *sums, real *least,              \
+                              real *most) {                                                                       \
         for (size_t i = 0; i < count; i++, row += width) {                                                        \
             FETCH_AHEAD(row, width);                                                                              \
             SIMD for (size_t j = 0; j < width; j++) {                                                             \

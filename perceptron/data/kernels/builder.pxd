@@ -7,9 +7,9 @@ from perceptron.core.kernels.keytable cimport KeyTable
 from perceptron.data.kernels.text cimport Span
 
 cdef enum:
-    BATCH = 256
+    BATCH = 256  # how many names are hashed and looked up together
     LONGEST_SENTENCE = 100000
-    # Our own features, which no example lists. Only a shard of sequences has the second.
+    # The built-in features, which no example lists. Only a shard of sequences has the second.
     BIAS_ID = 0
     TRANSITIONS_ID = 1
 
@@ -19,15 +19,32 @@ cdef class Builder:
     cdef readonly bint training
     cdef bint sequences, supervised, renames_bias
     cdef size_t own_feature_count
-    cdef KeyTable table, label_table
-    cdef Buffer names, name_ends, label_names, label_name_ends
-    cdef Buffer features, values, offsets, pairs, pair_offsets, labels, weights, bounds, spans
-    cdef size_t value_count, example_count, unlabelled
-    cdef bint valued, weighted
-    # Names wait here, so that the table slots of a whole batch can be fetched from memory at once.
-    cdef Buffer waiting
-    cdef uint32_t waiting_ends[BATCH + 1]
-    cdef size_t waiting_count
+    cdef size_t value_count, example_count
+    cdef size_t unlabelled        # how many rows were left out for lack of a label
+    cdef bint has_values, has_weights
+
+    cdef KeyTable table           # gives each distinct feature its id
+    cdef Buffer names             # the features' names, joined in order of id; only in training
+    cdef Buffer name_ends         # [distinct features] uint64
+    cdef KeyTable label_table
+    cdef Buffer label_names
+    cdef Buffer label_name_ends   # [distinct labels] uint64
+
+    # These become the fields of the Shard.
+    cdef Buffer offsets           # [example_count + 1] uint32: where each example starts in `features`
+    cdef Buffer features          # [value_count] uint32
+    cdef Buffer values            # [value_count] float; empty unless has_values
+    cdef Buffer pair_offsets      # [example_count + 1] uint32: where each example starts in `pairs`
+    cdef Buffer pairs             # uint32: the ids of label-pair features
+    cdef Buffer labels            # [example_count] uint32
+    cdef Buffer weights           # [example_count] float; empty unless has_weights
+    cdef Buffer bounds            # [sentences + 1] uint32: the first example of each sentence
+    cdef Buffer prediction_spans  # [tokens, 3] uint32: start, end and separator; empty in training
+
+    # Names that have no id yet. They are looked up in batches, so that their table slots can be prefetched.
+    cdef Buffer pending_names
+    cdef uint32_t pending_ends[BATCH + 1]
+    cdef size_t pending_count
     cdef const char* base  # the start of the text that is being parsed
     cdef size_t position   # what BadRecord reports for a fault found now, such as an offset in that text
 
@@ -36,31 +53,32 @@ cdef class Builder:
     cdef Py_ssize_t intern_renamed_bias(self) except -1 nogil
     cdef int store_value(self, double value) except -1 nogil
     cdef int add_pair(self) except -1 nogil
-    cdef bint wants(self, Span label) noexcept nogil
+    cdef int fill_pair_offsets(self) except -1 nogil
+    cdef bint accepts_label(self, Span label) noexcept nogil
     cdef int end_example(self, Span label, double weight) except -1 nogil
     cdef int end_sentence(self) except -1 nogil
-    cdef int mark(self, const char* start, const char* end, char separator) except -1 nogil
+    cdef int add_prediction_span(self, const char* start, const char* end, char separator) except -1 nogil
     cdef int refuse(self, str cause) except -1
 
-    cdef inline int spell(self, Span part) except -1 nogil:
-        """Adds to the name of the next feature."""
-        return self.waiting.append(part.start, part.end - part.start)
+    cdef inline int extend_name(self, Span part) except -1 nogil:
+        """Appends text to the name of the next feature."""
+        return self.pending_names.append(part.start, part.end - part.start)
 
-    cdef inline int spell_quickly(self, const char* part, size_t size) except -1 nogil:
-        """The same, when at least SLACK bytes can be read from `part`, as in a Buffer."""
-        cdef char* target = self.waiting.extend(size)
+    cdef inline int extend_name_padded(self, const char* part, size_t size) except -1 nogil:
+        """Does what `extend_name` does, but faster. At least SLACK bytes must be readable from `part`."""
+        cdef char* target = self.pending_names.extend(size)
         memcpy(target, part, SLACK)
         if size > SLACK:
             memcpy(target + SLACK, part + SLACK, size - SLACK)
         return 0
 
     cdef inline int add(self, double value) except -1 nogil:
-        """Gives the current example the feature that was spelled."""
-        if self.valued or value != 1:
+        """Ends the name that `extend_name` built, and adds that feature to the current example."""
+        if self.has_values or value != 1:
             self.store_value(value)
         self.value_count += 1
-        self.waiting_count += 1
-        self.waiting_ends[self.waiting_count] = self.waiting.size
-        if self.waiting_count == BATCH:
+        self.pending_count += 1
+        self.pending_ends[self.pending_count] = self.pending_names.size
+        if self.pending_count == BATCH:
             self.flush()
         return 0

@@ -22,9 +22,12 @@ cdef size_t MOST_VALUES = 4000000000
 
 @cython.final
 cdef class Builder:
-    """`training` keeps names and drops unlabelled examples. Without `supervised`, labels are passed over.
+    """A Builder collects examples, one feature at a time, into a `Shard`.
 
-    With `renames_bias`, a feature of the input named `(bias)` is kept apart from our own.
+    A parser calls `extend_name` and then `add` for each feature, `end_example` after each row or token, and
+    `end_sentence` after each sentence. With `training`, names are kept and unlabelled examples are dropped.
+    Without `supervised`, labels are ignored. With `renames_bias`, a feature of the input named `(bias)` is
+    renamed, to keep it apart from the built-in one.
     """
 
     def __init__(self, bint training, bint sequences, bint supervised, bint renames_bias):
@@ -32,11 +35,22 @@ cdef class Builder:
         self.sequences = sequences
         self.supervised = supervised
         self.renames_bias = renames_bias
-        self.table, self.label_table = KeyTable(), KeyTable()
-        self.names, self.name_ends, self.label_names, self.label_name_ends = Buffer(), Buffer(), Buffer(), Buffer()
-        self.features, self.values, self.offsets = Buffer(), Buffer(), Buffer()
-        self.pairs, self.pair_offsets, self.labels, self.weights = Buffer(), Buffer(), Buffer(), Buffer()
-        self.bounds, self.spans, self.waiting = Buffer(), Buffer(), Buffer()
+        self.table = KeyTable()
+        self.names = Buffer()
+        self.name_ends = Buffer()
+        self.label_table = KeyTable()
+        self.label_names = Buffer()
+        self.label_name_ends = Buffer()
+        self.offsets = Buffer()
+        self.features = Buffer()
+        self.values = Buffer()
+        self.pair_offsets = Buffer()
+        self.pairs = Buffer()
+        self.labels = Buffer()
+        self.weights = Buffer()
+        self.bounds = Buffer()
+        self.prediction_spans = Buffer()
+        self.pending_names = Buffer()
         self.offsets.append32(0)
         self.bounds.append32(0)
         own_names = [reserved.BIAS_NAME, reserved.TRANSITIONS_NAME] if sequences else [reserved.BIAS_NAME]
@@ -45,6 +59,7 @@ cdef class Builder:
             self.intern(xxh64(name, len(name), 0), name, len(name))
 
     cdef Py_ssize_t intern(self, uint64_t key, const char* name, size_t size) except -1 nogil:
+        """Counts a feature and returns its id. In training, the name of a new feature is stored."""
         cdef size_t known = self.table.count
         cdef Py_ssize_t feature = self.table.intern(key)
         if self.table.count > known and self.training:
@@ -56,48 +71,59 @@ cdef class Builder:
         return self.intern(xxh64(RENAMED_BIAS, RENAMED_BIAS_SIZE, 0), RENAMED_BIAS, RENAMED_BIAS_SIZE)
 
     cdef int flush(self) except -1 nogil:
+        """Gives the pending names their ids, and appends those to `features`."""
         cdef uint64_t keys[BATCH]
-        cdef const uint32_t* ends = self.waiting_ends
-        cdef uint32_t* features = <uint32_t*>self.features.extend(4 * self.waiting_count)
+        cdef const uint32_t* ends = self.pending_ends
+        cdef uint32_t* features = <uint32_t*>self.features.extend(sizeof(uint32_t) * self.pending_count)
         cdef size_t i
-        for i in range(self.waiting_count):
-            keys[i] = xxh64(self.waiting.data + ends[i], ends[i + 1] - ends[i], 0)
-            self.table.expect(keys[i])
-        for i in range(self.waiting_count):
-            features[i] = self.intern(keys[i], self.waiting.data + ends[i], ends[i + 1] - ends[i])
+        for i in range(self.pending_count):
+            keys[i] = xxh64(self.pending_names.data + ends[i], ends[i + 1] - ends[i], 0)
+            self.table.prefetch_slot(keys[i])
+        for i in range(self.pending_count):
+            features[i] = self.intern(keys[i], self.pending_names.data + ends[i], ends[i + 1] - ends[i])
             if features[i] == BIAS_ID and self.renames_bias:
                 features[i] = self.intern_renamed_bias()
-        self.waiting_count = self.waiting.size = 0
+        self.pending_count = self.pending_names.size = 0
         return 0
 
     cdef int store_value(self, double value) except -1 nogil:
+        """Stores the current feature's value, after a 1 for each earlier value that was not stored."""
         if not fabs(value) <= LARGEST_VALUE:
             with gil:
                 self.refuse(f"the value {value:g} is out of range; the limit is {LARGEST_VALUE:g} either side of 0")
         # Text and click data is all ones, which need no array.
-        while self.values.size < 4 * self.value_count:
+        while self.values.size < sizeof(float) * self.value_count:
             self.values.append_float(1)
-        self.valued = True
+        self.has_values = True
         return self.values.append_float(value)
 
     cdef int add_pair(self) except -1 nogil:
-        """Gives the current token the spelled feature, with a weight for each pair of labels."""
-        cdef size_t start = self.waiting_ends[self.waiting_count], size = self.waiting.size - start
-        while self.pair_offsets.size <= 4 * self.example_count:
-            self.pair_offsets.append32(self.pairs.size // 4)
-        self.pairs.append32(self.intern(xxh64(self.waiting.data + start, size, 0), self.waiting.data + start, size))
-        self.waiting.size = start
+        """Is like `add`, for a feature of the current token that has a weight for each pair of labels."""
+        cdef size_t start = self.pending_ends[self.pending_count]
+        cdef size_t size = self.pending_names.size - start
+        cdef const char* name = self.pending_names.data + start
+        self.fill_pair_offsets()
+        self.pairs.append32(self.intern(xxh64(name, size, 0), name, size))
+        self.pending_names.size = start
         return 0
 
-    cdef bint wants(self, Span label) noexcept nogil:
-        """Whether to add a row with this label, which may be empty. Counts those left out."""
+    cdef int fill_pair_offsets(self) except -1 nogil:
+        """Extends `pair_offsets` to the current example. It is filled late, since most shards have no pairs."""
+        while self.pair_offsets.size <= sizeof(uint32_t) * self.example_count:
+            self.pair_offsets.append32(self.pairs.size // sizeof(uint32_t))
+        return 0
+
+    cdef bint accepts_label(self, Span label) noexcept nogil:
+        """Tells whether to add a row with this label, which may be empty. It counts the rows that are left out."""
         if self.training and self.supervised and label.start == label.end:
             self.unlabelled += 1
             return False
         return True
 
     cdef int end_example(self, Span label, double weight) except -1 nogil:
-        cdef size_t size = label.end - label.start, known = self.label_table.count
+        """Ends the current row or token. An empty label means that it has none."""
+        cdef size_t size = label.end - label.start
+        cdef size_t known = self.label_table.count
         if size == 0 or not self.supervised:
             self.labels.append32(NONE)
         else:
@@ -108,22 +134,23 @@ cdef class Builder:
             if known == MOST_LABELS and self.training:
                 with gil:
                     self.refuse(f"more than {MOST_LABELS:,} different labels; {labels.NOT_CLASSES}")
-        if self.weighted or weight != 1:
+        if self.has_weights or weight != 1:
             if not 0 <= weight <= LARGEST_VALUE:
                 with gil:
                     self.refuse(f"a row's weight must be a number from 0 to {LARGEST_VALUE:g}")
-            while self.weights.size < 4 * self.example_count:
+            while self.weights.size < sizeof(float) * self.example_count:
                 self.weights.append_float(1)
-            self.weighted = True
+            self.has_weights = True
             self.weights.append_float(weight)
-        if max(self.value_count, self.example_count, self.pairs.size // 4) > MOST_VALUES:
+        if max(self.value_count, self.example_count, self.pairs.size // sizeof(uint32_t)) > MOST_VALUES:
             with gil:
                 self.refuse(f"more than {MOST_VALUES:,} values in one shard; raise SHARD")
         self.example_count += 1
         return self.offsets.append32(self.value_count)
 
     cdef int end_sentence(self) except -1 nogil:
-        cdef size_t length = self.example_count - (<uint32_t*>(self.bounds.data + self.bounds.size - 4))[0]
+        cdef const uint32_t* last_bound = <uint32_t*>(self.bounds.data + self.bounds.size) - 1
+        cdef size_t length = self.example_count - last_bound[0]
         if length > LONGEST_SENTENCE:
             with gil:
                 self.refuse(f"a sentence of over {LONGEST_SENTENCE:,} tokens; a blank line must end each sentence")
@@ -131,19 +158,20 @@ cdef class Builder:
             self.bounds.append32(self.example_count)
         return 0
 
-    cdef int mark(self, const char* start, const char* end, char separator) except -1 nogil:
-        """Notes the place in the text that a token's prediction is to take."""
+    cdef int add_prediction_span(self, const char* start, const char* end, char separator) except -1 nogil:
+        """Records the text that a token's prediction will replace, and the separator to write first, or 0."""
         if not self.training:
-            self.spans.append32(start - self.base)
-            self.spans.append32(end - self.base)
-            self.spans.append32(separator)
+            self.prediction_spans.append32(start - self.base)
+            self.prediction_spans.append32(end - self.base)
+            self.prediction_spans.append32(separator)
         return 0
 
     cdef int refuse(self, str cause) except -1:
+        """Raises BadRecord for the current position."""
         raise BadRecord(self.position, cause)
 
     def finish(self):
-        """The `Shard`, without its summary. Nothing may be added after this."""
+        """Returns the `Shard`, without its summary. Nothing may be added after this."""
         with nogil:
             self.flush()
         keys, ids, counts = self.table.in_order()
@@ -154,8 +182,8 @@ cdef class Builder:
         else:
             names, name_ends = zeros("B", 0), zeros("Q", 0)
         has_pairs = self.pairs.size > 0
-        while has_pairs and self.pair_offsets.size <= 4 * self.example_count:
-            self.pair_offsets.append32(self.pairs.size // 4)
+        if has_pairs:
+            self.fill_pair_offsets()
         _, label_ids, label_counts = self.label_table.in_order()
         return Shard(
             keys=keys,
@@ -169,18 +197,18 @@ cdef class Builder:
             label_counts=[int(count) for _, count in sorted(zip(label_ids, label_counts))],
             offsets=self.offsets.view("I"),
             features=self.features.view("I"),
-            values=self.values.view("f") if self.valued else None,
+            values=self.values.view("f") if self.has_values else None,
             pair_offsets=self.pair_offsets.view("I") if has_pairs else None,
             pairs=self.pairs.view("I") if has_pairs else None,
             labels=self.labels.view("I"),
-            weights=self.weights.view("f") if self.weighted else None,
+            weights=self.weights.view("f") if self.has_weights else None,
             bounds=self.bounds.view("I") if self.sequences else None,
-            spans=None if self.training else self.spans.view("I"),
+            spans=None if self.training else self.prediction_spans.view("I"),
         )
 
 
 cdef uncount_own_features(const uint32_t[::1] ids, float[::1] counts, size_t own_feature_count):
-    """Giving our own features their ids counted them, but a count is of the examples that list the feature."""
+    """Corrects the counts of the built-in features, which were counted once when they were given their ids."""
     cdef Py_ssize_t i
     for i in range(len(ids)):
         if ids[i] == BIAS_ID:

@@ -9,22 +9,28 @@ cdef extern from "<strings.h>" nogil:
     int strncasecmp(const char* first, const char* second, size_t size)
 
 
-cdef inline bint is_same(Span text, const char* word, Py_ssize_t size) noexcept nogil:
+cdef inline bint equals(Span text, const char* word, Py_ssize_t size) noexcept nogil:
     return text.end - text.start == size and memcmp(text.start, word, size) == 0
 
 
-cdef inline bint is_word(Span text, const char* word, Py_ssize_t size) noexcept nogil:
-    """In any letter case."""
+cdef inline bint equals_ignoring_case(Span text, const char* word, Py_ssize_t size) noexcept nogil:
+    """Tells whether the text is `word`, in any letter case."""
+    # Setting bit 32 lowers an ASCII letter. Testing the first letter saves most calls.
     if text.end - text.start != size or text.start[0] | 32 != word[0] | 32:
         return False
     return strncasecmp(text.start, word, size) == 0
 
 
 cdef inline bint is_missing(Span text) noexcept nogil:
+    """Tells whether a cell is empty, or is one of the usual ways to write a missing value."""
     return (
-        text.start == text.end or is_same(text, "?", 1) or is_same(text, "NA", 2)
-        or is_word(text, "N/A", 3) or is_word(text, "#N/A", 4) or is_word(text, "NULL", 4)
-        or (is_word(text, "NaN", 3) and not is_same(text, "Nan", 3))  # which is a name
+        text.start == text.end
+        or equals(text, "?", 1)
+        or equals(text, "NA", 2)
+        or equals_ignoring_case(text, "N/A", 3)
+        or equals_ignoring_case(text, "#N/A", 4)
+        or equals_ignoring_case(text, "NULL", 4)
+        or (equals_ignoring_case(text, "NaN", 3) and not equals(text, "Nan", 3))  # Nan is a person's name
     )
 
 
@@ -37,14 +43,15 @@ cdef class Cells:
     cdef size_t row                     # the one that was read last
     cdef char point                     # the decimal point
     cdef bint normalised                # whether all the text is UTF-8 in composed form
-    cdef list respelled                 # keeps alive the cells that had to be normalised
-    cdef Buffer spans                   # [width + 1] Span: the cells of the row that was read last
+    cdef list normalised_cells          # keeps alive the cells that had to be normalised
+    cdef Buffer row_cells               # [width + 1] Span: the cells of the row that was read last
 
     cdef int split(self) except -1 nogil
     cdef int normalise(self) except -1
     cdef int refuse(self, str cause) except -1
 
     cdef inline int read(self, size_t row) except -1 nogil:
+        """Makes `row` the current row, whose cells `at` returns."""
         self.row = row
         self.split()
         if not self.normalised:
@@ -53,8 +60,8 @@ cdef class Cells:
         return 0
 
     cdef inline Span at(self, size_t column) noexcept nogil:
-        """Of the row that was read last."""
-        cdef Span cell = (<Span*>self.spans.data)[self.places[column]]
+        """Returns a cell of the current row, without the blanks around it."""
+        cdef Span cell = (<Span*>self.row_cells.data)[self.places[column]]
         return trimmed(cell.start, cell.end)
 
 

@@ -2,7 +2,7 @@
 
 cimport cython
 
-from perceptron.data.kernels.text cimport find, is_blank, shown
+from perceptron.data.kernels.text cimport find, is_blank, quote_text
 
 from unicodedata import is_normalized, normalize
 
@@ -10,11 +10,11 @@ from perceptron.core.errors import BadRecord
 
 
 class Undecodable(BadRecord):
-    pass
+    """This error says that a row is not UTF-8."""
 
 
 def is_normalised(text):
-    """Whether it is UTF-8 in which every accented letter has its composed form."""
+    """Tells whether the text is UTF-8 in which every accented letter has its composed form (NFC)."""
     try:
         decoded = str(text, "utf-8")
     except UnicodeDecodeError:
@@ -23,7 +23,7 @@ def is_normalised(text):
 
 
 cdef class Cells:
-    """Some rows of `width` cells each. The columns in use are those at `places`."""
+    """Cells give access to a table, one row of `width` cells at a time. The columns in use are at `places`."""
 
     def __init__(self, text, positions, places, size_t width, str point, bint normalised):
         if max(places) >= width:
@@ -36,39 +36,40 @@ cdef class Cells:
         self.width = width
         self.point = ord(point)
         self.normalised = normalised
-        self.spans = Buffer()
-        self.spans.extend((width + 1) * sizeof(Span))
+        self.row_cells = Buffer()
+        self.row_cells.extend((width + 1) * sizeof(Span))  # the last takes the surplus cells of a row that is too long
 
     cdef int split(self) except -1 nogil:
-        """Fills `spans` with the cells of `row`."""
+        """Fills `row_cells` with the cells of `row`."""
         with gil:
             raise NotImplementedError()
 
     cdef int normalise(self) except -1:
-        """Makes sure that the cells in use are UTF-8, and gives an accented letter one spelling."""
+        """Checks that the cells in use are UTF-8, and replaces each by its composed form (NFC)."""
         cdef size_t column
         cdef Span cell
-        cdef bytes spelled
-        self.respelled = []
+        cdef bytes composed
+        self.normalised_cells = []
         for column in range(self.columns):
             cell = self.at(column)
             try:
-                spelled = normalize("NFC", cell.start[: cell.end - cell.start].decode("utf-8")).encode()
+                composed = normalize("NFC", cell.start[: cell.end - cell.start].decode("utf-8")).encode()
             except UnicodeDecodeError:
                 raise Undecodable(self.positions[self.row], "") from None
-            self.respelled.append(spelled)
-            (<Span*>self.spans.data)[self.places[column]] = Span(spelled, <const char*>spelled + len(spelled))
+            self.normalised_cells.append(composed)
+            cell = Span(composed, <const char*>composed + len(composed))
+            (<Span*>self.row_cells.data)[self.places[column]] = cell
         return 0
 
     def sample(self, size_t column, size_t rows):
-        """{row: cell} for those of the first rows that are not missing."""
+        """Returns {row: quoted cell} for the column's cells in the first `rows` rows, except the missing ones."""
         if column >= self.columns:
             raise IndexError(column)
         found = {}
         for row in range(min(rows, self.rows)):
             self.read(row)
             if not is_missing(self.at(column)):
-                found[row] = shown(self.at(column))
+                found[row] = quote_text(self.at(column))
         return found
 
     cdef int refuse(self, str cause) except -1:
@@ -77,7 +78,7 @@ cdef class Cells:
 
 @cython.final
 cdef class CsvCells(Cells):
-    """Row i is text[starts[i]:ends[i]]. A fault is reported by the start of its row."""
+    """These are the cells of CSV text, whose row i is text[starts[i]:ends[i]]. A fault is reported by starts[i]."""
 
     def __init__(self, text, starts, ends, places, size_t width, str delimiter, str point):
         super().__init__(text, starts, places, width, point, is_normalised(text))
@@ -93,7 +94,7 @@ cdef class CsvCells(Cells):
         cdef char delimiter = self.delimiter
         self.unquoted.size = 0
         while at <= end:
-            cell = <Span*>self.spans.data + min(count, width)
+            cell = <Span*>self.row_cells.data + min(count, width)
             count += 1
             while at < end and at[0] == c" ":
                 at += 1
@@ -111,12 +112,13 @@ cdef class CsvCells(Cells):
         return 0
 
     cdef const char* read_quoted(self, const char* opening, const char* end, Span* cell) except NULL nogil:
-        """Gives the place of the separator after the cell."""
+        """Reads the cell whose quote is at `opening` into `cell`. Returns the address of the separator after it."""
         cdef const char* closing = find(opening + 1, end, c'"')
         cdef const char* at
         cdef bint doubled = False
         while closing + 1 < end and closing[1] == c'"':
-            doubled, closing = True, find(closing + 2, end, c'"')
+            doubled = True
+            closing = find(closing + 2, end, c'"')
         if closing == end:
             with gil:
                 self.refuse("a quote is left open")
@@ -132,18 +134,20 @@ cdef class CsvCells(Cells):
             return cell.end
         cell[0] = Span(opening + 1, closing)
         if doubled:
-            self.unquoted.reserve(self.ends[self.row] - self.positions[self.row])  # so that it cannot move within a row
-            at, cell.start = opening + 1, self.unquoted.data + self.unquoted.size
+            # Room for the whole row, so that the buffer cannot move while earlier cells point into it.
+            self.unquoted.reserve(self.ends[self.row] - self.positions[self.row])
+            at = opening + 1
+            cell.start = self.unquoted.data + self.unquoted.size
             while at < closing:
                 self.unquoted.append(at, 1)
-                at += 1 + (at[0] == c'"')
+                at += 2 if at[0] == c'"' else 1
             cell.end = self.unquoted.data + self.unquoted.size
         return stop
 
 
 @cython.final
 cdef class ColumnCells(Cells):
-    """The chosen `rows` of `width` columns of text, which follow one another in one Arrow array of large strings.
+    """These are the chosen `rows` of `width` columns, which follow one another in one Arrow array of large strings.
 
     Cell i of that array is text[offsets[i]:offsets[i + 1]]. A fault is reported by the number of its row.
     """
@@ -163,5 +167,5 @@ cdef class ColumnCells(Cells):
         for column in range(self.columns):
             place = self.places[column]
             cell = place * self.height + self.positions[self.row]
-            (<Span*>self.spans.data)[place] = Span(text + self.offsets[cell], text + self.offsets[cell + 1])
+            (<Span*>self.row_cells.data)[place] = Span(text + self.offsets[cell], text + self.offsets[cell + 1])
         return 0

@@ -8,10 +8,10 @@ cdef class Examples:
     cdef readonly size_t count, record_count, feature_count
     # Example i has features[offsets[i]:offsets[i + 1]], which are ids local to the shard.
     cdef const uint32_t* offsets       # [count + 1]
-    cdef const uint32_t* features
+    cdef const uint32_t* features      # [offsets[count]]
     cdef const float* values           # like features; NULL when all are 1
     cdef const uint32_t* pair_offsets  # [count + 1]; NULL without label-pair features
-    cdef const uint32_t* pairs
+    cdef const uint32_t* pairs         # [pair_offsets[count]]
     cdef const uint32_t* labels        # [count], local
     cdef const float* weights          # [count]; NULL when all are 1
     cdef const uint32_t* bounds        # [record_count + 1]: the examples of each sentence; NULL for rows
@@ -22,7 +22,7 @@ cdef class Examples:
     cdef const uint32_t* rows          # [feature_count]
     cdef const uint32_t* label_map     # local label -> the model's
 
-    cdef const void* hold(self, array) except? NULL
+    cdef const void* address_of(self, array) except? NULL
 
     cdef inline uint32_t label(self, size_t example) noexcept nogil:
         return self.label_map[self.labels[example]]

@@ -1,10 +1,15 @@
-from typing import Any
+from collections.abc import Iterable
+from typing import TypeVar
 
+from perceptron.core.records import Array
 from perceptron.data.features.templates import Template
 from perceptron.data.kernels.builder import Builder
 
-def add_rows(builder: Builder, offsets: Any, columns: Any, values: Any) -> None: ...
+_Sentence = TypeVar("_Sentence", bound=Iterable[object])
+_Labels = TypeVar("_Labels", bound=Iterable[str])
+
+def add_rows(builder: Builder, offsets: Array, columns: Array, values: Array) -> None: ...
 def add_tokens(
-    builder: Builder, templates: list[Template], columns: int, sentences: list[Any], labels: list[Any]
+    builder: Builder, templates: list[Template], columns: int, sentences: list[_Sentence], labels: list[_Labels]
 ) -> None: ...
-def add_items(builder: Builder, sentences: list[Any], labels: list[Any]) -> None: ...
+def add_items(builder: Builder, sentences: list[_Sentence], labels: list[_Labels]) -> None: ...

@@ -15,7 +15,7 @@ cdef enum:
 
 
 cdef inline Span utf8(str text) except *:
-    """It lives as long as the string."""
+    """Returns the string's UTF-8 bytes, which live as long as the string does."""
     cdef Py_ssize_t size
     cdef const char* start = PyUnicode_AsUTF8AndSize(text, &size)
     return Span(start, start + size)
@@ -26,7 +26,7 @@ cdef inline str as_text(value):
 
 
 def add_rows(Builder builder, const int64_t[::1] offsets, const int64_t[::1] columns, const double[::1] values):
-    """A matrix by rows, without labels. A column's feature is named by its number, as in LIBSVM text."""
+    """Adds the rows of a CSR matrix, without labels. A column's feature is named by its number, as in LIBSVM."""
     cdef char digits[MOST_DIGITS]
     cdef char* end = &digits[0] + MOST_DIGITS
     cdef char* start
@@ -36,20 +36,24 @@ def add_rows(Builder builder, const int64_t[::1] offsets, const int64_t[::1] col
         for row in range(len(offsets) - 1):
             for at in range(offsets[row], offsets[row + 1]):
                 if values[at] != 0:
-                    start, column = end, columns[at]
+                    # Writes the column's number, from its last digit backwards.
+                    start = end
+                    column = columns[at]
                     while column or start == end:
                         start -= 1
                         start[0] = c"0" + column % 10
                         column //= 10
-                    builder.spell(Span(start, end))
+                    builder.extend_name(Span(start, end))
                     builder.add(values[at])
             builder.end_example(Span(end, end), 1)
 
 
 def add_tokens(Builder builder, templates, size_t columns, list sentences, list labels):
-    """A token is a string, or a sequence of `columns` strings."""
+    """Adds sentences, whose features the templates make. A token is a string, or a sequence of `columns` strings."""
     cdef Expander expander = Expander(templates)
-    cdef Buffer cells = Buffer(), names = Buffer(), lengths = Buffer()
+    cdef Buffer cells = Buffer()        # [tokens, columns] Span
+    cdef Buffer label_spans = Buffer()  # [tokens] Span
+    cdef Buffer lengths = Buffer()      # [sentences] uint64
     cdef list texts = []  # keeps the spans' memory alive
     cdef Span span
     for sentence, tags in zip(sentences, labels, strict=True):
@@ -61,23 +65,26 @@ def add_tokens(Builder builder, templates, size_t columns, list sentences, list 
             if isinstance(token, dict) or <size_t>len(token) != columns:
                 raise ValueError(f"every token must have {columns} column{'s' if columns > 1 else ''}, not {token!r}")
             for cell in token:
-                texts.append(text := as_text(cell))
+                text = as_text(cell)
+                texts.append(text)
                 span = utf8(text)
                 cells.append(&span, sizeof(Span))
             texts.append(tag)
             span = utf8(tag)
-            names.append(&span, sizeof(Span))
+            label_spans.append(&span, sizeof(Span))
         lengths.append64(len(tags))
     cdef size_t i, length, first = 0
     with nogil:
-        for i in range(lengths.size // 8):
+        for i in range(lengths.size // sizeof(uint64_t)):
             length = (<uint64_t*>lengths.data)[i]
-            expander.add_sentence(builder, <Span*>cells.data + first * columns, columns, <Span*>names.data + first, length)
+            expander.add_sentence(
+                builder, <Span*>cells.data + first * columns, columns, <Span*>label_spans.data + first, length
+            )
             first += length
 
 
 def add_items(Builder builder, list sentences, list labels):
-    """A token is a dict or a list of features, named as python-crfsuite names them."""
+    """Adds sentences whose tokens are dicts or lists of features, named as python-crfsuite names them."""
     for sentence, tags in zip(sentences, labels, strict=True):
         for token, tag in zip(sentence, tags, strict=True):
             if isinstance(token, (str, bytes)):
@@ -88,28 +95,32 @@ def add_items(Builder builder, list sentences, list labels):
 
 
 cdef int add_features(Builder builder, str prefix, features) except -1:
+    """Adds a token's features, with `prefix` before each name. A nested collection adds its key to the prefix."""
+    # Here and below, the built-in types are tested first because a test for Mapping is slow.
     if not isinstance(features, dict) and not isinstance(features, Mapping):
-        for name in sorted(features) if isinstance(features, (set, frozenset)) else features:
-            spell(builder, prefix, name)
+        if isinstance(features, (set, frozenset)):
+            features = sorted(features)  # a set's order differs from run to run
+        for name in features:
+            add_to_name(builder, prefix, name)
             builder.add(1)
         return 0
     for name, value in features.items():
         if isinstance(value, str):
-            spell(builder, prefix, name)
-            spell(builder, ":", value)
+            add_to_name(builder, prefix, name)
+            add_to_name(builder, ":", value)
             builder.add(1)
         elif isinstance(value, (bool, int, float)) or not isinstance(value, (Mapping, list, tuple, set, frozenset)):
             if value is None:
                 raise ValueError(f"the feature {prefix}{name} is None; leave it out, or give a string or a number")
             if value:
-                spell(builder, prefix, name)
+                add_to_name(builder, prefix, name)
                 builder.add(value)
         else:
             add_features(builder, f"{prefix}{name}:", value)
     return 0
 
 
-cdef inline int spell(Builder builder, str prefix, name) except -1:
+cdef inline int add_to_name(Builder builder, str prefix, name) except -1:
     cdef str text = as_text(name)
-    builder.spell(utf8(prefix))
-    return builder.spell(utf8(text))
+    builder.extend_name(utf8(prefix))
+    return builder.extend_name(utf8(text))

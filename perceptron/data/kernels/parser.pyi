@@ -1,6 +1,5 @@
-from typing import Any
-
+from perceptron.core.records import Array
 from perceptron.data.kernels.builder import Builder
 
 class Parser:
-    def parse(self, builder: Builder, text: Any, starts: Any, ends: Any) -> None: ...
+    def parse(self, builder: Builder, text: Array, starts: Array, ends: Array) -> None: ...

@@ -11,14 +11,14 @@ from perceptron.core.kernels.buffers import zeros
 
 
 cdef inline uint64_t hash_with_value(uint64_t key, float value) noexcept nogil:
-    """A key is a hash already, and an odd factor loses none of its bits."""
+    """Mixes a value into a key. The key is a hash already, and an odd factor loses none of its bits."""
     cdef uint32_t bits
-    memcpy(&bits, &value, 4)
+    memcpy(&bits, &value, sizeof(bits))
     return key * (2 * <uint64_t>bits + 1)
 
 
 cdef inline uint64_t hash_of_features(Examples examples, const uint64_t* key_by_id, size_t example) noexcept nogil:
-    """It is a sum, so the order of the example's features does not matter."""
+    """Returns a hash of an example's features. It is a sum, so that their order does not matter."""
     cdef uint64_t total = 0
     cdef size_t entry
     if examples.values:
@@ -58,8 +58,9 @@ def summarise(shard, const uint64_t[::1] label_keys):
                 label_key = 1
                 if label != NONE:
                     label_weights[label] += weight
-                    label_key = ~label_keys[label]  # unlike the key of a feature that is spelled the same
+                    label_key = ~label_keys[label]  # unlike the key of a feature that has the same name
                 example_hash = hash_of_features(examples, &key_by_id[0], example) + hash_with_value(label_key, weight)
-                record_hash = xxh64(<const char*>&example_hash, 8, record_hash)  # the order of tokens does matter
+                # The hashes are chained, since the order of tokens does matter.
+                record_hash = xxh64(<const char*>&example_hash, sizeof(example_hash), record_hash)
             digest += record_hash
     return digest, [label_weights[i] for i in range(len(label_keys))], total_weight

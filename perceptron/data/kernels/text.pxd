@@ -4,7 +4,7 @@ from libc.math cimport NAN
 from libc.stdint cimport uint64_t
 from libc.string cimport memchr, memcmp
 
-cdef struct Span:
+cdef struct Span:  # bytes that something else owns, from `start` up to but not including `end`
     const char* start
     const char* end
 
@@ -18,7 +18,7 @@ cdef inline bint is_digit(char byte) noexcept nogil:
 
 
 cdef inline const char* find(const char* start, const char* end, char byte) noexcept nogil:
-    """The first such byte, or `end`."""
+    """Returns the address of the first such byte, or `end` if there is none."""
     cdef const char* found = <const char*>memchr(start, byte, end - start)
     return found if found else end
 
@@ -36,7 +36,7 @@ cdef inline Span trimmed(const char* start, const char* end) noexcept nogil:
 
 
 cdef inline Span next_word(const char* start, const char* end) noexcept nogil:
-    """The first run of bytes without a blank; empty, at `end`, when there is none."""
+    """Returns the first run of bytes without a blank. If there is none, it is the empty span at `end`."""
     while start < end and is_blank(start[0]):
         start += 1
     cdef const char* stop = start
@@ -46,7 +46,7 @@ cdef inline Span next_word(const char* start, const char* end) noexcept nogil:
 
 
 cdef inline double power_of_ten(long exponent) noexcept nogil:
-    """Exact up to 1e22, and unlike libm's `pow` the same on every host."""
+    """Returns 10 ** exponent. It is exact up to 1e22, and unlike libm's `pow` the same on every host."""
     cdef double result = 1, base = 10
     while exponent:
         if exponent & 1:
@@ -56,19 +56,21 @@ cdef inline double power_of_ten(long exponent) noexcept nogil:
     return result
 
 
-cdef inline double number_in(Span text, char point) noexcept nogil:
-    """The decimal number that is all of `text`, whatever the locale; NaN if it is anything else."""
+cdef inline double parse_number(Span text, char point) noexcept nogil:
+    """Returns the decimal number that is all of `text`, or else NaN. `point` is the decimal point, in any locale."""
     cdef const char* at = text.start
     if text.end - at == 1 and is_digit(at[0]):
         return at[0] - c"0"
-    cdef bint negative = at < text.end and at[0] == c"-", after_point = False, any_digit = False
+    cdef bint negative = at < text.end and at[0] == c"-"
+    cdef bint after_point = False, any_digit = False
     cdef uint64_t mantissa = 0
-    cdef long exponent = 0, written = 0, sign = 1
+    cdef long exponent = 0, written_exponent = 0, exponent_sign = 1
     if negative or (at < text.end and at[0] == c"+"):
         at += 1
     while at < text.end:
         if is_digit(at[0]):
             any_digit = True
+            # Digits that do not fit in 64 bits are dropped. For speed, booleans serve as steps of the exponent.
             if mantissa < 1000000000000000000ULL:
                 mantissa = 10 * mantissa + (at[0] - c"0")
                 exponent -= after_point
@@ -82,21 +84,24 @@ cdef inline double number_in(Span text, char point) noexcept nogil:
     if text.end - at >= 2 and (at[0] == c"e" or at[0] == c"E"):
         at += 1
         if text.end - at >= 2 and (at[0] == c"-" or at[0] == c"+"):
-            sign = -1 if at[0] == c"-" else 1
+            exponent_sign = -1 if at[0] == c"-" else 1
             at += 1
         while at < text.end and is_digit(at[0]):
-            written = min(10 * written + (at[0] - c"0"), 100000000)
+            written_exponent = min(10 * written_exponent + (at[0] - c"0"), 100000000)
             at += 1
     if at != text.end or not any_digit:
         return NAN
-    exponent += sign * written
-    cdef double size = mantissa
+    exponent += exponent_sign * written_exponent
+    cdef double magnitude = mantissa
     if mantissa:
-        size = size / power_of_ten(-exponent) if exponent < 0 else size * power_of_ten(exponent)
-    return -size if negative else size
+        if exponent < 0:
+            magnitude /= power_of_ten(-exponent)
+        else:
+            magnitude *= power_of_ten(exponent)
+    return -magnitude if negative else magnitude
 
 
-cdef inline str shown(Span text):
-    """Text as a message quotes it."""
+cdef inline str quote_text(Span text):
+    """Returns the text in quotes for an error message, shortened if it is long."""
     cdef str whole = text.start[: min(text.end - text.start, 200)].decode("utf-8", "replace")
     return repr(whole if len(whole) <= 40 else whole[:40] + "...")

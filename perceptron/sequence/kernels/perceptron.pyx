@@ -140,8 +140,8 @@ cdef class Epoch:
         cdef size_t i
         self.update(BIAS_ID, right, predicted, rate * self.table.bias)
         for i in range(row.length):
-            self.changed_cells.expect(make_cell(self.model_rows[row.features[i]], right))
-            self.changed_cells.expect(make_cell(self.model_rows[row.features[i]], predicted))
+            self.changed_cells.prefetch_slot(make_cell(self.model_rows[row.features[i]], right))
+            self.changed_cells.prefetch_slot(make_cell(self.model_rows[row.features[i]], predicted))
         for i in range(row.length):
             if row.features[i] != self.ignored_feature:
                 self.update(row.features[i], right, predicted, rate * value_at(row, i))
