@@ -144,4 +144,4 @@ class Record:
 class ArrayGroup(Record):
     """A record of nothing but arrays, which can be a field of another. In a file they are named `field.array`."""
 
-    has_prefix = True  # without it, they are named just `array`
+    has_prefix = True  # without it, they are named just `array`, and the field cannot be optional

@@ -6,6 +6,7 @@ from perceptron.core.kernels.buffers import array_of
 from perceptron.core.kernels.hashing import hash64
 from perceptron.core.kernels.sorted_keys import MISSING, find_keys
 from perceptron.core.records import U64
+from perceptron.data.shard import NamedFeatures
 
 # The constant that linear models add to every row. A feature of the input that has this name is renamed.
 BIAS_NAME = "(bias)"
@@ -21,6 +22,17 @@ def key_of(name: str) -> int:
 def name_in_training(name: str) -> str:
     """The name that a feature of the input gets."""
     return RENAMED_BIAS if name == BIAS_NAME else name
+
+
+def named_features(names: list[str]) -> NamedFeatures:
+    """Of distinct names, in any order."""
+    in_order = sorted(names, key=key_of)
+    joined, ends = bytearray(), []
+    for name in in_order:
+        joined += name.encode()
+        ends.append(len(joined))
+    keys = array_of("Q", [key_of(name) for name in in_order])
+    return NamedFeatures(keys=keys, names=memoryview(joined), name_ends=array_of("Q", ends))
 
 
 def position_of(name: str, keys: U64) -> int | None:

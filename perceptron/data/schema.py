@@ -6,9 +6,9 @@ from perceptron.core.errors import warn
 from perceptron.core.kernels.buffers import array_of, zeros
 from perceptron.core.kernels.sorted_keys import MISSING, add_tables, find_keys, frequent_keys
 from perceptron.core.records import F32, U64, Record, replace
-from perceptron.data.keys import BIAS_NAME, RENAMED_BIAS, TRANSITIONS_NAME, position_of
+from perceptron.data.keys import BIAS_NAME, RENAMED_BIAS, TRANSITIONS_NAME, named_features, position_of
 from perceptron.data.labels import check_are_classes, in_label_order
-from perceptron.data.shard import NamedFeatures, Shard, ShardIndex, named_features
+from perceptron.data.shard import NamedFeatures, Shard, ShardIndex
 from perceptron.data.specs import InputSpec
 
 TYPE_CHECKING = False

@@ -6,9 +6,7 @@ different hosts. It gives its features ids of its own, in order of first sight, 
 
 from __future__ import annotations
 
-from perceptron.core.kernels.buffers import array_of
 from perceptron.core.records import F32, F64, U8, U32, U64, ArrayGroup, Record
-from perceptron.data.keys import key_of
 
 
 class NamedFeatures(Record):
@@ -17,17 +15,6 @@ class NamedFeatures(Record):
     keys: U64  # [features], ascending
     names: U8  # their UTF-8 names, joined
     name_ends: U64  # [features]: where each name ends
-
-
-def named_features(names: list[str]) -> NamedFeatures:
-    """Of distinct names, in any order."""
-    in_order = sorted(names, key=key_of)
-    joined, ends = bytearray(), []
-    for name in in_order:
-        joined += name.encode()
-        ends.append(len(joined))
-    keys = array_of("Q", [key_of(name) for name in in_order])
-    return NamedFeatures(keys=keys, names=memoryview(joined), name_ends=array_of("Q", ends))
 
 
 class ShardIndex(ArrayGroup):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from perceptron.data.formats.array_shards import dense_shard
-from perceptron.data.keys import name_in_training
-from perceptron.data.shard import NamedFeatures, named_features
+from perceptron.data.keys import name_in_training, named_features
+from perceptron.data.shard import NamedFeatures
 from perceptron.data.specs import InputSpec
 from perceptron.dense.columns import keys_of
 from perceptron.dense.flags import K

@@ -79,7 +79,7 @@ class PenalisedLoss:
 
 
 def _row_ranges(shard: Shard, most: int) -> list[tuple[int, int]]:
-    # The number of parts is reckoned as if a shard of rows had both of our own features, as a schema has.
+    # The 1 stands for the transitions, which a shard of rows lacks. Other cuts would round the sums otherwise.
     least_entries = max(_LEAST_ENTRIES_A_PART, _LEAST_ENTRIES_A_FEATURE * (len(shard.ids) + 1))
     count = min(most, len(shard.features) // least_entries) or 1
     cuts = [shard.example_count * part // count for part in range(count + 1)]

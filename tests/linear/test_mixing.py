@@ -2,7 +2,7 @@ import pytest
 
 from perceptron.core.kernels.buffers import array_of, zeros
 from perceptron.core.kernels.names import split_names
-from perceptron.data.shard import named_features
+from perceptron.data.keys import named_features
 from perceptron.data.specs import InputSpec
 from perceptron.linear.mixing import mix_models
 from perceptron.sequence.model import Averaging, PerceptronModel, PerceptronWeights

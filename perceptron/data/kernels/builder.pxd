@@ -9,9 +9,6 @@ from perceptron.data.kernels.text cimport Span
 cdef enum:
     BATCH = 256  # how many names are hashed and looked up together
     LONGEST_SENTENCE = 100000
-    # The built-in features, which no example lists. Only a shard of sequences has the second.
-    BIAS_ID = 0
-    TRANSITIONS_ID = 1
 
 
 @cython.final

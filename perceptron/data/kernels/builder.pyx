@@ -5,6 +5,7 @@ from libc.math cimport fabs
 
 from perceptron.core.kernels.buffers cimport NONE
 from perceptron.core.kernels.hashing cimport xxh64
+from perceptron.data.kernels.examples cimport BIAS_ID
 
 from perceptron.core.errors import BadRecord
 from perceptron.core.kernels.names import split_names, take_names

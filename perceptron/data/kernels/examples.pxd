@@ -1,6 +1,11 @@
 cimport cython
 from libc.stdint cimport uint32_t, uint64_t
 
+cdef enum:
+    # The ids of our own features, which no example lists. Only a shard of sequences has the second.
+    BIAS_ID = 0
+    TRANSITIONS_ID = 1
+
 
 @cython.final
 cdef class Examples:

@@ -6,8 +6,7 @@ Every vector is [features, width], in the order of the model's rows. The penalty
 cimport cython
 
 from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
-from perceptron.data.kernels.builder cimport BIAS_ID
-from perceptron.data.kernels.examples cimport Examples
+from perceptron.data.kernels.examples cimport BIAS_ID, Examples
 from perceptron.linear.kernels.losses cimport Loss
 from perceptron.linear.kernels.sparse_row cimport SparseRow, sparse_row, value_at
 

@@ -19,8 +19,7 @@ from libc.math cimport sqrt
 from libc.stdint cimport uint32_t, uint64_t
 
 from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
-from perceptron.data.kernels.builder cimport BIAS_ID
-from perceptron.data.kernels.examples cimport Examples
+from perceptron.data.kernels.examples cimport BIAS_ID, Examples
 from perceptron.linear.kernels.losses cimport TARGET_BYTES, Loss, Margins, Update
 from perceptron.linear.kernels.penalty cimport penalised_step, penalty_of
 from perceptron.linear.kernels.sparse_row cimport SparseRow, sparse_row, value_at

@@ -6,7 +6,7 @@ from libc.string cimport memset
 
 from perceptron.core.kernels.buffers cimport NONE, prefetch
 from perceptron.core.kernels.search cimport seek
-from perceptron.data.kernels.builder cimport BIAS_ID
+from perceptron.data.kernels.examples cimport BIAS_ID
 from perceptron.linear.kernels.layout cimport (
     column_of, fits_labels, is_pair, label_of, make_cell, previous_label_of, row_of,
 )

@@ -3,8 +3,7 @@
 cimport cython
 from libc.string cimport memcpy
 
-from perceptron.data.kernels.builder cimport TRANSITIONS_ID
-from perceptron.data.kernels.examples cimport Examples
+from perceptron.data.kernels.examples cimport TRANSITIONS_ID, Examples
 
 from perceptron.core.kernels.buffers import zeros
 
