@@ -25,11 +25,14 @@ report: $(filter all,$(MAKECMDGOALS))
 status report clean:
 	@$(driver) $@
 
+# Listing the types needs no kernels, so a checkout that is not set up does it with the system's Python.
+any_python = $(if $(checkout),cd $(call quote,$(checkout)) && $(if $(ready),.venv/bin/python,$(PYTHON)),$(python) -P)
+
 help:
 	@$(on_master) printf '%s\n' 'make [TARGET] [VARIABLE=value ...]' '' \
 	    '  all (default)  train           report  write report.html about the latest run' \
 	    '  status  show the runs in WORK  clean   remove them' $(more_targets) ''
 	@$(on_master) sed -n 's/^## /  /p' $(call quote,$(if $(checkout),$(checkout)mk,$(value PERCEPTRON_RULES))/settings.mk)
-	@$(on_master) $(if $(checkout),cd $(call quote,$(checkout)) && $(PYTHON),$(python) -P) -E -B -m perceptron.registry
+	@$(on_master) $(any_python) -E -B -m perceptron.registry
 
 setup:

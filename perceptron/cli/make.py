@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import signal
 import sys
 
@@ -10,7 +9,7 @@ from perceptron.core import extras
 from perceptron.core.errors import UserError, warn
 from perceptron.evaluation.display import figure_line, score_warnings
 from perceptron.pipeline import driver, workfolder
-from perceptron.pipeline.graph import end_with_parent, make_letters, rule_flags
+from perceptron.pipeline.graph import end_with_parent, find_make, make_letters, rule_flags
 from perceptron.pipeline.settings import Settings, Variables, checked_settings, given_variables, work_folder
 
 _REPORT = "report.html"
@@ -26,7 +25,7 @@ def main(words: list[str]) -> None:
     match words:
         case ["make", *make_words]:
             _become_make(make_words)
-        case ["--parent", parent, "--target", target]:
+        case ["--parent", parent, "--target", "all" | "status" | "report" | "clean" as target]:
             end_with_parent(int(parent))
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             _make_target(target, given_variables())
@@ -37,9 +36,7 @@ def main(words: list[str]) -> None:
 
 
 def _become_make(words: list[str]) -> None:
-    make = shutil.which("make" if sys.platform == "linux" else "gmake")
-    if not make:
-        raise UserError("GNU Make 4.2.1 or later is needed; install it with apt, conda or brew")
+    make = find_make()
     os.environ.update(PERCEPTRON_PYTHON=sys.executable, PERCEPTRON_RULES=extras.RULES)
     os.execv(make, [make, *rule_flags("engines", "settings", "main"), *words])
 

@@ -36,6 +36,7 @@ class Result(NamedTuple):
 
 
 def train(settings: Settings, held_out_shards: Iterable[int] = ()) -> Result:
+    """Shards are numbered from 1. Those that are held out are not trained on, and give the result's `dev` scores."""
     digests = FileDigests(settings.work)
     run = plan_run(settings, digests, held_out_shards)
     graph = Graph(run, launchers_for(settings), settings.verbose)
@@ -60,15 +61,10 @@ def show_jobs(settings: Settings) -> None:
     run = plan_run(settings, FileDigests(settings.work))
     rounds = run.finished_rounds()
     if run.ends_after(rounds):
-        goals = list(map(run.target, _last_jobs(run, rounds[-1].best.number)))
+        goals = list(map(run.target, run.last_jobs(rounds[-1].best.number)))
     else:
-        goals = [TRAINED, *map(run.target, _last_jobs(run, run.plan.round_limit))]
+        goals = [TRAINED, *map(run.target, run.last_jobs(run.plan.round_limit))]
     Graph(run, launchers_for(settings), settings.verbose).show(goals)
-
-
-def _last_jobs(run: Run, round: int) -> list[Job]:
-    stages = [FINISH, SCORE_TEST] if run.plan.test_files else [FINISH]
-    return [Job(stage=stage, round=round) for stage in stages]
 
 
 class _Builder:
@@ -106,7 +102,7 @@ class _Builder:
             run.load(Job(stage=SCORE_DEV, round=len(rounds) + 1), Scores)
 
         best = rounds[-1].best.number
-        last_jobs = _last_jobs(run, best)
+        last_jobs = run.last_jobs(best)
         self._make(list(map(run.target, last_jobs)), [folders.train], lambda: all(map(run.has_output, last_jobs)))
         store.read_every_field(run.model(best))
         if run.plan.test_files:

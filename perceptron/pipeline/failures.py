@@ -62,9 +62,8 @@ class Diagnosis:
         if told := next(filter(None, map(own_words.search, make_output)), None):
             return told["host"], told["cause"]
         if events:
-            return events[
-                -1
-            ].host, f"a job was stopped ({status}), perhaps for lack of memory; run make again to resume"
+            cause = f"a job was stopped ({status}), perhaps for lack of memory; run make again to resume"
+            return events[-1].host, cause
         needed = {f"WORK ({self._run.work})": self._run.plan_path, HOME: RULES, sys.executable: sys.executable}
         for what, path in needed.items():
             if hosts := hosts_without(path, self._launcher):

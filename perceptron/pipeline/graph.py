@@ -5,6 +5,7 @@ import os
 import re
 import select
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -27,6 +28,13 @@ _PR_SET_PDEATHSIG = 1  # Linux's option for a signal when the parent dies
 def rule_flags(*names: str) -> list[str]:
     """The flags that have make read these files of mk/."""
     return [word for name in names for word in ("-f", os.path.join(RULES, f"{name}.mk"))]
+
+
+def find_make() -> str:
+    make = shutil.which("make" if sys.platform == "linux" else "gmake")
+    if not make:
+        raise UserError("GNU Make 4.2.1 or later is needed; install it with apt, conda or brew")
+    return make
 
 
 def end_with_parent(parent: int) -> None:
@@ -88,7 +96,7 @@ class Graph:
         return [f"{name}={value}" for name, value in variables.items()]
 
     def _command(self, goals: list[str], flags: list[str]) -> list[str]:
-        make = os.environ["PERCEPTRON_MAKE"]
+        make = os.environ.get("PERCEPTRON_MAKE") or find_make()  # the make that started the driver, if one did
         make = os.path.abspath(make) if "/" in make else make
         return [make, *flags, *rule_flags("engines", "common", "graph"), *self._variables(), *goals]
 

@@ -106,6 +106,8 @@ class Job(Record):
         if stage is MERGE:
             return state_job(int(round))
         if last_shard:
+            if stage is not STEP:
+                return None
             return cls(stage=GROUP_MERGE, round=int(round), shard=int(shard), last_shard=int(last_shard))
         return cls(stage=stage, round=int(round), shard=int(shard))
 

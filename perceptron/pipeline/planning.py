@@ -28,6 +28,7 @@ _UNNAMED = Folders(split="", data="", schema="", train="", model="", dev=None, t
 
 def plan_run(settings: Settings, digests: FileDigests, held_out_shards: Iterable[int] = ()) -> Run:
     """Reads the inputs, and writes nothing. Shards that are held out are scored in place of DEV."""
+    held_out = _checked_held_out(settings, held_out_shards)
     train = _sources("INPUT", settings.input, settings.encoding)
     dev = _sources("DEV", settings.dev, settings.encoding)
     test = _sources("TEST", settings.test, settings.encoding)
@@ -48,7 +49,6 @@ def plan_run(settings: Settings, digests: FileDigests, held_out_shards: Iterable
         dialects = [reader.dialect(source, need_labels=True) for source in sources]  # before the slow hashing
         return [digests.describe(source.path, dialect) for source, dialect in zip(sources, dialects, strict=True)]
 
-    held_out = sorted(held_out_shards)
     training_count = settings.shard_count - len(held_out)
     plan = Plan(
         input_files=described(train),
@@ -73,6 +73,17 @@ def plan_run(settings: Settings, digests: FileDigests, held_out_shards: Iterable
     )
     plan = replace(plan, folders=_folders(plan, learner))
     return Run(os.path.join(settings.work, _run_name(plan)), plan)
+
+
+def _checked_held_out(settings: Settings, shards: Iterable[int]) -> list[int]:
+    held_out = sorted(set(shards))
+    if not all(1 <= shard <= settings.shard_count for shard in held_out):
+        raise UserError(f"cannot hold out shards {held_out}; they are numbered from 1 to {settings.shard_count}")
+    if len(held_out) == settings.shard_count:
+        raise UserError("cannot hold out every shard; none would be left to train on")
+    if held_out and settings.dev:
+        raise UserError("held-out shards are scored in place of DEV; leave DEV unset")
+    return held_out
 
 
 def _sources(variable: str, pattern: str | None, encoding: str) -> list[Source]:

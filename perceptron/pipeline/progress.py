@@ -100,8 +100,9 @@ class Progress:
         if not run.has_output(Job(stage=SCHEMA)):
             is_surveying = plan.needs_survey and not run.has_output(Job(stage=TYPES))
             stage, phase = (SURVEY, "surveying") if is_surveying else (PREPARE, "preparing")
-            done = sum(job.stage is stage for job in self._jobs_done_in(plan.folders.data))
-            total = len(plan.training_shards)
+            shards_done = {job.shard for job in self._jobs_done_in(plan.folders.data) if job.stage is stage}
+            # Runs that hold out other shards may share the folder.
+            done, total = len(shards_done.intersection(plan.training_shards)), len(plan.training_shards)
             return _Position(phase, f"{phase}  {done}/{total} shards", done, total)
         if run.ends_after(self._rounds):
             return _Position("finish", "finishing", 0, 1)

@@ -42,6 +42,8 @@ class Round:
 
 
 class Run:
+    """`folder` is the run's own, in WORK. It holds only the plan, lock and stop files; jobs write to `plan.folders`."""
+
     def __init__(self, folder: str, plan: Plan) -> None:
         self.plan = plan
         self.learner = learner_for(plan.learner)
@@ -60,6 +62,7 @@ class Run:
     def target(self, job: Job) -> str:
         """The path of the job's output inside WORK, by which mk/graph.mk knows it."""
         folders, stage = self.plan.folders, job.stage
+        # The names of scores and models start with a hash of their own, which `Folders` has under the stage's `file`.
         stem = getattr(folders, stage.file) if stage in (SCORE_DEV, FINISH, SCORE_TEST) else stage.file
         return f"{getattr(folders, stage.folder)}/{job.file_name(stem)}"
 
@@ -127,6 +130,11 @@ class Run:
     @property
     def may_end_early(self) -> bool:
         return bool(self.plan.patience or self.learner.may_finish_early)
+
+    def last_jobs(self, best_round: int) -> list[Job]:
+        """Those that follow the rounds."""
+        stages = [FINISH, SCORE_TEST] if self.plan.test_files else [FINISH]
+        return [Job(stage=stage, round=best_round) for stage in stages]
 
     def finished_rounds(self, known: list[Round] | None = None) -> list[Round]:
         """In order, and no further than the run goes. `known` is an earlier answer, which saves reading them again."""

@@ -7,11 +7,11 @@ import shlex
 from contextlib import suppress
 
 from perceptron.core import store
-from perceptron.core.errors import UserError
+from perceptron.core.errors import UserError, counted
 from perceptron.core.files import UNFINISHED, remove
 from perceptron.evaluation.display import figure_line
 from perceptron.pipeline import locks
-from perceptron.pipeline.jobs import FINISH, SCORE_TEST, Job
+from perceptron.pipeline.jobs import SCORE_TEST, Job
 from perceptron.pipeline.logs import FAILED, unfinished_logs
 from perceptron.pipeline.progress import round_line
 from perceptron.pipeline.run import Round, Run
@@ -39,16 +39,24 @@ def clean(work: str) -> None:
             os.rmdir(work)
 
 
+def _plan_paths(work: str) -> list[str]:
+    return sorted(glob.glob(os.path.join(glob.escape(work), "run-*", "plan")), key=os.path.getmtime)
+
+
+def _open_if_readable(plan_path: str) -> Run | None:
+    """None if the plan is damaged or another release's."""
+    try:
+        run = Run.open(plan_path)
+        store.read_every_field(run.plan)
+    except (UserError, KeyError):  # KeyError is for a TYPE that this release lacks
+        return None
+    return run
+
+
 def find_runs(work: str, given: Variables) -> list[Run]:
     """Those whose command line had all these variables, the latest last."""
-    runs = []
-    for path in sorted(glob.glob(os.path.join(glob.escape(work), "run-*", "plan")), key=os.path.getmtime):
-        with suppress(UserError, KeyError):  # it is damaged, or another release's, perhaps of a TYPE that this lacks
-            run = Run.open(path)
-            store.read_every_field(run.plan)
-            if without_incidental(given).items() <= run.plan.variables.items():
-                runs.append(run)
-    return runs
+    runs = map(_open_if_readable, _plan_paths(work))
+    return [run for run in runs if run and without_incidental(given).items() <= run.plan.variables.items()]
 
 
 def latest_run(work: str, given: Variables) -> Run:
@@ -64,11 +72,15 @@ def command_line(run: Run) -> str:
 
 def status(work: str, given: Variables) -> str:
     paragraphs = ["\n  ".join(_status_lines(run)) for run in find_runs(work, given)]
-    return "\n\n".join(paragraphs) or f"no such run in {os.path.relpath(work)}"
+    if not paragraphs:
+        paragraphs.append(f"no such run in {os.path.relpath(work)}")
+    if unreadable := sum(_open_if_readable(path) is None for path in _plan_paths(work)):
+        paragraphs.append(f"not shown: {counted(unreadable, 'run')} whose plan is damaged or from another release")
+    return "\n\n".join(paragraphs)
 
 
 def _is_finished(run: Run, rounds: list[Round]) -> bool:
-    return run.ends_after(rounds) and run.has_output(Job(stage=FINISH, round=rounds[-1].best.number))
+    return run.ends_after(rounds) and all(map(run.has_output, run.last_jobs(rounds[-1].best.number)))
 
 
 def progress_line(run: Run, rounds: list[Round]) -> str:
