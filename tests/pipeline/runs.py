@@ -10,12 +10,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from perceptron.core import store
-from perceptron.data.dataset import prepare
-from perceptron.data.formats import splitting
-from perceptron.data.formats.blocks import Block
-from perceptron.data.formats.detect import training_reader
+from perceptron.data.formats import Description, reader_for, splitting
 from perceptron.data.formats.sources import Source
+from perceptron.data.formats.training_input import training_spec
 from perceptron.learning import training
+from perceptron.learning.learner import new_learner
+from perceptron.pipeline.fingerprints import FileDigests
+from perceptron.pipeline.logs import logs_in
+from perceptron.pipeline.planning import plan_run
+from perceptron.pipeline.settings import checked_settings
 from tests.support import ENVIRONMENT, make_command, run, write
 
 SMALL = {"INPUT": "train.txt", "OUTPUT": "model", "SHARD": 2, "ITER": 2}
@@ -27,6 +30,17 @@ HOLD = ": >held; until [ -e go ]; do sleep 0.02; done"
 def train(*words, status=0, env=ENVIRONMENT, preexec_fn=None, **variables):
     command = make_command(*words, **SMALL | variables)
     return run(*command, status=status, env=env, preexec_fn=preexec_fn, timeout=PATIENCE_SECONDS)
+
+
+def settings_of(**variables):
+    """What the driver would be given by `train(**variables)`."""
+    return checked_settings({name.lower(): str(value) for name, value in (SMALL | variables).items()})
+
+
+def planned(**variables):
+    """The Run of `train(**variables)`, with nothing done."""
+    settings = settings_of(**variables)
+    return plan_run(settings, FileDigests(settings.work))
 
 
 def launcher(ledger="ledger", **code_by_job):
@@ -58,20 +72,25 @@ def model(path="model"):
 def expected_model(INPUT="train.txt", SHARD=2, ITER=2, TYPE="mp", SEED=0):
     """What training gives in this process, with no make and no WORK."""
     sources = [Source(INPUT, "utf-8")]
-    learner = training.new_learner(TYPE, {}, SEED, "adaptive", None)
-    reader = training_reader(sources, {}, learner.needs, None)
+    learner = new_learner(TYPE, {}, SEED, "adaptive")
+    spec = training_spec(sources, Description(), learner.needs)
+    reader = reader_for(spec)
     dialect = reader.dialect(sources[0], True)
     blocks = [[] for _ in range(SHARD)]
-    for _, block, hands in splitting.split(reader, sources, [dialect], SHARD, SEED):
-        for shard, (text, lines) in zip(blocks, hands, strict=True):
-            starts, ends, *_ = reader.framing(dialect).scan(text, True)
-            shard.append(Block(INPUT, dialect, text, starts, ends, lines, block.first_line))
-    store.save("expected", training.train(learner, reader, [prepare(reader, each) for each in blocks], ITER))
+    for dealt in splitting.split(reader, sources, [dialect], SHARD, SEED):
+        for shard, part in zip(blocks, dealt.parts, strict=True):
+            shard.append(part.as_block(INPUT, dialect, reader.framing(dialect)))
+    store.save("expected", training.train(learner, spec, [reader.prepare(each) for each in blocks], ITER))
     return model("expected")
 
 
 def in_work(pattern):
     return sorted(Path("work").glob(pattern))
+
+
+def logged_events(kind, work="work"):
+    logs = [log for folder in Path(work).glob("*-*") for log in logs_in(str(folder))]
+    return [event for log in logs for event in log.events() if event.event == kind]
 
 
 def contents(folder="."):

@@ -1,6 +1,8 @@
 """Odd paths, dry runs and old makes."""
 
 import os
+import re
+import shlex
 import shutil
 import sys
 import sysconfig
@@ -8,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from perceptron.registry import ENTRIES
 from tests.pipeline.runs import SMALL, contents, expected_model, launcher, model, train
 from tests.support import ROOT, make, run
 
@@ -85,6 +88,26 @@ def test_a_dry_run_in_a_fresh_clone_writes_nothing():
     checkout = clone("fresh clone")
     before = contents()
     assert run("make", "-n", "SHARD=3", "ITER=2", cwd=checkout).stdout.count("train-mp --plan") == 6
+    assert contents() == before
+
+
+def assert_lists_every_type(help_text):
+    listed = re.findall(r"(?m)^  (\S+) +(.*)", help_text.partition("TYPE is one of:")[2])
+    assert {(entry.name, entry.summary) for entry in ENTRIES} <= set(listed)
+
+
+def test_help_lists_every_type():
+    assert_lists_every_type(make("help", PYTHON="false").stdout)  # once it is set up, a checkout uses its own Python
+    assert_lists_every_type(run(sys.executable, "-m", "perceptron", "make", "help").stdout)
+
+
+def test_help_lists_every_type_before_set_up_and_writes_nothing():
+    checkout = clone("fresh clone")
+    for kernel in checkout.rglob("*.so"):
+        kernel.unlink()
+    before = contents()
+    without_packages = f"{shlex.quote(sys.executable)} -S"
+    assert_lists_every_type(run("make", "-f", checkout / "Makefile", "help", f"PYTHON={without_packages}").stdout)
     assert contents() == before
 
 

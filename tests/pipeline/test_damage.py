@@ -3,8 +3,10 @@ import shutil
 
 import pytest
 
-from perceptron.core.files import remove
+from perceptron.core import bundle, store
+from perceptron.core.files import NewFile, remove
 from tests.pipeline.runs import expected_model, in_work, launcher, model, train
+from tests.support import make
 
 SCORED = {"DEV": "dev.txt", "TEST": "test.txt", "ITER": 1}
 
@@ -58,3 +60,30 @@ def test_a_garbled_log_stops_no_merge():
         log.write_bytes(b'\xff\x00{"job":')
     train()
     assert model() == expected_model()
+
+
+def test_the_runs_of_another_release_are_set_aside():
+    train(ITER=1)
+    (plan,) = in_work("run-*/plan")
+    fields = bundle.load(str(plan)).meta
+    remove("work")
+    other_plans = [
+        {"given": fields["variables"], "files": {"input": []}, "input": {"format": "conll"}, "learner": "mp"},
+        fields | {"learner": fields["learner"] | {"type": "unheard-of"}},
+        fields | {"folders": {"train": "train-0000000000000000"}},
+    ]
+    for number, other in enumerate(other_plans):
+        os.makedirs(f"work/train-{number:016}")
+        os.makedirs(f"work/run-{number:016}")
+        with NewFile(f"work/run-{number:016}/plan") as file:
+            bundle.write(file, store.to_json(other), {})
+
+    set_aside = "not shown: 3 runs whose plan is damaged or from another release"
+    assert make("status").stdout == f"no such run in work\n\n{set_aside}\n"
+    assert "train first" in make("report", status=2).stderr
+    assert train().stderr == ""
+    assert model() == expected_model()
+    status = make("status").stdout
+    assert status.count("rounds done") == 1 and "finished: 2 of 2" in status and set_aside in status
+    make("clean")
+    assert not os.path.exists("work")

@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from perceptron.core.errors import UserError
-from perceptron.pipeline.engines import launch_variables
+from perceptron.core.records import replace
+from perceptron.pipeline.engines import launchers_for
+from tests.pipeline.runs import settings_of
 from tests.support import ENVIRONMENT, make, make_command, run, tagged_text, write
 
 HOSTS = ["node1", "node2", "node08", "node10", "node20", "big-1", "big-1-b"]
@@ -81,13 +83,17 @@ def assert_same_as_local():
     assert Path("output.mp").read_bytes() == Path("local.mp").read_bytes()
 
 
+def launchers(launcher, merge_on):
+    return launchers_for(replace(settings_of(), launcher=launcher, merge_on=merge_on))
+
+
 def slurm_hosts(merge_on):
-    _, flag, hosts = shlex.split(launch_variables("srun", merge_on)["PERCEPTRON_MERGE_LAUNCHER"])[-3:]
+    _, flag, hosts = shlex.split(launchers("srun", merge_on).merge)[-3:]
     return [host for host in HOSTS if (host in hosts.split(",")) == (flag == "-w")]
 
 
 def gxp_hosts(merge_on):
-    pattern = launch_variables(None, merge_on)["PERCEPTRON_MERGE_AFFINITY"].removeprefix("# aff: name=")
+    pattern = launchers(None, merge_on).after_merge.removeprefix("# aff: name=")
     return [host for host in HOSTS if re.match(pattern, f"{host}-me-2020-01-02-03-04-05-678")]
 
 
@@ -157,15 +163,15 @@ def test_outside_an_allocation_the_hosts_are_the_whole_cluster(monkeypatch):
 )
 def test_a_bad_setting_is_refused(launcher, merge_on, message):
     with pytest.raises(UserError, match=message):
-        launch_variables(launcher, merge_on)
+        launchers(launcher, merge_on)
 
 
 def test_an_engine_that_fails_is_quoted():
     write("stand-ins/scontrol", "#!/bin/sh\necho no controller >&2; exit 1")
     with pytest.raises(UserError, match="could not ask scontrol about the hosts: no controller"):
-        launch_variables("srun", "node1")
+        launchers("srun", "node1")
 
 
 def test_merge_on_with_no_engine_is_a_warning(capsys):
-    assert set(launch_variables(None, "node1").values()) == {""}
+    assert set(launchers(None, "node1")) == {""}
     assert "MERGE_ON has an effect only" in capsys.readouterr().err

@@ -8,8 +8,9 @@ import time
 import numpy as np
 import pytest
 
-from perceptron.pipeline.logs import read_log
-from tests.pipeline.runs import Background, in_work, launched, launcher, model, skew_times, train
+from perceptron.pipeline.logs import FINISHED
+from perceptron.registry import ENTRIES
+from tests.pipeline.runs import Background, in_work, launched, launcher, logged_events, model, skew_times, train
 from tests.support import libsvm_text, write
 
 KILLS = int(os.environ.get("KILLS", 8))
@@ -24,8 +25,12 @@ LEARNERS = {
 
 
 def finished_jobs():
-    logged = [event for log in in_work("*/logs/*") for event in read_log(log)]
-    return {path.name for path in in_work("*/*")} | {event["job"] for event in logged if event["event"] == "finished"}
+    return {path.name for path in in_work("*/*")} | {event.job for event in logged_events(FINISHED)}
+
+
+def test_every_type_is_among_the_learners_to_kill():
+    listed = {name for variables in LEARNERS.values() for name in variables["TYPE"].split("+")}
+    assert listed == {entry.name for entry in ENTRIES}
 
 
 @pytest.mark.parametrize("learner", LEARNERS)

@@ -4,9 +4,11 @@ import re
 import pytest
 
 from perceptron.core.threads import core_count
-from perceptron.learning.learner import FAN_IN
-from perceptron.pipeline.logs import read_log
-from tests.pipeline.runs import expected_model, in_work, jobs_of, launcher, model, train
+from perceptron.learning.rounds import FAN_IN, merged_spans
+from perceptron.pipeline.jobs import Job
+from perceptron.pipeline.logs import FINISHED, Log
+from perceptron.pipeline.training_jobs import merged_jobs
+from tests.pipeline.runs import expected_model, in_work, jobs_of, launcher, model, planned, train
 from tests.support import ENVIRONMENT, write
 
 
@@ -35,21 +37,42 @@ def test_many_shards_merge_as_a_tree_whose_branches_do_not_wait_for_each_other()
     train("-j3", SHARD=34, ITER=1, RUN=launcher(**last_waits))
     assert model() == expected_model(SHARD=34, ITER=1)
     assert not in_work("*/change.*")
-    (log,) = in_work("*/logs/state.1.log")
-    assert sum(event["event"] == "finished" for event in read_log(log)) == 34 + 2 + 1
+    (state,) = in_work("*/state.1")
+    assert sum(event.event == FINISHED for event in Log(str(state)).events()) == 34 + 2 + 1
 
 
-@pytest.mark.parametrize("shards", [32, 33, 1025, 1057])
-def test_the_tree_takes_every_change_once_and_in_order(shards):
-    printed = train("-n", SHARD=shards, ITER=1).stdout
-    merges = dict(re.findall(r"merge-mp .*--output=\S+/(\S+) --init=\S+ (.*)", printed))
+def merges_in_dry_run(printed):
+    """For each merge of round 1, by its file's name: the files that make builds for it to take in.
+
+    A dry run prints a branch's make, then all that the branch does, and then its merge.
+    """
+    merges, open_merges = {}, []
+    for line in printed.splitlines():
+        if branch := re.search(r" span=\S+ \S+/(\S+)$", line):
+            open_merges.append(branch[1])
+            merges[branch[1]] = []
+        elif open_merges and (job := re.search(r"(train|merge)-mp --plan=.* --output=\S+/(\S+)", line)):
+            if job[1] == "merge":
+                assert open_merges.pop() == job[2]
+            if open_merges:
+                merges[open_merges[-1]].append(job[2])
+    return merges
+
+
+@pytest.mark.parametrize("shards", [1, 32, 33, 64, 65, 1024, 1025, 1057])
+def test_make_and_the_merges_agree_on_a_tree_that_takes_every_change_once_and_in_order(shards):
+    merges = merges_in_dry_run(train("-n", SHARD=shards, ITER=1).stdout)
+    run = planned(SHARD=shards, ITER=1)
 
     def leaves(name):
         if name not in merges:
             return [name]
-        parts = [os.path.basename(part) for part in merges[name].split()]
+        merge, parts = Job.from_file_name(name), list(map(Job.from_file_name, merges[name]))
         assert len(parts) <= FAN_IN
-        return [leaf for part in parts for leaf in leaves(part)]
+        assert parts == merged_jobs(run, merge)
+        steps = merge.steps if merge.makes_change else range(1, shards + 1)
+        assert [part.steps for part in parts] == merged_spans(steps)
+        return [leaf for part in merges[name] for leaf in leaves(part)]
 
     assert leaves("state.1") == [f"change.1.{shard}" for shard in range(1, shards + 1)]
 

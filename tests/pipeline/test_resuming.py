@@ -74,7 +74,8 @@ def test_a_full_disk_is_named_and_the_run_resumes():
 
 
 def test_a_failure_names_the_round_shard_host_and_log():
-    crash = 'set -- "$@" --init=/; "$@"; exit'
+    # This one job finds a folder in the place of its state.
+    crash = 's=$(echo work/train-*/state.1); mv $s kept; mkdir $s; "$@"; failed=$?; rmdir $s; mv kept $s; exit $failed'
     message = train("-j1", RUN=launcher(**{"change.2.2": crash}), status=2).stderr
     (log,) = in_work("train-*/logs/change.2.2.log")
     assert f"Is a directory\n  in round 2, shard 2, on {socket.gethostname()}; log: {log}" in message
@@ -88,6 +89,12 @@ def test_a_failure_names_the_round_shard_host_and_log():
 
     assert jobs_of() == ROUND_TWO_ON
     assert model() == expected_model()
+
+
+def test_a_run_that_failed_to_score_test_is_not_finished():
+    train(ITER=1, TEST=write("other.txt", "nn1 NN ODD\n"), status=2)
+    status = make("status").stdout
+    assert "stopped" in status and "failed in scoring TEST" in status
 
 
 def test_a_bad_record_is_named_by_its_line_in_the_input():

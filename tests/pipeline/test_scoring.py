@@ -1,7 +1,7 @@
 import json
 import re
 
-from perceptron.core import store
+from perceptron.learning.model_files import open_model
 from tests.pipeline.runs import expected_model, jobs_of, model, train
 from tests.support import libsvm_text, make, tool, write
 
@@ -46,6 +46,6 @@ def test_init_learns_new_features_and_labels_and_keeps_the_old():
     write("new.svm", "2 2:1\n0 7:1\n" * 10)
     train(INPUT="old.svm", OUTPUT="old", OPTS="--bias 0")
     train(INPUT="new.svm", INIT="old")
-    assert store.load("model").meta["labels"] == ["0", "1", "2"]
+    assert open_model("model").labels == ["0", "1", "2"]
     predicted = tool("predict-mp", "--model", "model", "--input", write("ask.svm", "0 1:1\n0 2:1\n0 7:1\n")).stdout
     assert predicted.split() == ["1", "2", "0"]

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from perceptron.pipeline.planning import Fingerprints
-from tests.pipeline.runs import contents, expected_model, jobs_of, model, skew_times, train
+from perceptron.core.errors import UserError
+from perceptron.pipeline.fingerprints import FileDigests
+from tests.pipeline.runs import contents, expected_model, jobs_of, model, settings_of, skew_times, train
 from tests.support import ENVIRONMENT, tagged_text, write
 
 STAGES = ["pieces", "shard", "schema", "state", "change", "model"]
@@ -35,6 +36,30 @@ def test_a_bad_setting_gets_one_message_and_changes_nothing(variables, words):
     message, from_make = train(status=2, **variables).stderr.splitlines()
     assert words in message and "***" in from_make
     assert contents() == before
+
+
+@pytest.mark.parametrize(
+    ("type_name", "text", "options"),
+    [
+        ("mp", "--bio", {"bio": True}),
+        ("mp", "--bio=true", {"bio": True}),
+        ("mp", "--bio=false", {"bio": False}),
+        ("mp", "--bio --bias 0", {"bio": True, "bias": 0}),
+        ("logistic", "--c=2", {"c": 2}),
+        ("logistic", "--c 1 --c 2", {"c": 2}),
+        ("logistic", "--class-weight -1=3", {"class_weight": "-1=3"}),
+        ("logistic", "--class-weight=-1=3 --c 2", {"class_weight": "-1=3", "c": 2}),
+        ("tron", "--prior 'my model'", {"prior": "my model"}),
+    ],
+)
+def test_opts_may_be_spelled_in_several_ways(type_name, text, options):
+    assert settings_of(TYPE=type_name, OPTS=text).options == options
+
+
+@pytest.mark.parametrize("text", ["--c", "--c=", "--c -1", "2", "--cl balanced", "--c '2", "--help"])
+def test_bad_opts_are_refused(text):
+    with pytest.raises(UserError, match=r"^OPTS"):
+        settings_of(TYPE="logistic", OPTS=text)
 
 
 def test_a_changed_setting_redoes_only_what_it_decides():
@@ -82,9 +107,9 @@ def test_an_unchanged_input_is_not_read_again():
     write("large.txt", tagged_text(40) * 500)
     train(INPUT="large.txt", RUN="false", status=2)
     before = bytes_read()
-    digest = Fingerprints("work").describe("large.txt")["digest"]
+    digest = FileDigests("work").describe("large.txt").digest
     assert bytes_read() - before < os.path.getsize("large.txt") / 10
-    assert digest == Fingerprints("elsewhere").describe("large.txt")["digest"]
+    assert digest == FileDigests("elsewhere").describe("large.txt").digest
 
 
 def test_the_environment_sets_no_variable():

@@ -10,11 +10,11 @@ import pytest
 
 from perceptron.core import extras
 from perceptron.core.errors import UserError
-from perceptron.pipeline.engines import rank_launcher
+from perceptron.pipeline.engines import launchers_for
 from tests.linear.optima import Problem, text_of
-from tests.pipeline.runs import in_work, model, train
+from tests.pipeline.runs import in_work, model, settings_of, train
 from tests.pipeline.test_damage import overwrite_end, truncate
-from tests.support import ROOT, libsvm_text, run, write
+from tests.support import ROOT, libsvm_text, run, tool, write
 
 TRON = {"TYPE": "tron", "INPUT": "rows.svm", "OPTS": "--tol 1e-7"}
 
@@ -27,6 +27,21 @@ def rows(in_own_folder):
 def state(number):
     (path,) = in_work(f"train-*/state.{number}")
     return path
+
+
+def written_states():
+    """What would change if a state were written again."""
+    return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in in_work("train-*/state.*")}
+
+
+def assert_same_as_fresh(variables):
+    """Trains in the WORK that is there, and in an empty one."""
+    again, fresh = train(**variables), train(**variables, WORK="fresh", OUTPUT="fresh.tron")
+    shutil.rmtree("fresh")
+    assert model() == model("fresh.tron")
+    assert again.stderr == fresh.stderr
+    assert again.stdout.partition("wrote")[0] == fresh.stdout.partition("wrote")[0]
+    return again
 
 
 def forget_rounds_after(last):
@@ -77,6 +92,44 @@ def test_patience_stops_all_ranks_and_the_best_round_on_dev_is_kept():
     assert f"from round {len(losses) - 1}, the best on DEV" in stopped
     assert len(in_work("train-*/state.*")) == 1 + len(losses)
     assert train(**overfitting, PATIENCE=3).stdout.count("dev log-loss") == len(losses) + 2
+
+
+def test_a_new_dev_only_scores_the_saved_rounds():
+    overfitting = TRON | {"OPTS": "--c 1000 --tol 1e-7"}
+    train(**overfitting)
+    solved = written_states()
+    last_round = len(solved) - 1
+
+    write("dev.svm", libsvm_text(200, seed=1, width=12))
+    impatient = assert_same_as_fresh(overfitting | {"DEV": "dev.svm", "PATIENCE": 1})
+    assert len(in_work("train-*/dev-*")) == impatient.stdout.count("dev log-loss") < last_round
+    assert "--max-iter" not in impatient.stderr  # it stopped where it was asked to
+
+    whole = assert_same_as_fresh(overfitting | {"DEV": "rows.svm"})
+    assert whole.stdout.count("dev log-loss") == last_round
+    assert written_states() == solved
+
+
+def test_raising_max_iter_goes_on_and_lowering_it_solves_nothing():
+    train(**TRON | {"OPTS": "--tol 1e-7 --max-iter 2"})
+    first_rounds = written_states()
+    assert_same_as_fresh(TRON | {"OPTS": "--tol 1e-7 --max-iter 4"})
+    all_rounds = written_states()
+    assert (len(first_rounds), len(all_rounds)) == (1 + 2, 1 + 4)
+    assert first_rounds.items() < all_rounds.items()
+
+    lowered = assert_same_as_fresh(TRON | {"OPTS": "--tol 1e-7 --max-iter 3"})
+    assert "stopped at --max-iter=3" in lowered.stderr
+    assert written_states() == all_rounds
+
+
+def test_a_renamed_prior_solves_nothing():
+    tool("train-mp", "--type", "tron", "--input", write("old.svm", libsvm_text(100, seed=1)), "--output", "old")
+    train(**TRON | {"OPTS": "--prior old"})
+    solved = written_states()
+    os.rename("old", "renamed")
+    assert_same_as_fresh(TRON | {"OPTS": "--prior renamed"})
+    assert written_states() == solved
 
 
 def test_a_prior_is_known_by_its_contents_and_the_limit_on_rounds_is_told():
@@ -132,6 +185,6 @@ def test_only_several_ranks_need_the_extra(monkeypatch):
     monkeypatch.setitem(extras.MODULES, "mpi", "not_installed")
     monkeypatch.setattr(sys, "prefix", os.getcwd())
     monkeypatch.setattr("importlib.metadata.requires", lambda name: ['mpi4py; extra == "mpi"', "numpy"])
-    assert rank_launcher(1, None) == ""
+    assert launchers_for(settings_of(**TRON)).ranks == ""
     with pytest.raises(UserError, match=r"perceptron\[mpi\]; install it with: .* pip install mpi4py$"):
-        rank_launcher(2, None)
+        launchers_for(settings_of(**TRON, RANKS=2))

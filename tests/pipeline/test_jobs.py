@@ -1,0 +1,86 @@
+"""A job's name, and running jobs without make."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from perceptron.core import store
+from perceptron.pipeline import jobs
+from perceptron.pipeline.executor import execute
+from perceptron.pipeline.jobs import Job, Stage
+from perceptron.pipeline.logs import FAILED
+from tests.pipeline.runs import jobs_of, planned
+from tests.support import libsvm_text, tool, write
+
+# A job of each stage, by the name of its file without any hash.
+JOBS = {
+    "pieces": Job(stage=jobs.SPLIT),
+    "survey.2": Job(stage=jobs.SURVEY, shard=2),
+    "types": Job(stage=jobs.TYPES),
+    "shard.12": Job(stage=jobs.PREPARE, shard=12),
+    "schema": Job(stage=jobs.SCHEMA),
+    "state.0": Job(stage=jobs.START),
+    "change.3.7": Job(stage=jobs.STEP, round=3, shard=7),
+    "change.3.33-33": Job(stage=jobs.GROUP_MERGE, round=3, shard=33, last_shard=33),
+    "state.10": Job(stage=jobs.MERGE, round=10),
+    "solve": Job(stage=jobs.SOLVE),
+    "dev.3": Job(stage=jobs.SCORE_DEV, round=3),
+    "model.3": Job(stage=jobs.FINISH, round=3),
+    "test.3": Job(stage=jobs.SCORE_TEST, round=3),
+}
+
+
+def test_the_name_of_a_job_of_any_stage_leads_back_to_it():
+    stages = [value for value in vars(jobs).values() if isinstance(value, Stage)]
+    assert [job.stage for job in JOBS.values()] == stages
+    run = planned(TYPE="tron", INPUT=write("rows.svm", libsvm_text(20)), DEV="rows.svm", TEST="rows.svm")
+    for name, job in JOBS.items():
+        assert job.file_name(job.stage.file) == name
+        assert Job.from_file_name(name) == job
+        assert Job.from_file_name(os.path.basename(run.target(job))) == job
+
+
+@pytest.mark.parametrize("name", ["lock", ".unfinished-01ab", "state", "state.x", "state.1.log", "shard.1-2", ""])
+def test_other_files_are_no_jobs(name):
+    assert Job.from_file_name(name) is None
+
+
+def test_a_recipe_that_names_the_wrong_tool_is_refused():
+    run, split = planned(), Job(stage=jobs.SPLIT)
+    os.makedirs(os.path.dirname(run.plan_path))
+    store.save(run.plan_path, run.plan)
+    flags = f"--plan={run.plan_path}", f"--output={run.target(split)}"
+    assert "merge-mp does not make pieces" in tool("merge-mp", *flags, status=2).stderr
+    assert not run.has_output(split)
+    tool("split-train", *flags)
+    assert run.has_output(split)
+
+
+def outputs_in(work):
+    """Every file that jobs have left, by its path in WORK."""
+    paths = [path for stage in ("split", "data", "schema", "train") for path in Path(work).glob(f"{stage}-*/**/*")]
+    files = [path for path in paths if path.is_file() and path.suffix != ".log" and path.name != "lock"]
+    return {path.relative_to(work): path.read_bytes() for path in files}
+
+
+def test_one_process_runs_the_jobs_of_one_run_after_another_to_the_same_bytes_as_make():
+    table = write("rows.csv", "y,x,colour\n" + "".join(f"{row % 2},{row % 6},c{row % 5}\n" for row in range(60)))
+    for variables in [
+        {"DEV": "dev.txt", "TEST": "test.txt"},
+        {"TYPE": "tron", "INPUT": table, "FORMULA": "y ~ x + colour", "DEV": table},
+    ]:
+        names = jobs_of("-j1", **variables)
+        run = planned(**variables, WORK="in-process")
+        for name in names:
+            assert execute(run, Job.from_file_name(name)) is None
+        assert outputs_in("in-process") == outputs_in("work") != {}
+
+
+def test_a_job_that_fails_returns_its_failure_and_can_be_run_again():
+    run, prepare = planned(), Job(stage=jobs.PREPARE, shard=1)
+    failure = execute(run, prepare)
+    assert (failure.event, failure.job, failure.rebuildable) == (FAILED, "shard.1", True)
+    assert execute(run, Job(stage=jobs.SPLIT)) is None
+    assert execute(run, prepare) is None
+    assert run.shard(1).example_count
