@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from perceptron.pipeline.logs import read_log
+from perceptron.pipeline.logs import FINISHED
 from tests.cluster.hosts import wait_until
+from tests.pipeline.runs import logged_events
 from tests.support import libsvm_text, make, make_command, write
 
 JOB = {"TYPE": "tron", "INPUT": "rows.svm", "SHARD": 4, "RANKS": 2, "OPTS": "--tol 1e-7"}
@@ -30,8 +31,7 @@ def over_ssh(hosts, names):
 
 
 def hosts_of_ranks():
-    (log,) = Path("work").glob("train-*/logs/solve.log")
-    return [event["host"] for event in read_log(log) if event["event"] == "finished"]
+    return [event.host for event in logged_events(FINISHED) if event.job == "solve"]
 
 
 def assert_same_as_local(**variables):

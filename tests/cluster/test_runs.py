@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from perceptron.pipeline.logs import read_log
+from perceptron.pipeline.logs import FINISHED, STARTED
 from tests.cluster.hosts import wait_until
+from tests.pipeline.runs import logged_events
 from tests.support import ROOT, libsvm_text, make, tagged_text, write
 
 JOB = {"INPUT": "train.txt", "DEV": "dev.txt", "SHARD": 6, "ITER": 3}
@@ -30,12 +31,8 @@ def assert_same_as_local(**variables):
     assert Path("output.mp").read_bytes() == Path("local.mp").read_bytes()
 
 
-def events(kind, work="work"):
-    return [event for log in Path(work).glob("*/logs/*.log") for event in read_log(log) if event["event"] == kind]
-
-
 def hosts_of(jobs, work="work"):
-    return {event["host"] for event in events("started", work) if jobs.fullmatch(event["job"])}
+    return {event.host for event in logged_events(STARTED, work) if jobs.fullmatch(event.job)}
 
 
 def script(text):
@@ -68,7 +65,7 @@ def test_logistic_regression_gives_the_local_model(engine):
 def test_a_merge_tree_is_pinned_too(engine):
     wide = {"SHARD": 34, "ITER": 1}
     train(engine, wrapper=script(""), MERGE_ON="node2", **wide)
-    assert "change.1.33-34" in {event["job"] for event in events("finished")}
+    assert "change.1.33-34" in {event.job for event in logged_events(FINISHED)}
     assert hosts_of(_MERGE) == {"node2"}
     assert_same_as_local(**wide)
 
@@ -101,14 +98,14 @@ def test_a_run_resumes_after_a_worker_is_killed(engine):
     hosts.kill(victim)
     engine.give_up_on(victim, first)
     assert not Path("output.mp").exists()
-    before = events("finished")
-    assert "state.1" in {event["job"] for event in before}
+    before = logged_events(FINISHED)
+    assert "state.1" in {event.job for event in before}
 
     assert "matches none" in train(engine, status=2, MERGE_ON=victim).stderr
     train(engine)
-    after = events("finished")
-    assert [event for event in after if event["job"] in {each["job"] for each in before} and event not in before] == []
-    assert victim not in {event["host"] for event in after if event not in before}
+    after = logged_events(FINISHED)
+    assert [event for event in after if event.job in {each.job for each in before} and event not in before] == []
+    assert victim not in {event.host for event in after if event not in before}
     assert_same_as_local()
 
 
@@ -130,7 +127,7 @@ def test_a_worker_that_cannot_see_the_tools_is_named(engine):
 
 
 def test_a_failed_job_names_round_shard_host_and_log(engine):
-    no_room = 'case "$*" in *--output=*/change.2.5\\ *) hostname >culprit; ulimit -f 2;; esac'
+    no_room = 'case "$*" in *--output=*/change.2.5) hostname >culprit; ulimit -f 2;; esac'
     done = train(engine, status=2, wrapper=script(no_room))
     culprit = Path("culprit").read_text().strip()
     told = re.search(rf"File too large\n  in round 2, shard 5, on {culprit}; log: (.*)", done.stderr)
