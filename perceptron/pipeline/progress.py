@@ -67,15 +67,16 @@ class Progress:
         """Says what the data is, once. No round is shown before this."""
         if self._is_introduced:
             return
-        self._is_introduced = True
-        for warning in unlabelled_warnings(schema.unlabelled, self._run.plan.input_files[0].name):
-            self.say_aside(f"warning: {warning}")
         counts = [
             (schema.example_count, "token" if schema.input.has_sequences else "row"),
             (schema.feature_count, "feature"),
             (len(schema.labels), "label"),
             (len(schema.shard_sizes), "shard"),
         ]
+        # Counting comes first, because it may find the schema damaged, and then this is called again.
+        self._is_introduced = True
+        for warning in unlabelled_warnings(schema.unlabelled, self._run.plan.input_files[0].name):
+            self.say_aside(f"warning: {warning}")
         self._print(", ".join(counted(count, noun) for count, noun in counts if count), sys.stdout)
 
     def update(self) -> None:
@@ -86,12 +87,13 @@ class Progress:
                 self._print(round_line(self._run, finished), sys.stdout)
         if self._bar is not None:
             position = self._position()
+            self._bar.set_description_str(position.text, refresh=False)
             if position.phase != self._phase:
                 self._phase = position.phase
                 self._bar.reset(position.total)
                 self._bar.initial = position.done  # work that an earlier run did says nothing of the speed
             self._bar.n = min(position.done, position.total)
-            self._bar.set_description_str(position.text)
+            self._bar.refresh()
 
     def _position(self) -> _Position:
         run, plan = self._run, self._run.plan
