@@ -4,9 +4,21 @@ from __future__ import annotations
 
 import sys
 
+# A message may quote a user's text, in which these characters would break the line or upset a terminal.
+_CONTROL_CODES = [*range(0x09), *range(0x0A, 0x20), *range(0x7F, 0xA0), 0x2028, 0x2029]
+
+
+def one_line(message: str) -> str:
+    if message.isprintable():
+        return message
+    return message.translate({code: ascii(chr(code)).strip("'") for code in _CONTROL_CODES})
+
 
 class UserError(ValueError):
     """Bad usage or input. The message is the whole report: file, line, cause and remedy."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(one_line(message))
 
 
 class BadRecord(Exception):
@@ -32,13 +44,13 @@ def require(condition: object, cause: str) -> None:
 
 
 def warn(message: str) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+    print(f"warning: {one_line(message)}", file=sys.stderr)
 
 
 def explain(error: BaseException) -> str:
     """The message for an error that the user can mend."""
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        return one_line(f"{error.filename}: {error.strerror}") if error.filename else error.strerror
     if isinstance(error, MemoryError):
         return "out of memory; more shards make each job smaller"
     return str(error)

@@ -20,6 +20,7 @@ _FROM_MAKE = re.compile(r"\S*make(\[\d+\])?: ")
 class JobFailed(UserError):
     def __init__(self, message: str, rebuildable: bool) -> None:
         super().__init__(message)
+        self.args = (message,)  # unlike other messages, it keeps its line breaks
         self.rebuildable = rebuildable  # whether running make again may mend it
 
 
