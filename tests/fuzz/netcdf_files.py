@@ -1,6 +1,6 @@
-"""netCDF files with odd shapes, types and attributes, some of them cut short.
+"""netCDF files with odd shapes, types and attributes, some of them damaged.
 
-Their bytes are not mutated: it is the netCDF library that parses those, and a damaged header can crash it.
+Only the bytes of netCDF-3 are damaged. Those of netCDF-4 are parsed by the HDF5 library alone.
 """
 
 import os
@@ -13,6 +13,7 @@ _ATTRIBUTES = ["scale_factor", "add_offset", "missing_value", "valid_range", "va
 _ATTRIBUTES += ["units", "coordinates", "bounds", "axis"]
 _VALUES = [0.5, 0, -1, 4, 1e30, 1e300, np.nan, np.inf, [0, 100], [100, 0], [1, 2, 3], [0.5, np.nan], np.int16(9)]
 _VALUES += ["", "true", "1.5", "lat", "T", "days since 2000-01-01"]
+_WORDS = [*range(14), 256, 257, 1025, 2**16, 2**29, 2**31 - 1, 2**31, 2**32 - 1]
 _LENGTHS = {"time": 6, "lat": 2, "lon": 2}
 _DIMENSIONS = list(_LENGTHS)
 
@@ -39,4 +40,19 @@ def write_netcdf(name, choices):
             for _ in range(choices.below(4)):
                 variable.setncattr(choices.among(_ATTRIBUTES), choices.among(_VALUES))
     os.truncate(name, os.path.getsize(name) - choices.among([0] * 14 + [1, 20]))
+    if format != "NETCDF4":
+        _damage(name, choices)
     return name
+
+
+def _damage(name, choices):
+    """Most of so small a file is its header, which is made of 4-byte words."""
+    with open(name, "r+b") as file:
+        for _ in range(choices.among([0, 1, 1, 2, 3])):
+            word = 4 * choices.below(os.path.getsize(name) // 4)
+            if choices.among([True, False]):
+                file.seek(word)
+                file.write(choices.among(_WORDS).to_bytes(4, "big"))
+            else:
+                file.seek(word + choices.below(4))
+                file.write(choices.take(1))

@@ -11,6 +11,7 @@ import numpy as np
 
 from perceptron.core import extras
 from perceptron.core.errors import UserError, listing, suggestion
+from perceptron.data.formats.netcdf_header import check_header
 from perceptron.data.formats.sources import Source
 
 
@@ -26,11 +27,11 @@ def opened(source: Source, variable: str | None) -> Iterator[Any]:
         extras.require("netcdf")
         from netCDF4 import Dataset
 
+        check_header(source.path)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of other variables, whose types it cannot read
             dataset = Dataset(os.path.abspath(source.path))
         with dataset:
-            _check_length(source, dataset)
             yield _checked(source, _variable(source, dataset, variable))
     except (UserError, MemoryError):
         raise
@@ -88,34 +89,3 @@ def _variable(source: Source, dataset: Any, name: str | None) -> Any:
 
 def variable_name(array: Any) -> str | None:
     return f"{array.group().path}/{array.name}".lstrip("/") if hasattr(array, "group") else None
-
-
-def _check_length(source: Source, dataset: Any) -> None:
-    """The library reads the lost end of a netCDF-3 file as zeros. This adds up the least that the format needs."""
-    if not dataset.data_model.startswith("NETCDF3"):
-        return
-    # The sizes of the header's parts, in bytes.
-    tag = 4
-    count = 8 if dataset.data_model == "NETCDF3_64BIT_DATA" else 4
-    offset = 4 if dataset.data_model == "NETCDF3_CLASSIC" else 8
-
-    def counted_and_padded(size: int) -> int:
-        return count + size + -size % 4
-
-    def attribute_list(owner: Any) -> int:
-        total = tag + count
-        for name in owner.ncattrs():
-            value = owner.getncattr(name, "latin-1")
-            size = len(value) if isinstance(value, str | bytes) else np.asarray(value).nbytes
-            total += counted_and_padded(len(name)) + tag + counted_and_padded(size)
-        return total
-
-    # The magic number with the number of records, and the starts of the lists of dimensions and of variables.
-    needed = 3 * (tag + count) + attribute_list(dataset)
-    needed += sum(counted_and_padded(len(name)) + count for name in dataset.dimensions)
-    for name, variable in dataset.variables.items():
-        needed += counted_and_padded(len(name)) + count * (2 + variable.ndim) + attribute_list(variable) + tag + offset
-        needed += prod(variable.shape) * variable.dtype.itemsize
-    size = os.path.getsize(source.path)
-    if size < needed:
-        raise UserError(f"{source.name}: the file is cut short; it has {size:,} bytes, and needs {needed:,}")
