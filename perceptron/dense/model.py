@@ -7,15 +7,21 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from perceptron.core.errors import require
 from perceptron.core.kernels.buffers import are_finite
 from perceptron.core.records import F64, ArrayGroup, Record
-from perceptron.data.specs import ArraySpec, TableSpec
+from perceptron.data.specs import LARGEST_VALUE, ArraySpec, TableSpec
 from perceptron.dense.flags import K
 from perceptron.learning.model import Model
 
 if TYPE_CHECKING:
     from perceptron.dense.predictors import DensePredictor
+
+# Training stays well within these, and beyond them a squared distance could overflow.
+_FARTHEST_IN_ARRAY = 10 * LARGEST_VALUE  # arrays are trained in single precision
+_FARTHEST = 1e50
 
 
 class Clusters(ArrayGroup):
@@ -70,3 +76,17 @@ class DenseModel(Model):
         if pca := self.pca:
             require(0 < len(pca.components) == len(pca.variances) * width, "its components do not fit its columns")
             require(len(pca.mean) == width and len(pca.total_variance) == 1, "its mean does not fit its columns")
+        self._check_distances()
+
+    def _check_distances(self) -> None:
+        origin = np.asarray(self.origin)
+        points = [clusters.centres for clusters in (self.kmeans, self.fuzzy) if clusters]
+        points += [self.pca.mean] if self.pca else []
+        with np.errstate(over="ignore"):
+            vectors = [np.reshape(each, (-1, len(origin))) - origin for each in points]
+        vectors += [np.asarray(self.pca.components)] if self.pca else []
+        farthest = _FARTHEST
+        if isinstance(self.input, ArraySpec):
+            vectors.append(origin)  # only a table's origin may be anywhere, since its reader subtracts it
+            farthest = _FARTHEST_IN_ARRAY
+        require(all(np.abs(vector).max() <= farthest for vector in vectors), "a coordinate is out of range")

@@ -15,7 +15,7 @@ from perceptron.data.specs import InputSpec, TableSpec
 from perceptron.learning.model import Model
 from perceptron.linear.flags import BIAS
 from perceptron.linear.model import LinearModel, LogisticModel, StartWithPrior, WeightsWithPrior
-from perceptron.linear.weights import Addresses, Weights
+from perceptron.linear.weights import MOST_LABELS_IN_CELLS, Addresses, Weights
 
 WeightsT = TypeVar("WeightsT", bound=Weights)
 
@@ -100,6 +100,8 @@ def _union_of(models: Sequence[LinearModel]) -> _Union:
     keys = _merged_ascending(model.keys for model in models).data
     names, name_ends = collect_names(keys, models)
     labels = in_label_order({label for model in models for label in model.labels})
+    if len(labels) > MOST_LABELS_IN_CELLS:
+        raise UserError(f"the models have {len(labels):,} different labels, which is more than one model can hold")
     weights = [aligned(model.weights, model, keys, labels) for model in models]
     cells = _merged_ascending(each.cells for each in weights)
     return _Union(NamedFeatures(keys=keys, names=names, name_ends=name_ends), labels, cells, weights)

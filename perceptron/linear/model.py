@@ -24,7 +24,7 @@ class Training(Record):
     round: int  # how many rounds the model has had
 
     def check(self) -> None:
-        require(0 <= self.round <= _MOST_ROUNDS, "its number of rounds is out of range")
+        require(0 <= self.round < _MOST_ROUNDS, "its number of rounds is out of range")
 
     def mixed_with(self, others: Sequence[Self]) -> Self:
         """For the mix of this model, which is the one that has come furthest, with some others."""

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from perceptron.core.errors import warn
+from perceptron.core.kernels.buffers import are_finite
 from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.data.shard import Shard
 from perceptron.learning.predictor import Entry, Labeller, Prediction, ProbabilisticLabeller
@@ -22,6 +24,7 @@ class LinearPredictor(Labeller):
         super().__init__(model)
         self.weights = model.weights
         self.bias = BIAS.value_in(model.options)
+        self._has_warned = False
 
     def predict(self, shard: Shard, with_scores: bool) -> Prediction:
         scores = self.linear_scores(shard)
@@ -29,7 +32,12 @@ class LinearPredictor(Labeller):
 
     def linear_scores(self, shard: Shard) -> np.ndarray:
         """[examples, labels]: the sum of each example's values times their weights."""
-        return np.asarray(self.weight_table(shard).label_scores()).reshape(-1, len(self.labels))
+        scores = self.weight_table(shard).label_scores()
+        if not self._has_warned and not are_finite(scores):
+            self._has_warned = True
+            if not self.model.warning():  # which was given when the model was opened
+                warn("some scores overflowed, so those predictions mean nothing; scale down the features")
+        return np.asarray(scores).reshape(-1, len(self.labels))
 
     def weight_table(self, shard: Shard) -> WeightTable:
         return WeightTable(self.indexed(shard), self.weights.cells, self.weights.weight, len(self.labels), self.bias)
@@ -55,5 +63,6 @@ class LogisticPredictor(LinearPredictor, ProbabilisticLabeller):
         labels, scores = super().predict(shard, with_scores)
         if not with_scores or scores is None:
             return Prediction(labels, None)
-        odds = np.exp(scores.astype(np.float64) - scores.max(axis=1, keepdims=True))
+        with np.errstate(invalid="ignore"):  # scores that overflowed have had a warning of our own
+            odds = np.exp(scores.astype(np.float64) - scores.max(axis=1, keepdims=True))
         return Prediction(labels, odds / odds.sum(axis=1, keepdims=True))

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from perceptron.core.records import Array
 
+MOST_LABELS_IN_CELLS = 2**16 - 1
+
 
 class Addresses(Record):
     """Cells, unpacked."""
@@ -72,6 +74,7 @@ class Weights(ArrayGroup):
         require(
             all(len(column) == len(self.cells) for column in self.columns()), "its weights and cells differ in number"
         )
+        require(label_count <= MOST_LABELS_IN_CELLS, "it has too many labels")
         layout.check_cells(self.cells, feature_count, label_count, allow_pairs)
 
     # The learners of logistic regression hold each column densely, as [features, dense_width(labels)].

@@ -1,4 +1,7 @@
-"""What a tool owes to any input: it succeeds with no NaN in its results, or refuses with status 2 and one message."""
+"""What a tool owes to any input: it succeeds with no NaN in its results, or refuses with status 2 and one message.
+
+Only a warning that numbers have overflowed excuses a NaN.
+"""
 
 import json
 import os
@@ -7,11 +10,17 @@ import warnings
 from contextlib import redirect_stderr, suppress
 from io import StringIO
 from tempfile import TemporaryFile
+from typing import NamedTuple
 
 from perceptron import cli
 
 # A refusal may follow warnings, and the fuzzer's own note of each module that is imported.
 _NOT_MESSAGES = "warning: ", "INFO: Instrumenting "
+
+
+class Output(NamedTuple):
+    printed: bytes
+    warned_of_overflow: bool
 
 
 def put(name, content):
@@ -44,7 +53,7 @@ def _call(tool, words):
 
 
 def run(tool, *words, may_refuse=True):
-    """What the tool printed, or None if it refused in the proper way."""
+    """The tool's `Output`, or None if it refused in the proper way."""
     words = [str(word) for word in words]
     try:
         status, printed, errors = _call(tool, words)
@@ -52,7 +61,7 @@ def run(tool, *words, may_refuse=True):
         error.add_note(f"in {tool} {words}")
         raise
     if status == 0:
-        return printed
+        return Output(printed, warned_of_overflow="overflowed" in errors)
     assert status == 2, f"{tool} {words} ended with status {status}: {errors!r}"
     assert may_refuse, f"{tool} {words} should have worked: {errors!r}"
     messages = [line for line in errors.split("\n")[:-1] if not line.startswith(_NOT_MESSAGES)]
@@ -60,8 +69,9 @@ def run(tool, *words, may_refuse=True):
     return None
 
 
-def _has_nan(cells):
-    return any(cell.lower().lstrip(b"+-") == b"nan" for cell in cells)
+def _check_numbers(tool, output, numbers):
+    has_nan = any(number.lower().lstrip(b"+-") == b"nan" for number in numbers)
+    assert output.warned_of_overflow or not has_nan, f"{tool} printed NaN: {output.printed[:200]!r}"
 
 
 # Each function below runs one tool, checks its results, and returns whether the tool accepted its input.
@@ -72,32 +82,32 @@ def predict(model, data, *flags):
 
 
 def predict_scores(model, data, *flags):
-    printed = run("predict-mp", "--model", model, "--input", data, "--scores", *flags)
-    if printed is None:
+    output = run("predict-mp", "--model", model, "--input", data, "--scores", *flags)
+    if output is None:
         return False
-    header, *rows = (line.split(b"\t") for line in printed.split(b"\n"))
+    header, *rows = (line.split(b"\t") for line in output.printed.split(b"\n"))
     first_score = 1 if header[0] == b"prediction" else 0  # a label may well be "nan"
-    assert not any(_has_nan(row[first_score:]) for row in rows), f"predict-mp printed NaN: {printed[:200]!r}"
+    _check_numbers("predict-mp", output, (score for row in rows for score in row[first_score:]))
     return True
 
 
 def evaluate(model, data, *flags):
     """With None for the model, scores a file of predictions."""
-    printed = run("eval-mp", *(["--model", model] if model else []), "--input", data, "--json", *flags)
-    if printed is None:
+    output = run("eval-mp", *(["--model", model] if model else []), "--input", data, "--json", *flags)
+    if output is None:
         return False
     constants = []
-    json.loads(printed, parse_constant=constants.append)
-    assert "NaN" not in constants, f"eval-mp printed NaN: {printed[:200]!r}"
+    json.loads(output.printed, parse_constant=constants.append)
+    _check_numbers("eval-mp", output, map(str.encode, constants))
     return True
 
 
 def dump(model, *flags, may_refuse=True):
-    printed = run("dump-mp", "--model", model, *flags, may_refuse=may_refuse)
-    if printed is None:
+    output = run("dump-mp", "--model", model, *flags, may_refuse=may_refuse)
+    if output is None:
         return False
-    weights = (line.rpartition(b"\t")[2] for line in printed.split(b"\n"))
-    assert not _has_nan(weights), f"dump-mp printed NaN for the model named {model}: {printed[:200]!r}"
+    weights = (line.rpartition(b"\t")[2] for line in output.printed.split(b"\n"))
+    _check_numbers("dump-mp", output, weights)
     return True
 
 

@@ -11,6 +11,7 @@ import traceback
 from pathlib import Path
 
 import atheris
+import numpy as np
 
 
 def save_finding(folder, data, error):
@@ -30,6 +31,19 @@ def import_kernels():
         importlib.import_module(".".join(source.relative_to(package.parent).with_suffix("").parts))
 
 
+def separate_arrays():
+    """A file's arrays lie side by side, so the sanitizer would not see a read from one into the next."""
+    from perceptron.core.bundle import Bundle
+
+    array_in_place = Bundle.array
+
+    def array_apart(bundle, name):
+        array = array_in_place(bundle, name)
+        return np.frombuffer(array, np.uint8).copy().data.toreadonly().cast(array.format)
+
+    Bundle.array = array_apart
+
+
 def main(name, findings, *libfuzzer_arguments):
     # The tools import modules as they need them, so the whole run is inside this block.
     with atheris.instrument_imports(include=["perceptron"]):
@@ -42,6 +56,7 @@ def main(name, findings, *libfuzzer_arguments):
                 save_finding(Path(findings), data, error)
 
         import_kernels()
+        separate_arrays()
         # The seeds bring on most of those imports, which are slow and should not count against the fuzzer's time.
         for seed in TARGETS[name].seeds():
             run_one(seed)

@@ -20,9 +20,15 @@ class ModelParts:
     arrays: dict[str, np.ndarray]
 
 
-def take_apart(content):
+def split_header(content):
+    """(the header's text, the arrays' bytes)."""
     end = 8 + int.from_bytes(content[:8], "little")
-    header, data = json.loads(content[8:end]), content[end:]
+    return content[8:end], content[end:]
+
+
+def take_apart(content):
+    text, data = split_header(content)
+    header = json.loads(text)
     described = header.pop("__metadata__")
     arrays = {
         name: np.frombuffer(data[slice(*entry["data_offsets"])], DTYPES[entry["dtype"]]).copy()

@@ -6,14 +6,18 @@ Its first bytes choose what to do with the rest. Kept findings depend on those c
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 import perceptron
+from perceptron.core.errors import UserError
+from perceptron.learning.model_files import open_model
 from tests.fuzz import samples
 from tests.fuzz.choices import Choices
 from tests.fuzz.contract import dump, evaluate, merge, predict, predict_scores, put, run, split, train
 from tests.fuzz.model_edits import edited
+from tests.fuzz.model_file import sealed, split_header
 from tests.fuzz.netcdf_files import write_netcdf
 from tests.fuzz.samples import released_input, released_model
 
@@ -136,18 +140,25 @@ def netcdf(data):
 MODELS = sorted(samples.RELEASED.glob("*/*.model"))
 
 
-def load(path):
+def opens(path):
     try:
+        open_model(path, quietly=True)
+    except UserError:
+        return False
+    return True
+
+
+def load(path):
+    with suppress(UserError):
         perceptron.load(path)
-    except ValueError as error:
-        if path not in str(error):  # a refusal names the file, and an accident does not
-            raise
 
 
 def use_model(original, content):
     """Gives `content` to everything that opens a model, with the input that `original` was trained on."""
     kind, format = original.stem.split(".")
     model, data = put("fuzzed.model", content), original.with_name(f"input.{format}")
+    if not opens(model):
+        return False  # every tool opens a model in the same way, so the time is better spent on the next
     accepted = predict_scores(model, data)
     predict(model, data)
     evaluate(model, data)
@@ -177,8 +188,16 @@ def edited_model(data):
 
 
 def raw_model(data):
+    """The header may get a right checksum, so that its damaged text is parsed too."""
     choices = Choices(data)
-    return use_model(choices.among(MODELS), choices.rest())
+    original, reseal, content = choices.among(MODELS), choices.among([False, True]), choices.rest()
+    if reseal:
+        content = sealed(*split_header(content))
+    return use_model(original, content) or dump("fuzzed.model")
+
+
+def raw_model_seeds():
+    return [bytes([number, reseal]) + path.read_bytes() for number, path in enumerate(MODELS) for reseal in (0, 1)]
 
 
 TARGETS = {
@@ -196,5 +215,5 @@ TARGETS = {
     "template": target_of([partial(template, "conll"), partial(template, "conllu")], lambda: samples.TEMPLATES),
     "options": target_of(OPTION_USES, lambda: samples.OPTION_VALUES),
     "model": Target(edited_model, lambda: [bytes([number]) for number in range(len(MODELS))], all_choices=True),
-    "raw-model": Target(raw_model, lambda: [bytes([at]) + path.read_bytes() for at, path in enumerate(MODELS)]),
+    "raw-model": Target(raw_model, raw_model_seeds),
 }
