@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
@@ -41,6 +42,7 @@ def _tool(name: str, module: str) -> Callable[[], NoReturn]:
 
 
 def _run_as_job(tool: str, words: list[str]) -> NoReturn:
+    gc.set_threshold(100_000)  # at the usual 700 objects, collecting during the imports slows every job
     from perceptron.pipeline.executor import run_recipe
 
     status = run_recipe(tool, words)

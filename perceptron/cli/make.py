@@ -32,7 +32,8 @@ def main(words: list[str]) -> None:
         case ["--help" | "-h"]:
             print(_USAGE)
         case _:
-            raise UserError(_USAGE)
+            print(_USAGE, file=sys.stderr)
+            sys.exit(2)
 
 
 def _become_make(words: list[str]) -> None:
