@@ -62,7 +62,7 @@ FLAGS = {
     "split-train": f"{READING} {FEATURES} --prefix= --compress --compressed --shard=10 --seed=0",
     "train-mp": f"""{READING} {FEATURES} --output= --type=mp --init= --compressed --debug --iter=10 --seed=0
                     --mix=adaptive --min-count=1""",
-    "merge-mp": "--dir= --prefix= --output= --init= --debug --mix=adaptive --weights= --type=mp",
+    "merge-mp": "--dir= --prefix= --output= --init= --debug --mix=adaptive --weights= --type=",
     "predict-mp": f"{READING} --model= --output= --scores --columns= --bio --part=",
     "eval-mp": f"{READING} --model= --json --columns= --bio --part=",
     "dump-mp": "--model= --top= --part= --liblinear",
@@ -217,8 +217,9 @@ def flags_in_help(tool, *words):
     """Spelled as in the tables. A flag with a default is there both with it and without."""
     plain = {"COLUMNS": "1000", "NO_COLOR": "1"}
     printed, flags = run(ROOT / "bin" / tool, *words, "--help", env=ENVIRONMENT | plain).stdout, set()
+    # A value in brackets may be left out, so its flag is a switch.
     for entry in re.split(r"^  (?=-)", printed, flags=re.MULTILINE)[1:]:
-        flag, value = re.match(r"(?:-\w, )?(\S+)( \S)?", entry).groups()
+        flag, value = re.match(r"(?:-\w, )?(\S+)( [^\s[])?", entry).groups()
         flags.add(f"{flag}=" if value else flag)
         flags.update(f"{flag}={default}" for default in re.findall(r"\(default:?\s+([^)]+)\)", entry))
     return flags

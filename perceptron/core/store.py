@@ -94,7 +94,12 @@ def from_json(text: str, kind: type[Loaded]) -> Loaded:
 
 
 def _as_json_value(value: Any) -> Any:
-    return _saved_fields(value) if isinstance(value, Record) else float(value)  # such as a NumPy number
+    """For a record, or a NumPy number."""
+    if isinstance(value, Record):
+        return _saved_fields(value)
+    if hasattr(value, "__len__"):
+        raise TypeError(f"a record cannot hold this {type(value).__name__}; give an array as a memoryview")
+    return value.item()
 
 
 def _saved_fields(record: Record) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def test_a_file_appears_only_when_whole(durable):
 def test_a_failure_keeps_the_old_file_and_leaves_nothing(error):
     with pytest.raises(error), NewFile(write("out", "old")) as file:
         file.write(b"new")
-        raise error
+        raise error("it failed")
     assert (os.listdir(), Path("out").read_text()) == (["out"], "old")
 
 
@@ -50,7 +50,7 @@ def test_of_two_writers_of_a_folder_the_first_to_finish_wins():
 def test_a_failed_folder_leaves_nothing():
     with pytest.raises(UserError), NewFolder("out") as folder:
         write(f"{folder}/file", "")
-        raise UserError
+        raise UserError("it failed")
     assert os.listdir() == []
 
 

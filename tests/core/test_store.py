@@ -3,6 +3,7 @@
 import io
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from perceptron.core import bundle, store
@@ -207,3 +208,9 @@ def test_a_record_without_arrays_can_be_json():
 def test_json_that_is_not_the_record_is_a_value_error(text):
     with pytest.raises(ValueError):
         store.from_json(text, Circle)
+
+
+def test_numpy_numbers_are_saved_as_what_they_are_and_a_numpy_array_is_refused():
+    assert store.to_json([np.int64(3), np.float32(0.5), np.bool_(True)]) == "[3,0.5,true]"
+    with pytest.raises(TypeError, match="as a memoryview"):
+        store.to_json(np.zeros(1))

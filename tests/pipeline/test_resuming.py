@@ -74,8 +74,8 @@ def test_a_full_disk_is_named_and_the_run_resumes():
 
 
 def test_a_failure_names_the_round_shard_host_and_log():
-    # This one job finds a folder in the place of its state.
-    crash = 's=$(echo work/train-*/state.1); mv $s kept; mkdir $s; "$@"; failed=$?; rmdir $s; mv kept $s; exit $failed'
+    # This one job finds a folder in the place of its shard.
+    crash = 's=$(echo work/data-*/shard.2); mv $s kept; mkdir $s; "$@"; failed=$?; rmdir $s; mv kept $s; exit $failed'
     message = train("-j1", RUN=launcher(**{"change.2.2": crash}), status=2).stderr
     (log,) = in_work("train-*/logs/change.2.2.log")
     assert f"Is a directory\n  in round 2, shard 2, on {socket.gethostname()}; log: {log}" in message

@@ -26,7 +26,7 @@ _READ_AS = {"csv": "table", "parquet": "table", "npy": "array", "netcdf": "array
 _FORMATS = [*(name for name in _READERS if name not in _READ_AS.values()), *_READ_AS]
 
 ENCODING = Option("encoding", "utf-8", encoding, "the input's encoding")
-FORMAT = optional("format", one_of(*_FORMATS, tsv="csv"), f"{', '.join(_FORMATS)}; by default, from the file")
+FORMAT = optional("format", one_of(*_FORMATS, tsv="csv"), f"{', '.join(_FORMATS)} or tsv; by default, from the file")
 TEMPLATE = optional("template", str, "a file of feature templates for sequences; by default, built in")
 LABEL = optional("label", one_of(*CONLLU_LABELS), "the CoNLL-U column to learn; by default, upos")
 FORMULA = optional("formula", str, "the label and features of a table, such as 'y ~ a + b*c' or 'y ~ .'")
