@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from perceptron.core.records import Record
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
 
 class Stage(Record):
     """A kind of job."""
 
     name: str  # as the report lists it
-    folder: str  # the field of `Folders` that names where its output goes
+    folder: Literal["split", "data", "schema", "train"]  # where its output goes
     file: str  # its output is this, followed by the job's round and shard where it has them, as in `change.3.7`
     tool: str  # the program of bin/ that its recipe runs
     description: str  # for messages

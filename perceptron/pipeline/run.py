@@ -62,9 +62,10 @@ class Run:
     def target(self, job: Job) -> str:
         """The path of the job's output inside WORK, by which mk/graph.mk knows it."""
         folders, stage = self.plan.folders, job.stage
-        # The names of scores and models start with a hash of their own, which `Folders` has under the stage's `file`.
-        stem = getattr(folders, stage.file) if stage in (SCORE_DEV, FINISH, SCORE_TEST) else stage.file
-        return f"{getattr(folders, stage.folder)}/{job.file_name(stem)}"
+        folder = {"split": folders.split, "data": folders.data, "schema": folders.schema, "train": folders.train}
+        # The names of scores and models start with a hash of their own.
+        hashed = {SCORE_DEV.file: folders.dev, FINISH.file: folders.model, SCORE_TEST.file: folders.test}
+        return f"{folder[stage.folder]}/{job.file_name(hashed.get(stage.file) or stage.file)}"
 
     def path(self, job: Job) -> str:
         return os.path.join(self.work, self.target(job))

@@ -48,6 +48,7 @@ MODELS = {
     "mp.conllu": [],
     "mp.crfsuite": [],
     "mp.libsvm": [],
+    "mp.vw": [],
     "logistic.vw": [],
     "logistic.libsvm": [],
     "tron.csv": ["--formula", "late ~ origin*miles + C(month)"],
