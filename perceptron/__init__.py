@@ -1,8 +1,9 @@
 """Sharded training of taggers, classifiers and clusterings. Only the names in `__all__` are public."""
 
+from typing import TYPE_CHECKING
+
 from perceptron.core.imports import import_name as _import_name
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from perceptron.estimators import PCA as PCA
     from perceptron.estimators import FuzzyKMeans as FuzzyKMeans

@@ -5,10 +5,11 @@ Classes are named and not imported, because every job is a process and needs onl
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from perceptron.core.imports import import_name
 from perceptron.core.options import Option, one_of
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from perceptron.learning.learner import AnyLearner
 

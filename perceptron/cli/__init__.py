@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
+from collections.abc import Callable
+from typing import NoReturn
 
 from perceptron.core.errors import UserError, explain
 from perceptron.core.imports import import_name
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import NoReturn
 
 # As a shell reports a process that SIGINT or SIGPIPE ended.
 _INTERRUPTED = 130
@@ -42,15 +38,10 @@ def _tool(name: str, module: str) -> Callable[[], NoReturn]:
 
 
 def _run_as_job(tool: str, words: list[str]) -> NoReturn:
-    gc.set_threshold(100_000)  # at the usual 700 objects, collecting during the imports slows every job
-    from perceptron.pipeline.executor import run_recipe
-
-    status = run_recipe(tool, words)
-    if "mpi4py" in sys.modules:
-        from perceptron.core.ranks import leave
-
-        leave(status)
-    os._exit(status)  # the job's output is safely written, and Python's own clean-up takes time
+    status = import_name("pipeline.executor.run_recipe")(tool, words)
+    if status:
+        import_name("core.ranks.stop_other_ranks")(status)
+    sys.exit(status)
 
 
 split_train = _tool("split-train", "split")

@@ -5,17 +5,14 @@ Only `store.py` uses this module. docs/model-file.md describes the layout.
 
 from __future__ import annotations
 
-import _json
+import json
 import mmap
 import os
+from collections.abc import Callable
+from typing import Any, BinaryIO
 
 from perceptron.core.errors import DamagedFile, UserError
 from perceptron.core.kernels.hashing import hash64
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any, BinaryIO
 
 FORMAT_VERSION = 1
 _TYPECODES = {"U8": "B", "U16": "H", "I32": "i", "U32": "I", "I64": "q", "U64": "Q", "F32": "f", "F64": "d"}
@@ -51,26 +48,17 @@ class Bundle:
         return self._arrays[name]
 
 
-# Importing `json` would add a third to a training job, so the next two functions call its compiled core.
-class _Decoding:
-    strict = True
-    object_hook = object_pairs_hook = None
-    parse_float = parse_constant = float
-    parse_int = int
-
-
 def from_json(text: str) -> Any:
     """Raises ValueError if the text is not JSON."""
     try:
-        return _json.make_scanner(_Decoding)(text, 0)[0]  # type: ignore[arg-type]
-    except (StopIteration, SystemError, RecursionError):
-        raise ValueError("not JSON") from None
+        return json.loads(text)
+    except RecursionError:
+        raise ValueError("the JSON is nested too deeply") from None
 
 
 def to_json(value: object, convert: Callable[[Any], Any] = float, sort_keys: bool = True) -> str:
     """`convert` is called with each value that JSON has no form for."""
-    encoder = _json.make_encoder(None, convert, _json.encode_basestring_ascii, None, ":", ",", sort_keys, False, True)
-    return "".join(encoder(value, 0))
+    return json.dumps(value, default=convert, separators=(",", ":"), sort_keys=sort_keys)
 
 
 def write(file: BinaryIO, meta_json: str, arrays: dict[str, memoryview]) -> None:

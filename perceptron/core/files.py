@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import os
+from typing import BinaryIO
 
 from perceptron.core.errors import UserError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import BinaryIO
 
 UNFINISHED = ".unfinished-"
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from perceptron.core.errors import UserError, suggestion
-from perceptron.core.light_typing import Generic, TypeVar
+import codecs
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
+from perceptron.core.errors import UserError, suggestion
 
 OptionValue = bool | int | float | str | None
 # Options by name, as a model keeps a learner's flags. Read one with `Option.value_in`.
@@ -95,8 +93,6 @@ def switch(text: str) -> bool:
 
 
 def encoding(text: str) -> str:
-    import codecs
-
     try:
         "".encode(text)
     except (LookupError, ValueError):

@@ -48,12 +48,7 @@ class Ranks:
         return self.world.bcast(value) if self.count > 1 else value
 
 
-def leave(status: int) -> None:
-    """Ends this process if it is a rank of an MPI job. A failure stops every rank."""
-    if (mpi := sys.modules.get("mpi4py.MPI")) is None:
-        return
-    if status:
+def stop_other_ranks(status: int) -> None:
+    """For a process that has failed. If it is a rank of an MPI job, the others would wait for it for ever."""
+    if mpi := sys.modules.get("mpi4py.MPI"):
         mpi.COMM_WORLD.Abort(status)
-    # Not by the os._exit of other jobs. MPICH says goodbye to its launcher only in an exit handler, and without
-    # that the launcher kills the ranks that are still on their way out.
-    sys.exit(0)

@@ -15,8 +15,8 @@ field when it is first used, so a job pays only for the arrays that it needs.
 from __future__ import annotations
 
 import sys
-
-from perceptron.core.light_typing import dataclass_transform
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, dataclass_transform
 
 __all__ = ["F32", "F64", "I64", "U8", "U32", "U64", "Array", "ArrayGroup", "ArrayType", "Record", "replace"]
 
@@ -27,11 +27,8 @@ class ArrayType:
     typecode: str  # as in the `struct` module
 
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
     from dataclasses import replace
-    from typing import Any, ClassVar, Self, TypeAlias
 
     Array: TypeAlias = Any  # what a kernel takes: a memoryview or a contiguous NumPy array
     U8: TypeAlias = memoryview[int]
@@ -76,6 +73,7 @@ class Record:
     _defaults: ClassVar[dict[str, Any]] = {}
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         cls._fields = cls._fields | {name: (text, cls.__module__) for name, text in cls.__annotations__.items()}
         cls._defaults = dict(cls._defaults)
         for name in cls.__annotations__:

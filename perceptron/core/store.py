@@ -8,6 +8,7 @@ left out while it is None, so such a field can be added without changing the fil
 from __future__ import annotations
 
 from io import BytesIO
+from typing import Any, BinaryIO, TypeVar
 
 from perceptron.core import bundle
 from perceptron.core.bundle import FORMAT_VERSION, Bundle
@@ -20,11 +21,7 @@ __all__ = [
     "to_bytes", "to_json", "write",
 ]  # fmt: skip
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, BinaryIO, TypeVar
-
-    Loaded = TypeVar("Loaded", bound=Record)
+Loaded = TypeVar("Loaded", bound=Record)
 
 _UNION: Any = type(int | None)
 _NONE = type(None)

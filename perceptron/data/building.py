@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from perceptron.core.kernels.buffers import array_of
 from perceptron.core.records import replace
 from perceptron.data.kernels.builder import Builder
@@ -9,7 +11,6 @@ from perceptron.data.kernels.summary import summarise
 from perceptron.data.keys import key_of
 from perceptron.data.labels import shortest_form
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from perceptron.data.shard import Shard
     from perceptron.data.specs import InputSpec

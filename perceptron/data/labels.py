@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from perceptron.core.errors import UserError
+from collections.abc import Iterable
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
+from perceptron.core.errors import UserError
 
 MOST_LABELS = 4096
 NOT_CLASSES = "a label is a class, so check that it is not a quantity, an id or the wrong column"

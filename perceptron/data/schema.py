@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Protocol
+
 from perceptron.core.errors import warn
 from perceptron.core.kernels.buffers import array_of, zeros
 from perceptron.core.kernels.sorted_keys import MISSING, add_tables, find_keys, frequent_keys
@@ -11,10 +14,7 @@ from perceptron.data.labels import check_are_classes, in_label_order
 from perceptron.data.shard import NamedFeatures, Shard, ShardIndex
 from perceptron.data.specs import InputSpec
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import Protocol
 
     class Vocabulary(Protocol):
         """The features and labels that a schema or a model knows."""

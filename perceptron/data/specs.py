@@ -6,14 +6,12 @@ anything with which a kernel could go out of bounds.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from perceptron.core.errors import require
 from perceptron.core.records import Record
 from perceptron.data.features import templates
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from typing import Any
 
 MOST_CONLL_COLUMNS = 1000
 MOST_ARRAY_CELLS = 10_000_000  # their means must fit a file's header

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from math import isqrt
+from typing import TYPE_CHECKING
 
 from perceptron.core.errors import UserError, listing
 from perceptron.core.kernels.buffers import array_of, zeros
@@ -20,7 +21,6 @@ from perceptron.forest.model import ForestModel, TreeArrays
 from perceptron.learning.class_weights import CLASS_WEIGHT, class_weights
 from perceptron.learning.learner import State, WholeDataLearner
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from perceptron.data.schema import Schema
     from perceptron.data.shard import Shard

@@ -5,6 +5,8 @@ A variable is a term of a table's formula or, for sparse rows, a feature. `kerne
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from perceptron.core.errors import require
 from perceptron.core.kernels.buffers import are_finite
 from perceptron.core.records import F32, U8, U32, U64, ArrayGroup
@@ -12,7 +14,6 @@ from perceptron.data.specs import TableSpec
 from perceptron.forest.kernels.trees import Trees
 from perceptron.learning.model import Model
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from perceptron.learning.predictor import Predictor
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from perceptron.core.errors import UserError, listing
 from perceptron.core.options import optional, real
 from perceptron.data.labels import shortest_form
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from perceptron.data.schema import Schema
 

@@ -7,21 +7,18 @@ Every operation is a pure function of its arguments and the learner's settings, 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.hashing import derive_seed
-from perceptron.core.light_typing import Generic, TypeVar
 from perceptron.core.options import OptionValues
 from perceptron.core.records import Record
 from perceptron.data.formats import Needs
 from perceptron.data.specs import STANDARDISED
 from perceptron.registry import learner_class
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Sequence
-    from typing import Any, TypeAlias
-
     from perceptron.core.options import Option
     from perceptron.core.ranks import Ranks
     from perceptron.data.schema import Schema

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self, TypedDict
 
 from perceptron.core.errors import UserError, require
 from perceptron.core.options import OptionValues
@@ -12,11 +14,8 @@ from perceptron.data.shard import NamedFeatures
 from perceptron.data.specs import ArraySpec, InputSpec, is_text
 from perceptron.registry import TYPE, learner_class
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     import builtins
-    from collections.abc import Mapping
-    from typing import Any, Self, TypedDict
 
     from perceptron.core.records import U8, U64
     from perceptron.learning.predictor import Predictor

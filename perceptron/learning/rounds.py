@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
 from perceptron.core.kernels.buffers import zeros
 from perceptron.core.records import replace
 from perceptron.learning.class_weights import CLASS_WEIGHT, refuse_weightless_data
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
     from perceptron.data.schema import Schema
     from perceptron.data.shard import NamedFeatures
     from perceptron.learning.learner import AnyLearner, State

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from perceptron.core.errors import UserError, require
 from perceptron.core.kernels.buffers import zeros
 from perceptron.core.kernels.hashing import derive_seed, hash64
@@ -17,7 +19,6 @@ from perceptron.linear.losses import label_costs, logistic_loss
 from perceptron.linear.model import LogisticModel, Training
 from perceptron.linear.weights import Weights, dense_width
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from perceptron.data.schema import Schema
     from perceptron.data.shard import Shard

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from perceptron.core.kernels.buffers import array_of
 from perceptron.learning.class_weights import CLASS_WEIGHT, class_weights
 from perceptron.linear.flags import C
 from perceptron.linear.kernels.losses import BinaryLogisticLoss, Loss, MultinomialLoss
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from perceptron.core.options import OptionValues
     from perceptron.data.schema import Schema

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Self
+
 from perceptron.core.errors import UserError, require
 from perceptron.core.kernels.buffers import are_finite
 from perceptron.core.records import F32, Record
 from perceptron.learning.model import Model
 from perceptron.linear.weights import Weights
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Self
-
     from perceptron.learning.predictor import Predictor
 
 _MOST_ROUNDS = 2**31

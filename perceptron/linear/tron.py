@@ -5,7 +5,9 @@ The driver imports this module too, so NumPy is imported only where it is needed
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from math import log, sqrt
+from typing import TYPE_CHECKING
 
 from perceptron.core.options import PRIOR, Option, real, whole
 from perceptron.core.records import F64, replace
@@ -17,10 +19,7 @@ from perceptron.linear.losses import label_costs, logistic_loss
 from perceptron.linear.model import LogisticModel, Training, WeightsWithPrior
 from perceptron.linear.weights import Weights
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from perceptron.core.ranks import Ranks
     from perceptron.core.records import F32
     from perceptron.data.schema import Schema

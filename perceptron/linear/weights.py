@@ -6,15 +6,14 @@ is called a cell. Only `kernels/layout` knows how a cell is packed into a number
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, Self
+
 from perceptron.core.errors import require
 from perceptron.core.kernels.buffers import zeros
 from perceptron.core.records import F32, U32, U64, ArrayGroup, Record, replace
 from perceptron.linear.kernels import layout
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Self
-
     from perceptron.core.records import Array
 
 MOST_LABELS_IN_CELLS = 2**16 - 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import suppress
 
 from perceptron.core.errors import DamagedFile, UserError, explain
 from perceptron.core.records import replace
@@ -40,10 +41,8 @@ def execute(run: Run, job: Job) -> Event | None:
         import traceback
 
         failure = replace(failure, message=f"internal error: {error!r}", traceback=traceback.format_exc().splitlines())
-    try:  # noqa: SIM105 (importing contextlib would slow every job)
+    with suppress(OSError):
         log.note(failure)
-    except OSError:
-        pass
     return failure
 
 

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from perceptron.core.errors import UserError
 from perceptron.pipeline.jobs import SPLIT, Job
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
     from perceptron.data.formats.reader import AnyReader
     from perceptron.data.formats.sources import Source
     from perceptron.learning.model import Model

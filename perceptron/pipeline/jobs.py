@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from perceptron.core.records import Record
+from typing import Literal
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Literal
+from perceptron.core.records import Record
 
 
 class Stage(Record):

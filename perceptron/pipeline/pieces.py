@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 from perceptron.core import store
 from perceptron.core.errors import DamagedFile
 from perceptron.core.kernels.buffers import zeros
 from perceptron.data.formats.blocks import DealtText
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
     from perceptron.data.formats.blocks import Block
     from perceptron.data.formats.dialects import Dialect
     from perceptron.data.formats.reader import AnyTextReader

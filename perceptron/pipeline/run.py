@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING, TypeVar
 
 from perceptron.core import store
 from perceptron.core.errors import DamagedFile
@@ -11,10 +12,7 @@ from perceptron.learning.learner import learner_for
 from perceptron.pipeline.jobs import FINISH, PREPARE, SCHEMA, SCORE_DEV, SCORE_TEST, Job, state_job
 from perceptron.pipeline.plan import Plan
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import TypeVar
-
     from perceptron.core.records import Record
     from perceptron.data.schema import Schema
     from perceptron.data.shard import Shard

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 from perceptron.core import store
 from perceptron.core.files import NewFile, remove
 from perceptron.core.records import replace
@@ -23,10 +26,7 @@ from perceptron.pipeline.jobs import (
 )
 from perceptron.pipeline.logs import Log
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from perceptron.core.records import Record
     from perceptron.data.shard import Shard
     from perceptron.evaluation.scores import Scores

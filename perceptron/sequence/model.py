@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Self
+
 from perceptron.core.errors import require
 from perceptron.core.options import Option, switch
 from perceptron.core.records import F32, replace
 from perceptron.linear.model import LinearModel, Training
 from perceptron.linear.weights import Weights
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Self
-
     from perceptron.learning.predictor import Predictor
 
 BIO = Option("bio", False, switch, "never predict labels in an order that BIO or BIOES forbids")

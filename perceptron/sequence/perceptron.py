@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.buffers import array_of, zeros
 from perceptron.core.kernels.hashing import derive_seed, permutation
@@ -15,7 +17,6 @@ from perceptron.linear.kernels.table import WeightTable
 from perceptron.sequence.kernels.perceptron import CHANGE_WIDTH, Epoch, mix
 from perceptron.sequence.model import BIO, Averaging, PerceptronModel, PerceptronWeights
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from perceptron.data.schema import Schema
     from perceptron.data.shard import Shard

@@ -14,7 +14,7 @@ from perceptron.pipeline.engines import launchers_for
 from tests.linear.optima import Problem, text_of
 from tests.pipeline.runs import in_work, model, settings_of, train
 from tests.pipeline.test_damage import overwrite_end, truncate
-from tests.support import ROOT, libsvm_text, run, tool, write
+from tests.support import libsvm_text, tool, write
 
 TRON = {"TYPE": "tron", "INPUT": "rows.svm", "OPTS": "--tol 1e-7"}
 
@@ -138,12 +138,6 @@ def test_a_prior_is_known_by_its_contents_and_the_limit_on_rounds_is_told():
         done = train(**TRON | {"OPTS": "--prior old --max-iter 1", "OUTPUT": f"new{seed}", "SHARD": 1})
         assert "warning: stopped at --max-iter=1" in done.stderr
     assert model("new1") != model("new2")
-
-
-def test_ranks_that_end_first_do_not_get_the_others_killed():
-    job = "import os; from perceptron.core.ranks import Ranks, leave; Ranks(4); leave(0); os._exit(0)"
-    for _ in range(3):  # it is a race
-        run(Path(sys.executable).with_name("mpiexec"), "-n", 4, sys.executable, "-c", job, cwd=ROOT)
 
 
 def test_a_launcher_that_starts_another_number_of_ranks_is_refused():

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from perceptron.core.imports import import_name
 from perceptron.core.options import Option, encoding, one_of, optional
 from perceptron.core.records import Record
 from perceptron.data.specs import CONLLU_LABELS
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from perceptron.data.formats.reader import AnyReader
     from perceptron.data.specs import InputSpec

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from perceptron.data.formats.reader import LineReader
 from perceptron.data.kernels.attributes import CrfsuiteParser, LibsvmParser, VwParser
 from perceptron.data.kernels.records import Framing
 from perceptron.data.specs import CrfsuiteSpec, InputSpec
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from perceptron.data.formats import Description, Needs
     from perceptron.data.formats.sources import Source

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Generic, TypeVar
+
 from perceptron.core.errors import UserError
-from perceptron.core.light_typing import Generic, TypeVar
 from perceptron.core.records import U8, U32, Record
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
     from perceptron.data.kernels.records import Framing
 
 DialectT = TypeVar("DialectT")
@@ -35,8 +35,6 @@ class Block(Record, Generic[DialectT]):
 
     def error(self, offset: int, cause: str) -> UserError:
         """For a fault at this offset in the text."""
-        from bisect import bisect_right
-
         record = bisect_right(self.starts, offset) - 1
         start, line = (self.starts[record], self.lines[record]) if record >= 0 else (0, 0)
         line += self.first_line + bytes(self.text[start:offset]).count(b"\n")

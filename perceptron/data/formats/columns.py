@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from typing import TYPE_CHECKING
+
 from perceptron.core.errors import UserError
 from perceptron.core.records import Record
 from perceptron.data.features import templates
@@ -12,7 +15,6 @@ from perceptron.data.kernels.columns import ConllParser, ConlluParser
 from perceptron.data.kernels.records import Framing
 from perceptron.data.specs import CONLLU_LABELS, MOST_CONLL_COLUMNS, ConllSpec, ConlluSpec, TemplateSpec
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from perceptron.data.formats.sources import Source
 
@@ -45,8 +47,6 @@ class ColumnLayout(Record):
 
 
 def column_layout(source: Source) -> ColumnLayout:
-    from collections import Counter
-
     lines = {number: line.strip(" \t") for number, line in enumerate(source.head(), 1)}
     lines = {number: line for number, line in lines.items() if line and not line.startswith(DOCUMENT_MARKER)}
     tabs = 2 * sum("\t" in line for line in lines.values()) >= len(lines)

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from perceptron.core.errors import BadRecord, UserError
-from perceptron.core.light_typing import Generic, TypeVar
 from perceptron.core.records import Record
 from perceptron.data.building import finished_shard, new_builder
 from perceptron.data.formats.blocks import NOT_TEXT, UNDECODABLE, Block, whole_records
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-    from typing import Any, TypeAlias
-
     from perceptron.core.options import Option
     from perceptron.data.formats import Description, Needs
     from perceptron.data.formats.dialects import Dialect
