@@ -3,12 +3,13 @@
 # make help                              every target and variable (mk/settings.mk declares them)
 #
 # An installed `perceptron make` reads the first three files below. The rest is for a checkout.
+# Their own variables say `override`, since a Makefile that calls this one passes down all that it was given.
 
 # This file's folder, whose name may hold spaces, whichever folder make runs in.
-space := $() $()
-checkout := $(dir $(subst $(space),\<>,$(filter-out $(MAKEFILES),$(MAKEFILE_LIST))))
-from_checkout := $(subst <>,$(space),$(checkout))
-checkout := $(subst \<>,$(space),$(checkout))
+override space := $() $()
+override checkout := $(dir $(subst $(space),\<>,$(filter-out $(MAKEFILES),$(MAKEFILE_LIST))))
+override from_checkout := $(subst <>,$(space),$(checkout))
+override checkout := $(subst \<>,$(space),$(checkout))
 
 include $(from_checkout)mk/engines.mk
 include $(from_checkout)mk/settings.mk

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
 
 PACKAGE = Path("perceptron")
 HEADERS = sorted(PACKAGE.rglob("*.h"))
@@ -26,6 +27,21 @@ def extension(source: Path) -> Extension:
     )
 
 
+class BuildWithPrograms(build_ext):
+    """Builds each C file of the package too, as a program beside it."""
+
+    def build_extensions(self) -> None:
+        super().build_extensions()
+        for source in PACKAGE.rglob("*.c"):
+            objects = self.compiler.compile([str(source)], output_dir=self.build_temp)
+            folder = source.parent if self.is_in_place else self.build_lib / source.parent
+            self.compiler.link_executable(objects, source.stem, output_dir=str(folder))
+
+    def run(self) -> None:
+        self.is_in_place = self.inplace  # setuptools hides that while it builds
+        super().run()
+
+
 # Cython's worker processes import this file where Python does not fork them, as from 3.14 on.
 if __name__ == "__main__":
     setup(
@@ -45,5 +61,6 @@ if __name__ == "__main__":
                 "binding": False,
             },
         ),
+        cmdclass={"build_ext": BuildWithPrograms},
         options={"build_ext": {"parallel": os.cpu_count()}},
     )

@@ -1,6 +1,6 @@
 # `make data-NAME` puts a public corpus in data/corpora/NAME. fetch.py has its source, makers and checksums.
 
-corpora := data-turkish data-ewt data-conll2000 data-a9a data-flights
+override corpora := data-turkish data-ewt data-conll2000 data-a9a data-flights
 .PHONY: $(corpora)
 
 $(corpora): data-%: setup

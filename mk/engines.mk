@@ -4,15 +4,15 @@
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 # $(call quote,TEXT) is one word for the shell.
-quote = '$(subst ','\'',$1)'
-dry_run := $(findstring n,$(filter-out -%,$(firstword $(MAKEFLAGS))))
+override quote = '$(subst ','\'',$1)'
+override dry_run := $(findstring n,$(filter-out -%,$(firstword $(MAKEFLAGS))))
 # A recipe line that starts with this is not sent to a GXP worker. Elsewhere it is empty.
-on_master = $(GXP_MAKE_LOCAL_EXEC)
+override on_master = $(GXP_MAKE_LOCAL_EXEC)
 
 # $(call job,TOOL) makes the target. The plan and the target's name say all that the job needs to know.
-command = $(value PERCEPTRON_TOOLS)$1 --plan=$(value PERCEPTRON_PLAN) --output=$@
-job = $(value PERCEPTRON_LAUNCHER) $(command)
+override command = $(value PERCEPTRON_TOOLS)$1 --plan=$(value PERCEPTRON_PLAN) --output=$@
+override job = $(value PERCEPTRON_LAUNCHER) $(command)
 # MPI's launcher places its own ranks.
-ranked_job = $(if $(value PERCEPTRON_RANK_LAUNCHER),$(on_master) $(value PERCEPTRON_RANK_LAUNCHER) $(command),$(job))
+override ranked_job = $(if $(value PERCEPTRON_RANK_LAUNCHER),$(on_master) $(value PERCEPTRON_RANK_LAUNCHER) $(command),$(job))
 # A merge goes only to the hosts of MERGE_ON.
-merge_job = $(value PERCEPTRON_MERGE_LAUNCHER) $(call command,merge-mp) $(value PERCEPTRON_MERGE_AFFINITY)
+override merge_job = $(value PERCEPTRON_MERGE_LAUNCHER) $(call command,merge-mp) $(value PERCEPTRON_MERGE_AFFINITY)

@@ -14,18 +14,19 @@
 ## OPTS       the learner's own flags: see train-mp --type TYPE --help
 ## FORMAT     the input's format (from the file); ENCODING: its encoding (utf-8)
 ## MIN_COUNT  drop features seen less often (1); MIX: adaptive or uniform; SEED: of all choices (0)
-## WORK       the cache of runs (work); V=1 shows each job's command
+## WORK       the cache of runs (work); KEEP=all keeps every round there, not just the best and last
+## RETRIES    how often a job that is killed or fails to start is tried again (2); V=1 shows each job
 ## RUN        a launcher put before every job; MERGE_ON: the hosts that may run merges
 ## RANKS      MPI ranks for tron (1); MPIEXEC: their launcher (mpiexec)
-settings := INPUT OUTPUT TYPE SHARD ITER TEMPLATE LABEL DEV PATIENCE TEST INIT OPTS FORMAT ENCODING \
-            FORMULA COLUMNS WEIGHT MIN_COUNT MIX SEED WORK V RUN MERGE_ON RANKS MPIEXEC
+override settings := INPUT OUTPUT TYPE SHARD ITER TEMPLATE LABEL DEV PATIENCE TEST INIT OPTS FORMAT ENCODING \
+            FORMULA COLUMNS WEIGHT MIN_COUNT MIX SEED WORK V RUN MERGE_ON RANKS MPIEXEC KEEP RETRIES
 
-given := $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(name)))
+override given := $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(name)))
 
 # Values reach the driver through the environment, unexpanded, so no shell or second make reads them as code.
 # Both $ and make's own $$ give one dollar sign.
-as_text = $(subst $$$$,$$,$(value $1))
-define forward
+override as_text = $(subst $$$$,$$,$(value $1))
+override define forward
 unexport $1
 export PERCEPTRON_$1 := $$(call as_text,$1)
 endef

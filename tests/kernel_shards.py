@@ -20,6 +20,7 @@ def as_shard(arrays):
     return Shard(
         **(defaults | given),
         example_count=len(given["labels"]),
+        feature_count=feature_count,
         unlabelled=0,
         label_names=[str(label) for label in range(label_count)],
         label_counts=np.bincount(given["labels"], minlength=label_count).tolist(),

@@ -9,8 +9,17 @@ from perceptron.core import extras
 from perceptron.core.errors import UserError, warn
 from perceptron.evaluation.display import figure_line, score_warnings
 from perceptron.pipeline import driver, workfolder
-from perceptron.pipeline.graph import end_with_parent, find_make, make_letters, rule_flags
-from perceptron.pipeline.settings import Settings, Variables, checked_settings, given_variables, work_folder
+from perceptron.pipeline.graph import find_make, make_letters, rule_flags
+from perceptron.pipeline.lifetimes import end_with_parent
+from perceptron.pipeline.settings import (
+    Settings,
+    Variables,
+    checked_settings,
+    given_variables,
+    without_incidental,
+    work_folder,
+)
+from perceptron.pipeline.status import status
 
 _REPORT = "report.html"
 _USAGE = """usage: perceptron make [TARGET] [VARIABLE=value ...]
@@ -46,11 +55,18 @@ def _make_target(target: str, given: Variables) -> None:
     if target == "all":
         _train(given)
     elif target == "status":
-        print(workfolder.status(work_folder(given), given))
+        print(status(work_folder(given), given))
     elif target == "report":
         _report(given)
     else:
-        workfolder.clean(work_folder(given))
+        _clean(given)
+
+
+def _clean(given: Variables) -> None:
+    removed = workfolder.clean(work_folder(given), given)
+    if without_incidental(given):
+        lines = [f"removed: {workfolder.command_line(run)}" for run in removed]
+        print("\n".join(lines) or "no run had these variables, so none was removed; see `make status`")
 
 
 def _train(given: Variables) -> None:
@@ -59,8 +75,13 @@ def _train(given: Variables) -> None:
     settings = checked_settings(given)
     if "n" in make_letters():
         driver.show_jobs(settings)
-    else:
-        _conclude(settings, driver.train(settings))
+        return
+    try:
+        result = driver.train(settings)
+    except KeyboardInterrupt:
+        print("\ninterrupted; the same command resumes the run, and redoes no finished job", file=sys.stderr)
+        raise
+    _conclude(settings, result)
 
 
 def _conclude(settings: Settings, result: driver.Result) -> None:

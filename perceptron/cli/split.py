@@ -57,8 +57,9 @@ def main(words: list[str]) -> None:
             stack.callback(remove, file.temporary_path)
             file.append(reader.header(dialects[0]))
         for dealt in split(reader, sources, dialects, arguments.shard, arguments.seed):
-            reader.check_text(dealt.block)
-            record_count += dealt.block.record_count
+            for block in dealt.blocks:
+                reader.check_text(block)
+                record_count += block.record_count
             list(map_in_order(lambda pair: pair[0].append(pair[1].text), zip(files, dealt.parts, strict=True)))
         if not record_count:
             raise UserError(f"{sources[0].name}: has no examples")

@@ -9,6 +9,7 @@ import json
 import mmap
 import os
 from collections.abc import Callable
+from io import BufferedReader
 from typing import Any, BinaryIO
 
 from perceptron.core.errors import DamagedFile, UserError
@@ -83,19 +84,35 @@ def write(file: BinaryIO, meta_json: str, arrays: dict[str, memoryview]) -> None
 
 
 def read(file: BinaryIO, path: str) -> Bundle:
-    """The next bundle in a file that holds several, copied to memory."""
+    """The bundle that starts at the file's position. A large one is mapped, not read."""
     header = _Header(file, path)
-    return header.bundle(memoryview(file.read(header.data_size)))
+    if header.data_size < _MAP_FROM_BYTES or not _is_on_disk(file):
+        return header.bundle(memoryview(_read_at_most(file, header.data_size)))
+    start = file.tell()
+    if file.seek(0, os.SEEK_END) < start + header.data_size:
+        raise DamagedFile(path, "damaged or cut short")
+    file.seek(start + header.data_size)
+    into_page = start % mmap.ALLOCATIONGRANULARITY
+    mapping = mmap.mmap(file.fileno(), into_page + header.data_size, access=mmap.ACCESS_READ, offset=start - into_page)
+    return header.bundle(memoryview(mapping)[into_page:])
+
+
+def _read_at_most(file: BinaryIO, size: int) -> bytes:
+    """A damaged header may claim any size, and asking for that much at once would run out of memory."""
+    return file.read(size) if size < _MAP_FROM_BYTES else file.read()[:size]
+
+
+def _is_on_disk(file: BinaryIO) -> bool:
+    return isinstance(file, BufferedReader) and file.seekable()
 
 
 def load(path: str) -> Bundle:
-    """The only bundle in a file, or in the standard input for `-`. A large file is mapped, not read."""
+    """The only bundle in a file, or in the standard input for `-`."""
     with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-        header = _Header(file, path)
-        if os.fstat(file.fileno()).st_size < _MAP_FROM_BYTES:
-            return header.bundle(memoryview(file.read()))
-        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return header.bundle(memoryview(mapping)[file.tell() :])
+        bundle = read(file, path)
+        if file.read(1):
+            raise DamagedFile(path, "damaged: it goes on after its end")
+        return bundle
 
 
 def _checksum(content: bytes) -> bytes:

@@ -37,6 +37,13 @@ class DamagedFile(UserError):
         self.path = path
 
 
+class MissingFile(DamagedFile):
+    """A file that another job should have left in WORK is not to be seen."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path, "missing")
+
+
 def require(condition: object, cause: str) -> None:
     """For checking what a file holds. Whoever opened the file adds its name to the message."""
     if not condition:
@@ -69,6 +76,15 @@ def suggestion(word: str, known: list[str]) -> str:
 def counted(count: int, noun: str) -> str:
     """Such as `1 row` or `2,000 rows`."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def in_units(byte_count: float) -> str:
+    """Such as `730 kB` or `1.2 GB`."""
+    for unit in "bytes", "kB", "MB", "GB":
+        if byte_count < 999.5:
+            return f"{byte_count:.2g} {unit}" if byte_count < 10 else f"{byte_count:.0f} {unit}"
+        byte_count /= 1000
+    return f"{byte_count:,.1f} TB"
 
 
 def listing(names: list[str], most: int = 8) -> str:

@@ -52,7 +52,8 @@ def _is_stream(path: str) -> bool:
 class NewFile:
     """A file that replaces `path` when its `with` block succeeds. `-`, devices and pipes are written directly."""
 
-    def __init__(self, path: str, durable: bool = False) -> None:
+    def __init__(self, path: str, durable: bool = False, buffer_bytes: int = -1) -> None:
+        self.buffer_bytes = buffer_bytes
         self.path = path
         self.durable = durable  # a cache can do without: what a power cut damages there is made again
         self.temporary = None if _is_stream(path) else temporary_name(path)
@@ -60,7 +61,7 @@ class NewFile:
     def __enter__(self) -> BinaryIO:
         if self.temporary:
             os.makedirs(os.path.dirname(self.path) or ".", exist_ok=True)
-        self.file = open(os.dup(1) if self.path == "-" else self.temporary or self.path, "wb")
+        self.file = open(os.dup(1) if self.path == "-" else self.temporary or self.path, "wb", self.buffer_bytes)
         return self.file
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:

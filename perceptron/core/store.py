@@ -17,8 +17,8 @@ from perceptron.core.files import NewFile
 from perceptron.core.records import ArrayGroup, ArrayType, Record
 
 __all__ = [
-    "FORMAT_VERSION", "from_bytes", "from_json", "load", "load_without_arrays", "read", "read_every_field", "save",
-    "to_bytes", "to_json", "write",
+    "FORMAT_VERSION", "copy_without_arrays", "from_bytes", "from_json", "load", "load_without_arrays", "read",
+    "read_every_field", "save", "to_bytes", "to_json", "write",
 ]  # fmt: skip
 
 Loaded = TypeVar("Loaded", bound=Record)
@@ -55,8 +55,13 @@ def load_without_arrays(path: str, kind: type[Loaded]) -> Loaded:
     return _record(kind, Bundle(path, bundle.load(path).meta, {}, {}))
 
 
+def copy_without_arrays(path: str, copy_path: str) -> None:
+    with NewFile(copy_path) as file:
+        bundle.write(file, to_json(bundle.load(path).meta), {})
+
+
 def read(file: BinaryIO, path: str, kind: type[Loaded]) -> Loaded:
-    """The next record in a file that holds several. `path` is for messages."""
+    """The record that starts at the file's position. `path` is for messages."""
     return _record(kind, bundle.read(file, path))
 
 

@@ -8,7 +8,7 @@ from perceptron.core.kernels.buffers import array_of
 from perceptron.core.records import replace
 from perceptron.data.kernels.builder import Builder
 from perceptron.data.kernels.summary import summarise
-from perceptron.data.keys import key_of
+from perceptron.data.keys import RENAMED_BIAS, TRANSITIONS_NAME, key_of, position_of
 from perceptron.data.labels import shortest_form
 
 if TYPE_CHECKING:
@@ -28,7 +28,15 @@ def finished_shard(builder: Builder) -> Shard:
 
 
 def with_summary(shard: Shard) -> Shard:
-    """The shard with the digest and the total weights that its examples have now."""
+    """The shard with what the schema needs to know of its examples as they are now."""
     label_keys = array_of("Q", [key_of(label) for label in shard.label_names])
     digest, label_weights, total_weight = summarise(shard, label_keys)
-    return replace(shard, digest=digest, label_weights=label_weights, total_weight=total_weight)
+    position_of_b = position_of(TRANSITIONS_NAME, shard.keys)
+    return replace(
+        shard,
+        digest=digest,
+        label_weights=label_weights,
+        total_weight=total_weight,
+        count_of_b=0.0 if position_of_b is None else shard.counts[position_of_b],
+        renamed_bias=position_of(RENAMED_BIAS, shard.keys) is not None,
+    )

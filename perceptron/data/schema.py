@@ -1,40 +1,35 @@
 """The schema: the features and labels of all the training data, which tie the shards together."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from perceptron.core.errors import warn
 from perceptron.core.kernels.buffers import array_of, zeros
 from perceptron.core.kernels.sorted_keys import MISSING, add_tables, find_keys, frequent_keys
-from perceptron.core.records import F32, U64, Record, replace
-from perceptron.data.keys import BIAS_NAME, RENAMED_BIAS, TRANSITIONS_NAME, named_features, position_of
+from perceptron.core.records import F32, U32, U64, Record, replace
+from perceptron.data.key_ranges import ALL_KEYS, KeyRange
+from perceptron.data.keys import BIAS_NAME, TRANSITIONS_NAME, named_features, position_of
 from perceptron.data.labels import check_are_classes, in_label_order
 from perceptron.data.shard import NamedFeatures, Shard, ShardIndex
 from perceptron.data.specs import InputSpec
-
-if TYPE_CHECKING:
-
-    class Vocabulary(Protocol):
-        """The features and labels that a schema or a model knows."""
-
-        @property
-        def keys(self) -> U64: ...
-        @property
-        def labels(self) -> list[str]: ...
-
 
 # The shards' counts are added up this many tables at a time, so that memory does not grow with their number.
 _TABLES_AT_ONCE = 16
 
 
-class Schema(Record):
-    input: InputSpec
+class Vocabulary(Protocol):
+    """The features and labels that a schema or a model knows."""
 
-    # The features that are seen `min_count` times, those of the model that training starts from, and our own two.
-    keys: U64  # [features], ascending. A feature's position here is its row of weights
-    counts: F32  # [features]: how often the examples have it, or 0 if that is under `min_count`
+    @property
+    def keys(self) -> U64: ...
+    @property
+    def labels(self) -> list[str]: ...
+
+
+class Totals(Record):
+    """All of a schema but its list of features. It follows from a few numbers of each shard."""
+
+    input: InputSpec
     min_count: int
     has_feature_b: bool  # whether the key of the transitions is also that of a feature of the input
 
@@ -44,6 +39,8 @@ class Schema(Record):
     total_weight: float
 
     shard_sizes: list[int]  # [shards]: how many examples each has
+    shard_widths: list[int]  # [shards]: how many features each has
+    starting_width: int  # how many features the model has that training starts from
     unlabelled: int  # how many rows were left out for having no label
     digest: int  # a hash of all the records, whatever their order and their shards
 
@@ -51,92 +48,119 @@ class Schema(Record):
     def example_count(self) -> int:
         return sum(self.shard_sizes)
 
-    @property
-    def feature_count(self) -> int:
-        """Without our own features, the bias and the transitions."""
-        return len(self.keys) - 2 + self.has_feature_b
+    def input_feature_count(self, key_count: int) -> int:
+        """Given the number of all the schema's keys, that without our own features, the bias and the transitions."""
+        return key_count - 2 + self.has_feature_b
+
+
+class Schema(Totals):
+    """It lists all the features, or only those of one range of keys. The totals are those of all the data."""
+
+    # The features that are seen `min_count` times, those of the model that training starts from, and our own two.
+    keys: U64  # [features], ascending. A feature's position here is its row of weights
+    counts: F32  # [features]: how often the examples have it, or 0 if that is under `min_count`
 
 
 def own_features() -> NamedFeatures:
-    """The two that every schema has."""
+    """The two that every whole schema has."""
     return named_features([BIAS_NAME, TRANSITIONS_NAME])
 
 
-def build_schema(spec: InputSpec, shards: Iterable[Shard], min_count: int, init: Vocabulary | None) -> Schema:
-    """`init` is the model that training starts from. The shards are read one at a time."""
-    totals = _Totals(init.labels if init else [])
-    for shard in shards:
-        totals.add(shard)
-    labels = in_label_order(totals.label_counts)
-    check_are_classes(labels, sum(totals.shard_sizes), spec.has_sequences)
+def build_schema(spec: InputSpec, shards: list[Shard], min_count: int, init: Vocabulary | None) -> Schema:
+    """`init` is the model that training starts from."""
+    totals = add_totals(spec, shards, min_count, init)
+    keys, counts = count_features(totals, ((shard.keys, shard.counts) for shard in shards), init)
+    warn_if_featureless(totals, len(keys))
+    return Schema(**totals.field_values(), keys=keys, counts=counts)
 
-    seen_keys, seen_counts = add_tables(totals.count_tables, 1)
-    if position_of(RENAMED_BIAS, seen_keys) is not None:
-        spec = replace(spec, renames_bias=True)
-    kept_keys, kept_counts = frequent_keys(seen_keys, seen_counts, min_count)
-    if min_count > 1 and not len(kept_keys) and not init and spec.supervised:  # the other learners refuse such data
-        warn(f"no feature is seen {min_count:,} times, so the model ignores its input; lower MIN_COUNT (--min-count)")
-    has_feature_b = position_of(TRANSITIONS_NAME, kept_keys) is not None
+
+def add_totals(spec: InputSpec, shards: Iterable[Shard], min_count: int, init: Vocabulary | None) -> Totals:
+    """It takes the shards one at a time, and uses none of their arrays."""
+    label_counts = dict.fromkeys(init.labels if init else [], 0)
+    label_weights = dict.fromkeys(label_counts, 0.0)
+    sizes, widths = [], []
+    total_weight = count_of_b = 0.0
+    unlabelled = digest = 0
+    for shard in shards:
+        for label, count, weight in zip(shard.label_names, shard.label_counts, shard.label_weights, strict=True):
+            label_counts[label] = label_counts.get(label, 0) + count
+            label_weights[label] = label_weights.get(label, 0.0) + weight
+        sizes.append(shard.example_count)
+        widths.append(shard.feature_count)
+        total_weight += shard.total_weight
+        count_of_b += shard.count_of_b
+        unlabelled += shard.unlabelled
+        digest = (digest + shard.digest) % 2**64
+        if shard.renamed_bias:
+            spec = replace(spec, renames_bias=True)
+    labels = in_label_order(label_counts)
+    check_are_classes(labels, sum(sizes), spec.has_sequences)
+
+    has_feature_b = count_of_b >= min_count
     if init and not spec.has_sequences:
         has_feature_b |= position_of(TRANSITIONS_NAME, init.keys) is not None
-
-    uncounted = [own_features().keys]
-    if init:
-        uncounted.append(init.keys)
-    keys, counts = add_tables([(kept_keys, kept_counts), *((keys, zeros("f", len(keys))) for keys in uncounted)], 1)
-    return Schema(
+    return Totals(
         input=spec,
-        keys=keys,
-        counts=counts,
         min_count=min_count,
         has_feature_b=has_feature_b,
         labels=labels,
-        label_counts=[totals.label_counts[label] for label in labels],
-        label_weights=[totals.label_weights[label] for label in labels],
-        total_weight=totals.weight,
-        shard_sizes=totals.shard_sizes,
-        unlabelled=totals.unlabelled,
-        digest=totals.digest,
+        label_counts=[label_counts[label] for label in labels],
+        label_weights=[label_weights[label] for label in labels],
+        total_weight=total_weight,
+        shard_sizes=sizes,
+        shard_widths=widths,
+        starting_width=len(init.keys) if init else 0,
+        unlabelled=unlabelled,
+        digest=digest,
     )
 
 
-class _Totals:
-    """Sums over shards."""
+def count_features(
+    totals: Totals, shard_counts: Iterable[tuple[U64, F32]], init: Vocabulary | None, key_range: KeyRange = ALL_KEYS
+) -> tuple[U64, F32]:
+    """A schema's `keys` and `counts` in this range, from those of each shard there."""
+    tables: list[tuple[U64, F32]] = []
+    for table in shard_counts:
+        tables.append(table)
+        if len(tables) > _TABLES_AT_ONCE:
+            tables = [add_tables(tables, 1)]
+    tables = [frequent_keys(*add_tables(tables, 1), totals.min_count)]
+    for all_keys in [own_features().keys, *([init.keys] if init else [])]:
+        uncounted = all_keys[key_range.within(all_keys)]
+        tables.append((uncounted, zeros("f", len(uncounted))))
+    return add_tables(tables, 1)
 
-    def __init__(self, known_labels: list[str]) -> None:
-        self.count_tables: list[tuple[U64, F32]] = []
-        self.label_counts = dict.fromkeys(known_labels, 0)
-        self.label_weights = dict.fromkeys(known_labels, 0.0)
-        self.weight = 0.0
-        self.shard_sizes: list[int] = []
-        self.unlabelled = 0
-        self.digest = 0
 
-    def add(self, shard: Shard) -> None:
-        self.count_tables.append((shard.keys, shard.counts))
-        if len(self.count_tables) > _TABLES_AT_ONCE:
-            self.count_tables = [add_tables(self.count_tables, 1)]
-        for label, count, weight in zip(shard.label_names, shard.label_counts, shard.label_weights, strict=True):
-            self.label_counts[label] = self.label_counts.get(label, 0) + count
-            self.label_weights[label] = self.label_weights.get(label, 0.0) + weight
-        self.weight += shard.total_weight
-        self.shard_sizes.append(shard.example_count)
-        self.unlabelled += shard.unlabelled
-        self.digest = (self.digest + shard.digest) % 2**64
+def warn_if_featureless(totals: Totals, key_count: int) -> None:
+    # The learners that need no labels refuse such data.
+    if totals.min_count > 1 and totals.input.supervised and not totals.input_feature_count(key_count):
+        warn(
+            f"no feature is seen {totals.min_count:,} times, so the model ignores its input; "
+            "lower MIN_COUNT (--min-count)"
+        )
+
+
+def label_map(labels: list[str], shard: Shard) -> U32:
+    """Where each of the shard's labels is among these."""
+    positions = {label: position for position, label in enumerate(labels)}
+    return array_of("I", [positions.get(label, MISSING) for label in shard.label_names])
 
 
 def index_in(known: Vocabulary, shard: Shard) -> ShardIndex:
     """Where a shard's features and labels are in a model. For a schema, use `training_index`."""
-    positions = {label: position for position, label in enumerate(known.labels)}
-    label_map = array_of("I", [positions.get(label, MISSING) for label in shard.label_names])
-    return ShardIndex(rows=find_keys(known.keys, shard.keys), label_map=label_map)
+    return ShardIndex(rows=find_keys(known.keys, shard.keys), label_map=label_map(known.labels, shard))
 
 
 def training_index(schema: Schema, shard: Shard) -> ShardIndex:
-    index = index_in(schema, shard)
+    return ShardIndex(rows=training_rows(schema, shard.keys), label_map=label_map(schema.labels, shard))
+
+
+def training_rows(schema: Schema, keys: U64) -> U32:
+    """The rows of a shard's features. A feature that is not to be trained has MISSING."""
+    rows = find_keys(schema.keys, keys)
     # The schema always has the key of `B`, so a feature of that name would otherwise escape MIN_COUNT.
     if not schema.has_feature_b and not schema.input.has_sequences:
-        position = position_of(TRANSITIONS_NAME, shard.keys)
+        position = position_of(TRANSITIONS_NAME, keys)
         if position is not None:
-            index.rows[position] = MISSING
-    return index
+            rows[position] = MISSING
+    return rows

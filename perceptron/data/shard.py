@@ -26,6 +26,7 @@ class ShardIndex(ArrayGroup):
 
 class Shard(NamedFeatures):
     example_count: int
+    feature_count: int
     unlabelled: int  # how many rows were left out for having no label
     label_names: list[str]  # [labels]
     label_counts: list[int]  # [labels]: how many examples have each
@@ -52,6 +53,10 @@ class Shard(NamedFeatures):
     label_weights: list[float] = []  # [labels]: the sum of the weights of the examples that have each
     total_weight: float = 0.0
     digest: int = 0  # a hash of its records. The digests of shards add up to that of all their records, in any order
+
+    # What the schema must know of the input's features that have our own names, without looking through the keys.
+    count_of_b: float = 0.0
+    renamed_bias: bool = False
 
     # Only in a shard for prediction, which has no names.
     spans: U32 | None = None  # [examples, 3]: the start and end of the text that a prediction replaces, and a separator

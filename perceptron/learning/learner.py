@@ -21,7 +21,7 @@ from perceptron.registry import learner_class
 if TYPE_CHECKING:
     from perceptron.core.options import Option
     from perceptron.core.ranks import Ranks
-    from perceptron.data.schema import Schema
+    from perceptron.data.schema import Schema, Totals
     from perceptron.data.shard import Shard
     from perceptron.data.specs import InputSpec
     from perceptron.evaluation.metrics import Figure
@@ -84,6 +84,18 @@ class Learner(ABC, Generic[StateT, ModelT]):
     def round_limit(self, requested: int) -> int:
         """How many rounds it runs at most, given ITER."""
         return requested
+
+    def weights_per_feature(self, totals: Totals) -> int:
+        """About how many a state holds. Large states are divided among jobs."""
+        return 1
+
+    def training_bytes(self, totals: Totals, feature_count: int) -> int:
+        """The least memory in which a process can train so many features, if that may be far more than the data."""
+        return 0
+
+    def model_bytes(self, totals: Totals, feature_count: int) -> int:
+        """The same, for making their model."""
+        return 0
 
     @abstractmethod
     def start(self, schema: Schema, init: ModelT | None) -> StateT:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 from perceptron.core.kernels.buffers import zeros
-from perceptron.core.records import replace
+from perceptron.core.records import Record, replace
 from perceptron.learning.class_weights import CLASS_WEIGHT, refuse_weightless_data
 
 if TYPE_CHECKING:
     from perceptron.data.schema import Schema
     from perceptron.data.shard import NamedFeatures
-    from perceptron.learning.learner import AnyLearner, State
+    from perceptron.learning.learner import AnyLearner, RoundLearner, State
     from perceptron.learning.model import Model, ModelFields
 
 # How many changes one merge takes. mk/round.mk builds the same tree.
@@ -30,6 +31,14 @@ def merged_spans(jobs: range) -> list[range]:
     while len(jobs) > size * FAN_IN:
         size *= FAN_IN
     return [jobs[start : start + size] for start in range(0, len(jobs), size)]
+
+
+def combined(learner: RoundLearner[Any, Record, Any], change_of: Callable[[int], Record], jobs: range) -> Record:
+    """The sum of these jobs' changes. It always follows the same tree, so that it is always rounded alike."""
+    spans = merged_spans(jobs)
+    if len(spans) == len(jobs):
+        return learner.combine(list(map(change_of, jobs)))
+    return learner.combine([combined(learner, change_of, span) for span in spans])
 
 
 def model_without_names(learner: AnyLearner, state: State, schema: Schema) -> Model:
@@ -51,8 +60,6 @@ def finished_model(
     learner: AnyLearner, state: State, schema: Schema, shards: Iterable[NamedFeatures], init: Model | None
 ) -> Model:
     """Rounds know features only by key. Their names come from the shards, which are read one at a time, or `init`."""
-    from itertools import chain
-
     from perceptron.core.kernels.names import collect_names
     from perceptron.data.schema import own_features
 

@@ -14,8 +14,9 @@ from perceptron.data.schema import build_schema, training_index
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
 from perceptron.learning.learner import RoundLearner, Solver, State
+from perceptron.learning.memory import check_fits
 from perceptron.learning.model import Model
-from perceptron.learning.rounds import finished_model, first_state, merged_spans
+from perceptron.learning.rounds import combined, finished_model, first_state, merged_spans
 
 if TYPE_CHECKING:
     from perceptron.learning.learner import AnyLearner, AnyRoundLearner
@@ -34,6 +35,8 @@ def train(
 ) -> Model:
     """Steps run through `parallel_map`. A solver starts its own `threads`, and 0 means one for each core."""
     schema = build_schema(spec, shards, min_count, init)
+    remedy = None if isinstance(learner, Solver) else "use make with many shards"
+    check_fits(learner.training_bytes(schema, len(schema.keys)), schema, len(schema.keys), remedy)
     shards = list(parallel_map(lambda shard: replace(shard, index=training_index(schema, shard)), shards))
     state = first_state(learner, schema, init)
     if schema.example_count:
@@ -56,14 +59,14 @@ def _later_states(learner: AnyRoundLearner, state: State, shards: list[Shard], p
     loaders = [partial(shards.__getitem__, position) for position in range(len(shards))]
     jobs = range(1, learner.job_count(len(shards)) + 1)
     while True:
-        changes = list(parallel_map(partial(learner.run_job, state, shards=loaders), jobs))
-        state = learner.advance(state, _merged(learner, dict(zip(jobs, changes, strict=True)), jobs, parallel_map))
+        changes = dict(zip(jobs, parallel_map(partial(learner.run_job, state, shards=loaders), jobs), strict=True))
+        state = learner.advance(state, _sum_of(learner, changes, jobs, parallel_map))
         yield state
 
 
-def _merged(learner: AnyRoundLearner, changes: dict[int, Record], jobs: range, parallel_map: Map = map) -> Record:
-    """In the same tree as under make, so that the sums are rounded alike."""
+def _sum_of(learner: AnyRoundLearner, changes: dict[int, Record], jobs: range, parallel_map: Map) -> Record:
+    """As `combined`, with the branches of the tree side by side."""
     spans = merged_spans(jobs)
     if len(spans) == len(jobs):
-        return learner.combine([changes[job] for job in jobs])
-    return learner.combine(list(parallel_map(partial(_merged, learner, changes), spans)))
+        return combined(learner, changes.__getitem__, jobs)
+    return learner.combine(list(parallel_map(partial(combined, learner, changes.__getitem__), spans)))

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
 from perceptron.core.errors import UserError, require
-from perceptron.core.kernels.buffers import are_finite
-from perceptron.core.records import F32, Record
+from perceptron.core.kernels.buffers import are_finite, joined
+from perceptron.core.records import F32, Record, replace
+from perceptron.data.key_ranges import KeyRange, joined_names, sliced_names
 from perceptron.learning.model import Model
 from perceptron.linear.weights import Weights
 
@@ -36,6 +37,21 @@ class LinearModel(Model):
 
     # Whether, of two labels, only the second has weights.
     has_binary_form = False
+
+    def in_range(self, key_range: KeyRange) -> Self:
+        """A model of only the features there."""
+        part = key_range.within(self.keys)
+        names, name_ends = sliced_names(self, part)
+        weights = self.weights.of_slice(part)
+        return replace(self, keys=self.keys[part], names=names, name_ends=name_ends, weights=weights)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The whole of a model that was made in consecutive ranges of keys."""
+        keys = [part.keys for part in parts]
+        names, name_ends = joined_names(parts)
+        weights = parts[0].weights.joined([part.weights for part in parts], list(map(len, keys)))
+        return replace(parts[0], keys=joined(keys), names=names, name_ends=name_ends, weights=weights)
 
     def check(self) -> None:
         super().check()

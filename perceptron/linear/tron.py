@@ -17,17 +17,20 @@ from perceptron.learning.learner import Solver, State
 from perceptron.linear.flags import BIAS, C
 from perceptron.linear.losses import label_costs, logistic_loss
 from perceptron.linear.model import LogisticModel, Training, WeightsWithPrior
-from perceptron.linear.weights import Weights
+from perceptron.linear.weights import Weights, dense_width
 
 if TYPE_CHECKING:
     from perceptron.core.ranks import Ranks
     from perceptron.core.records import F32
-    from perceptron.data.schema import Schema
+    from perceptron.data.schema import Schema, Totals
     from perceptron.data.shard import Shard
     from perceptron.learning.model import ModelFields
 
 TOL = Option("tol", 0.001, real(0, 1, above=True), "the tolerance at which to stop, as LIBLINEAR's -e")
 MAX_ITER = Option("max_iter", 1000, whole(1, 9999), "Newton iterations at most")
+
+# The search holds about ten vectors of doubles, such as the gradient and the conjugate directions.
+_BYTES_PER_WEIGHT = 10 * 8
 
 OBJECTIVE = Metric(name="objective", title="objective", higher_is_better=False)
 GRADIENT_NORM = Metric(name="gradient_norm", title="gradient norm", higher_is_better=False)
@@ -67,6 +70,11 @@ class Tron(Solver[TronState, LogisticModel]):
 
     def round_limit(self, requested: int) -> int:
         return self.option(MAX_ITER)
+
+    def training_bytes(self, totals: Totals, feature_count: int) -> int:
+        return _BYTES_PER_WEIGHT * feature_count * dense_width(len(totals.labels))
+
+    model_bytes = training_bytes  # the one job holds all the features
 
     def start(self, schema: Schema, init: LogisticModel | None) -> TronState:
         import numpy as np

@@ -6,11 +6,15 @@ is called a cell. Only `kernels/layout` knows how a cell is packed into a number
 
 from __future__ import annotations
 
+from bisect import bisect_left
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
 from perceptron.core.errors import require
-from perceptron.core.kernels.buffers import zeros
+from perceptron.core.kernels.buffers import joined, zeros
+from perceptron.core.kernels.sorted_keys import take_rows
 from perceptron.core.records import F32, U32, U64, ArrayGroup, Record, replace
+from perceptron.data.key_ranges import starts_of
 from perceptron.linear.kernels import layout
 
 if TYPE_CHECKING:
@@ -68,6 +72,24 @@ class Weights(ArrayGroup):
         used_keys, cells = layout.drop_unused_rows(keys, self.cells)
         return used_keys, replace(self, cells=cells)
 
+    def of_rows(self, rows: U32) -> Self:
+        """The weights of these features, which get new rows in their order. Those that are MISSING have none."""
+        cells, positions = layout.cells_in_rows(self.cells, rows)
+        return self.from_columns(cells, [take_rows(column, positions) for column in self.columns()])
+
+    def of_slice(self, rows: slice) -> Self:
+        """The weights of some consecutive features, of which the first gets row 0."""
+        part = cells_between(self.cells, rows)
+        cells = joined([self.cells[part]], [-layout.lowest_cell(rows.start)])
+        return self.from_columns(cells, [column[part] for column in self.columns()])
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self], feature_counts: Sequence[int]) -> Self:
+        """The weights of consecutive ranges of features, each of which numbers its rows from 0."""
+        cells = joined([part.cells for part in parts], list(map(layout.lowest_cell, starts_of(feature_counts))))
+        columns = zip(*(part.columns() for part in parts), strict=True)
+        return cls.from_columns(cells, list(map(joined, columns)))
+
     def check(self, feature_count: int, label_count: int, allow_pairs: bool) -> None:
         """Raises ValueError unless every cell belongs to such a model, and has a value in every column."""
         require(
@@ -85,6 +107,16 @@ class Weights(ArrayGroup):
     def from_dense(cls, columns: list[Array], label_count: int) -> Self:
         """It has the cells in which any column is not 0."""
         return cls.from_columns(*layout.sparse_columns(columns, label_count))
+
+
+def cells_between(cells: U64, rows: slice) -> slice:
+    """Where the cells of some consecutive rows are among ascending cells."""
+    return slice(bisect_left(cells, layout.lowest_cell(rows.start)), bisect_left(cells, layout.lowest_cell(rows.stop)))
+
+
+def renumbered_cells(cells: U64, new_rows: U32, first: int) -> U64:
+    """`new_rows` has the new number of each row from `first` on."""
+    return layout.renumber_cells(cells, new_rows, first)
 
 
 def dense_width(label_count: int) -> int:

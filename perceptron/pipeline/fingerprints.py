@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from perceptron.core import store
 from perceptron.core.errors import DamagedFile
 from perceptron.core.extras import PACKAGE
-from perceptron.core.kernels.hashing import hash64
+from perceptron.core.kernels.hashing import derive_seed, hash64
 from perceptron.core.records import Record
+from perceptron.core.threads import map_in_order
 from perceptron.data.formats.dialects import Dialect
 from perceptron.pipeline.plan import InputFile
 
 _BYTES_AT_ONCE = 1 << 20
+_BYTES_A_THREAD = 1 << 24
+_SMALL_BYTES = 1 << 18  # such a file is hashed sooner than a note about it is written
 
 
 def hashed_name(kind: str, *deciding: object) -> str:
@@ -44,14 +48,17 @@ class FileDigests:
     def describe(self, name: str, dialect: Dialect = None) -> InputFile:
         path = os.path.realpath(name)
         status = os.stat(path)
-        identity = path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
-        note_path = os.path.join(self._folder, hashed_name("file", *identity))
-        try:
-            digest = store.load(note_path, _KnownDigest).digest
-        except (FileNotFoundError, DamagedFile):
-            digest = self._new[note_path] = _digest_of(path)
         size, modified = status.st_size, status.st_mtime_ns
+        digest = _digest_of_part(path, 0) if size < _SMALL_BYTES else self._digest_of_large(path, status)
         return InputFile(name=name, path=path, size=size, modified=modified, digest=digest, dialect=dialect)
+
+    def _digest_of_large(self, path: str, status: os.stat_result) -> int:
+        note_path = os.path.join(self._folder, hashed_name("file", path, *identity_of(status)))
+        with suppress(FileNotFoundError, DamagedFile):
+            return store.load(note_path, _KnownDigest).digest
+        parts = map_in_order(partial(_digest_of_part, path), range(0, status.st_size, _BYTES_A_THREAD))
+        self._new[note_path] = derive_seed(*parts)
+        return self._new[note_path]
 
     def remember(self) -> None:
         """Writes down the digests that had to be computed."""
@@ -60,9 +67,15 @@ class FileDigests:
                 store.save(note_path, _KnownDigest(digest=digest))
 
 
-def _digest_of(path: str) -> int:
+def identity_of(status: os.stat_result) -> list[int]:
+    """While this stays the same, so do a file's contents."""
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+
+
+def _digest_of_part(path: str, start: int) -> int:
     digest = 0
     with open(path, "rb") as file:
-        while chunk := file.read(_BYTES_AT_ONCE):
+        file.seek(start)
+        while file.tell() < start + _BYTES_A_THREAD and (chunk := file.read(_BYTES_AT_ONCE)):
             digest = hash64(chunk, digest)
     return digest

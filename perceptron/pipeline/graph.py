@@ -1,12 +1,10 @@
 """Running make on mk/graph.mk."""
 
-import ctypes
 import os
 import re
 import select
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -15,14 +13,16 @@ from functools import partial
 from perceptron.core.errors import UserError
 from perceptron.core.extras import HOME, RULES
 from perceptron.core.threads import core_count
-from perceptron.pipeline.engines import Launchers
-from perceptron.pipeline.failures import Diagnosis, is_for_the_user
+from perceptron.pipeline.engines import launchers_for
+from perceptron.pipeline.failures import diagnose, is_for_the_user
+from perceptron.pipeline.jobs import SCHEMA
+from perceptron.pipeline.lifetimes import end_with_parent
 from perceptron.pipeline.run import Run
+from perceptron.pipeline.settings import Settings
+from perceptron.pipeline.tasks import Task
+from perceptron.pipeline.workers import Workers
 
-# The graph's own goals: the schema, and all the rounds.
-PREPARED, TRAINED = "prepared", "trained"
 _TICK_SECONDS = 0.1
-_PR_SET_PDEATHSIG = 1  # Linux's option for a signal when the parent dies
 
 
 def rule_flags(*names: str) -> list[str]:
@@ -37,14 +37,6 @@ def find_make() -> str:
     return make
 
 
-def end_with_parent(parent: int) -> None:
-    """A driver or a graph that outlived `kill -9` of make would hold the lock, or race the next run."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
-    if os.getppid() != parent:  # it died while this process was starting
-        os._exit(128 + signal.SIGTERM)
-
-
 def make_letters() -> str:
     """Make's own one-letter flags, such as n for a dry run."""
     return re.split(r"[ -]", os.environ.get("MAKEFLAGS", ""))[0]
@@ -56,15 +48,24 @@ def _flags_for_graph() -> str:
     return re.sub("[iBe]", "", letters) + os.environ.get("MAKEFLAGS", "").removeprefix(letters)
 
 
+def _given_job_limit() -> int | None:
+    """The number after the user's -j."""
+    found = re.search(r"(?:^| )-j(\d*)", os.environ.get("MAKEFLAGS", ""))
+    return int(found[1] or sys.maxsize) if found else None
+
+
 class Graph:
-    def __init__(self, run: Run, launchers: Launchers, verbose: bool) -> None:
+    def __init__(self, run: Run, settings: Settings) -> None:
         self.run = run
-        self.launchers = launchers
-        self.verbose = verbose
+        self.launcher = (settings.launcher or "").strip() or None
+        self.jobs_are_local = not self.launcher and not os.environ.get("GXP_MAKELEVEL")
+        self.jobs_that_fit = sys.maxsize  # in this host's memory, at once
+        self.workers = Workers()
+        self._verbose = settings.verbose
+        launchers = launchers_for(settings)
         # mk/engines.mk reads these. They are not variables on make's command line, where a $ would be expanded.
-        self.environment = os.environ | {
+        self._environment = os.environ | {
             "MAKEFLAGS": _flags_for_graph(),
-            "PERCEPTRON_RULES": RULES,
             "PERCEPTRON_TOOLS": f"{shlex.quote(sys.executable)} -E {shlex.quote(os.path.join(HOME, 'bin', ''))}",
             "PERCEPTRON_PLAN": shlex.quote(run.plan_path),
             "PERCEPTRON_LAUNCHER": launchers.job,
@@ -73,53 +74,66 @@ class Graph:
             "PERCEPTRON_RANK_LAUNCHER": launchers.ranks,
         }
 
-    def _variables(self) -> list[str]:
+    def _variables(self, task: Task, has_totals: bool) -> list[str]:
         """Those that mk/graph.mk lists at its top."""
-        plan, folders = self.run.plan, self.run.plan.folders
+        run, plan, folders = self.run, self.run.plan, self.run.plan.folders
         variables = {
+            "round": task.round,
+            "scored_round": task.scored_round or "",
             "SHARD": plan.shard_count,
-            "ITER": plan.round_limit,
             "steps": plan.step_count,
+            "sections": len(plan.sections),
+            "schema_ranges": run.schema_range_count if has_totals else 1,
+            "ranges": run.range_count if has_totals else 1,
             "held_out": " ".join(map(str, plan.held_out_shards)),
+            "needs_survey": "yes" if plan.needs_survey else "",
             "split": folders.split,
             "data": folders.data,
             "schema": folders.schema,
             "train": folders.train,
+            "features": run.stem(SCHEMA) if has_totals else SCHEMA.file,
             "model": folders.model,
             "dev": folders.dev or "",
             "test": folders.test or "",
-            "stop": os.path.relpath(self.run.stop_path, self.run.work),
-            "has_solver": "yes" if plan.has_solver else "",
-            "needs_survey": "yes" if plan.needs_survey else "",
-            "may_end_early": "yes" if self.run.may_end_early else "",
         }
         return [f"{name}={value}" for name, value in variables.items()]
 
-    def _command(self, goals: list[str], flags: list[str]) -> list[str]:
+    def _command(self, task: Task, flags: list[str], has_totals: bool) -> list[str]:
         make = os.environ.get("PERCEPTRON_MAKE") or find_make()  # the make that started the driver, if one did
         make = os.path.abspath(make) if "/" in make else make
-        return [make, *flags, *rule_flags("engines", "common", "graph"), *self._variables(), *goals]
+        return [make, *flags, *rule_flags("engines", "common", "graph"), *self._variables(task, has_totals), task.goal]
 
-    def show(self, goals: list[str]) -> None:
-        """Prints the jobs that the goals need. It is `make -n`, whose flag the environment carries."""
+    def show(self, task: Task, has_totals: bool) -> None:
+        """Prints the jobs that the task needs. It is `make -n`, whose flag the environment carries."""
         folder = self.run.work if os.path.isdir(self.run.work) else RULES
-        if subprocess.run(self._command(goals, []), cwd=folder, env=self.environment, close_fds=False).returncode:
+        command = self._command(task, ["-s"], has_totals)
+        if subprocess.run(command, cwd=folder, env=self._environment, close_fds=False).returncode:
             raise UserError("make could not list the jobs")
 
-    def make(self, goals: list[str], tick: Callable[[], None], say: Callable[[str], None]) -> None:
-        """Calls `tick` several times a second, and `say` with each line that jobs or their launcher print.
+    def make(self, task: Task, tick: Callable[[], None], say: Callable[[str], None]) -> None:
+        """Calls `tick` at once and then several times a second, and `say` with each line that the jobs print.
 
-        Raises JobFailed if make fails.
+        Raises MakeFailed if make fails.
         """
-        flags = [] if self.verbose else ["-s"]
-        if not re.search(r"(^| )-j", os.environ.get("MAKEFLAGS", "")):
-            flags.append(f"-j{core_count()}")
-        diagnosis, lines = Diagnosis(self.run, self.launchers.job), []
+        has_totals = task.goal != "totalled"
+        flags, environment = [] if self._verbose else ["-s"], self._environment
+        given_limit, job_limit = _given_job_limit(), core_count()
+        if self.jobs_are_local and sys.platform == "linux":
+            plan = self.run.plan
+            most_jobs = max(plan.shard_count, plan.step_count, self.run.schema_range_count if has_totals else 1) + 1
+            launcher = self.workers.launcher(min(core_count(), most_jobs, given_limit or sys.maxsize))
+            environment = environment | {"PERCEPTRON_LAUNCHER": launcher, "PERCEPTRON_MERGE_LAUNCHER": launcher}
+            # Further jobs wait their turn, so that no worker is idle while make starts a recipe.
+            job_limit = 2 * core_count() if self.jobs_that_fit >= core_count() else self.jobs_that_fit
+        if given_limit is None:
+            flags.append(f"-j{job_limit}")
+
+        lines = []
         with subprocess.Popen(
-            self._command(goals, flags),
+            self._command(task, flags, has_totals),
             cwd=self.run.work,
-            env=self.environment,
-            close_fds=False,  # which lets the jobserver's descriptors through. Those of the locks are not inheritable
+            env=environment,
+            close_fds=False,  # for the jobserver and the workers. The descriptors of the locks are not inheritable
             preexec_fn=partial(end_with_parent, os.getpid()),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -128,20 +142,21 @@ class Graph:
             try:
                 for line in _output_lines(make, tick):
                     lines.append(line)
-                    if self.verbose or is_for_the_user(line):
+                    if self._verbose or is_for_the_user(line):
                         say(line)
             except BaseException:
                 make.terminate()
                 raise
-        tick()
         if make.returncode:
-            raise diagnosis.of(lines)
+            self.workers.stop()  # one may be at a job whose recipe was killed
+            raise diagnose(self.run, lines, self.launcher)
 
 
 def _output_lines(make: subprocess.Popen[bytes], tick: Callable[[], None]) -> Iterator[str]:
     assert make.stdout
     unfinished_line = b""
     while True:
+        tick()
         is_readable, _, _ = select.select([make.stdout], [], [], _TICK_SECONDS)
         if is_readable:
             text = os.read(make.stdout.fileno(), 1 << 16)
@@ -151,4 +166,3 @@ def _output_lines(make: subprocess.Popen[bytes], tick: Callable[[], None]) -> It
             yield from (line.decode(errors="replace") for line in lines)
         elif make.poll() is not None:
             return  # only a job that outlives make still holds the pipe
-        tick()

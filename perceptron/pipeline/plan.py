@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from perceptron.core.records import Record
 from perceptron.data.formats.dialects import Dialect
 from perceptron.data.specs import InputSpec
@@ -20,10 +18,14 @@ class InputFile(Record):
     digest: int  # of its contents
     dialect: Dialect  # None for a model
 
-    def is_unchanged(self) -> bool:
-        """As far as any host can tell without reading it."""
-        status = os.stat(self.path)
-        return (status.st_size, status.st_mtime_ns) == (self.size, self.modified)
+
+class Section(Record):
+    """The part of the input that one job splits: some consecutive files, or some whole records of one."""
+
+    first_file: int  # its position among the input's files
+    file_count: int = 1
+    start: int = 0  # in bytes
+    end: int | None = None  # None for the file's own end
 
 
 class Folders(Record):
@@ -51,6 +53,7 @@ class Plan(Record):
     encoding: str
     input: InputSpec  # before any survey
     needs_survey: bool
+    sections: list[Section]  # none for a format that needs no split
 
     # The input is split into shards numbered from 1. Those that are held out take the place of DEV: they are scored
     # after each round, and never reach the survey, the schema or a step.
@@ -64,6 +67,8 @@ class Plan(Record):
     step_count: int  # in a round; 0 for a solver
     rank_count: int  # 0 unless the learner is a solver
 
+    job_scale: float  # see division.py
+    keeps_all: bool
     folders: Folders
     output: str  # absolute
     variables: dict[str, str]  # those that the user gave and that matter to the result, by lower-case name

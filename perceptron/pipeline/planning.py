@@ -15,9 +15,11 @@ from perceptron.data.formats.sources import Source, find_sources
 from perceptron.data.formats.training_input import training_spec
 from perceptron.learning.learner import RoundLearner, Solver, new_learner
 from perceptron.learning.model_files import open_start
+from perceptron.pipeline.division import job_scale
 from perceptron.pipeline.fingerprints import FileDigests, code_digest, hashed_name
 from perceptron.pipeline.plan import Folders, InputFile, Plan
 from perceptron.pipeline.run import Run
+from perceptron.pipeline.sections import sections_of
 from perceptron.pipeline.settings import Settings
 
 if TYPE_CHECKING:
@@ -50,8 +52,9 @@ def plan_run(settings: Settings, digests: FileDigests, held_out_shards: Iterable
         return [digests.describe(source.path, dialect) for source, dialect in zip(sources, dialects, strict=True)]
 
     training_count = settings.shard_count - len(held_out)
+    input_files = described(train)
     plan = Plan(
-        input_files=described(train),
+        input_files=input_files,
         dev_files=described(dev),
         test_files=described(test),
         init_file=digests.describe(settings.init) if settings.init else None,
@@ -59,6 +62,7 @@ def plan_run(settings: Settings, digests: FileDigests, held_out_shards: Iterable
         encoding=settings.encoding,
         input=spec,
         needs_survey=spec.needs_survey,
+        sections=sections_of(reader, input_files, settings.encoding, settings.shard_count, job_scale()),
         shard_count=settings.shard_count,
         held_out_shards=held_out,
         learner=learner.settings,
@@ -67,6 +71,8 @@ def plan_run(settings: Settings, digests: FileDigests, held_out_shards: Iterable
         patience=settings.patience,
         step_count=learner.job_count(training_count) if isinstance(learner, RoundLearner) else 0,
         rank_count=_rank_count(settings.ranks, learner, training_count),
+        job_scale=job_scale(),
+        keeps_all=settings.keeps_all,
         folders=_UNNAMED,
         output=os.path.abspath(settings.output),
         variables=settings.variables,
@@ -121,7 +127,7 @@ def _folders(plan: Plan, learner: AnyLearner) -> Folders:
     deciding = {name: value for name, value in settings.options.items() if name not in incidental}
 
     input_contents = contents(*plan.input_files), plan.input.format, plan.encoding
-    split = hashed_name("split", code_digest(), input_contents, plan.shard_count, settings.seed)
+    split = hashed_name("split", code_digest(), input_contents, plan.shard_count, settings.seed, plan.job_scale)
     data = hashed_name("data", split, plan.input, plan.held_out_shards if plan.needs_survey else None)
     schema = hashed_name(
         "schema", data, plan.held_out_shards, plan.min_count, contents(plan.init_file, plan.prior_file)

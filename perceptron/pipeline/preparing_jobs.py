@@ -2,50 +2,51 @@
 
 from __future__ import annotations
 
-import os
+from typing import TYPE_CHECKING
 
 from perceptron.core import store
 from perceptron.core.errors import UserError
-from perceptron.core.files import NewFolder
 from perceptron.data.formats import reader_for
 from perceptron.data.formats.reader import Surveyor, TextReader
+from perceptron.data.schema import add_totals
 from perceptron.data.specs import InputSpec
-from perceptron.pipeline import inputs
-from perceptron.pipeline.jobs import PREPARE, SCHEMA, SPLIT, SURVEY, TYPES, Job
-from perceptron.pipeline.run import SCHEMA_FILE, Run
+from perceptron.pipeline import inputs, pieces
+from perceptron.pipeline.jobs import COUNT, PREPARE, SCHEMA, SPLIT, SURVEY, TOTALS, TYPES, Job
+from perceptron.pipeline.schema_files import gather_range
+from perceptron.pipeline.shard_files import load_shard, save_shard
+
+if TYPE_CHECKING:
+    from perceptron.data.formats.reader import AnyTextReader
+    from perceptron.pipeline.run import Run
 
 
 def do(run: Run, job: Job) -> None:
-    if job.stage is SPLIT:
-        _split(run, job)
+    if job.stage is COUNT:
+        pieces.count_section(run, job, _text_reader(run))
+    elif job.stage is SPLIT:
+        pieces.split_section(run, job, _text_reader(run))
     elif job.stage is SURVEY:
         _survey(run, job)
     elif job.stage is TYPES:
         _decide_types(run, job)
     elif job.stage is PREPARE:
         _prepare(run, job)
+    elif job.stage is TOTALS:
+        _add_totals(run, job)
     else:
         assert job.stage is SCHEMA
-        _gather_schema(run, job)
+        gather_range(run, job)
 
 
-def _split(run: Run, job: Job) -> None:
-    from perceptron.data.formats.splitting import split
-    from perceptron.pipeline.pieces import write_pieces
-
-    plan = run.plan
-    reader, sources = reader_for(plan.input), inputs.sources(plan, plan.input_files)
-    with NewFolder(run.path(job)) as folder:
-        if isinstance(reader, TextReader):  # or else the folder stays empty, and each shard reads its own rows
-            dialects = [file.dialect for file in plan.input_files]
-            blocks = split(reader, sources, dialects, plan.shard_count, plan.learner.seed)
-            write_pieces(folder, plan.shard_count, sources, blocks)
-        inputs.check_unchanged(plan.input_files)
+def _text_reader(run: Run) -> AnyTextReader:
+    reader = reader_for(run.plan.input)
+    assert isinstance(reader, TextReader)
+    return reader
 
 
 def _survey(run: Run, job: Job) -> None:
     reader = reader_for(run.plan.input)
-    blocks = inputs.blocks_of_shard(run, reader, job.shard)
+    blocks = inputs.blocks_of_shard(run, reader, job.number)
     assert isinstance(reader, Surveyor)
     store.save(run.path(job), reader.survey(blocks))
 
@@ -53,7 +54,7 @@ def _survey(run: Run, job: Job) -> None:
 def _decide_types(run: Run, job: Job) -> None:
     reader = reader_for(run.plan.input)
     assert isinstance(reader, Surveyor)
-    surveys = (run.load(Job(stage=SURVEY, shard=shard), reader.survey_type) for shard in run.plan.training_shards)
+    surveys = (run.load(survey, reader.survey_type) for survey in run.jobs_of(SURVEY))
     store.save(run.path(job), reader.completed_spec(surveys))
 
 
@@ -63,18 +64,13 @@ def _complete_spec(run: Run) -> InputSpec:
 
 def _prepare(run: Run, job: Job) -> None:
     reader = reader_for(_complete_spec(run))
-    store.save(run.path(job), reader.prepare(inputs.blocks_of_shard(run, reader, job.shard)))
+    save_shard(run, job.number, reader.prepare(inputs.blocks_of_shard(run, reader, job.number)))
 
 
-def _gather_schema(run: Run, job: Job) -> None:
-    from perceptron.data.schema import build_schema, training_index
-
+def _add_totals(run: Run, job: Job) -> None:
     plan = run.plan
-    shards = map(run.shard, plan.training_shards)
-    schema = build_schema(_complete_spec(run), shards, plan.min_count, inputs.starting_model(plan))
-    if not schema.example_count:
+    shards = (load_shard(run, number) for number in plan.training_shards)
+    totals = add_totals(_complete_spec(run), shards, plan.min_count, inputs.starting_model(plan))
+    if not totals.example_count:
         raise UserError(f"{plan.input_files[0].name}: has no labelled examples; there is nothing to train on")
-    with NewFolder(run.path(job)) as folder:
-        store.save(os.path.join(folder, SCHEMA_FILE), schema)
-        for shard in plan.training_shards:
-            store.save(os.path.join(folder, str(shard)), training_index(schema, run.shard(shard)))
+    store.save(run.path(job), totals)

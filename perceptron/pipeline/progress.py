@@ -1,18 +1,15 @@
 """What the user sees of a run: a line for each round and, on a terminal, a bar below them."""
 
-import os
 import sys
-from contextlib import suppress
 from typing import NamedTuple, Self, TextIO
 
 from perceptron.core.errors import counted
-from perceptron.core.files import UNFINISHED
-from perceptron.data.schema import Schema
 from perceptron.evaluation.display import figure_line, unlabelled_warnings
 from perceptron.learning.learner import Solver
-from perceptron.pipeline.jobs import PREPARE, SCHEMA, SPLIT, SURVEY, TYPES, Job, state_job
-from perceptron.pipeline.pieces import PROGRESS_FILE
+from perceptron.pipeline.jobs import PREPARE, SPLIT, SURVEY, TYPES, Job
+from perceptron.pipeline.pieces import bytes_split
 from perceptron.pipeline.run import Round, Run
+from perceptron.pipeline.visibility import names_in
 
 
 def round_line(run: Run, finished: Round) -> str:
@@ -39,6 +36,7 @@ class Progress:
         self._run = run
         self._rounds: list[Round] = []
         self._is_introduced = False
+        self._has_said_retraining = False
         self._phase = ""
         self._bar = None
         if sys.stderr.isatty():
@@ -58,26 +56,37 @@ class Progress:
     def say_aside(self, line: str) -> None:
         self._print(line, sys.stderr)
 
+    def warn(self, message: str) -> None:
+        self.say_aside(f"warning: {message}")
+
     def _print(self, line: str, stream: TextIO) -> None:
         if self._bar is not None:
             self._bar.clear()
         print(line, file=stream, flush=True)
 
-    def introduce(self, schema: Schema) -> None:
-        """Says what the data is, once. No round is shown before this."""
-        if self._is_introduced:
-            return
+    def introduce(self, key_count: int) -> None:
+        """Says what the data is. No round is shown before this."""
+        totals = self._run.totals
         counts = [
-            (schema.example_count, "token" if schema.input.has_sequences else "row"),
-            (schema.feature_count, "feature"),
-            (len(schema.labels), "label"),
-            (len(schema.shard_sizes), "shard"),
+            (totals.example_count, "token" if totals.input.has_sequences else "row"),
+            (totals.input_feature_count(key_count), "feature"),
+            (len(totals.labels), "label"),
+            (len(totals.shard_sizes), "shard"),
         ]
-        # Counting comes first, because it may find the schema damaged, and then this is called again.
         self._is_introduced = True
-        for warning in unlabelled_warnings(schema.unlabelled, self._run.plan.input_files[0].name):
-            self.say_aside(f"warning: {warning}")
+        for warning in unlabelled_warnings(totals.unlabelled, self._run.plan.input_files[0].name):
+            self.warn(warning)
         self._print(", ".join(counted(count, noun) for count, noun in counts if count), sys.stdout)
+
+    def say_retraining(self, round: int) -> None:
+        if not self._has_said_retraining:
+            self._has_said_retraining = True
+            self.say_aside(f"the state of round {round} is no longer in WORK, so it is trained again; see KEEP=all")
+
+    @property
+    def round_count(self) -> int:
+        """How many have been shown."""
+        return len(self._rounds)
 
     def update(self) -> None:
         if self._is_introduced:
@@ -97,15 +106,8 @@ class Progress:
 
     def _position(self) -> _Position:
         run, plan = self._run, self._run.plan
-        if not run.has_output(Job(stage=SPLIT)):
-            return _Position("split", "splitting", self._bytes_split(), sum(file.size for file in plan.input_files))
-        if not run.has_output(Job(stage=SCHEMA)):
-            is_surveying = plan.needs_survey and not run.has_output(Job(stage=TYPES))
-            stage, phase = (SURVEY, "surveying") if is_surveying else (PREPARE, "preparing")
-            shards_done = {job.shard for job in self._jobs_done_in(plan.folders.data) if job.stage is stage}
-            # Runs that hold out other shards may share the folder.
-            done, total = len(shards_done.intersection(plan.training_shards)), len(plan.training_shards)
-            return _Position(phase, f"{phase}  {done}/{total} shards", done, total)
+        if not self._is_introduced:
+            return self._position_in_preparing()
         if run.ends_after(self._rounds):
             return _Position("finish", "finishing", 0, 1)
         number = len(self._rounds) + 1
@@ -116,8 +118,20 @@ class Progress:
         text = f"round {number}/{plan.round_limit}  {done}/{steps} shards{self._latest_figure()}"
         return _Position("train", text, (number - 1) * steps + done, plan.round_limit * steps)
 
+    def _position_in_preparing(self) -> _Position:
+        run, plan = self._run, self._run.plan
+        jobs_done = self._jobs_done_in(plan.folders.data)
+        if not jobs_done and not run.has_outputs(run.jobs_of(SPLIT)):
+            return _Position("split", "splitting", bytes_split(run), sum(file.size for file in plan.input_files))
+        is_surveying = plan.needs_survey and Job(stage=TYPES) not in jobs_done
+        stage, phase = (SURVEY, "surveying") if is_surveying else (PREPARE, "preparing")
+        # Runs that hold out other shards may share the folder.
+        shards_done = {job.number for job in jobs_done if job.stage is stage}.intersection(plan.training_shards)
+        done, total = len(shards_done), len(plan.training_shards)
+        return _Position(phase, f"{phase}  {done}/{total} shards", done, total)
+
     def _steps_done(self, round: int) -> int:
-        if self._run.has_output(state_job(round)):
+        if self._run.summary(round):
             return self._run.plan.step_count
         jobs = self._jobs_done_in(self._run.plan.folders.train)
         return len({step for job in jobs if job.makes_change and job.round == round for step in job.steps})
@@ -130,20 +144,5 @@ class Progress:
             return f"  dev {latest.dev.deciding}"
         return "  " + figure_line(self._run.learner.summary(latest.state)[:1])
 
-    def _names_in(self, folder: str) -> list[str]:
-        try:
-            return os.listdir(self._run.folder_path(folder))
-        except FileNotFoundError:
-            return []
-
     def _jobs_done_in(self, folder: str) -> list[Job]:
-        return [job for job in map(Job.from_file_name, self._names_in(folder)) if job]
-
-    def _bytes_split(self) -> int:
-        folder = self._run.plan.folders.split
-        for name in self._names_in(folder):
-            if name.startswith(UNFINISHED):
-                path = os.path.join(self._run.folder_path(folder), name, PROGRESS_FILE)
-                with suppress(OSError, ValueError), open(path) as file:
-                    return int(file.read())
-        return 0
+        return [job for job in map(Job.from_file_name, names_in(self._run.folder_path(folder))) if job]

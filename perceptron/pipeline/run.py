@@ -3,31 +3,44 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from perceptron.core import store
 from perceptron.core.errors import DamagedFile
 from perceptron.core.files import remove
+from perceptron.core.parcels import Parcels
+from perceptron.data.key_ranges import ALL_KEYS, KeyRange
+from perceptron.data.schema import Totals
 from perceptron.learning.learner import learner_for
-from perceptron.pipeline.jobs import FINISH, PREPARE, SCHEMA, SCORE_DEV, SCORE_TEST, Job, state_job
+from perceptron.linear.ranges import RangeLearner
+from perceptron.pipeline import division
+from perceptron.pipeline.jobs import (
+    FINISH,
+    SCHEMA,
+    SCORE_DEV,
+    SCORE_TEST,
+    TOTALS,
+    Job,
+    Stage,
+    job_numbers,
+    state_job,
+)
 from perceptron.pipeline.plan import Plan
+from perceptron.pipeline.visibility import names_in, once_visible
 
 if TYPE_CHECKING:
     from perceptron.core.records import Record
-    from perceptron.data.schema import Schema
-    from perceptron.data.shard import Shard
     from perceptron.evaluation.scores import Scores
     from perceptron.learning.learner import State
-    from perceptron.learning.model import Model
 
     Loaded = TypeVar("Loaded", bound=Record)
 
-# The schema job's output is a folder, with this file and, named by its number, each training shard's index.
-SCHEMA_FILE = "all"
-
 
 class Round:
-    """One that is finished. Its state is loaded without the arrays."""
+    """One that is finished. Its state has no arrays."""
 
     def __init__(self, number: int, state: State, dev: Scores | None, previous: Round | None) -> None:
         self.number = number
@@ -40,108 +53,142 @@ class Round:
 
 
 class Run:
-    """`folder` is the run's own, in WORK. It holds only the plan, lock and stop files; jobs write to `plan.folders`."""
+    """`folder` is the run's own, in WORK. It holds only the plan, lock and receipt; jobs write to `plan.folders`."""
 
     def __init__(self, folder: str, plan: Plan) -> None:
+        self.folder = folder
         self.plan = plan
         self.learner = learner_for(plan.learner)
         self.work = os.path.dirname(folder)
         self.plan_path = os.path.join(folder, "plan")
         self.lock_path = os.path.join(folder, "lock")
-        # A job writes this file once no further round is wanted.
-        self.stop_path = os.path.join(folder, "stop")
+        self.receipt_path = os.path.join(folder, "receipt")
+        self.train_path = self.folder_path(plan.folders.train)
 
     @classmethod
     def open(cls, plan_path: str) -> Run:
         return cls(os.path.dirname(plan_path), store.load(plan_path, Plan))
 
+    # How it divides into jobs. The ranges are known only once the totals are there.
+
+    @cached_property
+    def totals(self) -> Totals:
+        return self.load(Job(stage=TOTALS), Totals)
+
+    @cached_property
+    def schema_range_count(self) -> int:
+        features = sum(self.totals.shard_widths) + self.totals.starting_width
+        per_feature = self.learner.weights_per_feature(self.totals) if isinstance(self.learner, RangeLearner) else 1
+        return division.range_count(features * per_feature, self.plan.shard_count, self.plan.job_scale)
+
+    @property
+    def range_count(self) -> int:
+        """Of its states and its model."""
+        return self.schema_range_count if isinstance(self.learner, RangeLearner) else 1
+
+    def key_range(self, job: Job) -> KeyRange:
+        return KeyRange(number=job.number, count=self.schema_range_count) if job.number else ALL_KEYS
+
+    def jobs_of(self, stage: Stage, round: int = 0) -> list[Job]:
+        """For the stages whose jobs are one for each training shard, section or range."""
+        numbers: Iterable[int]
+        if stage.divided_by == "shard":
+            numbers = self.plan.training_shards
+        elif stage.divided_by == "section":
+            numbers = job_numbers(len(self.plan.sections))
+        else:
+            numbers = job_numbers(self.schema_range_count if stage is SCHEMA else self.range_count)
+        return [Job(stage=stage, round=round, number=number) for number in numbers]
+
+    def state_jobs(self, round: int) -> list[Job]:
+        return self.jobs_of(state_job(round).stage, round)
+
     # Where things are.
+
+    def stem(self, stage: Stage) -> str:
+        """How the names of its files start. Some depend on more than their folder's name tells."""
+        folders = self.plan.folders
+        if stage is SCHEMA and self.schema_range_count > 1:
+            return f"{stage.file}-{self.schema_range_count}"
+        hashed = {SCORE_DEV.file: folders.dev, FINISH.file: folders.model, SCORE_TEST.file: folders.test}
+        return hashed.get(stage.file) or stage.file
+
+    def file_name(self, job: Job) -> str:
+        return job.file_name(self.stem(job.stage))
 
     def target(self, job: Job) -> str:
         """The path of the job's output inside WORK, by which mk/graph.mk knows it."""
-        folders, stage = self.plan.folders, job.stage
+        folders = self.plan.folders
         folder = {"split": folders.split, "data": folders.data, "schema": folders.schema, "train": folders.train}
-        # The names of scores and models start with a hash of their own.
-        hashed = {SCORE_DEV.file: folders.dev, FINISH.file: folders.model, SCORE_TEST.file: folders.test}
-        return f"{folder[stage.folder]}/{job.file_name(hashed.get(stage.file) or stage.file)}"
+        return f"{folder[job.stage.folder]}/{self.file_name(job)}"
 
     def path(self, job: Job) -> str:
-        return os.path.join(self.work, self.target(job))
+        return f"{self.work}/{self.target(job)}"
 
     def folder_path(self, folder: str) -> str:
         return os.path.join(self.work, folder)
 
-    def has_output(self, job: Job) -> bool:
-        return os.path.exists(self.path(job))
+    def summary_path(self, round: int) -> str:
+        """A round's summary is its state without the arrays. It stays when the state is removed."""
+        return os.path.join(self.train_path, f"round.{round}")
 
-    def is_done(self, job: Job) -> bool:
-        return self.has_output(job) or (job.makes_change and self.has_output(state_job(job.round)))
+    def has_outputs(self, jobs: list[Job]) -> bool:
+        """For jobs that write to one folder."""
+        return not jobs or names_in(os.path.dirname(self.path(jobs[0]))).issuperset(map(self.file_name, jobs))
 
     def discard(self, path: str) -> bool:
         """Removes a damaged file so that make builds it again. Returns False if it is not one that make can build."""
-        folder, *inside = os.path.relpath(path, self.work).split(os.sep)
-        if folder not in self.plan.folders.all():
+        if os.path.dirname(path) not in map(self.folder_path, self.plan.folders.all()):
             return False
-        remove(os.path.join(self.work, folder, inside[0]))  # which for the pieces and the schema is a whole folder
+        remove(path)
         return True
 
-    # Loading what jobs have written. A file that is missing counts as damaged.
+    # Loading what jobs have written.
 
-    def load(self, job: Job, kind: type[Loaded], file_in_folder: str = "") -> Loaded:
-        path = os.path.join(self.path(job), file_in_folder) if file_in_folder else self.path(job)
-        try:
-            return store.load(path, kind)
-        except FileNotFoundError:
-            raise DamagedFile(path, "missing") from None
+    def load(self, job: Job, kind: type[Loaded]) -> Loaded:
+        path = self.path(job)
+        return once_visible(path, lambda: store.load(path, kind))
 
-    def load_if_whole(self, job: Job, kind: type[Loaded]) -> Loaded | None:
-        """Without its arrays; None if it is missing or damaged."""
-        try:
-            return store.load_without_arrays(self.path(job), kind)
-        except (FileNotFoundError, DamagedFile):
-            return None
+    @contextmanager
+    def opened_parcels(self, job: Job) -> Iterator[Parcels]:
+        path = self.path(job)
+        with once_visible(path, lambda: open(path, "rb")) as file:
+            yield Parcels(file, path)
 
-    def state(self, round: int) -> State:
-        return self.load(state_job(round), self.learner.state_type)
+    def state(self, round: int, range_number: int = 0) -> State:
+        return self.load(state_job(round, range_number), self.learner.state_type)
 
-    def model(self, round: int) -> Model:
-        return self.load(Job(stage=FINISH, round=round), self.learner.model_type)
+    def save_summary(self, round: int) -> None:
+        path = self.path(self.state_jobs(round)[0])
+        once_visible(path, lambda: store.copy_without_arrays(path, self.summary_path(round)))
 
-    def schema(self) -> Schema:
-        from perceptron.data.schema import Schema
-
-        return self.load(Job(stage=SCHEMA), Schema, SCHEMA_FILE)
-
-    def shard(self, number: int) -> Shard:
-        from perceptron.data.shard import Shard
-
-        return self.load(Job(stage=PREPARE, shard=number), Shard)
-
-    def scores(self, job: Job) -> Scores | None:
-        """None if the run has no such data to score, or the job has not left them."""
+    def scores(self, job: Job, names: set[str] | None = None) -> Scores | None:
+        """None if the run has no such data to score, or the job has not left them. `names` lists the train folder."""
         from perceptron.evaluation.scores import Scores
 
         is_planned = self.plan.folders.dev if job.stage is SCORE_DEV else self.plan.folders.test
-        return self.load_if_whole(job, Scores) if is_planned else None
+        return _load_if_whole(self.path(job), Scores, names or names_in(self.train_path)) if is_planned else None
+
+    def summary(self, round: int, names: set[str] | None = None) -> State | None:
+        return _load_if_whole(self.summary_path(round), self.learner.state_type, names or names_in(self.train_path))
 
     # How far it has come.
 
-    @property
-    def may_end_early(self) -> bool:
-        return bool(self.plan.patience or self.learner.may_finish_early)
-
-    def last_jobs(self, best_round: int) -> list[Job]:
-        """Those that follow the rounds."""
-        stages = [FINISH, SCORE_TEST] if self.plan.test_files else [FINISH]
-        return [Job(stage=stage, round=best_round) for stage in stages]
+    def saved_rounds(self) -> set[int]:
+        """Those whose whole state is there."""
+        stem, counts = self.stem(state_job(1).stage) + ".", dict[int, int]()
+        for name in names_in(self.train_path):
+            if name.startswith(stem) and (job := Job.from_file_name(name)):
+                counts[job.round] = counts.get(job.round, 0) + 1
+        return {round for round, count in counts.items() if count == self.range_count}
 
     def finished_rounds(self, known: list[Round] | None = None) -> list[Round]:
         """In order, and no further than the run goes. `known` is an earlier answer, which saves reading them again."""
-        rounds = list(known or [])
+        rounds, names = list(known or []), names_in(self.train_path)
         while not self.ends_after(rounds):
             number = len(rounds) + 1
-            state = self.load_if_whole(state_job(number), self.learner.state_type)
-            dev = self.scores(Job(stage=SCORE_DEV, round=number))
+            state = self.summary(number, names)
+            dev = self.scores(Job(stage=SCORE_DEV, round=number), names)
             if state is None or (self.plan.folders.dev and dev is None):
                 break
             rounds.append(Round(number, state, dev, rounds[-1] if rounds else None))
@@ -154,3 +201,20 @@ class Run:
 
     def is_out_of_patience(self, rounds: list[Round]) -> bool:
         return self.plan.patience is not None and len(rounds) - rounds[-1].best.number >= self.plan.patience
+
+    def wanted_round(self, rounds: list[Round]) -> int:
+        """The one whose state is needed next: to go on, or else to make the model of."""
+        return rounds[-1].best.number if self.ends_after(rounds) else len(rounds) + 1
+
+    def latest_saved(self, wanted_round: int) -> int | None:
+        """The round from which training can reach that one soonest."""
+        return max((round for round in self.saved_rounds() if round <= wanted_round), default=None)
+
+
+def _load_if_whole(path: str, kind: type[Loaded], names: set[str]) -> Loaded | None:
+    if os.path.basename(path) not in names:
+        return None
+    try:
+        return store.load(path, kind)
+    except (FileNotFoundError, DamagedFile):
+        return None

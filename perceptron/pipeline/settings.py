@@ -7,8 +7,20 @@ import shlex
 from difflib import get_close_matches
 from typing import TypeVar
 
-from perceptron.core.errors import UserError, suggestion
-from perceptron.core.options import ITER, MIN_COUNT, MIX, PATIENCE, RANKS, SEED, SHARD, Option, OptionValues
+from perceptron.core.errors import UserError, suggestion, warn
+from perceptron.core.options import (
+    ITER,
+    MIN_COUNT,
+    MIX,
+    PATIENCE,
+    RANKS,
+    SEED,
+    SHARD,
+    Option,
+    OptionValues,
+    one_of,
+    whole,
+)
 from perceptron.core.records import Record
 from perceptron.data.formats import COLUMNS, ENCODING, FORMAT, FORMULA, LABEL, WEIGHT, Description
 from perceptron.registry import TYPE, learner_class
@@ -21,7 +33,10 @@ Variables = dict[str, str]
 _NEVER_EMPTY = ("input", "output", "work", "type", "shard", "iter")
 _FOR_MAKE_AND_SETUP = ("TMPDIR", "PYTHON", "CC", "CFLAGS", "LDFLAGS", "SHELL", "CORPORA", "BENCH")
 # These say where and how loudly jobs run, which is no part of what they make.
-_INCIDENTAL = ("run", "merge_on", "mpiexec", "v", "work", "tmpdir")
+_INCIDENTAL = ("run", "merge_on", "mpiexec", "retries", "keep", "v", "work", "tmpdir")
+
+RETRIES = Option("retries", 2, whole(0, 100), "how often a job is started again if it did not start or was killed")
+KEEP = Option("keep", "best", one_of("best", "all"), "which rounds' states stay in WORK")
 
 
 class Settings(Record):
@@ -49,6 +64,8 @@ class Settings(Record):
     merge_on: str | None
     ranks: int
     mpiexec: str | None
+    retries: int
+    keeps_all: bool
     verbose: bool
 
     variables: Variables  # as given, without the incidental ones
@@ -57,13 +74,15 @@ class Settings(Record):
 def given_variables() -> Variables:
     known = os.environ["PERCEPTRON_SETTINGS"].split()
     names = os.environ["PERCEPTRON_GIVEN"].split()
-    # A Makefile that calls ours passes its own variables down too, so then only a near miss is taken for a mistake.
+    # A Makefile that calls ours passes its own variables down too, so then a strange name may be no mistake.
     is_nested = int(os.environ.get("MAKELEVEL", 1)) > 1
     for name in names:
         if name in (*known, *_FOR_MAKE_AND_SETUP) or name.startswith(("GXP_", "MAKE")):
             continue
-        if not is_nested or get_close_matches(name.upper(), known, cutoff=0.85):
+        if not is_nested:
             raise UserError(f"{name} is not one of our variables; {suggestion(name, known)}")
+        if get_close_matches(name.upper(), known, cutoff=0.85):
+            warn(f"{name} is not one of our variables, and is ignored; {suggestion(name, known)}")
     given = {name.lower(): os.environ[f"PERCEPTRON_{name}"] for name in names if name in (*known, "TMPDIR")}
     for name, value in given.items():
         if not value and name in _NEVER_EMPTY:
@@ -121,6 +140,8 @@ def checked_settings(given: Variables) -> Settings:
         launcher=given.get("run"),
         merge_on=given.get("merge_on"),
         mpiexec=given.get("mpiexec"),
+        retries=value(RETRIES),
+        keeps_all=value(KEEP) == "all",
         verbose=given.get("v", "0") != "0",
         variables=without_incidental(given),
     )

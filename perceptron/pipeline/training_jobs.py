@@ -1,21 +1,20 @@
-"""The jobs that train, merge, score and finish a model."""
+"""The jobs that train: the start, the steps and merges, and a solver's one job."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from perceptron.core import store
-from perceptron.core.files import NewFile, remove
-from perceptron.core.records import replace
-from perceptron.learning.learner import RoundLearner, ShardLearner, Solver
-from perceptron.learning.rounds import finished_model, first_state, merged_spans, model_without_names
-from perceptron.pipeline import inputs
+from perceptron.learning.learner import RoundLearner, Solver
+from perceptron.learning.rounds import first_state, merged_spans
+from perceptron.linear.ranges import RangeState
+from perceptron.pipeline import model_jobs, range_jobs
 from perceptron.pipeline.jobs import (
+    DEAL,
     FINISH,
     GROUP_MERGE,
     MERGE,
-    SCHEMA,
     SCORE_DEV,
     SCORE_TEST,
     SOLVE,
@@ -24,43 +23,41 @@ from perceptron.pipeline.jobs import (
     Job,
     state_job,
 )
-from perceptron.pipeline.logs import Log
+from perceptron.pipeline.schema_files import indexed_shard, load_schema, rows_by_shard
 
 if TYPE_CHECKING:
     from perceptron.core.records import Record
-    from perceptron.data.shard import Shard
-    from perceptron.evaluation.scores import Scores
     from perceptron.learning.learner import AnyRoundLearner
-    from perceptron.learning.model import Model
-    from perceptron.pipeline.plan import InputFile
-    from perceptron.pipeline.run import Round, Run
-
-_MOST_DESCRIPTORS = 1 << 16  # where the system sets no limit
+    from perceptron.pipeline.run import Run
 
 
 def do(run: Run, job: Job) -> None:
-    if job.stage is SOLVE:
-        _solve(run)
-    else:
-        store.save(run.path(job), _output_of(run, job))
-
-
-def _output_of(run: Run, job: Job) -> Record:
     if job.stage is START:
-        return first_state(run.learner, run.schema(), inputs.starting_model(run.plan))
-    if job.stage is STEP:
-        return _step(run, job)
-    if job.stage is GROUP_MERGE:
-        return _combined_changes(run, job)
-    if job.stage is MERGE:
-        return _round_learner(run).advance(run.state(job.round - 1), _combined_changes(run, job))
-    if job.stage is SCORE_DEV:
-        return _dev_scores(run, model_without_names(run.learner, run.state(job.round), run.schema()))
-    if job.stage is FINISH:
-        shards = map(run.shard, run.plan.training_shards)
-        return finished_model(run.learner, run.state(job.round), run.schema(), shards, inputs.starting_model(run.plan))
-    assert job.stage is SCORE_TEST
-    return _scores_on_files(run, run.model(job.round), run.plan.test_files)
+        _start(run, job)
+    elif job.stage is DEAL:
+        range_jobs.deal(run, job)
+    elif job.stage is STEP:
+        (range_jobs.step if run.range_count > 1 else _step)(run, job)
+    elif job.stage is GROUP_MERGE:
+        store.save(run.path(job), _combined_changes(run, job))
+    elif job.stage is MERGE:
+        (range_jobs.merge if run.range_count > 1 else _merge)(run, job)
+    elif job.stage is SOLVE:
+        _solve(run)
+    elif job.stage is FINISH:
+        model_jobs.finish(run, job)
+    else:
+        assert job.stage is SCORE_DEV or job.stage is SCORE_TEST
+        model_jobs.score(run, job)
+
+
+def _start(run: Run, job: Job) -> None:
+    state = first_state(run.learner, load_schema(run, job.number), model_jobs.starting_part(run, job))
+    if job.number:
+        assert isinstance(state, RangeState)
+        range_jobs.save_state(run, job, state, rows_by_shard(run, job.number))
+    else:
+        store.save(run.path(job), state)
 
 
 def _round_learner(run: Run) -> AnyRoundLearner:
@@ -68,28 +65,13 @@ def _round_learner(run: Run) -> AnyRoundLearner:
     return run.learner
 
 
-def _indexed_shard(run: Run, number: int) -> Shard:
-    from perceptron.data.shard import ShardIndex
-
-    return replace(run.shard(number), index=run.load(Job(stage=SCHEMA), ShardIndex, str(number)))
-
-
-def _allow_many_open_files() -> None:
-    """For a job that holds many shards, each of which keeps a descriptor while it is mapped."""
-    import resource
-
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (_MOST_DESCRIPTORS if most == resource.RLIM_INFINITY else most, most))
+def _step(run: Run, job: Job) -> None:
+    shards = [partial(indexed_shard, run, number) for number in run.plan.training_shards]
+    store.save(run.path(job), _round_learner(run).run_job(run.state(job.round - 1), job.number, shards))
 
 
-def _step(run: Run, job: Job) -> Record:
-    def loader(number: int) -> Callable[[], Shard]:
-        return lambda: _indexed_shard(run, number)
-
-    if not isinstance(run.learner, ShardLearner):
-        _allow_many_open_files()
-    shards = [loader(number) for number in run.plan.training_shards]
-    return _round_learner(run).run_job(run.state(job.round - 1), job.shard, shards)
+def _merge(run: Run, job: Job) -> None:
+    store.save(run.path(job), _round_learner(run).advance(run.state(job.round - 1), _combined_changes(run, job)))
 
 
 def merged_jobs(run: Run, merge: Job) -> list[Job]:
@@ -97,8 +79,8 @@ def merged_jobs(run: Run, merge: Job) -> list[Job]:
     steps = merge.steps if merge.stage is GROUP_MERGE else range(1, run.plan.step_count + 1)
     spans = merged_spans(steps)
     if len(spans) == len(steps):
-        return [Job(stage=STEP, round=merge.round, shard=step) for step in steps]
-    return [Job(stage=GROUP_MERGE, round=merge.round, shard=span[0], last_shard=span[-1]) for span in spans]
+        return [Job(stage=STEP, round=merge.round, number=step) for step in steps]
+    return [Job(stage=GROUP_MERGE, round=merge.round, number=span[0], last_number=span[-1]) for span in spans]
 
 
 def _combined_changes(run: Run, merge: Job) -> Record:
@@ -112,58 +94,20 @@ def _solve(run: Run) -> None:
 
     solver, ranks = run.learner, Ranks(run.plan.rank_count)
     assert isinstance(solver, Solver)
-    rounds = _scored_rounds(run, []) if ranks.is_first else []
-    rounds_done, has_ended = ranks.broadcast((len(rounds), run.ends_after(rounds)))
-    if has_ended:
+    rounds = run.finished_rounds() if ranks.is_first else []
+    wanted = run.wanted_round(rounds)
+    saved, is_there = ranks.broadcast((run.latest_saved(wanted) or 0, wanted in run.saved_rounds()))
+    if is_there:  # a job that outlived an earlier make has done it
         return
-    _allow_many_open_files()
-    shards = [_indexed_shard(run, number) for number in run.plan.training_shards[ranks.number :: ranks.count]]
-    for number, state in enumerate(solver.solve(run.state(rounds_done), shards, ranks), rounds_done + 1):
+    shards = [indexed_shard(run, number) for number in run.plan.training_shards[ranks.number :: ranks.count]]
+    for number, state in enumerate(solver.solve(run.state(saved), shards, ranks), saved + 1):
         if ranks.is_first:
             store.save(run.path(state_job(number)), state)
-            rounds = _scored_rounds(run, rounds)
-        if ranks.broadcast(run.ends_after(rounds)):
+            if number > len(rounds):
+                if run.plan.folders.dev:
+                    model_jobs.score(run, Job(stage=SCORE_DEV, round=number))
+                run.save_summary(number)
+                rounds = run.finished_rounds(rounds)
+        # A round that was finished before is trained again only because its state was not kept.
+        if ranks.broadcast(run.ends_after(rounds) and number >= rounds[-1].best.number):
             return
-
-
-def _scored_rounds(run: Run, known: list[Round]) -> list[Round]:
-    """The finished rounds, once each state that is there has its DEV scores. An earlier run may have left many."""
-    rounds = run.finished_rounds(known)
-    while run.plan.folders.dev and not run.ends_after(rounds):
-        number = len(rounds) + 1
-        if run.load_if_whole(state_job(number), run.learner.state_type) is None:
-            break
-        do(run, Job(stage=SCORE_DEV, round=number))
-        rounds = run.finished_rounds(rounds)
-    return rounds
-
-
-def _dev_scores(run: Run, model: Model) -> Scores:
-    if not run.plan.held_out_shards:
-        return _scores_on_files(run, model, run.plan.dev_files)
-    from perceptron.learning.scoring import evaluate_blocks
-
-    predictors = [part.predictor() for part in model.parts().values()]
-    reader = predictors[0].reader
-    blocks = (block for shard in run.plan.held_out_shards for block in inputs.blocks_of_shard(run, reader, shard))
-    return evaluate_blocks(predictors, blocks, f"the held-out part of {run.plan.input_files[0].name}")
-
-
-def _scores_on_files(run: Run, model: Model, files: list[InputFile]) -> Scores:
-    from perceptron.learning.scoring import evaluate
-
-    scores = evaluate(model, inputs.sources(run.plan, files))
-    inputs.check_unchanged(files)
-    return scores
-
-
-def clear_up(run: Run, job: Job, log: Log) -> None:
-    """Removes what a merge has taken in, and stops the run if this job has shown that it should end."""
-    if job.stage is MERGE or job.stage is GROUP_MERGE:
-        for merged in merged_jobs(run, job):
-            log.take_over(Log(run.path(merged)))
-            remove(run.path(merged))
-    ends_a_round = job.stage is MERGE or job.stage is SCORE_DEV
-    if ends_a_round and run.may_end_early and run.ends_after(run.finished_rounds()):
-        with NewFile(run.stop_path):
-            pass

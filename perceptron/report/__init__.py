@@ -5,15 +5,18 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from perceptron.core.errors import DamagedFile
+from perceptron.core.errors import DamagedFile, UserError
 from perceptron.core.files import NewFile
 from perceptron.data.specs import TableSpec, TemplateSpec
 from perceptron.evaluation.display import figure_line
 from perceptron.evaluation.scores import Scores
 from perceptron.learning.predictor import Entry
-from perceptron.pipeline.jobs import SCORE_DEV, SCORE_TEST, Job
+from perceptron.pipeline.jobs import FINISH, SCHEMA, SCORE_DEV, SCORE_TEST, TOTALS, Job
+from perceptron.pipeline.model_jobs import finished_part, whole_model
 from perceptron.pipeline.run import Round, Run
-from perceptron.pipeline.workfolder import command_line, progress_line
+from perceptron.pipeline.schema_files import key_count
+from perceptron.pipeline.status import progress_line
+from perceptron.pipeline.workfolder import command_line
 from perceptron.report import charts, timing
 
 _ENTRIES = 30
@@ -73,8 +76,10 @@ def _figures_by_round(run: Run, rounds: list[Round]) -> dict[str, dict[int, floa
 
 def _highlights(run: Run, round: int) -> dict[str, list[Entry]]:
     try:
-        model = run.model(round)
-    except DamagedFile:  # the run has not come so far
+        if not round or round not in run.saved_rounds():
+            return {}
+        model = whole_model([finished_part(run, job) for job in run.jobs_of(FINISH, round)])
+    except UserError:  # a file in WORK is damaged, or INIT has changed since
         return {}
     highlights: dict[str, list[Entry]] = {}
     for part in model.parts().values():
@@ -106,11 +111,13 @@ def _settings(run: Run) -> dict[str, object]:
 
 def _sizes(run: Run) -> dict[str, object]:
     try:
-        schema = run.schema()
-    except DamagedFile:  # the run has not come so far
+        if not run.has_outputs([Job(stage=TOTALS)]) or not run.has_outputs(run.jobs_of(SCHEMA)):
+            return {}
+        totals, keys = run.totals, key_count(run)
+    except DamagedFile:
         return {}
     return {
-        "tokens" if schema.input.has_sequences else "rows": f"{schema.example_count:,}",
-        "features": f"{schema.feature_count:,}",
-        "labels": len(schema.labels) or None,
+        "tokens" if totals.input.has_sequences else "rows": f"{totals.example_count:,}",
+        "features": f"{totals.input_feature_count(keys):,}",
+        "labels": len(totals.labels) or None,
     }

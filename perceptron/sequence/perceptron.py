@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.buffers import array_of, zeros
 from perceptron.core.kernels.hashing import derive_seed, permutation
 from perceptron.core.kernels.sorted_keys import add_tables
-from perceptron.core.records import F32, U64, Record, replace
+from perceptron.core.records import F32, U32, U64, Record, replace
 from perceptron.evaluation.metrics import Figure, percentage
 from perceptron.learning.class_weights import CLASS_WEIGHT, class_weights
-from perceptron.learning.learner import ShardLearner, State
 from perceptron.linear.flags import BIAS
 from perceptron.linear.kernels.table import WeightTable
+from perceptron.linear.ranges import RangeLearner, RangeState
+from perceptron.linear.weights import cells_between, renumbered_cells
 from perceptron.sequence.kernels.perceptron import CHANGE_WIDTH, Epoch, mix
 from perceptron.sequence.model import BIO, Averaging, PerceptronModel, PerceptronWeights
 
@@ -31,7 +33,7 @@ UPDATED = percentage("updated", "updated", higher_is_better=False)
 _OVERFLOW = "the weights overflowed; scale down the features, the row weights or the class weights"
 
 
-class PerceptronState(State):
+class PerceptronState(RangeState):
     weights: PerceptronWeights
     averaging: Averaging
     class_weights: list[float]  # [labels]
@@ -49,7 +51,7 @@ class PerceptronChange(Record):
     shards: int  # how many had examples
 
 
-class AveragedPerceptron(ShardLearner[PerceptronState, PerceptronChange, PerceptronModel]):
+class AveragedPerceptron(RangeLearner[PerceptronState, PerceptronChange, PerceptronModel]):
     state_type = PerceptronState
     change_type = PerceptronChange
     model_type = PerceptronModel
@@ -68,6 +70,7 @@ class AveragedPerceptron(ShardLearner[PerceptronState, PerceptronChange, Percept
         weights, averaging = _starting_point(schema, init, problem)
         return PerceptronState(
             round=averaging.round,
+            feature_count=len(schema.keys),
             weights=weights,
             averaging=averaging,
             class_weights=class_weights(self.option(CLASS_WEIGHT), schema),
@@ -124,6 +127,22 @@ class AveragedPerceptron(ShardLearner[PerceptronState, PerceptronChange, Percept
             averaging=replace(state.averaging, round=this_round, averaged=averaged),
             share_updated=total.updates / total.examples,
         )
+
+    def select(self, state: PerceptronState, rows: U32) -> PerceptronState:
+        return replace(state, feature_count=len(rows), weights=state.weights.of_rows(rows))
+
+    def join(self, states: Sequence[PerceptronState]) -> PerceptronState:
+        feature_counts = [state.feature_count for state in states]
+        weights = PerceptronWeights.joined([state.weights for state in states], feature_counts)
+        return replace(states[0], feature_count=sum(feature_counts), weights=weights)
+
+    def cut(self, change: PerceptronChange, rows: slice) -> PerceptronChange:
+        part = cells_between(change.cells, rows)
+        values = change.values[part.start * CHANGE_WIDTH : part.stop * CHANGE_WIDTH]
+        return replace(change, cells=change.cells[part], values=values)
+
+    def renumber(self, change: PerceptronChange, new_rows: U32, first: int) -> PerceptronChange:
+        return replace(change, cells=renumbered_cells(change.cells, new_rows, first))
 
     def summary(self, state: PerceptronState) -> list[Figure]:
         return [UPDATED.of(state.share_updated)]

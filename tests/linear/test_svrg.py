@@ -1,5 +1,7 @@
 """The epoch and the mix of logistic regression, each beside a twin in dense NumPy."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from scipy.special import expit, logsumexp, softmax
@@ -7,7 +9,7 @@ from scipy.special import expit, logsumexp, softmax
 from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.linear.kernels.layout import width_for
 from perceptron.linear.kernels.losses import BinaryLogisticLoss, MultinomialLoss
-from perceptron.linear.kernels.svrg import Epoch, Round, row_order
+from perceptron.linear.kernels.svrg import Epoch, Round, penalty_terms, row_order
 from tests.kernel_shards import as_shard
 
 COLUMNS = ("weight", "anchor", "gradient", "curvature")
@@ -146,9 +148,7 @@ def test_mix_agrees_with_plain_python(labels, uniform):
     state = random_state(rng, labels)
     rows, width = np.flatnonzero(state["counts"]), width_for(labels)
     moved, gradient, curvature = changes = rng.exponential(size=(3, len(rows), width)).astype("f")
-    *columns, before, after = round_of(state, labels).mix(
-        rows.astype("I"), changes.transpose(1, 2, 0).ravel(), 1.25, uniform
-    )
+    columns = round_of(state, labels).mix(rows.astype("I"), changes.transpose(1, 2, 0).ravel(), 1.25, uniform)
 
     expected = {"weight": plain_steps_and_starts(state, state["curvature"])[1]}
     expected |= {name: np.zeros((MODEL_ROWS, width)) for name in ("gradient", "curvature")}
@@ -157,7 +157,13 @@ def test_mix_agrees_with_plain_python(labels, uniform):
     expected["curvature"][rows] = np.maximum(curvature, 0.3 * state["curvature"][rows])
     for column, expected_column in zip(columns, expected.values(), strict=True):
         np.testing.assert_allclose(column, expected_column.ravel(), atol=1e-5)
-    assert [before, after] == pytest.approx([(each["weight"] ** 2).sum() / 2 for each in (state, expected)])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_terms_of_the_penalty_add_up_to_it_exactly(seed):
+    rng = np.random.default_rng(seed)
+    weights = (rng.normal(size=500) * 10.0 ** rng.integers(-44, 37, 500) * (rng.random(500) < 0.9)).astype("f")
+    assert sum(map(Fraction, penalty_terms(weights))) == sum(Fraction(float(weight)) ** 2 / 2 for weight in weights)
 
 
 def test_a_loss_must_have_the_width_of_the_round():

@@ -79,9 +79,14 @@ def expected_model(INPUT="train.txt", SHARD=2, ITER=2, TYPE="mp", SEED=0):
     blocks = [[] for _ in range(SHARD)]
     for dealt in splitting.split(reader, sources, [dialect], SHARD, SEED):
         for shard, part in zip(blocks, dealt.parts, strict=True):
-            shard.append(part.as_block(INPUT, dialect, reader.framing(dialect)))
+            shard.append(part.as_block([INPUT], dialect, reader.framing(dialect)))
     store.save("expected", training.train(learner, spec, [reader.prepare(each) for each in blocks], ITER))
     return model("expected")
+
+
+def divided(scale=0.0001):
+    """An environment in which a small run divides its split, schema and merges as a large one does."""
+    return ENVIRONMENT | {"PERCEPTRON_JOB_SCALE": str(scale)}
 
 
 def in_work(pattern):
@@ -113,12 +118,12 @@ def wait_until(condition):
 class Background:
     """A make in a process group of its own, which is gone after the `with` block."""
 
-    def __init__(self, *words, **variables):
+    def __init__(self, *words, env=ENVIRONMENT, **variables):
         # Every descendant inherits the pipe, so it closes when the last one ends.
         self.alive, inherited = os.pipe()
         self.make = subprocess.Popen(
             make_command(*words, **SMALL | variables),
-            env=ENVIRONMENT,
+            env=env,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

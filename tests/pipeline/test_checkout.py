@@ -19,7 +19,7 @@ ODD = """it's "a" $HOME $(shell false) `b` #1 100%; 学習 ş"""
 
 def clone(folder):
     for name in "mk", "bin", "perceptron", "data":
-        shutil.copytree(ROOT / name, Path(folder, name), ignore=shutil.ignore_patterns("corpora", "*.c"))
+        shutil.copytree(ROOT / name, Path(folder, name), ignore=shutil.ignore_patterns("corpora"))
     for name in "Makefile", "setup.py", "pyproject.toml", "constraints.txt":
         shutil.copy(ROOT / name, folder)
     return Path(folder).resolve()

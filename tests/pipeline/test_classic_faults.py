@@ -50,9 +50,11 @@ def test_two_runs_in_one_folder_leave_each_other_alone():
     assert (model(), model("second")) == (expected_model(), expected_model(INPUT="dev.txt"))
 
 
-def test_the_rules_grow_with_shards_plus_rounds_and_not_their_product():
-    database = run("make", "-pn", *rule_flags("engines", "common", "graph"), "SHARD=100", "ITER=100", "prepared").stdout
-    assert 200 <= len(re.findall(r"(?m)^(?:data|train)/\S+:", database)) < 1000
+def test_the_rules_grow_with_shards_plus_ranges_and_not_their_product():
+    sizes = "SHARD=100", "sections=100", "ranges=64", "round=7"
+    database = run("make", "-pn", *rule_flags("engines", "common", "graph"), *sizes, "dealt").stdout
+    rules = re.findall(r"(?m)^(?:split|data|train|all_\w+)\S*:.*", database)
+    assert 400 <= len(rules) < len(" ".join(rules).split()) < 3000
 
 
 def test_clean_removes_only_what_runs_made():

@@ -44,7 +44,7 @@ def test_every_file_of_a_finished_run_may_be_damaged_at_once(damage):
 def test_each_file_of_a_stopped_run_is_mended_alone():
     train("-j1", RUN=launcher(**{"change.2.2": "exit 1"}), status=2)
     os.rename("work", "stopped")
-    for pattern in "shard.2", "schema/2", "state.1", "change.2.1":
+    for pattern in "shard.2", "totals", "schema", "state.1", "change.2.1":
         remove("work")
         shutil.copytree("stopped", "work")
         (path,) = in_work(f"*/{pattern}")

@@ -16,7 +16,7 @@ from tests.support import ENVIRONMENT, make, make_command, run, tagged_text, wri
 HOSTS = ["node1", "node2", "node08", "node10", "node20", "big-1", "big-1-b"]
 JOB = {"INPUT": "input.txt", "DEV": "input.txt", "TEST": "input.txt", "SHARD": 2, "ITER": 1}
 JOBS = ["pieces", "shard.1", "shard.2", "change.1.1", "change.1.2", "dev.1", "test.1"]
-MERGES = ["schema", "state.0", "state.1", "model.1"]
+MERGES = ["totals", "schema", "state.0", "state.1", "model.1"]
 
 # As GXP's shell: a line that starts with === stays on the master, and any other has no environment or input.
 GXP_SHELL = """

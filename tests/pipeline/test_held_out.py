@@ -63,7 +63,7 @@ def test_held_out_rows_reach_neither_the_scaling_nor_the_schema_nor_a_step(type_
         table = write(f"{name}.csv", "y,x,colour\n" + "".join(content))
         results[name] = train(TYPE=type_name, INPUT=table, FORMULA="y ~ x + colour", OUTPUT=name, ITER=1)
     assert model("usual") == model("strange")
-    assert len({path.read_bytes() for path in in_work("schema-*/schema/all")}) == 1
+    assert len({path.read_bytes() for path in in_work("schema-*/totals") + in_work("schema-*/schema")}) == 2
     assert results["strange"].dev.example_count == held_out.sum()
     assert results["strange"].dev.unseen_labels == ["2"]
 

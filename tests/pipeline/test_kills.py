@@ -10,7 +10,17 @@ import pytest
 
 from perceptron.pipeline.logs import FINISHED
 from perceptron.registry import ENTRIES
-from tests.pipeline.runs import Background, in_work, launched, launcher, logged_events, model, skew_times, train
+from tests.pipeline.runs import (
+    Background,
+    divided,
+    in_work,
+    launched,
+    launcher,
+    logged_events,
+    model,
+    skew_times,
+    train,
+)
 from tests.support import libsvm_text, write
 
 KILLS = int(os.environ.get("KILLS", 8))
@@ -18,6 +28,7 @@ KILLS = int(os.environ.get("KILLS", 8))
 LEARNERS = {
     "mp": {"TYPE": "mp", "INPUT": "train.txt", "DEV": "dev.txt", "TEST": "test.txt", "PATIENCE": 2},
     "logistic": {"TYPE": "logistic", "INPUT": "rows.svm"},
+    "divided": {"TYPE": "logistic", "INPUT": "rows.svm", "DEV": "rows.svm", "env": divided()},
     "tron": {"TYPE": "tron", "INPUT": "rows.svm", "DEV": "rows.svm"},
     "forest": {"TYPE": "forest", "INPUT": "rows.svm", "OPTS": "--trees 20"},
     "dense": {"TYPE": "kmeans+fuzzy+pca", "INPUT": "rows.npy", "OPTS": "--k 3 --tol 0.5"},
@@ -43,7 +54,8 @@ def test_killed_runs_give_the_same_model_and_repeat_no_finished_job(learner):
     train(**variables, WORK="undisturbed", OUTPUT="expected")
     duration, kills, models, finished = time.monotonic() - started, 0, 0, set()
     while kills < KILLS / len(LEARNERS) or os.path.exists("work"):
-        with Background(**variables, RUN=launcher()) as running:
+        noting = launcher()
+        with Background(**variables, RUN=rng.choice([noting, ""])) as running:  # without RUN, workers do the jobs
             wait = rng.uniform(0.1, 0.6) * duration if kills < KILLS / len(LEARNERS) else None
             if killed := not running.is_gone(wait):
                 running.kill(rng.choice(["group", "make", "driver"]))

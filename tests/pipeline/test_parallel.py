@@ -5,11 +5,12 @@ import pytest
 
 from perceptron.core.threads import core_count
 from perceptron.learning.rounds import FAN_IN, merged_spans
+from perceptron.pipeline.graph import rule_flags
 from perceptron.pipeline.jobs import Job
-from perceptron.pipeline.logs import FINISHED, Log
+from perceptron.pipeline.logs import FINISHED
 from perceptron.pipeline.training_jobs import merged_jobs
-from tests.pipeline.runs import expected_model, in_work, jobs_of, launcher, model, planned, train
-from tests.support import ENVIRONMENT, write
+from tests.pipeline.runs import expected_model, in_work, jobs_of, launcher, logged_events, model, planned, train
+from tests.support import ENVIRONMENT, run, write
 
 
 def meeting(count):
@@ -37,39 +38,28 @@ def test_many_shards_merge_as_a_tree_whose_branches_do_not_wait_for_each_other()
     train("-j3", SHARD=34, ITER=1, RUN=launcher(**last_waits))
     assert model() == expected_model(SHARD=34, ITER=1)
     assert not in_work("*/change.*")
-    (state,) = in_work("*/state.1")
-    assert sum(event.event == FINISHED for event in Log(str(state)).events()) == 34 + 2 + 1
+    assert sum(event.job.startswith("change.1.") for event in logged_events(FINISHED)) == 34 + 2
 
 
-def merges_in_dry_run(printed):
-    """For each merge of round 1, by its file's name: the files that make builds for it to take in.
-
-    A dry run prints a branch's make, then all that the branch does, and then its merge.
-    """
-    merges, open_merges = {}, []
-    for line in printed.splitlines():
-        if branch := re.search(r" span=\S+ \S+/(\S+)$", line):
-            open_merges.append(branch[1])
-            merges[branch[1]] = []
-        elif open_merges and (job := re.search(r"(train|merge)-mp --plan=.* --output=\S+/(\S+)", line)):
-            if job[1] == "merge":
-                assert open_merges.pop() == job[2]
-            if open_merges:
-                merges[open_merges[-1]].append(job[2])
-    return merges
+def merges_in_rules(shards):
+    """For each merge of round 1, by its file's name: the files that make builds for it to take in."""
+    flags = *rule_flags("engines", "common", "graph"), f"SHARD={shards}", "round=1"
+    database = run("make", "-pn", *flags, "trained").stdout.replace("train/", "")
+    rules = dict(re.findall(r"(?m)^(change\.1\.\d+-\d+|all_changes): (.*)", database))
+    rules["state.1"] = rules.pop("all_changes")
+    return {name: prerequisites.split() for name, prerequisites in rules.items()}
 
 
 @pytest.mark.parametrize("shards", [1, 32, 33, 64, 65, 1024, 1025, 1057])
 def test_make_and_the_merges_agree_on_a_tree_that_takes_every_change_once_and_in_order(shards):
-    merges = merges_in_dry_run(train("-n", SHARD=shards, ITER=1).stdout)
-    run = planned(SHARD=shards, ITER=1)
+    merges, planned_run = merges_in_rules(shards), planned(SHARD=shards, ITER=1)
 
     def leaves(name):
         if name not in merges:
             return [name]
         merge, parts = Job.from_file_name(name), list(map(Job.from_file_name, merges[name]))
         assert len(parts) <= FAN_IN
-        assert parts == merged_jobs(run, merge)
+        assert parts == merged_jobs(planned_run, merge)
         steps = merge.steps if merge.makes_change else range(1, shards + 1)
         assert [part.steps for part in parts] == merged_spans(steps)
         return [leaf for part in merges[name] for leaf in leaves(part)]
@@ -98,4 +88,4 @@ exec env -i PATH=/nowhere /bin/sh -c "$2" </dev/null
     train(DEV="dev.txt", TEST="test.txt", ITER=1, env=ENVIRONMENT | {"MAKEFILES": os.path.abspath("engine.mk")})
     assert model() == expected_model(ITER=1)
     with open("sent") as sent:
-        assert ["--plan=" in line for line in sent] == [True] * 11
+        assert ["--plan=" in line for line in sent] == [True] * 12

@@ -31,7 +31,10 @@ def test_an_interrupted_run_goes_on_from_the_job_it_was_at(whom):
         assert jobs_of("-j1") == ROUND_TWO_ON
         assert model() == expected_model()
         write("go", "")
-        assert "Traceback" not in first.finish()[1]
+        output = first.finish()[1]
+    assert "Traceback" not in output
+    assert whom != "ctrl-c" or "interrupted; the same command resumes" in output
+    train()  # which clears up after the job that was held
     assert not in_work("*/change.*")
 
 
@@ -56,9 +59,9 @@ def test_a_driver_that_is_still_starting_ends_with_make():
 
 def test_a_job_that_outlives_make_does_no_harm_to_the_next_run():
     stray = f'({HOLD}; "$@"; : >done) >/dev/null 2>&1 & exit 1'
-    with Background("-j1", RUN=launcher("first", **{"state.1": stray})) as first:
+    with Background("-j1", RUN=launcher("first", **{"state.1": stray}), RETRIES=0) as first:
         first.make.wait()
-        # The stray merge takes the changes away just before its twin looks for them.
+        # The stray merge ends just before its twin starts.
         train(RUN=launcher(**{"state.1": ": >go; until [ -e done ]; do sleep 0.02; done"}))
     assert model() == expected_model()
 
@@ -77,13 +80,13 @@ def test_a_failure_names_the_round_shard_host_and_log():
     # This one job finds a folder in the place of its shard.
     crash = 's=$(echo work/data-*/shard.2); mv $s kept; mkdir $s; "$@"; failed=$?; rmdir $s; mv kept $s; exit $failed'
     message = train("-j1", RUN=launcher(**{"change.2.2": crash}), status=2).stderr
-    (log,) = in_work("train-*/logs/change.2.2.log")
+    (log,) = in_work("train-*/logs/change.2.log")
     assert f"Is a directory\n  in round 2, shard 2, on {socket.gethostname()}; log: {log}" in message
     assert "Is a directory" in log.read_text()
     status = make("status").stdout
     assert "stopped" in status and "1 of 2 rounds" in status and "failed in round 2, shard 2" in status
 
-    message = train(RUN="false", status=2).stderr
+    message = train(RUN="false", RETRIES=0, status=2).stderr
     assert "could not start" in message and "Is a directory" not in message
     assert "could not start" in make("status").stdout
 

@@ -6,9 +6,9 @@ import pytest
 from perceptron.core.errors import UserError
 from perceptron.pipeline.fingerprints import FileDigests
 from tests.pipeline.runs import contents, expected_model, jobs_of, model, settings_of, skew_times, train
-from tests.support import ENVIRONMENT, tagged_text, write
+from tests.support import ENVIRONMENT, ROOT, run, tagged_text, write
 
-STAGES = ["pieces", "shard", "schema", "state", "change", "model"]
+STAGES = ["pieces", "shard", "totals", "schema", "state", "change", "model"]
 
 
 @pytest.mark.parametrize(
@@ -23,6 +23,8 @@ STAGES = ["pieces", "shard", "schema", "state", "change", "model"]
         ({"INPUT": ""}, "INPUT is empty"),
         ({"OUTPUT": "train.txt"}, "would overwrite an input"),
         ({"WORK": "train.txt"}, "not a folder"),
+        ({"KEEP": "most"}, "KEEP=most: not known"),
+        ({"RETRIES": "-1"}, "RETRIES=-1: expected a whole number"),
         ({"PATIENCE": 2}, "PATIENCE needs DEV"),
         ({"INIT": "dev.txt"}, "dev.txt"),
         ({"OPTS": "--bais 1"}, "did you mean --bias"),
@@ -69,8 +71,8 @@ def test_a_changed_setting_redoes_only_what_it_decides():
         ({"OUTPUT": "other"}, []),
         ({"TEST": "test.txt"}, ["test"]),
         ({"DEV": "dev.txt"}, ["dev"]),
-        ({"OPTS": "--bio"}, STAGES[3:]),
-        ({"MIX": "uniform"}, STAGES[3:]),
+        ({"OPTS": "--bio"}, STAGES[4:]),
+        ({"MIX": "uniform"}, STAGES[4:]),
         ({"MIN_COUNT": 2}, STAGES[2:]),
         ({"INIT": "other"}, STAGES[2:]),
         ({"TEMPLATE": "words.template"}, STAGES[1:]),
@@ -82,7 +84,7 @@ def test_a_changed_setting_redoes_only_what_it_decides():
 
 
 def test_raising_iter_runs_only_new_rounds_and_lowering_it_runs_none():
-    train()
+    train(KEEP="all")
     assert jobs_of("-j1", ITER=3) == ["change.3.1", "change.3.2", "state.3", "model.3"]
     assert model() == expected_model(ITER=3)
     assert jobs_of(ITER=1) == ["model.1"]
@@ -122,3 +124,11 @@ def test_flags_of_make_neither_hide_a_failure_nor_redo_work():
     assert "could not start" in train("-i", RUN="false").stderr
     train()
     assert jobs_of("-B", "-j1", ITER=3) == ["change.3.1", "change.3.2", "state.3", "model.3"]
+
+
+def test_the_variables_of_a_makefile_that_calls_ours_never_stop_it():
+    write("Makefile", f"model:\n\t$(MAKE) -f '{ROOT}/Makefile' INPUT=train.txt OUTPUT=model SHARD=2 ITER=2\n")
+    ours_inside = [f"{name}=x" for name in ("python", "driver", "quote", "given", "dry_run", "round", "dev", "steps")]
+    done = run("make", "TESTS=unit", "DEBUG=1", *ours_inside)
+    assert model() == expected_model()
+    assert "warning: TESTS is not one of our variables, and is ignored" in done.stderr and "DEBUG" not in done.stderr

@@ -16,7 +16,7 @@ from tests.pipeline.runs import in_work, model, settings_of, train
 from tests.pipeline.test_damage import overwrite_end, truncate
 from tests.support import libsvm_text, tool, write
 
-TRON = {"TYPE": "tron", "INPUT": "rows.svm", "OPTS": "--tol 1e-7"}
+TRON = {"TYPE": "tron", "INPUT": "rows.svm", "OPTS": "--tol 1e-7", "KEEP": "all"}
 
 
 @pytest.fixture(autouse=True)
@@ -73,10 +73,10 @@ def test_two_ranks_resume_from_the_last_sound_round_to_the_same_bytes():
     assert state(3).stat().st_mtime_ns == kept.st_mtime_ns
 
 
-def test_a_damaged_round_of_a_finished_run_is_made_again_on_one_core_to_the_same_bytes():
-    train(**TRON)
+def test_a_damaged_last_round_is_made_again_on_one_core_to_the_same_bytes():
+    last_round = train(**TRON).stdout.count("objective")
     expected = model()
-    truncate(state(2))
+    truncate(state(last_round))
     for path in [*in_work("train-*/model.*"), Path("model")]:
         path.unlink()
     train(**TRON, preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]))

@@ -3,6 +3,7 @@
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 from cython cimport floating
+from libc.stdint cimport int64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memmove, memset
 
@@ -40,7 +41,7 @@ cdef extern from * nogil:
 cdef enum:
     ALIGNMENT = 64
 
-ITEM_SIZES = {"B": 1, "H": 2, "i": 4, "I": 4, "f": 4, "q": 8, "Q": 8, "d": 8}
+ITEM_SIZES = {"B": 1, "H": 2, "i": 4, "I": 4, "f": 4, "q": 8, "Q": 8, "L": 8, "d": 8}
 
 
 @cython.final
@@ -100,6 +101,42 @@ def array_of(str typecode, items):
     for i, item in enumerate(items):
         result[i] = item
     return result
+
+
+def joined(arrays, offsets=None):
+    """Returns the arrays, which have one type, as one.
+
+    With `offsets`, they hold positions, and each array's are moved by its offset. MISSING stays as it is.
+    """
+    typecode = arrays[0].format
+    cdef Buffer result = Buffer(sum([array.nbytes for array in arrays]))
+    cdef const unsigned char[::1] content
+    cdef size_t size
+    cdef int64_t offset
+    for number, array in enumerate(arrays):
+        if array.itemsize != ITEM_SIZES[typecode] or (offsets is not None and typecode not in "IQL"):
+            raise TypeError("the arrays differ in type, or do not hold positions")
+        content, size = array.cast("B"), array.nbytes
+        offset = 0 if offsets is None else offsets[number]
+        if offset == 0:
+            result.append(&content[0], size)
+        elif typecode == "I":
+            move_narrow(<uint32_t*>result.extend(size), <const uint32_t*>&content[0], size // 4, offset)
+        else:
+            move_wide(<uint64_t*>result.extend(size), <const uint64_t*>&content[0], size // 8, offset)
+    return result.view(typecode)
+
+
+cdef void move_narrow(uint32_t* moved, const uint32_t* positions, size_t count, int64_t offset) noexcept nogil:
+    cdef size_t i
+    for i in range(count):
+        moved[i] = NONE if positions[i] == NONE else positions[i] + offset
+
+
+cdef void move_wide(uint64_t* moved, const uint64_t* positions, size_t count, int64_t offset) noexcept nogil:
+    cdef size_t i
+    for i in range(count):
+        moved[i] = positions[i] + offset
 
 
 def are_finite(const floating[::1] numbers):

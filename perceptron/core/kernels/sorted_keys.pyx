@@ -207,3 +207,48 @@ def frequent_keys(const uint64_t[::1] keys, const float[::1] counts, float least
                 kept_keys.append64(keys[i])
                 kept_counts.append_float(counts[i])
     return kept_keys.view("Q"), kept_counts.view("f")
+
+
+def take_rows(const float[::1] values, const uint32_t[::1] rows, size_t width=1):
+    """Returns these rows of `values`, which is [all rows, width]. A row that is MISSING gets zeros."""
+    cdef size_t i, column, count = len(rows), limit = len(values) // width if width else 0
+    cdef Buffer result = Buffer()
+    cdef float* taken = <float*>result.extend(sizeof(float) * count * width)
+    with nogil:
+        if width == 1:  # as in a binary model; without the inner loop it is much faster
+            for i in range(count):
+                taken[i] = values[rows[i]] if rows[i] < limit else 0
+        else:
+            for i in range(count):
+                for column in range(width):
+                    taken[i * width + column] = values[rows[i] * width + column] if rows[i] < limit else 0
+    return result.view("f")
+
+
+def renumber(const uint32_t[::1] rows, const uint32_t[::1] new_rows, size_t first):
+    """Returns the new number of each row. `new_rows` has those of the rows from `first` on."""
+    cdef size_t i, count = len(rows), limit = len(new_rows)
+    cdef Buffer result = Buffer()
+    cdef uint32_t* renumbered = <uint32_t*>result.extend(sizeof(uint32_t) * count)
+    with nogil:
+        for i in range(count):
+            if rows[i] - first >= limit or new_rows[rows[i] - first] == NONE:
+                raise ValueError("a row has no new number")
+            renumbered[i] = new_rows[rows[i] - first]
+    return result.view("I")
+
+
+def own_positions(size_t count, const uint32_t[::1] rows=None):
+    """Returns the numbers below `count`, with MISSING wherever `rows` has it."""
+    if rows is not None and <size_t>len(rows) != count:
+        raise ValueError("there must be a row for each position")
+    cdef Buffer result = Buffer()
+    cdef uint32_t* positions = <uint32_t*>result.extend(sizeof(uint32_t) * count)
+    cdef size_t i
+    for i in range(count):
+        positions[i] = i
+    if rows is not None:
+        for i in range(count):
+            if rows[i] == NONE:
+                positions[i] = NONE
+    return result.view("I")

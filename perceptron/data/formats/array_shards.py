@@ -97,6 +97,7 @@ def dense_shard(values: np.ndarray, weights: np.ndarray | None = None) -> Shard:
     rows, columns = values.shape
     return Shard(
         example_count=rows,
+        feature_count=columns,
         dense=values.reshape(-1).data,
         weights=None if weights is None else np.ascontiguousarray(weights, float).data,
         total_weight=float(rows if weights is None else weights.sum()),

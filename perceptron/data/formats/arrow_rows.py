@@ -8,6 +8,7 @@ import pyarrow as pa
 from perceptron.core.errors import UserError
 from perceptron.core.records import U32
 from perceptron.data.formats.arrow import refuse_nested, without_unit
+from perceptron.data.formats.blocks import Place
 from perceptron.data.formats.table_rows import TableRows
 from perceptron.data.kernels.cells import Cells, ColumnCells, is_normalised
 
@@ -47,8 +48,8 @@ class ArrowRows(TableRows):
         self._columns = columns
         self._chosen = np.ascontiguousarray(chosen, np.uint32)
 
-    def line_of(self, row: int) -> int:
-        return self._columns.first_row + int(self._chosen[row]) + 1
+    def place_of(self, row: int) -> Place:
+        return Place(self.name, self._columns.first_row + int(self._chosen[row]) + 1)
 
     def _cells_at(self, places: U32) -> Cells:
         columns = self._columns

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from perceptron.core.errors import UserError
 from perceptron.core.records import U8, U32, Record
@@ -19,11 +19,19 @@ UNDECODABLE = "bytes that do not decode; set ENCODING (--encoding) to the file's
 NOT_TEXT = "has NUL bytes, so it is damaged or not text; if it is UTF-16, set ENCODING (--encoding) to utf-16"
 
 
+class Place(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
 class Block(Record, Generic[DialectT]):
     name: str  # of its file, for messages
     dialect: DialectT
     text: U8
-    # Record i is text[starts[i]:ends[i]], and stood at line `first_line + lines[i]` of the file.
+    # Record i is text[starts[i]:ends[i]], and stood at `place_of(lines[i])`.
     starts: U32  # [records]
     ends: U32  # [records]
     lines: U32  # [records]
@@ -33,33 +41,21 @@ class Block(Record, Generic[DialectT]):
     def record_count(self) -> int:
         return len(self.starts)
 
+    @property
+    def may_end_in_quotes(self) -> bool:
+        """If so, its last record would take in any text that followed it."""
+        return self.record_count > 0 and self.ends[-1] == len(self.text) and ord('"') in self.text[self.starts[-1] :]
+
+    def place_of(self, line: int) -> Place:
+        """For one of its lines, counted from 0."""
+        return Place(self.name, self.first_line + line)
+
     def error(self, offset: int, cause: str) -> UserError:
         """For a fault at this offset in the text."""
         record = bisect_right(self.starts, offset) - 1
         start, line = (self.starts[record], self.lines[record]) if record >= 0 else (0, 0)
-        line += self.first_line + bytes(self.text[start:offset]).count(b"\n")
-        return UserError(f"{self.name}:{line}: {cause}")
-
-
-class DealtText(Record):
-    """The records of a block that go to one shard."""
-
-    source: int  # the position of their file among the input's files
-    text: U8
-    lines: U32  # [records], as in their block
-    first_line: int
-
-    def as_block(self, name: str, dialect: DialectT, framing: Framing) -> Block[DialectT]:
-        starts, ends, *_ = framing.scan(self.text, True)
-        return Block(
-            name=name,
-            dialect=dialect,
-            text=self.text,
-            starts=starts,
-            ends=ends,
-            lines=self.lines,
-            first_line=self.first_line,
-        )
+        line += bytes(self.text[start:offset]).count(b"\n")
+        return UserError(f"{self.place_of(line)}: {cause}")
 
 
 def whole_records(

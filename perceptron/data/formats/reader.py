@@ -74,7 +74,8 @@ class TextReader(Reader[SpecT, DialectT, Block[DialectT]]):
         return b""
 
     def blocks(self, source: Source, dialect: DialectT, block_bytes: int) -> Iterator[Block[DialectT]]:
-        return whole_records(source.name, dialect, source.chunks(block_bytes), self.framing(dialect))
+        first_line = 1 + source.extent.lines_before
+        return whole_records(source.name, dialect, source.chunks(block_bytes), self.framing(dialect), first_line)
 
     def prepare(self, blocks: Iterable[Block[DialectT]], training: bool = True) -> Shard:
         builder = new_builder(self.spec, training)

@@ -12,7 +12,7 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from importlib import import_module
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from perceptron.core.errors import UserError, listing
 from perceptron.data.formats.blocks import LONGEST_RECORD, NOT_TEXT
@@ -61,11 +61,25 @@ def find_sources(pattern: str, encoding: str = "utf-8") -> list[Source]:
     return [Source(path, encoding) for path in paths]
 
 
+class Extent(NamedTuple):
+    """Some whole lines of a file that `is_plain_text`."""
+
+    start: int = 0  # in bytes
+    end: int | None = None  # None for the file's own end
+    lines_before: int = 0
+
+
+WHOLE_FILE = Extent()
+
+
 class Source:
     """One input file, or the standard input for `-`. `name` is what messages call it."""
 
-    def __init__(self, path: str, encoding: str = "utf-8", name: str | None = None) -> None:
+    def __init__(
+        self, path: str, encoding: str = "utf-8", name: str | None = None, extent: Extent = WHOLE_FILE
+    ) -> None:
         self.path = path
+        self.extent = extent  # what `chunks` gives of it
         self.name = name or ("standard input" if path == "-" else path)
         self.encoding = encoding
         self.is_stream = path == "-" or not os.path.isfile(path)
@@ -87,6 +101,13 @@ class Source:
             start = file.read(64)
         known = next((name for magic, name in _BINARY_FORMATS.items() if start.startswith(magic)), None)
         return None if start.isascii() and b"\0" not in start else known  # a text may begin with the same letters
+
+    def is_plain_text(self) -> bool:
+        """Whether it can be read from any line on."""
+        if self.is_stream or self.binary_format or self.encoding != "utf-8":
+            return False
+        with self.unpacked() as file:
+            return file is self._raw
 
     def head(self) -> list[str]:
         """The first lines, to tell the format from."""
@@ -146,7 +167,13 @@ class Source:
 
     def _utf8_chunks(self, file: BinaryIO, size: int) -> Iterator[bytes]:
         if self.encoding == "utf-8":
-            while chunk := file.read(size) + file.readline(LONGEST_RECORD):
+            start, end, _ = self.extent
+            if start:
+                file.seek(start)
+            bytes_left = sys.maxsize if end is None else end - start
+            while chunk := file.read(min(size, bytes_left)):
+                chunk += file.readline(min(LONGEST_RECORD, bytes_left - len(chunk)))
+                bytes_left -= len(chunk)
                 yield chunk
             return
         text = io.TextIOWrapper(file, self.encoding, errors="perceptron.mark", newline="")

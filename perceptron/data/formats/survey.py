@@ -48,7 +48,8 @@ def survey_table(spec: TableSpec, parts: Iterable[TableRows]) -> TableSurvey:
             continue
         with rows.cells(spec.columns) as cells:
             for column, (row, text) in tally.count(cells).items():
-                first_words[spec.columns[column]] = Word(file=rows.name, line=rows.line_of(row), text=text)
+                file, line = rows.place_of(row)
+                first_words[spec.columns[column]] = Word(file=file, line=line, text=text)
     return TableSurvey(tally=tally.packed(), first_words=first_words)
 
 

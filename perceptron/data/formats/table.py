@@ -132,16 +132,17 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
         return f"{dialect.header}\n".encode(errors="surrogateescape") if dialect.header else b""
 
     def blocks(self, source: Source, dialect: TableDialect, block_bytes: int) -> Iterator[Block[TableDialect]]:
+        skipped = 0 if source.extent.start else dialect.skip
         if source.binary_format == "parquet":
             chunks = parquet.chunks(source, dialect, block_bytes)
         else:
-            chunks = _without_first_lines(source.chunks(block_bytes), dialect.skip)
-        last_with_rows = None
-        for block in whole_records(source.name, dialect, chunks, self.framing(dialect), 1 + dialect.skip):
+            chunks = _without_first_lines(source.chunks(block_bytes), skipped)
+        first_line, last_with_rows = 1 + source.extent.lines_before + skipped, None
+        for block in whole_records(source.name, dialect, chunks, self.framing(dialect), first_line):
             if block.record_count:
                 last_with_rows = block
             yield block
-        if last_with_rows:
+        if last_with_rows and source.extent.end is None:
             _refuse_totals(last_with_rows)
 
     def check_text(self, block: Block[TableDialect]) -> None:
@@ -177,7 +178,7 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
             if self._dates_to_check.pop(name, None):  # several threads read blocks, and only one is to warn
                 row, date = min(dates.items())
                 cause = f"{name} is {date}, but the model knows its dates only in the style {style}"
-                warn(f"{rows.name}:{rows.line_of(row)}: {cause}")
+                warn(f"{rows.place_of(row)}: {cause}")
 
 
 def _refuse_totals(block: Block[TableDialect]) -> None:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from perceptron.core.errors import BadRecord, UserError
 from perceptron.core.kernels.buffers import array_of
 from perceptron.core.records import U32
-from perceptron.data.formats.blocks import NOT_TEXT, UNDECODABLE, Block
+from perceptron.data.formats.blocks import NOT_TEXT, UNDECODABLE, Block, Place
 from perceptron.data.formats.dialects import TableDialect
 from perceptron.data.formats.header import Header
 from perceptron.data.kernels.cells import Cells, CsvCells, Undecodable
@@ -21,8 +21,8 @@ class TableRows(ABC):
         self.count = count
 
     @abstractmethod
-    def line_of(self, row: int) -> int:
-        """Where one of these rows stood in its file."""
+    def place_of(self, row: int) -> Place:
+        """Where one of these rows stood."""
 
     @abstractmethod
     def _cells_at(self, places: U32) -> Cells:
@@ -52,8 +52,8 @@ class CsvRows(TableRows):
         super().__init__(block.name, block.dialect.names, block.record_count)
         self.block = block
 
-    def line_of(self, row: int) -> int:
-        return self.block.first_line + self.block.lines[row]
+    def place_of(self, row: int) -> Place:
+        return self.block.place_of(self.block.lines[row])
 
     def _cells_at(self, places: U32) -> Cells:
         block, dialect = self.block, self.block.dialect

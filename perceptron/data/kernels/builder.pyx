@@ -193,6 +193,7 @@ cdef class Builder:
             ids=ids,
             counts=counts,
             example_count=self.example_count,
+            feature_count=len(keys),
             unlabelled=self.unlabelled,
             label_names=split_names(self.label_names.view("B"), self.label_name_ends.view("Q")),
             label_counts=[int(count) for _, count in sorted(zip(label_ids, label_counts))],

@@ -21,8 +21,6 @@ cdef class Examples:
     cdef const float* weights          # [count]; NULL when all are 1
     cdef const uint32_t* bounds        # [record_count + 1]: the examples of each sentence; NULL for rows
     # In order of key, the local id of each feature, and its row in the model (ascending) or NONE.
-    cdef const uint64_t* keys          # [feature_count]
-    cdef const float* counts           # [feature_count]: how often the shard has each
     cdef const uint32_t* ids           # [feature_count]
     cdef const uint32_t* rows          # [feature_count]
     cdef const uint32_t* label_map     # local label -> the model's

@@ -20,8 +20,6 @@ cdef class Examples:
         self.labels = <const uint32_t*>self.address_of(shard.labels)
         self.weights = <const float*>self.address_of(shard.weights)
         self.bounds = <const uint32_t*>self.address_of(shard.bounds)
-        self.keys = <const uint64_t*>self.address_of(shard.keys)
-        self.counts = <const float*>self.address_of(shard.counts)
         self.ids = <const uint32_t*>self.address_of(shard.ids)
         if shard.index is not None:
             self.rows = <const uint32_t*>self.address_of(shard.index.rows)

@@ -37,6 +37,7 @@ cdef inline uint64_t hash_of_features(Examples examples, const uint64_t* key_by_
 def summarise(shard, const uint64_t[::1] label_keys):
     """Returns the shard's (digest, label_weights, total_weight). `label_keys` has the hash of each label's name."""
     cdef Examples examples = Examples(shard)
+    cdef const uint64_t[::1] keys = shard.keys
     cdef uint64_t[::1] key_by_id = zeros("Q", examples.feature_count)
     cdef double[::1] label_weights = zeros("d", len(label_keys))
     cdef double total_weight = 0
@@ -46,7 +47,7 @@ def summarise(shard, const uint64_t[::1] label_keys):
     cdef float weight
     with nogil:
         for i in range(examples.feature_count):
-            key_by_id[examples.ids[i]] = examples.keys[i]
+            key_by_id[examples.ids[i]] = keys[i]
         for record in range(examples.record_count):
             first = examples.bounds[record] if examples.bounds else record
             end = examples.bounds[record + 1] if examples.bounds else record + 1

@@ -22,6 +22,7 @@ cdef class Rows:
 
     def __init__(self, shard, const uint64_t[::1] column_keys):
         cdef Examples examples = Examples(shard)
+        cdef const uint64_t[::1] keys = shard.keys
         self.examples = examples
         self.column_keys = column_keys
         self.is_table = len(column_keys) > 0
@@ -29,7 +30,7 @@ cdef class Rows:
         self.model_rows = zeros("I", examples.feature_count)
         cdef size_t i
         for i in range(examples.feature_count):
-            self.keys[examples.ids[i]] = examples.keys[i]
+            self.keys[examples.ids[i]] = keys[i]
             self.model_rows[examples.ids[i]] = examples.rows[i]
         if self.is_table:
             for i in range(examples.count):

@@ -14,6 +14,7 @@ the second has weights, so the width is 1.
 """
 
 from perceptron.core.kernels.buffers cimport NONE, Buffer
+from perceptron.core.kernels.search cimport seek
 
 from perceptron.core.kernels.buffers import zeros
 
@@ -91,6 +92,40 @@ def drop_unused_rows(const uint64_t[::1] keys, const uint64_t[::1] cells):
                 kept_count += 1
             new_cells.append64(make_cell(kept_count - 1, column_of(cells[i])))
     return kept_keys.view("Q"), new_cells.view("Q")
+
+
+def lowest_cell(uint32_t row):
+    """Returns the number that this row's cells start from. Adding it to a cell moves that down by so many rows."""
+    return make_cell(row, 0)
+
+
+def cells_in_rows(const uint64_t[::1] cells, const uint32_t[::1] rows):
+    """Returns the cells of these ascending rows, numbered by their places in `rows`, and where each was in `cells`."""
+    cdef Buffer taken = Buffer(8 * len(cells)), positions = Buffer(4 * len(cells))
+    cdef size_t i, at = 0, count = len(cells)
+    with nogil:
+        for i in range(<size_t>len(rows)):
+            if rows[i] == NONE:
+                continue
+            at = seek(&cells[0], at, count, make_cell(rows[i], 0))
+            while at < count and row_of(cells[at]) == rows[i]:
+                taken.append64(make_cell(i, column_of(cells[at])))
+                positions.append32(at)
+                at += 1
+    return taken.view("Q"), positions.view("I")
+
+
+def renumber_cells(const uint64_t[::1] cells, const uint32_t[::1] new_rows, size_t first):
+    """Returns the cells with new numbers for their rows. `new_rows` has those of the rows from `first` on."""
+    cdef Buffer renumbered = Buffer(8 * len(cells))
+    cdef size_t i, place, limit = len(new_rows)
+    with nogil:
+        for i in range(<size_t>len(cells)):
+            place = row_of(cells[i]) - first
+            if place >= limit or new_rows[place] == NONE:
+                raise ValueError("a row has no new number")
+            renumbered.append64(make_cell(new_rows[place], column_of(cells[i])))
+    return renumbered.view("Q")
 
 
 def dense_column(const uint64_t[::1] cells, const float[::1] values, size_t feature_count, size_t label_count):

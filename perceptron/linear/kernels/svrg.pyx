@@ -15,8 +15,9 @@ Each weight has its own step size, which falls as its damped curvature rises.
 """
 
 cimport cython
-from libc.math cimport sqrt
+from libc.math cimport ldexp, sqrt
 from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
 from perceptron.data.kernels.examples cimport BIAS_ID, Examples
@@ -26,6 +27,9 @@ from perceptron.linear.kernels.sparse_row cimport SparseRow, sparse_row, value_a
 
 from perceptron.core.kernels.buffers import zeros
 from perceptron.core.kernels.hashing import permutation
+
+cdef extern from *:
+    ctypedef unsigned long long uint128 "unsigned __int128"
 
 # These four come from a search on the training objective of a dozen data sets. It is flat around these values.
 # Added to every damped curvature. The penalty alone would add 1, at which rare features swing from round to round.
@@ -48,6 +52,9 @@ cdef enum:
     # The runs of consecutive rows that `row_order` shuffles.
     LONGEST_RUN = 32
     FEWEST_RUNS = 4096
+    # An exact sum of doubles has a limb for each run of this many exponents. It is read out in pieces of as many bits.
+    LIMB_BITS = 32
+    LIMB_COUNT = 2048 // LIMB_BITS
 
 # All that a row needs to know of one weight, in half a cache line.
 cdef struct Weight:
@@ -84,6 +91,32 @@ def row_order(size_t count, uint64_t seed):
     return result
 
 
+def penalty_terms(const float[::1] weights):
+    """Returns a few numbers whose sum is exactly that of the finite weights' penalties.
+
+    Nothing is rounded, so the total does not depend on how the weights are divided among jobs.
+    """
+    cdef uint128 limbs[LIMB_COUNT]
+    cdef uint64_t bits, exponent, mantissa, hidden_bit = 1ULL << 52
+    cdef double penalty
+    cdef Py_ssize_t i
+    cdef int limb, shift
+    memset(limbs, 0, sizeof(limbs))
+    with nogil:
+        for i in range(len(weights)):
+            penalty = penalty_of(weights[i])
+            memcpy(&bits, &penalty, sizeof(bits))  # its value is mantissa * 2 ** (exponent - 1075)
+            exponent = bits >> 52 & 2047
+            mantissa = bits & (hidden_bit - 1) | hidden_bit if exponent else 0
+            limbs[exponent // LIMB_BITS] += <uint128>mantissa << exponent % LIMB_BITS
+    terms = []
+    for limb in range(LIMB_COUNT):
+        for shift in range(0, 128, LIMB_BITS):
+            if <uint32_t>(limbs[limb] >> shift):
+                terms.append(ldexp(<uint32_t>(limbs[limb] >> shift), limb * LIMB_BITS + shift - 1075))
+    return terms
+
+
 @cython.final
 cdef class Round:
     """The state that a round begins with, and the step size and starting point that follow from it for each weight."""
@@ -115,7 +148,7 @@ cdef class Round:
     def mix(self, const uint32_t[::1] rows, const float[::1] values, double overshoot, bint uniform):
         """Takes the sum of the shards' changes to these rows of the model.
 
-        Returns the next round's weight, gradient and curvature, then the penalty before and after the mix.
+        Returns the next round's weight, gradient and curvature.
         """
         cdef size_t i, row, at, size = len(self.weight), width = self.width
         if len(values) * sizeof(float) != len(rows) * width * sizeof(Change):
@@ -124,7 +157,7 @@ cdef class Round:
         cdef float[::1] gradient = zeros("f", size)
         cdef float[::1] curvature = zeros("f", size)
         cdef const Change* change = <const Change*>&values[0]
-        cdef double divisor, penalty_before = 0, penalty_after = 0
+        cdef double divisor
         cdef float start
         with nogil:
             for at in range(size):
@@ -138,10 +171,7 @@ cdef class Round:
                     gradient[at] = change.gradient
                     curvature[at] = max(<double>change.curvature, CURVATURE_KEPT * self.curvature[at])
                     change += 1
-            for at in range(size):
-                penalty_before += penalty_of(self.weight[at])
-                penalty_after += penalty_of(weight[at])
-        return weight.base, gradient.base, curvature.base, penalty_before, penalty_after
+        return weight.base, gradient.base, curvature.base
 
     cdef inline double shards_with(self, size_t row) noexcept nogil:
         """Returns the most shards that can have a feature. Each steps this many times too far, as the mix divides."""
@@ -168,7 +198,9 @@ cdef class Epoch:
     """One pass over a shard, which can be run once. `anchored` says whether the round's anchor is to be used."""
 
     cdef Round round
+    cdef object shard
     cdef Examples examples
+    cdef const float[::1] counts  # [features], by key: how often the shard has each. Only the first round needs them
     cdef Loss loss
     cdef const char* targets  # the loss's, only to be prefetched
     cdef size_t width
@@ -187,6 +219,7 @@ cdef class Epoch:
         if loss.width != round.width:
             raise ValueError("the loss and the round differ in width")
         self.round = round
+        self.shard = shard
         self.examples = Examples(shard)
         self.loss = loss
         self.targets = <const char*>loss.targets(self.examples)
@@ -210,6 +243,8 @@ cdef class Epoch:
         In the `first` round on a data set no curvature is known yet, so the shard estimates it.
         """
         cdef double loss = 0
+        if first:
+            self.counts = self.shard.counts
         if len(order):
             with nogil:
                 if first:
@@ -254,7 +289,7 @@ cdef class Epoch:
         self.trained_rows.append32(row)
         if first:
             # Scale the shard's estimate up to all of the data.
-            count_in_shard = self.examples.count if self.examples.ids[i] == BIAS_ID else self.examples.counts[i]
+            count_in_shard = self.examples.count if self.examples.ids[i] == BIAS_ID else self.counts[i]
             estimate = weights[0].curvature * (self.round.counts[row] / count_in_shard)
         for k in range(width):
             at = row * width + k

@@ -26,7 +26,7 @@ def sharded(text, shard_count):
     """A model that was trained in this many shards."""
     reader, _ = read_shard(text)
     (dealt,) = split(reader, [Source("input")], [None], shard_count, 0)
-    shards = [reader.prepare([part.as_block("input", None, reader.framing(None))]) for part in dealt.parts]
+    shards = [reader.prepare([part.as_block(["input"], None, reader.framing(None))]) for part in dealt.parts]
     store.save("model", train(new_learner("mp", {}, 0, "adaptive"), reader.spec, shards, 5))
     return "model"
 

@@ -146,7 +146,7 @@ def test_types_scales_and_features_do_not_depend_on_the_shards():
         pieces = [[] for _ in range(count)]
         for dealt in splitting.split(reader, [source], [dialect], count, 0):
             for piece, part in zip(pieces, dealt.parts, strict=True):
-                piece.append(part.as_block("input", dialect, reader.framing(dialect)))
+                piece.append(part.as_block(["input"], dialect, reader.framing(dialect)))
         surveyed = reader_for(reader.completed_spec(map(reader.survey, pieces)))
         assert surveyed.spec == whole.spec
         found = [example for piece in pieces for example in examples_of(surveyed.prepare(piece))]

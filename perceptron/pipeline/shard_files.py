@@ -1,0 +1,80 @@
+"""A prepared shard in WORK. Its features are stored by range of keys, so that the job of a range reads only its own.
+
+The file is of parcels. Parcel 0 has the examples, and each later one has the features of a range.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from perceptron.core import parcels
+from perceptron.core.kernels.buffers import joined
+from perceptron.core.records import F32, replace
+from perceptron.data.key_ranges import ALL_KEYS, KeyRange, joined_names, key_ranges, sliced_names
+from perceptron.data.shard import NamedFeatures, Shard
+from perceptron.pipeline.division import range_count
+from perceptron.pipeline.jobs import PREPARE, Job
+
+if TYPE_CHECKING:
+    from perceptron.pipeline.run import Run
+
+_EXAMPLES = 0
+
+
+class ShardFeatures(NamedFeatures):
+    """Those of one shard in one range."""
+
+    counts: F32  # [features]
+    first: int  # how many of the shard's features come before them
+
+
+def save_shard(run: Run, number: int, shard: Shard) -> None:
+    features = ShardFeatures(
+        keys=shard.keys, names=shard.names, name_ends=shard.name_ends, counts=shard.counts, first=0
+    )
+    # The other shards are likely to be as wide, so the schema will have about as many ranges as this.
+    shard_count = run.plan.shard_count
+    ranges = key_ranges(range_count(shard.feature_count * shard_count, shard_count, run.plan.job_scale))
+    examples = replace(
+        shard, keys=shard.keys[:0], names=shard.names[:0], name_ends=shard.name_ends[:0], counts=shard.counts[:0]
+    )
+    records = [examples, *(_narrowed(features, key_range) for key_range in ranges)]
+    parcels.save(run.path(Job(stage=PREPARE, number=number)), enumerate(records))
+
+
+def load_shard(run: Run, number: int) -> Shard:
+    """The list of its features is read only if it is used, which in most steps it is not."""
+    with run.opened_parcels(Job(stage=PREPARE, number=number)) as stored:
+        examples = stored.one_for(_EXAMPLES, Shard)
+
+    def read_field(name: str) -> Any:
+        is_of_features = name in ("keys", "names", "name_ends", "counts")
+        return getattr(load_features(run, number, ALL_KEYS) if is_of_features else examples, name)
+
+    return Shard.read_on_demand(read_field)
+
+
+def load_features(run: Run, number: int, key_range: KeyRange) -> ShardFeatures:
+    with run.opened_parcels(Job(stage=PREPARE, number=number)) as stored:
+        stored_count = stored.addresses[-1]
+        parts = [stored.one_for(address, ShardFeatures) for address in key_range.overlapped(stored_count)]
+    if stored_count < key_range.count:
+        return _narrowed(parts[0], key_range)
+    return parts[0] if len(parts) == 1 else _joined(parts)
+
+
+def _narrowed(features: ShardFeatures, key_range: KeyRange) -> ShardFeatures:
+    part = key_range.within(features.keys)
+    names, name_ends = sliced_names(features, part)
+    keys, counts = features.keys[part], features.counts[part]
+    return ShardFeatures(keys=keys, names=names, name_ends=name_ends, counts=counts, first=features.first + part.start)
+
+
+def _joined(parts: list[ShardFeatures]) -> ShardFeatures:
+    def read_field(name: str) -> Any:
+        if name in ("names", "name_ends"):
+            names, name_ends = joined_names(parts)
+            return names if name == "names" else name_ends
+        return parts[0].first if name == "first" else joined([getattr(part, name) for part in parts])
+
+    return ShardFeatures.read_on_demand(read_field)
