@@ -18,6 +18,8 @@ RECORDS, FEATURES, MODEL_ROWS = 8, 12, 40
 BIAS, TRANSITIONS = 0, 1
 TOKEN_FEATURES = range(2, 9)
 PAIR_FEATURES = range(9, FEATURES)
+# With fewer labels than these, a table keeps every feature's weights dense.
+LABELS_FOR_SPARSE_PAIRS, LABELS_FOR_SPARSE_ROWS = 17, 257
 
 
 def pair(previous, label):
@@ -30,18 +32,22 @@ def offsets(lists):
 
 
 class Case:
-    """A random shard and model. `model` maps (feature, column) to a weight."""
+    """A random shard and model. `model` maps (feature, column) to a weight.
 
-    def __init__(self, seed, sequences, labels=None, longest=4, exact=True):
+    In a `sparse` case the features have from no weights to many, so a table with enough labels has both forms of slot.
+    """
+
+    def __init__(self, seed, sequences, labels=None, longest=4, exact=True, sparse=False):
         rng = self.rng = random.Random(seed)
         self.labels = labels or rng.randint(2, 4)
         self.sequences = sequences
         self.exact = exact
+        self.sparse = sparse
         self.bias = rng.choice([0, 1, 0.5])
         self.transitions = sequences and rng.random() < 0.8
         self.has_values = rng.random() < 0.5
         self.has_weights = rng.random() < 0.5
-        self.has_pairs = sequences and rng.random() < 0.5
+        self.has_pairs = sequences and (sparse or rng.random() < 0.5)
         self._draw_examples(longest)
         self._draw_shard()
         self._draw_model()
@@ -96,8 +102,9 @@ class Case:
             if feature == TRANSITIONS or feature in PAIR_FEATURES:
                 is_used = self.transitions if feature == TRANSITIONS else self.has_pairs
                 columns = [pair(previous, label) for previous in columns for label in columns] if is_used else []
+            share = rng.choice([0, 0.02, 0.06, 0.08, 0.3]) if self.sparse else 0.6
             for column in columns:
-                if rng.random() < 0.6:
+                if rng.random() < share:
                     self.model[feature, column] = rng.randint(-8, 8) / 4 if self.exact else rng.gauss(0, 1)
 
     def table(self, *instructions):
@@ -154,21 +161,39 @@ def twin_epoch(case, order, class_weights, margin):
     }, wrong
 
 
+def check_epoch(case, table, margin, passes=1):
+    """Trains the table, and the case's model by the twin, and compares what they report."""
+    order = case.rng.sample(range(RECORDS), RECORDS) * passes
+    class_weights = case.rng.choices([0.5, 1, 2], k=case.labels)
+    epoch = Epoch(table, np.array(class_weights, np.float32), case.transitions)
+    cells, changes, wrong = epoch.run(np.array(order, np.uint32), margin)
+    expected, expected_wrong = twin_epoch(case, order, class_weights, margin)
+    changes = np.reshape(changes, (-1, CHANGE_WIDTH))
+    found = {cell: (final, mean) for cell, (final, mean, *_) in zip(cells, changes.tolist(), strict=True)}
+    assert list(cells) == sorted(found)
+    assert {c: v for c, v in found.items() if any(v)} == {c: v for c, v in expected.items() if any(v)}
+    assert wrong == expected_wrong > 0
+    assert (changes[:, 2] == 1).all()
+
+
 @pytest.mark.parametrize("sequences", [False, True])
 @pytest.mark.parametrize("margin", [0, 0.5])
 def test_an_epoch_equals_its_twin(sequences, margin):
     for seed in range(25):
         case = Case(seed, sequences, longest=3)
-        order, class_weights = case.rng.sample(range(RECORDS), RECORDS), case.rng.choices([0.5, 1, 2], k=case.labels)
-        epoch = Epoch(case.table(), np.array(class_weights, np.float32), case.transitions)
-        cells, changes, wrong = epoch.run(np.array(order, np.uint32), margin)
-        expected, expected_wrong = twin_epoch(case, order, class_weights, margin)
-        changes = np.reshape(changes, (-1, CHANGE_WIDTH))
-        found = {cell: (final, mean) for cell, (final, mean, *_) in zip(cells, changes.tolist(), strict=True)}
-        assert list(cells) == sorted(found)
-        assert {c: v for c, v in found.items() if any(v)} == {c: v for c, v in expected.items() if any(v)}
-        assert wrong == expected_wrong > 0
-        assert (changes[:, 2] == 1).all()
+        check_epoch(case, case.table(), margin)
+
+
+@pytest.mark.parametrize(("sequences", "labels"), [(True, LABELS_FOR_SPARSE_PAIRS), (False, LABELS_FOR_SPARSE_ROWS)])
+def test_an_epoch_equals_its_twin_while_lists_grow_and_turn_dense(sequences, labels):
+    for seed in range(12):
+        case = Case(seed, sequences, labels, longest=2, sparse=True)
+        table = case.table()
+        check_epoch(case, table, margin=0.5, passes=2)
+        examples = range(len(case.gold))
+        assert list(table.label_scores()) == [case.score(at, [y]) for at in examples for y in range(labels)]
+        if sequences:
+            assert list(best_labels(table)) == [label for record in range(RECORDS) for label in case.best(record)]
 
 
 @pytest.mark.parametrize("shards", [0, 4])
@@ -199,14 +224,23 @@ def test_viterbi_equals_brute_force(labels, longest, seeds):
         assert list(best_labels(case.table())) == [label for record in range(RECORDS) for label in case.best(record)]
 
 
-def test_viterbi_finds_the_best_path_without_a_forbidden_step():
+@pytest.mark.parametrize(("labels", "longest", "seeds"), [(LABELS_FOR_SPARSE_PAIRS, 3, 2), (33, 2, 2)])
+def test_viterbi_equals_brute_force_on_sparse_weights(labels, longest, seeds):
+    for seed in range(seeds):
+        case = Case(seed, True, labels, longest, sparse=True)
+        assert list(best_labels(case.table())) == [label for record in range(RECORDS) for label in case.best(record)]
+
+
+@pytest.mark.parametrize(("labels", "longest", "sparse"), [(3, 4, False), (LABELS_FOR_SPARSE_PAIRS, 2, True)])
+def test_viterbi_finds_the_best_path_without_a_forbidden_step(labels, longest, sparse):
+    edge = labels
     for seed in range(20):
-        case = Case(seed, True, 3)
-        table = np.random.default_rng(seed).random((4, 4)) < 0.6
-        table[0, 0] = table[0, 3] = table[3, 0] = True
+        case = Case(seed, True, labels, longest, sparse=sparse)
+        table = np.random.default_rng(seed).random((labels + 1, labels + 1)) < 0.6
+        table[0, 0] = table[0, edge] = table[edge, 0] = True
 
         def allowed(path, table=table):
-            return all(table[step] for step in itertools.pairwise([3, *path, 3]))
+            return all(table[step] for step in itertools.pairwise([edge, *path, edge]))
 
         expected = [label for record in range(RECORDS) for label in case.best(record, allowed=allowed)]
         weights = case.table()
@@ -218,6 +252,28 @@ def test_viterbi_finds_the_best_path_without_a_forbidden_step():
 def test_label_scores_are_sums_of_weights(labels):
     case = Case(labels, False, labels)
     assert list(case.table().label_scores()) == [case.score(at, [y]) for at in range(RECORDS) for y in range(labels)]
+
+
+@pytest.mark.parametrize("instructions", INSTRUCTION_SETS)
+def test_sparse_and_dense_weights_give_the_same_bytes(instructions):
+    """The numbers are not exact here, so the order of each sum shows."""
+
+    def results(case):
+        table = case.table(instructions)
+        size = table.weight_bytes
+        epoch = Epoch(table, np.ones(case.labels, np.float32), case.transitions)
+        cells, changes, _ = epoch.run(np.arange(RECORDS, dtype=np.uint32), 0.3)
+        return size, (bytes(cells), bytes(changes), bytes(table.label_scores()), bytes(best_labels(table)))
+
+    for seed in range(4):
+        case = Case(seed, True, LABELS_FOR_SPARSE_ROWS, longest=30, exact=False, sparse=True)
+        sparse_size, sparse = results(case)
+        labels = range(case.labels)
+        columns = [*labels, *(pair(previous, label) for previous in labels[:20] for label in labels)]
+        case.model = dict.fromkeys(itertools.product(case.row, columns), 0.0) | case.model
+        dense_size, dense = results(case)
+        assert sparse_size < dense_size
+        assert sparse == dense
 
 
 @pytest.mark.skipif(len(INSTRUCTION_SETS) == 1, reason="this processor has one instruction set")
@@ -259,6 +315,12 @@ def test_a_dropped_feature_b_gets_no_update_but_the_transitions_do():
     others = {(2, 0), (2, 1), (TRANSITIONS, pair(0, 0)), (TRANSITIONS, pair(1, 1))}
     assert changed_cells(table(), ignores_feature_b=True) == others
     assert changed_cells(table()) == others | {(TRANSITIONS, 0), (TRANSITIONS, 1)}
+
+
+def test_pair_weights_count_for_nothing_where_the_shard_lists_no_pair_features():
+    weights = {(2, 1): 1, (2, pair(0, 0)): 9, (3, 1): 2, (3, pair(0, 0)): 9}
+    assert list(best_labels(tiny_table([2, 3], [0, 0], weights))) == [1, 1]
+    assert list(tiny_table([2, 3], [0, 0], weights, sequences=False).label_scores()) == [0, 1, 0, 2]
 
 
 def test_in_rows_the_id_of_the_transitions_is_an_ordinary_feature():

@@ -4,12 +4,13 @@ cimport cython
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-from perceptron.core.kernels.buffers cimport NONE, prefetch
+from perceptron.core.kernels.buffers cimport NONE
 from perceptron.core.kernels.search cimport seek
 from perceptron.data.kernels.examples cimport BIAS_ID
 from perceptron.linear.kernels.layout cimport (
-    column_of, fits_labels, is_pair, label_of, make_cell, previous_label_of, row_of,
+    column_of, fits_labels, is_pair, label_of, make_cell, pair_column, previous_label_of, row_of,
 )
+from perceptron.linear.kernels.sparse_list cimport Entry, add_list, copy_entries, count_before, entries_of, insert_entry
 from perceptron.linear.kernels.sparse_row cimport SparseRow, sparse_row
 
 from perceptron.core.kernels.buffers import zeros
@@ -25,7 +26,15 @@ INSTRUCTION_SETS = [instruction_set_name(number).decode() for number in range(us
 cdef enum:
     # How far ahead of their use weights are prefetched.
     WEIGHTS_AHEAD = 32
+    SLOTS_AHEAD = 2 * WEIGHTS_AHEAD  # a weight's address comes from its slot
     EXAMPLES_AHEAD = 2
+
+cdef enum:
+    # Up to this many floats a block is always used: it is small, and a loop over blocks alone has no branch to miss.
+    LARGEST_SMALL_BLOCK = 256
+    # A block is added a vector at a time, and a list an entry at a time. So a list stops at one entry for this many.
+    FLOATS_PER_ENTRY = 16
+    SHORTEST_LIST = 3  # an update moves two weights, and with its header this list is half a cache line
     MOST_RESERVED_BYTES = 1 << 28
 
 # A weight of the model that belongs to one of the shard's features.
@@ -37,7 +46,7 @@ cdef struct LocalWeight:
 
 @cython.final
 cdef class WeightTable:
-    """A dense copy of the weights of the shard's features. `bias` is the value of the constant feature."""
+    """A copy of the weights of the shard's features. `bias` is the value of the constant feature."""
 
     def __init__(
         self, shard, const uint64_t[::1] cells, const float[::1] weights, size_t label_count, float bias,
@@ -50,25 +59,26 @@ cdef class WeightTable:
         self.width = (label_count + LANES - 1) // LANES * LANES
         self.bias = bias
         self.instruction_set = INSTRUCTION_SETS.index(instructions) if instructions else usable_instruction_sets() - 1
-        self.add_rows = add_rows_for(self.instruction_set)
 
-        cdef size_t feature_count = self.examples.feature_count
-        self.slots = zeros("I", feature_count)
-        self.pair_slots = zeros("I", feature_count)
-        # Memory that is never touched costs nothing, and reserving it saves copying the table as it grows.
-        self.label_weights = Buffer(min(4 * self.width * (feature_count + 1), <size_t>MOST_RESERVED_BYTES))
-        self.label_weights.append_zeros(4 * self.width)
-        self.pair_weights = Buffer()
-        if self.examples.bounds:
-            self.pair_weights.append_zeros(4 * self.pair_size())
+        self.label_weights = WeightSlots(self.examples.feature_count, self.width, self.instruction_set)
+        self.label_weights.reserve_blocks()
+        self.pair_weights = WeightSlots(pair_id_limit(self.examples), self.pair_size(), self.instruction_set)
 
         cdef Buffer memory = Buffer(sizeof(LocalWeight) * len(cells))
         cdef LocalWeight* selected = <LocalWeight*>memory.data
         cdef size_t count
         with nogil:
-            count = select_weights(self.examples, &cells[0], &weights[0], len(cells), selected)
-            assign_slots(self, selected, count)
+            count = select_weights(self, &cells[0], &weights[0], len(cells), selected)
+            self.label_weights.allocate()
+            self.pair_weights.allocate()
+            if self.examples.bounds:
+                self.pair_weights.make_dense(TRANSITIONS_ID)  # Viterbi reads them in place
             store_weights(self, selected, count)
+
+    @property
+    def weight_bytes(self):
+        """How much memory the weights fill."""
+        return self.label_weights.byte_count() + self.pair_weights.byte_count()
 
     def label_scores(self):
         """Returns [examples, labels]: the score of each label from the example's own features, without transitions."""
@@ -82,99 +92,206 @@ cdef class WeightTable:
         return result.view("f")
 
     cdef float* weight(self, uint32_t feature, uint32_t column) except NULL nogil:
-        """Returns the address of a weight, which is good until the next call. The feature gets a slot if need be."""
+        """Returns the address of a weight, which is good until the next call. A new weight is 0.
+
+        Only the transitions, and the features that the shard lists among its `pairs`, may have the column of a pair.
+        """
         if not fits_labels(column, self.label_count):
             with gil:
                 raise ValueError("a weight belongs to a label that the model lacks")
-        cdef float* weights
         if is_pair(column):
-            weights = own_slot(self.pair_weights, &self.pair_slots[feature], self.pair_size())
-            return weights + previous_label_of(column) * self.width + label_of(column)
-        weights = own_slot(self.label_weights, &self.slots[feature], self.width)
-        return weights + label_of(column)
+            return self.pair_weights.weight(feature, previous_label_of(column) * self.width + label_of(column))
+        return self.label_weights.weight(feature, column)
 
     cdef void score_examples(self, size_t first, size_t count, float* scores) noexcept nogil:
         """Fills `scores`, which is [count, width], for the examples from `first` on."""
-        cdef const float* weights = <float*>self.label_weights.data
-        cdef const uint32_t* slots = &self.slots[0]
         cdef uint32_t bias_id = BIAS_ID
         cdef size_t i, width = self.width
         cdef SparseRow row
         memset(scores, 0, 4 * count * width)
         for i in range(count):
             if i + EXAMPLES_AHEAD < count:
-                prefetch_weights(self, first + i + EXAMPLES_AHEAD)
+                row = sparse_row(self.examples, first + i + EXAMPLES_AHEAD)
+                self.label_weights.prefetch_features(row.features, row.length)
             if self.bias:
-                self.add_rows(scores + i * width, weights, slots, &bias_id, &self.bias, 1, width)
+                self.label_weights.add_to(scores + i * width, &bias_id, &self.bias, 1)
             row = sparse_row(self.examples, first + i)
-            self.add_rows(scores + i * width, weights, slots, row.features, row.values, row.length, width)
+            self.label_weights.add_to(scores + i * width, row.features, row.values, row.length)
+
+
+cdef size_t pair_id_limit(Examples examples) noexcept nogil:
+    """Returns a bound on the local ids of the features whose pair weights the shard can use."""
+    if examples.pair_offsets:
+        return examples.feature_count
+    return TRANSITIONS_ID + 1 if examples.bounds else 0
 
 
 cdef size_t select_weights(
-    Examples examples, const uint64_t* cells, const float* weights, size_t cell_count, LocalWeight* selected
+    WeightTable table, const uint64_t* cells, const float* weights, size_t cell_count, LocalWeight* selected
 ) noexcept nogil:
-    """Lists the weights of the shard's features in `selected`, and returns how many there are."""
-    cdef size_t i, at = 0, count = 0
-    cdef uint32_t row
-    for i in range(examples.feature_count):
-        row = examples.rows[i]
+    """Lists the weights that the shard can use in `selected`, has the slots expect them, and returns their number."""
+    cdef size_t i, first, at = 0, count = 0, pair_limit = pair_id_limit(table.examples)
+    cdef uint32_t row, feature
+    for i in range(table.examples.feature_count):
+        row = table.examples.rows[i]
         if row == NONE:
             continue
+        feature = table.examples.ids[i]
         if at < cell_count and row_of(cells[at]) < row:
             at = seek(cells, at, cell_count, make_cell(row, 0))
-        while at < cell_count and row_of(cells[at]) == row:
-            selected[count] = LocalWeight(examples.ids[i], column_of(cells[at]), weights[at])
+        # A row's cells of single labels come before those of pairs.
+        first = count
+        while at < cell_count and cells[at] < make_cell(row, pair_column(0, 0)):
+            selected[count] = LocalWeight(feature, column_of(cells[at]), weights[at])
             count += 1
             at += 1
+        table.label_weights.expect_weights(feature, count - first)
+        if feature >= pair_limit:
+            continue
+        first = count
+        while at < cell_count and row_of(cells[at]) == row:
+            selected[count] = LocalWeight(feature, column_of(cells[at]), weights[at])
+            count += 1
+            at += 1
+        table.pair_weights.expect_weights(feature, count - first)
     return count
 
 
-cdef int assign_slots(WeightTable table, const LocalWeight* selected, size_t count) except -1 nogil:
-    """Numbers the slots in order of local id, so that the rare features of a sentence lie together in memory."""
-    cdef uint32_t* slots = &table.slots[0]
-    cdef size_t i, used = 0
-    for i in range(count):
-        if selected[i].column < table.label_count:
-            slots[selected[i].feature] = 1
-    for i in range(table.examples.feature_count):
-        # Each is 0 or 1 so far. A branch on that could not be predicted.
-        used += slots[i]
-        slots[i] *= used
-    table.label_weights.append_zeros(4 * table.width * used)
-    return 0
-
-
 cdef int store_weights(WeightTable table, const LocalWeight* selected, size_t count) except -1 nogil:
-    cdef float* weights = <float*>table.label_weights.data
-    cdef const uint32_t* slots = &table.slots[0]
+    """With few labels, nearly all weights go to blocks that are already there, so those are written directly."""
+    cdef bint has_only_blocks = table.label_weights.longest_list == 0
+    cdef float* blocks = table.label_weights.block_at(0)
+    cdef const uint32_t* slots = &table.label_weights.slots[0]
     cdef const LocalWeight* later
     cdef size_t i, width = table.width
     for i in range(count):
-        if i + WEIGHTS_AHEAD < count:
+        if has_only_blocks and i + SLOTS_AHEAD < count:
+            prefetch(slots + selected[i + SLOTS_AHEAD].feature)
             later = selected + i + WEIGHTS_AHEAD
-            prefetch(weights + slots[later.feature] * width + label_of(later.column))
-        if selected[i].column < table.label_count:
-            weights[slots[selected[i].feature] * width + selected[i].column] = selected[i].value
+            prefetch(blocks + slots[later.feature] * width + label_of(later.column))
+        if has_only_blocks and selected[i].column < table.label_count:
+            blocks[slots[selected[i].feature] * width + selected[i].column] = selected[i].value
         else:
             table.weight(selected[i].feature, selected[i].column)[0] = selected[i].value
     return 0
 
 
-cdef inline float* own_slot(Buffer weights, uint32_t* slot, size_t size) except NULL nogil:
-    """Returns the `size` weights in a feature's slot, after giving it a new one if it had slot 0."""
-    if slot[0] == 0:
-        slot[0] = weights.size // (4 * size)
-        weights.append_zeros(4 * size)
-    return <float*>weights.data + slot[0] * size
+@cython.final
+cdef class WeightSlots:
+    """A feature's slot is a sparse list while it has few weights, and then a dense block. Both give the same sums.
+
+    Call `expect_weights` for the weights that are known, and then `allocate`, before any other use.
+    """
+
+    def __init__(self, size_t feature_count, size_t size, int instruction_set):
+        self.size = size
+        self.longest_list = size // FLOATS_PER_ENTRY if size > LARGEST_SMALL_BLOCK else 0
+        self.add_rows = add_rows_for(instruction_set)
+        self.slots = zeros("I", feature_count)
+        self.blocks = Buffer()
+        self.lists = Buffer()
+        self.empty_slot = new_list(self, 0) if self.longest_list else new_blocks(self, 1)
+
+    cdef int reserve_blocks(self) except -1:
+        """Saves copying the blocks as they grow, if every feature may get one. Untouched memory costs nothing."""
+        if not self.longest_list:
+            self.blocks.reserve(min(4 * self.size * (len(self.slots) + 1), <size_t>MOST_RESERVED_BYTES))
+        return 0
+
+    cdef int allocate(self) except -1 nogil:
+        """Gives out slots in order of local id, so that the rare features of a sentence lie together in memory."""
+        cdef uint32_t* slots = &self.slots[0]
+        cdef size_t i, has_weights, block_count = 0, feature_count = self.slots.shape[0]
+        if self.longest_list:
+            for i in range(feature_count):
+                if slots[i] == 0:
+                    slots[i] = self.empty_slot
+                elif slots[i] <= self.longest_list:
+                    slots[i] = new_list(self, slots[i])
+                else:
+                    slots[i] = block_count
+                    block_count += 1
+        else:
+            for i in range(feature_count):
+                # A branch on this could not be predicted.
+                has_weights = slots[i] != 0
+                block_count += has_weights
+                slots[i] = has_weights * block_count
+        new_blocks(self, block_count)
+        return 0
+
+    cdef int make_dense(self, uint32_t feature) except -1 nogil:
+        """Gives the feature a block of its own, unless it has one."""
+        cdef uint32_t old_slot = self.slots[feature]
+        if old_slot >= SPARSE or old_slot == self.empty_slot:
+            self.slots[feature] = new_blocks(self, 1)
+        if old_slot >= SPARSE:
+            add_list(self.block_at(self.slots[feature]), self.list_at(old_slot), 1)
+        return 0
+
+    cdef float* find_or_insert(self, uint32_t feature, uint32_t position) except NULL nogil:
+        """Does the work of `weight` for a feature that has no block of its own."""
+        cdef SparseList* weights
+        cdef size_t at
+        if self.longest_list:
+            weights = self.list_at(self.slots[feature])
+            at = count_before(weights, position)
+            if at < weights.length and entries_of(weights)[at].position == position:
+                return &entries_of(weights)[at].weight
+            if weights.length < self.longest_list:
+                if weights.length == weights.capacity:
+                    weights = enlarge_list(self, feature)
+                return insert_entry(weights, at, position)
+        self.make_dense(feature)
+        return self.block_at(self.slots[feature]) + position
+
+    cdef void add_mixed(self, float* total, const uint32_t* features, const float* values, size_t count) noexcept nogil:
+        """Does the work of `add_to` for lists and blocks. It keeps the features' order, on which rounding depends."""
+        cdef const uint32_t* slots = &self.slots[0]
+        cdef size_t start, i = 0
+        while i < count:
+            start = i
+            while i < count and slots[features[i]] < SPARSE:
+                i += 1
+            if i > start:
+                self.add_rows(
+                    total, <float*>self.blocks.data, slots, features + start, values + start if values else NULL,
+                    i - start, self.size,
+                )
+            if i < count:
+                add_list(total, self.list_at(slots[features[i]]), values[i] if values else 1)
+                i += 1
 
 
-cdef inline void prefetch_weights(WeightTable table, size_t example) noexcept nogil:
-    cdef SparseRow row = sparse_row(table.examples, example)
-    cdef const float* all_weights = <float*>table.label_weights.data
-    cdef const uint32_t* slots = &table.slots[0]
-    cdef const float* weights
-    cdef size_t i, width = table.width
-    for i in range(row.length):
-        weights = all_weights + slots[row.features[i]] * width
-        prefetch(weights)
-        prefetch(weights + width - 1)
+cdef Py_ssize_t new_blocks(WeightSlots owner, size_t count) except -1 nogil:
+    """Adds this many blocks of zeros, and returns the slot of the first."""
+    cdef size_t first = owner.block_count
+    check_slot_number(first + count)
+    owner.blocks.append_zeros(4 * owner.size * count)
+    owner.block_count += count
+    return first
+
+
+cdef inline Py_ssize_t new_list(WeightSlots owner, size_t capacity) except -1 nogil:
+    """Adds an empty list, and returns its slot."""
+    cdef size_t start = owner.lists.size // sizeof(Entry)
+    check_slot_number(start)
+    (<SparseList*>owner.lists.extend(sizeof(SparseList) + capacity * sizeof(Entry)))[0] = SparseList(0, capacity)
+    return SPARSE + start
+
+
+cdef inline int check_slot_number(size_t number) except -1 nogil:
+    if number >= SPARSE:
+        with gil:
+            raise MemoryError()
+    return 0
+
+
+cdef SparseList* enlarge_list(WeightSlots owner, uint32_t feature) except NULL nogil:
+    """Moves a full list to twice the room. The old room is not reused, but doubling keeps that waste in proportion."""
+    cdef uint32_t old_slot = owner.slots[feature]
+    cdef size_t length = owner.list_at(old_slot).length
+    owner.slots[feature] = new_list(owner, min(max(2 * length + 1, <size_t>SHORTEST_LIST), owner.longest_list))
+    cdef SparseList* weights = owner.list_at(owner.slots[feature])
+    copy_entries(weights, owner.list_at(old_slot))
+    return weights

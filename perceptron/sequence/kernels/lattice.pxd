@@ -25,7 +25,8 @@ cdef class Lattice:
     # The four arrays above are in `memory`, which has room for `capacity` tokens.
     cdef Buffer memory
     cdef size_t capacity
-    cdef Buffer transition_sum  # float [labels, width]
+    cdef const float* transitions  # [labels, width]: found again for each sentence, since an update may move them
+    cdef Buffer transition_sum     # float [labels, width]: those, plus the weights of one token's pair features
     # Constraints on the order of labels.
     cdef bint is_constrained
     cdef const unsigned char[:, ::1] allowed  # [labels + 1, labels + 1]

@@ -3,7 +3,7 @@
 cimport cython
 from libc.string cimport memcpy
 
-from perceptron.data.kernels.examples cimport TRANSITIONS_ID, Examples
+from perceptron.data.kernels.examples cimport Examples
 
 from perceptron.core.kernels.buffers import zeros
 
@@ -39,7 +39,7 @@ cdef class Lattice:
         self.is_constrained = True
         self.allowed = allowed
         self.allowed_transitions = Buffer()
-        self.allowed_transitions.append(self.table.pair_weights_of(TRANSITIONS_ID), 4 * self.table.pair_size())
+        self.allowed_transitions.append(self.table.transitions(), 4 * self.table.pair_size())
         cdef float* transitions = <float*>self.allowed_transitions.data
         for previous in range(count):
             for label in range(count):
@@ -70,21 +70,20 @@ cdef class Lattice:
 
     cdef const float* transitions_into(self, size_t token) noexcept nogil:
         """Returns [previous labels, width]: the score of each step into the token. It is good until the next call."""
-        cdef const float* constant
-        if self.is_constrained:
-            constant = <float*>self.allowed_transitions.data
-        else:
-            constant = self.table.pair_weights_of(TRANSITIONS_ID)
         if self.table.examples.pair_offsets == NULL:
-            return constant
+            return self.transitions
         cdef float* total = <float*>self.transition_sum.data
-        memcpy(total, constant, 4 * self.table.pair_size())
+        memcpy(total, self.transitions, 4 * self.table.pair_size())
         self.table.add_pair_scores(self.first + token, total)
         return total
 
     cdef void find_best_path(self) noexcept nogil:
         """Fills in `best`, `incoming` and `path`. Ties go to the lower label."""
         cdef size_t token, at, width = self.width, last = self.length - 1
+        if self.is_constrained:
+            self.transitions = <float*>self.allowed_transitions.data
+        elif self.length > 1:  # a table of rows has none
+            self.transitions = self.table.transitions()
         memcpy(self.best, self.scores, 4 * width)
         for token in range(1, self.length):
             at = token * width
