@@ -18,6 +18,8 @@ BENCHMARKS = {
     "newton": "newton",
     "airline": "newton",
     "scaling": "scaling",
+    "cores": "cores",
+    "cores_large": "cores",
     "dense": "dense",
     "tables": "tables",
     "accuracy": "accuracy",

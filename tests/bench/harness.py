@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 
 from perceptron.core.threads import core_count
-from tests.support import CORPORA, make_command, run, tool
+from tests.support import CORPORA, ROOT, make_command, run, tool
 
 HERE = Path(__file__).parent
 RUNS = 5
@@ -61,6 +61,12 @@ def ours(name, score=str, **variables):
     return Contender(name, make_command(**variables), score, ("work", variables["OUTPUT"]))
 
 
+def one_process(*flags, score=str):
+    """`train-mp` on the whole file, which is what a user could run in place of `make`."""
+    command = [ROOT / "bin" / "train-mp", "--iter", "10", "--output", "one", *flags]
+    return Contender("train-mp, one process", command, score, ("one",))
+
+
 def scores(*arguments):
     return json.loads(tool("eval-mp", "--json", *arguments).stdout)
 
@@ -75,7 +81,7 @@ def race(*contenders):
     for contender in contenders:
         seconds, largest, together = contender.medians
         print(
-            f"{contender.name:36} {len(contender.runs):4} {seconds:8.2f} {seconds / contenders[0].medians[0]:6.1f} "
+            f"{contender.name:36} {len(contender.runs):4} {seconds:8.2f} {seconds / contenders[0].medians[0]:6.2f} "
             f"{largest / 1e6:11.0f} {together / 1e6:12.0f}  {contender.score()}",
             flush=True,
         )

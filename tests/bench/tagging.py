@@ -4,7 +4,7 @@ import gzip
 from pathlib import Path
 from statistics import median
 
-from tests.bench.harness import Contender, corpus, ours, peer, race, scores
+from tests.bench.harness import Contender, corpus, one_process, ours, peer, race, scores
 from tests.support import ROOT, make, run
 
 TEMPLATE = ROOT / "data" / "window.template"
@@ -39,7 +39,10 @@ def training(train):
         return ours(f"make SHARD=10 MIX={mix}", lambda: f1("--model", mix, "--input", test), **variables)
 
     race(
-        make_with("adaptive"), make_with("uniform"), *crfsuite("train", TEMPLATE, train, "model.crf", score=peer_score)
+        make_with("adaptive"),
+        make_with("uniform"),
+        one_process("--input", train, "--template", TEMPLATE, score=lambda: f1("--model", "one", "--input", test)),
+        *crfsuite("train", TEMPLATE, train, "model.crf", score=peer_score),
     )
 
 

@@ -10,20 +10,21 @@ import numpy as np
 import pytest
 
 from perceptron.pipeline.division import range_count, section_count
-from tests.pipeline.runs import divided, expected_model, in_work, jobs_of, launched, launcher, model, train
+from perceptron.pipeline.logs import FINISHED
+from tests.pipeline.runs import divided, expected_model, in_work, jobs_of, logged_events, model, train
 from tests.support import libsvm_text, make, tagged_text, write
 
 
 def assert_division_changes_nothing(**variables):
-    """Returns the jobs of the divided run."""
+    """Returns the jobs of both runs."""
     variables = {"SHARD": 5} | variables
     whole = train(**variables, OUTPUT="whole")
-    parted = train(**variables, env=divided(), RUN=launcher())
+    parted = train(**variables, env=divided())
     assert model() == model("whole")
     assert parted.stdout.partition("wrote")[0] == whole.stdout.partition("wrote")[0]
     assert re.findall("(?m)^test .*", parted.stdout) == re.findall("(?m)^test .*", whole.stdout)
     assert parted.stderr == whole.stderr
-    return launched()
+    return [event.job for event in logged_events(FINISHED)]
 
 
 def wide_rows(count, labels=3, seed=0):

@@ -11,7 +11,7 @@ from perceptron.pipeline.executor import execute
 from perceptron.pipeline.jobs import Job, Stage
 from perceptron.pipeline.logs import FAILED, logs_folder
 from perceptron.pipeline.shard_files import load_shard
-from tests.pipeline.runs import jobs_of, planned, train
+from tests.pipeline.runs import divided, jobs_of, planned, train
 from tests.support import libsvm_text, tool, write
 
 # A job of each stage, by the name of its file without any hash.
@@ -101,3 +101,14 @@ def test_a_job_that_fails_returns_its_failure_and_can_be_run_again():
     assert execute(run, split) is None
     assert execute(run, prepare) is None
     assert load_shard(run, 1).example_count
+
+
+@pytest.mark.parametrize("type_name", ["mp", "logistic"])
+def test_a_launched_job_loads_nothing_heavy(type_name):
+    listing_imports = write("imports.sh", 'python=$1; shift; exec "$python" -X importtime "$@" 2>>imports')
+    train(
+        INPUT=write("rows.svm", libsvm_text(90)), TYPE=type_name, ITER=1, env=divided(1e-5), RUN=f"sh {listing_imports}"
+    )
+    modules = {line.rpartition("|")[2].strip() for line in Path("imports").read_text().splitlines()}
+    assert "perceptron.pipeline.range_jobs" in modules
+    assert not modules & {"numpy", "scipy", "argparse", "subprocess", "concurrent", "dataclasses", "inspect", "pathlib"}

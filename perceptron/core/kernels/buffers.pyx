@@ -139,8 +139,13 @@ cdef void move_wide(uint64_t* moved, const uint64_t* positions, size_t count, in
         moved[i] = positions[i] + offset
 
 
-def are_finite(const floating[::1] numbers):
-    """Tells whether the array is free of infinities and NaNs."""
+def are_finite(numbers):
+    """Tells whether an array of floats or doubles is free of infinities and NaNs."""
+    # Cython could choose the type itself, but it imports NumPy to do so, which takes longer than most jobs.
+    return all_finite[float](numbers) if numbers.itemsize == sizeof(float) else all_finite[double](numbers)
+
+
+cdef bint all_finite(const floating[::1] numbers):
     cdef Py_ssize_t i
     cdef bint finite = True
     with nogil:
