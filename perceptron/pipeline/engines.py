@@ -17,6 +17,7 @@ _ANSWER_SECONDS = 30
 # The word srun in a command, perhaps with a path or in quotes.
 _SRUN = re.compile(r"""(?<![^\s/'"])srun['"]?(?!\S)""")
 _SRUN_PLACEMENT = re.compile(r"(?<!\S)(-[wx]|--nodelist|--exclude)")
+_SRUN_MEMORY = re.compile(r"""(?<![^\s'"])--mem(-per-|(?![\w-]))""")
 # Such as [08-11,20].
 _NUMBER_LIST = re.compile(r"\[(?=\d+[-,])(\d{1,5}(?:-\d{1,5})?(?:,\d{1,5}(?:-\d{1,5})?)*)\]")
 
@@ -55,6 +56,11 @@ class Slurm:
         # RUN may end in a wrapper, so our flags go right after srun.
         self.srun, self.rest = run[:after_srun], run[after_srun:]
         self.allocation = os.environ.get("SLURM_JOB_NODELIST")
+        # Under `salloc --mem`, a step reserves all the memory allocated on its node, and the next waits. With --mem=0
+        # it may use as much but reserves none. Outside an allocation, that flag would ask for a whole node's memory.
+        if self.allocation and not _SRUN_MEMORY.search(self.rest):
+            self.srun += " --mem=0"
+        self.run = self.srun + self.rest
 
     def hosts(self) -> list[str]:
         if self.allocation:
@@ -85,10 +91,12 @@ class Slurm:
 def launchers_for(settings: Settings) -> Launchers:
     run = (settings.launcher or "").strip()
     _check_launcher("RUN", run)
+    if engine := _engine(run):
+        run = engine.run
     merge_run, after_merge = run, ""
     if settings.merge_on:
         _host_pattern(settings.merge_on)  # a bad one is refused even where it would have no effect
-        if engine := _engine(run):
+        if engine:
             merge_run, after_merge = engine.pinned(settings.merge_on)
         else:
             warn("MERGE_ON has an effect only under `gxpc make` or with RUN='srun ...'")

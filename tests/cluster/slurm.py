@@ -3,9 +3,9 @@
 from tests.cluster.hosts import wait_until
 from tests.support import make_command
 
-PROGRAMS = dict.fromkeys(["slurmctld", "slurmd", "salloc", "srun", "scontrol", "sinfo", "scancel"], "slurm-wlm")
-PROGRAMS |= dict.fromkeys(["munged", "mungekey"], "munge")
-_CORES_PER_HOST = 2
+PROGRAMS = dict.fromkeys(["slurmctld", "slurmd"], "slurm-wlm") | dict.fromkeys(["munged", "mungekey"], "munge")
+PROGRAMS |= dict.fromkeys(["salloc", "sbatch", "srun", "scontrol", "sinfo", "scancel"], "slurm-wlm")
+CORES_PER_HOST = 2
 _CONFIGURATION = """\
 ClusterName=test
 SlurmctldHost={master}
@@ -16,14 +16,14 @@ SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/%n.pid
 SlurmdSpoolDir={folder}/%n.spool
 ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
+TaskPlugin=task/affinity
 MpiDefault=none
 MailProg=/bin/true
 SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
+SelectTypeParameters=CR_Core_Memory
 SlurmdParameters=config_overrides
 ReturnToService=2
-NodeName={workers} CPUs={cores}
+NodeName={workers} Sockets=1 CoresPerSocket={cores} ThreadsPerCore=1 RealMemory=4000
 PartitionName=all Nodes=ALL Default=YES
 """
 
@@ -38,9 +38,7 @@ class Slurm:
         self.alive = list(hosts.names)
         folder.mkdir()
         workers = ",".join(hosts.names)
-        configuration = _CONFIGURATION.format(
-            master=hosts.master, folder=folder, workers=workers, cores=_CORES_PER_HOST
-        )
+        configuration = _CONFIGURATION.format(master=hosts.master, folder=folder, workers=workers, cores=CORES_PER_HOST)
         (folder / "slurm.conf").write_text(configuration)
         (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
         self._run("mungekey", "--create", f"--keyfile={folder}/munge.key")
@@ -62,7 +60,7 @@ class Slurm:
         self._run("scancel", "--user=root")
 
     def make_command(self, wrapper="", **variables):
-        tasks = _CORES_PER_HOST * len(self.alive)
+        tasks = CORES_PER_HOST * len(self.alive)
         make = make_command(f"-j{tasks}", RUN=f"{self.launcher} {wrapper}".strip(), **variables)
         return ["salloc", "-n", tasks, *make]
 
