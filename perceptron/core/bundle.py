@@ -9,6 +9,7 @@ import json
 import mmap
 import os
 from collections.abc import Callable
+from functools import lru_cache
 from io import BufferedReader
 from typing import Any, BinaryIO
 
@@ -27,12 +28,13 @@ _LARGEST_HEADER = 1 << 28
 _DATA_ALIGNMENT = 64
 # A mapping keeps a descriptor open, and for a small file it is no faster than a read.
 _MAP_FROM_BYTES = 1 << 16
+_MOST_REMEMBERED = 10_000
 # What a header raises that has the right checksum but not the right shape.
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
 
 
 class Bundle:
-    """The contents of one file. An array's checksum is verified when the array is asked for."""
+    """The contents of one file. An array's checksum is verified when the array is first asked for."""
 
     def __init__(
         self, path: str, meta: dict[str, Any], arrays: dict[str, memoryview], checksums: dict[str, int]
@@ -40,13 +42,27 @@ class Bundle:
         self.path = path
         self.meta = meta
         self.array_names = arrays.keys()
+        self.verified: set[tuple[str, int]] = set()  # names, with their checksums
         self._arrays = arrays
         self._checksums = checksums
 
     def array(self, name: str) -> memoryview:
-        if hash64(self._arrays[name].cast("B")) != self._checksums[name]:
+        checksum = self._checksums[name]
+        if (name, checksum) not in self.verified and hash64(self._arrays[name].cast("B")) != checksum:
             raise DamagedFile(self.path, "damaged: its checksum does not match")
+        self.verified.add((name, checksum))
         return self._arrays[name]
+
+
+def _verified_in(*place: int) -> set[tuple[str, int]]:
+    """The arrays that are known to be sound, at one place in one version of a file."""
+    return set()
+
+
+def remember_verified() -> None:
+    """For a process that reads the same large files again and again. It verifies each once, unless the file changes."""
+    global _verified_in
+    _verified_in = lru_cache(_MOST_REMEMBERED)(_verified_in)
 
 
 def from_json(text: str) -> Any:
@@ -88,13 +104,15 @@ def read(file: BinaryIO, path: str) -> Bundle:
     header = _Header(file, path)
     if header.data_size < _MAP_FROM_BYTES or not _is_on_disk(file):
         return header.bundle(memoryview(_read_at_most(file, header.data_size)))
-    start = file.tell()
-    if file.seek(0, os.SEEK_END) < start + header.data_size:
+    start, status = file.tell(), os.fstat(file.fileno())
+    if status.st_size < start + header.data_size:
         raise DamagedFile(path, "damaged or cut short")
     file.seek(start + header.data_size)
     into_page = start % mmap.ALLOCATIONGRANULARITY
     mapping = mmap.mmap(file.fileno(), into_page + header.data_size, access=mmap.ACCESS_READ, offset=start - into_page)
-    return header.bundle(memoryview(mapping)[into_page:])
+    bundle = header.bundle(memoryview(mapping)[into_page:])
+    bundle.verified = _verified_in(status.st_dev, status.st_ino, status.st_ctime_ns, start)
+    return bundle
 
 
 def _read_at_most(file: BinaryIO, size: int) -> bytes:

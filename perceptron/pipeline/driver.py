@@ -10,13 +10,14 @@ from perceptron.pipeline.building import Builder
 from perceptron.pipeline.delivery import is_delivered
 from perceptron.pipeline.executor import allow_many_open_files
 from perceptron.pipeline.fingerprints import FileDigests
-from perceptron.pipeline.graph import Graph
+from perceptron.pipeline.graph import Graph, worker_count
 from perceptron.pipeline.jobs import SCORE_TEST, TOTALS, Job
 from perceptron.pipeline.planning import plan_run
 from perceptron.pipeline.progress import Progress
 from perceptron.pipeline.run import Run
 from perceptron.pipeline.settings import Settings
 from perceptron.pipeline.tasks import Task
+from perceptron.pipeline.workers import Workers
 from perceptron.pipeline.workfolder import work_lock
 
 
@@ -31,9 +32,14 @@ class Result(NamedTuple):
 
 def train(settings: Settings, held_out_shards: Iterable[int] = ()) -> Result:
     """Shards are numbered from 1. Those that are held out are not trained on, and give the result's `dev` scores."""
+    with Workers(worker_count(settings)) as workers:  # which start while the run is planned
+        return _train(settings, held_out_shards, workers)
+
+
+def _train(settings: Settings, held_out_shards: Iterable[int], workers: Workers) -> Result:
     digests = FileDigests(settings.work)
     run = plan_run(settings, digests, held_out_shards)
-    graph = Graph(run, settings)
+    graph = Graph(run, settings, workers)
     allow_many_open_files()
     with (
         locks.claimed(work_lock(run.work), f"{run.work} is being cleaned", shared=True),
@@ -41,7 +47,7 @@ def train(settings: Settings, held_out_shards: Iterable[int] = ()) -> Result:
     ):
         digests.remember()
         store.save(run.plan_path, run.plan)
-        with Progress(run) as progress, graph.workers:
+        with Progress(run) as progress:
             rounds = Builder(run, graph, progress, settings.retries).build()
         best = rounds[-1].best
         # A run that PATIENCE cut short stopped where the user asked.
@@ -53,7 +59,7 @@ def train(settings: Settings, held_out_shards: Iterable[int] = ()) -> Result:
 def show_jobs(settings: Settings) -> None:
     """`make -n`: prints the jobs that are left, and writes nothing."""
     run = plan_run(settings, FileDigests(settings.work))
-    graph, has_totals = Graph(run, settings), run.has_outputs([Job(stage=TOTALS)])
+    graph, has_totals = Graph(run, settings, Workers(0)), run.has_outputs([Job(stage=TOTALS)])
     for task in _tasks_left(run, has_totals):
         graph.show(task, has_totals)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 from perceptron.core import store
 from perceptron.core.errors import DamagedFile
@@ -28,10 +27,8 @@ def hashed_name(kind: str, *deciding: object) -> str:
 
 def code_digest() -> int:
     """Other code may compute other things, so it gets other folders."""
-    digest = 0
-    for path in sorted(path for path in Path(PACKAGE).rglob("*") if path.suffix in (".py", ".so")):
-        digest = hash64(path.read_bytes(), digest)
-    return digest
+    paths = [os.path.join(folder, name) for folder, _, names in os.walk(PACKAGE) for name in names]
+    return derive_seed(*(_digest_of_part(path, 0) for path in sorted(paths) if path.endswith((".py", ".so"))))
 
 
 class _KnownDigest(Record):

@@ -54,13 +54,24 @@ def _given_job_limit() -> int | None:
     return int(found[1] or sys.maxsize) if found else None
 
 
+def _are_jobs_local(settings: Settings) -> bool:
+    return not (settings.launcher or "").strip() and not os.environ.get("GXP_MAKELEVEL")
+
+
+def worker_count(settings: Settings) -> int:
+    if not _are_jobs_local(settings) or sys.platform != "linux":
+        return 0
+    most_jobs = settings.shard_count + 1  # the steps of a round, and the scoring of the one before
+    return min(core_count(), most_jobs, _given_job_limit() or most_jobs)
+
+
 class Graph:
-    def __init__(self, run: Run, settings: Settings) -> None:
+    def __init__(self, run: Run, settings: Settings, workers: Workers) -> None:
         self.run = run
         self.launcher = (settings.launcher or "").strip() or None
-        self.jobs_are_local = not self.launcher and not os.environ.get("GXP_MAKELEVEL")
+        self.jobs_are_local = _are_jobs_local(settings)
         self.jobs_that_fit = sys.maxsize  # in this host's memory, at once
-        self.workers = Workers()
+        self._workers = workers
         self._verbose = settings.verbose
         launchers = launchers_for(settings)
         # mk/engines.mk reads these. They are not variables on make's command line, where a $ would be expanded.
@@ -118,13 +129,11 @@ class Graph:
         has_totals = task.goal != "totalled"
         flags, environment = [] if self._verbose else ["-s"], self._environment
         given_limit, job_limit = _given_job_limit(), core_count()
-        if self.jobs_are_local and sys.platform == "linux":
-            plan = self.run.plan
-            most_jobs = max(plan.shard_count, plan.step_count, self.run.schema_range_count if has_totals else 1) + 1
-            launcher = self.workers.launcher(min(core_count(), most_jobs, given_limit or sys.maxsize))
+        if self._workers.count:
+            launcher = self._workers.launcher()
             environment = environment | {"PERCEPTRON_LAUNCHER": launcher, "PERCEPTRON_MERGE_LAUNCHER": launcher}
             # Further jobs wait their turn, so that no worker is idle while make starts a recipe.
-            job_limit = 2 * core_count() if self.jobs_that_fit >= core_count() else self.jobs_that_fit
+            job_limit = 2 * self._workers.count if self.jobs_that_fit >= self._workers.count else self.jobs_that_fit
         if given_limit is None:
             flags.append(f"-j{job_limit}")
 
@@ -148,7 +157,7 @@ class Graph:
                 make.terminate()
                 raise
         if make.returncode:
-            self.workers.stop()  # one may be at a job whose recipe was killed
+            self._workers.stop()  # one may be at a job whose recipe was killed
             raise diagnose(self.run, lines, self.launcher)
 
 

@@ -14,6 +14,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Self
 
+from perceptron.core import store
 from perceptron.pipeline.executor import open_run, run_recipe
 from perceptron.pipeline.lifetimes import end_with_parent
 
@@ -29,26 +30,28 @@ _SETTINGS = {
 
 
 class Workers:
-    """They start when they are first needed, and end with the `with` block or with the driver."""
+    """They start and end with the `with` block, and never outlive the driver. `count` may be 0."""
 
-    def __init__(self) -> None:
+    def __init__(self, count: int) -> None:
+        self.count = count
         self._processes: list[subprocess.Popen[bytes]] = []
         self._requests: socket.socket | None = None
 
     def __enter__(self) -> Self:
+        self._start()
         return self
 
     def __exit__(self, *error: object) -> None:
         self.stop()
 
-    def launcher(self, count: int) -> str:
-        """Sees that at least so many are there, and returns what goes before a job's command."""
-        if sum(process.poll() is None for process in self._processes) < count:
-            self._start(count)
+    def launcher(self) -> str:
+        """What goes before a job's command. If any worker has ended, they are all started again."""
+        if sum(process.poll() is None for process in self._processes) < self.count:
+            self._start()
         assert self._requests
         return shlex.join([_HAND_OVER, str(self._requests.fileno())])
 
-    def _start(self, count: int) -> None:
+    def _start(self) -> None:
         self.stop()
         self._requests, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._requests.set_inheritable(True)
@@ -60,7 +63,7 @@ class Workers:
 
         # We keep no copy of their end. So if they all die, requests fail and do not wait.
         with theirs:
-            for _ in range(count):
+            for _ in range(self.count):
                 worker = subprocess.Popen(
                     [sys.executable, "-E", "-P", "-m", __name__, str(theirs.fileno())],
                     env=_SETTINGS | os.environ,
@@ -82,6 +85,7 @@ class Workers:
 
 
 def _serve(requests: socket.socket) -> None:
+    store.remember_verified()
     run_at, own_stderr = cache(open_run), os.dup(_STDERR)
     while True:
         request, descriptors, *_ = socket.recv_fds(requests, _LONGEST_REQUEST, 2)

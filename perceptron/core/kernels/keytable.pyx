@@ -23,30 +23,31 @@ cdef class KeyTable:
         """Doubles the number of slots."""
         cdef Slot* old = self.slots
         cdef size_t i, old_size = self.mask + 1
+        gather_used(old, old_size)
         with gil:
             self.old_memory = self.memory
             self.memory = Buffer()
         self.slots = <Slot*>self.memory.append_zeros(2 * old_size * sizeof(Slot))
         self.mask = 2 * old_size - 1
         self.shift -= 1
-        for i in range(old_size):
-            if old[i].count:
-                self.slot_for(old[i].key)[0] = old[i]
+        for i in range(self.count):
+            self.slot_for(old[i].key)[0] = old[i]
         with gil:
             self.old_memory = None
         return 0
 
     cdef tuple in_order(self):
         """Returns (keys, ids, counts), all in ascending order of key."""
-        cdef uint64_t[::1] keys = zeros("Q", self.count)
-        cdef uint32_t[::1] counts = zeros("I", self.count)
-        cdef size_t i
+        # A free slot goes to a spare place at the end, since a branch on whether it is free could not be predicted.
+        cdef uint64_t[::1] keys = zeros("Q", self.count + 1)
+        cdef uint32_t[::1] counts = zeros("I", self.count + 1)
+        cdef size_t i, at
         with nogil:
             for i in range(self.mask + 1):
-                if self.slots[i].count:
-                    keys[self.slots[i].id] = self.slots[i].key
-                    counts[self.slots[i].id] = self.slots[i].count
-        sorted_keys, ids = sort_keys(keys)
+                at = self.slots[i].id + (self.slots[i].count == 0) * self.count
+                keys[at] = self.slots[i].key
+                counts[at] = self.slots[i].count
+        sorted_keys, ids = sort_keys(keys[: self.count])
         sorted_counts = zeros("f", self.count)
         cdef const uint32_t[::1] order = ids
         cdef float[::1] out = sorted_counts
@@ -54,3 +55,11 @@ cdef class KeyTable:
             for i in range(self.count):
                 out[i] = counts[order[i]]
         return sorted_keys, ids, sorted_counts
+
+
+cdef inline void gather_used(Slot* slots, size_t size) noexcept nogil:
+    """Moves the slots that are in use to the front, without a branch that could not be predicted."""
+    cdef size_t i, used = 0
+    for i in range(size):
+        slots[used] = slots[i]
+        used += slots[i].count != 0
