@@ -19,6 +19,7 @@ BENCHMARKS = {
     "airline": "newton",
     "scaling": "scaling",
     "cores": "cores",
+    "cores_narrow": "cores",
     "cores_large": "cores",
     "dense": "dense",
     "tables": "tables",

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from perceptron.pipeline.jobs import Job
 from tests.bench.generated import write_wide_clicks
-from tests.bench.harness import one_process, ours, race
+from tests.bench.harness import one_process, race
 from tests.support import ENVIRONMENT, ROOT, make_command
 
 VARIABLES = {"INPUT": "wide.vw", "TYPE": "logistic", "OUTPUT": "ours"}
@@ -43,14 +43,17 @@ def processor_seconds(words):
     return usage.ru_utime + usage.ru_stime
 
 
-def modelled(core_count):
-    """With a shard for each core: the seconds by stage, and those that pass before the first job and after the last."""
+def modelled(core_count, rounds):
+    """With a shard for each core: the seconds by stage, and those that pass before the first job and after the last.
+
+    Of ten rounds, only so many are run. The second stands in for the others, which do the same work.
+    """
     shutil.rmtree("work", ignore_errors=True)
     Path("ours").unlink(missing_ok=True)
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     requests, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     launcher = shlex.join([str(HAND_OVER), str(theirs.fileno())])
-    command = make_command(f"-j{core_count}", **VARIABLES, SHARD=core_count, RUN=launcher)
+    command = make_command(f"-j{core_count}", **VARIABLES, SHARD=core_count, ITER=rounds, RUN=launcher)
     seconds, waits = Counter(), []
     os.sync()
     with requests, theirs:
@@ -64,7 +67,8 @@ def modelled(core_count):
                 break
             wave = next_wave(requests)
             longest, words = max((processor_seconds(words), words) for words, _ in wave)
-            seconds[Job.from_file_name(os.path.basename(words[-1])).stage.name] += longest
+            job = Job.from_file_name(os.path.basename(words[-1]))
+            seconds[job.stage.name] += longest * (1 + 10 - rounds if job.round == 2 else 1)
             for _, reply in wave:
                 os.write(reply, b"\0")
                 os.close(reply)
@@ -73,14 +77,14 @@ def modelled(core_count):
     return seconds, waits[0], waits[-1]
 
 
-def curve(rows, core_counts):
-    write_wide_clicks("wide", rows, 1)
+def curve(rows, rounds_by_cores, folded=True):
+    write_wide_clicks("wide", rows, 1, folded)
     peer = one_process("--input", "wide.vw", "--type", "logistic")
-    race(peer, ours("make, on this machine's cores", **VARIABLES))
+    race(peer)
     input_bytes = os.path.getsize("wide.vw")
-    print(f"input {input_bytes / 1e6:.0f} MB, model {os.path.getsize('ours') / 1e6:.0f} MB")
-    for core_count in core_counts:
-        by_stage, before, after = modelled(core_count)
+    print(f"input {input_bytes / 1e6:.0f} MB, model {os.path.getsize('one') / 1e6:.0f} MB")
+    for core_count, rounds in rounds_by_cores.items():
+        by_stage, before, after = modelled(core_count, rounds)
         jobs, one = sum(by_stage.values()), peer.medians[0]
         work_bytes = sum(path.stat().st_size for path in Path("work").rglob("*"))
         print(
@@ -93,9 +97,14 @@ def curve(rows, core_counts):
 
 def cores():
     """TYPE=logistic on 3 million wide rows, on a model of 10, 100 and 1,000 cores, beside one train-mp"""
-    curve(3_000_000, [10, 100, 1000])
+    curve(3_000_000, {10: 10, 100: 10, 1000: 3})
+
+
+def cores_narrow():
+    """the same with the tail of Zipf's law left out, which halves the features, for 100 cores"""
+    curve(3_000_000, {100: 10}, folded=False)
 
 
 def cores_large():
     """the same on 30 million rows, for 100 cores"""
-    curve(30_000_000, [100])
+    curve(30_000_000, {100: 3})
