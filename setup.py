@@ -9,6 +9,7 @@ from setuptools.command.build_ext import build_ext
 
 PACKAGE = Path("perceptron")
 HEADERS = sorted(PACKAGE.rglob("*.h"))
+PROGRAMS = [PACKAGE / "pipeline" / "hand_over.c"]
 # Cython's support code, compiled once instead of into every module.
 RUNTIME = "perceptron.core.kernels._runtime"
 # Fused multiply-adds round differently, and every processor must give the same bytes.
@@ -28,11 +29,11 @@ def extension(source: Path) -> Extension:
 
 
 class BuildWithPrograms(build_ext):
-    """Builds each C file of the package too, as a program beside it."""
+    """Builds the programs too, each beside its source."""
 
     def build_extensions(self) -> None:
         super().build_extensions()
-        for source in PACKAGE.rglob("*.c"):
+        for source in PROGRAMS:
             objects = self.compiler.compile([str(source)], output_dir=self.build_temp)
             folder = source.parent if self.is_in_place else self.build_lib / source.parent
             self.compiler.link_executable(objects, source.stem, output_dir=str(folder))

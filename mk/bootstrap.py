@@ -22,7 +22,7 @@ def digest(path: str) -> str:
 
 def kernel_sources() -> "list[str]":
     paths = (os.path.join(folder, name) for folder, _, names in os.walk("perceptron") for name in names)
-    return sorted(path for path in paths if path.endswith((".pyx", ".pxd", ".h", ".c")))
+    return sorted(path for path in paths if path.endswith((".pyx", ".pxd", ".pxi", ".h", ".c")))
 
 
 def run(*command: str, remedy: str) -> None:

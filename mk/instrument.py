@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
-SOURCE_SUFFIXES = {".py", ".pyx", ".pxd", ".h", ".c", ".html"}
+SOURCE_SUFFIXES = {".py", ".pyx", ".pxd", ".pxi", ".h", ".c", ".html"}
 
 SANITIZER_SETTINGS = {
     # Python's own allocator packs small objects together, and so would hide a read past the end of one.

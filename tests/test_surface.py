@@ -70,7 +70,7 @@ FLAGS = {
 DENSE_FLAGS = "--k=8 --components= --fuzzifier=2.0 --tol=0.0001 --device=cpu"
 LEARNER_FLAGS = {
     "mp": "--bias=1.0 --class-weight= --bio",
-    "logistic": "--c=1.0 --bias=1.0 --class-weight=",
+    "logistic": "--c=1.0 --bias=1.0 --class-weight= --pairs=",
     "tron": "--c=1.0 --bias=1.0 --class-weight= --tol=0.001 --max-iter=1000 --prior=",
     "forest": "--trees=500 --mtry= --min-leaf=1 --max-depth= --class-weight=",
     "kmeans": DENSE_FLAGS,
@@ -104,7 +104,8 @@ SIGNATURES = {
     "load": "path, part=None",
     "SequenceTagger": "*, template=None, bio=False, min_count=1, mix='adaptive', " + SHARED.format(10),
     "Perceptron": f"*, {LINEAR}, " + SHARED.format(10),
-    "LogisticRegression": f"*, C=1.0, solver='mixing', tol=0.001, max_iter=1000, {LINEAR}, " + SHARED.format(10),
+    "LogisticRegression": f"*, C=1.0, solver='mixing', tol=0.001, max_iter=1000, pairs=None, {LINEAR}, "
+    + SHARED.format(10),
     "RandomForest": "n_estimators=500, *, max_features=None, min_samples_leaf=1, max_depth=None, class_weight=None, "
     + SHARED.format(1),
     "KMeans": "n_clusters=8, *, init=None, tol=0.0001, device='cpu', " + SHARED.format(300),

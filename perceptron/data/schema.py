@@ -56,6 +56,7 @@ class Totals(Record):
 class Schema(Totals):
     """It lists all the features, or only those of one range of keys. The totals are those of all the data."""
 
+    key_count: int  # of all the ranges together
     # The features that are seen `min_count` times, those of the model that training starts from, and our own two.
     keys: U64  # [features], ascending. A feature's position here is its row of weights
     counts: F32  # [features]: how often the examples have it, or 0 if that is under `min_count`
@@ -71,7 +72,7 @@ def build_schema(spec: InputSpec, shards: list[Shard], min_count: int, init: Voc
     totals = add_totals(spec, shards, min_count, init)
     keys, counts = count_features(totals, ((shard.keys, shard.counts) for shard in shards), init)
     warn_if_featureless(totals, len(keys))
-    return Schema(**totals.field_values(), keys=keys, counts=counts)
+    return Schema(**totals.field_values(), key_count=len(keys), keys=keys, counts=counts)
 
 
 def add_totals(spec: InputSpec, shards: Iterable[Shard], min_count: int, init: Vocabulary | None) -> Totals:
@@ -152,14 +153,14 @@ def index_in(known: Vocabulary, shard: Shard) -> ShardIndex:
 
 
 def training_index(schema: Schema, shard: Shard) -> ShardIndex:
-    return ShardIndex(rows=training_rows(schema, shard.keys), label_map=label_map(schema.labels, shard))
+    return ShardIndex(rows=training_rows(schema, schema.keys, shard.keys), label_map=label_map(schema.labels, shard))
 
 
-def training_rows(schema: Schema, keys: U64) -> U32:
+def training_rows(totals: Totals, schema_keys: U64, keys: U64) -> U32:
     """The rows of a shard's features. A feature that is not to be trained has MISSING."""
-    rows = find_keys(schema.keys, keys)
+    rows = find_keys(schema_keys, keys)
     # The schema always has the key of `B`, so a feature of that name would otherwise escape MIN_COUNT.
-    if not schema.has_feature_b and not schema.input.has_sequences:
+    if not totals.has_feature_b and not totals.input.has_sequences:
         position = position_of(TRANSITIONS_NAME, keys)
         if position is not None:
             rows[position] = MISSING

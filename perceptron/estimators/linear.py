@@ -11,6 +11,7 @@ from perceptron.estimators.classifier import Classifier
 from perceptron.estimators.rows import shards_to_predict
 from perceptron.learning.model import Model
 from perceptron.linear.flags import BIAS, C
+from perceptron.linear.logistic import PAIRS
 from perceptron.linear.predictor import LinearPredictor
 from perceptron.linear.tron import MAX_ITER, TOL
 
@@ -86,7 +87,7 @@ class Perceptron(Linear):
 class LogisticRegression(Linear):
     """L2-regularised. The solver `mixing` is `TYPE=logistic`, with `n_iter` rounds; `tron` is exact to `tol`."""
 
-    _parameters = {C: "C", BIAS: "bias", TOL: "tol", MAX_ITER: "max_iter"}
+    _parameters = {C: "C", BIAS: "bias", TOL: "tol", MAX_ITER: "max_iter", PAIRS: "pairs"}
 
     def __init__(
         self,
@@ -95,6 +96,7 @@ class LogisticRegression(Linear):
         solver: str = "mixing",
         tol: float = 0.001,
         max_iter: int = 1000,
+        pairs: str | None = None,
         bias: float = 1.0,
         class_weight: Any = None,
         min_count: int = 1,
@@ -108,6 +110,7 @@ class LogisticRegression(Linear):
         self.solver = solver
         self.tol = tol
         self.max_iter = max_iter
+        self.pairs = pairs
         self.bias = bias
         self.class_weight = class_weight
         self.min_count = min_count

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.hashing import derive_seed
@@ -42,6 +42,14 @@ class LearnerSettings(Record):
     options: OptionValues  # a value for each of the learner's flags
     seed: int
     mix: str
+
+
+class FeatureMemory(NamedTuple):
+    """The fewest bytes that one feature takes."""
+
+    training: int  # in a process that trains it
+    model: int  # in one that makes its model
+    remedy: str | None = None  # the learner's own way to need less
 
 
 class State(Record):
@@ -89,13 +97,9 @@ class Learner(ABC, Generic[StateT, ModelT]):
         """About how many a state holds. Large states are divided among jobs."""
         return 1
 
-    def training_bytes(self, totals: Totals, feature_count: int) -> int:
-        """The least memory in which a process can train so many features, if that may be far more than the data."""
-        return 0
-
-    def model_bytes(self, totals: Totals, feature_count: int) -> int:
-        """The same, for making their model."""
-        return 0
+    def memory_per_feature(self, totals: Totals, key_count: int) -> FeatureMemory:
+        """For a learner that may need far more memory than its data does."""
+        return FeatureMemory(training=0, model=0)
 
     @abstractmethod
     def start(self, schema: Schema, init: ModelT | None) -> StateT:

@@ -22,18 +22,18 @@ def memory_limit() -> int:
     return min(limit for limit in limits if limit > 0)
 
 
-def shortage(needed_bytes: int, totals: Totals, key_count: int, other_remedy: str | None = None) -> str | None:
+def shortage(needed_bytes: int, totals: Totals, key_count: int, *remedies: str | None) -> str | None:
     """The message, if a process cannot have so much memory here."""
     if needed_bytes <= (limit := memory_limit()):
         return None
     features, labels = counted(totals.input_feature_count(key_count), "feature"), counted(len(totals.labels), "label")
-    remedies = ["drop rare features with MIN_COUNT (--min-count)", other_remedy]
     return (
         f"{features} and {labels} need at least {in_units(needed_bytes)} of memory in one process, and there is "
-        f"{in_units(limit)} here; {', '.join(filter(None, remedies))}, or use TYPE=mp, which holds far fewer weights"
+        f"{in_units(limit)} here; {''.join(f'{remedy}, or ' for remedy in remedies if remedy)}"
+        "drop rare features with MIN_COUNT (--min-count)"
     )
 
 
-def check_fits(needed_bytes: int, totals: Totals, key_count: int, other_remedy: str | None = None) -> None:
-    if message := shortage(needed_bytes, totals, key_count, other_remedy):
+def check_fits(needed_bytes: int, totals: Totals, key_count: int, *remedies: str | None) -> None:
+    if message := shortage(needed_bytes, totals, key_count, *remedies):
         raise UserError(message)

@@ -35,8 +35,8 @@ def train(
 ) -> Model:
     """Steps run through `parallel_map`. A solver starts its own `threads`, and 0 means one for each core."""
     schema = build_schema(spec, shards, min_count, init)
-    remedy = None if isinstance(learner, Solver) else "use make with many shards"
-    check_fits(learner.training_bytes(schema, len(schema.keys)), schema, len(schema.keys), remedy)
+    memory = learner.memory_per_feature(schema, schema.key_count)
+    check_fits(memory.training * schema.key_count, schema, schema.key_count, memory.remedy)
     shards = list(parallel_map(lambda shard: replace(shard, index=training_index(schema, shard)), shards))
     state = first_state(learner, schema, init)
     if schema.example_count:

@@ -13,7 +13,7 @@ from perceptron.core.options import PRIOR, Option, real, whole
 from perceptron.core.records import F64, replace
 from perceptron.evaluation.metrics import Figure, Metric
 from perceptron.learning.class_weights import CLASS_WEIGHT
-from perceptron.learning.learner import Solver, State
+from perceptron.learning.learner import FeatureMemory, Solver, State
 from perceptron.linear.flags import BIAS, C
 from perceptron.linear.losses import label_costs, logistic_loss
 from perceptron.linear.model import LogisticModel, Training, WeightsWithPrior
@@ -71,10 +71,10 @@ class Tron(Solver[TronState, LogisticModel]):
     def round_limit(self, requested: int) -> int:
         return self.option(MAX_ITER)
 
-    def training_bytes(self, totals: Totals, feature_count: int) -> int:
-        return _BYTES_PER_WEIGHT * feature_count * dense_width(len(totals.labels))
-
-    model_bytes = training_bytes  # the one job holds all the features
+    def memory_per_feature(self, totals: Totals, key_count: int) -> FeatureMemory:
+        width = dense_width(len(totals.labels))
+        remedy = "use TYPE=logistic with --pairs seen" if width > 1 else None
+        return FeatureMemory(training=_BYTES_PER_WEIGHT * width, model=0, remedy=remedy)
 
     def start(self, schema: Schema, init: LogisticModel | None) -> TronState:
         import numpy as np

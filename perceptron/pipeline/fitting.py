@@ -9,15 +9,16 @@ def _job_bytes(run: Run, key_count: int) -> int:
     """The least that its largest job needs."""
     totals = run.totals
     features = key_count if run.range_count == 1 else max(*totals.shard_widths, key_count // run.range_count)
-    return run.learner.training_bytes(totals, features)
+    return features * run.learner.memory_per_feature(totals, key_count).training
 
 
 def check_run_fits(run: Run, key_count: int, jobs_are_local: bool) -> str | None:
     """Refuses a run that cannot fit. Other hosts may have more memory, so for their jobs it returns a warning."""
     totals = run.totals
-    check_fits(run.learner.model_bytes(totals, key_count) if run.range_count > 1 else 0, totals, key_count)
-    remedy = "raise SHARD" if run.range_count > 1 else None
-    message = shortage(_job_bytes(run, key_count), totals, key_count, remedy)
+    memory = run.learner.memory_per_feature(totals, key_count)
+    check_fits(memory.model * key_count, totals, key_count, memory.remedy)  # the driver joins the model on this host
+    more_shards = "raise SHARD" if run.range_count > 1 else None
+    message = shortage(_job_bytes(run, key_count), totals, key_count, memory.remedy, more_shards)
     if message and jobs_are_local:
         raise UserError(message)
     return message

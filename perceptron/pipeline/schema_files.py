@@ -42,12 +42,12 @@ def gather_range(run: Run, job: Job) -> None:
     features = [load_features(run, number, key_range) for number in shards]
     tables = ((each.keys, each.counts) for each in features)
     keys, counts = count_features(run.totals, tables, starting_model(run.plan), key_range)
-    schema = Schema(**run.totals.field_values(), keys=keys, counts=counts)
 
     def records() -> Iterator[tuple[int, Record]]:
         yield _FEATURES, _RangeFeatures(keys=keys, counts=counts)
         for number, each in zip(shards, features, strict=True):
-            yield number, ShardRows(rows=training_rows(schema, each.keys), first=each.first, range_size=len(keys))
+            rows = training_rows(run.totals, keys, each.keys)
+            yield number, ShardRows(rows=rows, first=each.first, range_size=len(keys))
 
     parcels.save(run.path(job), records())
 
@@ -59,7 +59,9 @@ def load_schema(run: Run, range_number: int) -> Schema:
         with run.opened_parcels(job) as stored:
             parts.append(stored.one_for(_FEATURES, _RangeFeatures))
     keys, counts = joined([part.keys for part in parts]), joined([part.counts for part in parts])
-    return Schema(**run.totals.field_values(), keys=keys, counts=counts)
+    fields = run.totals.field_values() | {"keys": keys, "counts": counts}
+    # Counting the keys opens every range, and few jobs need it.
+    return Schema.read_on_demand(lambda name: key_count(run) if name == "key_count" else fields[name])
 
 
 def key_count(run: Run) -> int:

@@ -8,8 +8,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from perceptron.core import parcels
-from perceptron.core.kernels.buffers import joined
-from perceptron.core.records import F32, replace
+from perceptron.core.kernels.buffers import joined, narrowed, widened
+from perceptron.core.records import F32, U32, U64, replace
 from perceptron.data.key_ranges import ALL_KEYS, KeyRange, joined_names, key_ranges, sliced_names
 from perceptron.data.shard import NamedFeatures, Shard
 from perceptron.pipeline.division import range_count
@@ -28,6 +28,22 @@ class ShardFeatures(NamedFeatures):
     first: int  # how many of the shard's features come before them
 
 
+class _StoredFeatures(ShardFeatures):
+    name_ends: U32 | U64  # narrow wherever they fit, since the features are most of a wide shard
+
+
+def _for_storing(features: ShardFeatures) -> ShardFeatures:
+    return replace(features, name_ends=narrowed(features.name_ends)) if len(features.names) < 2**32 else features
+
+
+def _as_before_storing(stored: _StoredFeatures) -> ShardFeatures:
+    def read_field(name: str) -> Any:
+        value = getattr(stored, name)
+        return widened(value) if name == "name_ends" and value.format == "I" else value
+
+    return ShardFeatures.read_on_demand(read_field)
+
+
 def save_shard(run: Run, number: int, shard: Shard) -> None:
     features = ShardFeatures(
         keys=shard.keys, names=shard.names, name_ends=shard.name_ends, counts=shard.counts, first=0
@@ -38,7 +54,7 @@ def save_shard(run: Run, number: int, shard: Shard) -> None:
     examples = replace(
         shard, keys=shard.keys[:0], names=shard.names[:0], name_ends=shard.name_ends[:0], counts=shard.counts[:0]
     )
-    records = [examples, *(_narrowed(features, key_range) for key_range in ranges)]
+    records = [examples, *(_for_storing(_within(features, key_range)) for key_range in ranges)]
     parcels.save(run.path(Job(stage=PREPARE, number=number)), enumerate(records))
 
 
@@ -57,13 +73,14 @@ def load_shard(run: Run, number: int) -> Shard:
 def load_features(run: Run, number: int, key_range: KeyRange) -> ShardFeatures:
     with run.opened_parcels(Job(stage=PREPARE, number=number)) as stored:
         stored_count = stored.addresses[-1]
-        parts = [stored.one_for(address, ShardFeatures) for address in key_range.overlapped(stored_count)]
+        addresses = key_range.overlapped(stored_count)
+        parts = [_as_before_storing(stored.one_for(address, _StoredFeatures)) for address in addresses]
     if stored_count < key_range.count:
-        return _narrowed(parts[0], key_range)
+        return _within(parts[0], key_range)
     return parts[0] if len(parts) == 1 else _joined(parts)
 
 
-def _narrowed(features: ShardFeatures, key_range: KeyRange) -> ShardFeatures:
+def _within(features: ShardFeatures, key_range: KeyRange) -> ShardFeatures:
     part = key_range.within(features.keys)
     names, name_ends = sliced_names(features, part)
     keys, counts = features.keys[part], features.counts[part]

@@ -102,7 +102,8 @@ def _solve(run: Run) -> None:
     shards = [indexed_shard(run, number) for number in run.plan.training_shards[ranks.number :: ranks.count]]
     for number, state in enumerate(solver.solve(run.state(saved), shards, ranks), saved + 1):
         if ranks.is_first:
-            store.save(run.path(state_job(number)), state)
+            if number > len(rounds) or number == rounds[-1].best.number or run.plan.keeps_all:
+                store.save(run.path(state_job(number)), state)
             if number > len(rounds):
                 if run.plan.folders.dev:
                     model_jobs.score(run, Job(stage=SCORE_DEV, round=number))

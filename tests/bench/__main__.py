@@ -14,6 +14,7 @@ BENCHMARKS = {
     "predicting": "tagging",
     "clicks": "clicks",
     "clicks_tuned": "clicks",
+    "many_labels": "labels",
     "optimum": "optimum",
     "newton": "newton",
     "airline": "newton",

@@ -19,7 +19,7 @@ VERSIONS = ["3", "4.2"]
 # A table is surveyed before it is prepared, by jobs that other inputs do not have.
 LEARNERS = test_kills.LEARNERS | {"table": {"TYPE": "logistic", "INPUT": "rows.csv", "FORMULA": "label ~ ."}}
 # Makes even these small inputs divide into many jobs that split and merge.
-MANY_JOBS = "PERCEPTRON_JOB_SCALE=0.0001"
+MANY_JOBS = "PERCEPTRON_JOB_SCALE=0.00001"
 
 
 @pytest.fixture(autouse=True)

@@ -59,6 +59,7 @@ def test_srun_launches_ranks(hosts, slurm):
 def test_a_run_resumes_on_other_hosts_after_one_is_killed(hosts):
     # With so weak a penalty and so many rows, the solver is still at work well after its second round.
     slow = {"INPUT": write("many.svm", libsvm_text(30_000, classes=8, width=3000)), "OPTS": "--c 1000 --tol 1e-5"}
+    slow |= {"KEEP": "all", "RETRIES": 0}
     command = make_command(**JOB | slow, MPIEXEC=over_ssh(hosts, ["node1", "node2"]))
     first = hosts.start(hosts.master, *command, log="first.log")
     wait_until(lambda: list(Path("work").glob("train-*/state.2")), "the second round")

@@ -11,7 +11,7 @@ from tests.pipeline.runs import logged_events
 from tests.support import ROOT, libsvm_text, make, tagged_text, write
 
 JOB = {"INPUT": "train.txt", "DEV": "dev.txt", "SHARD": 6, "ITER": 3}
-_MERGE = re.compile(r"schema|state\.\d+|model\.\d+|change\.\d+\.\d+-\d+")
+_MERGE = re.compile(r"totals|schema|state\.\d+|model\.\d+|change\.\d+\.\d+-\d+")
 _TRAINING = re.compile(r"change\.\d+\.\d+")
 
 
@@ -91,7 +91,7 @@ def test_a_run_resumes_after_a_worker_is_killed(engine):
     hosts = engine.hosts
     # The first worker to get a job of round 2 or later holds it, so that it surely dies in mid-job.
     hold = 'case "$(hostname) $*" in node*--output=*/change.[23].*) mkdir held && hostname >victim && sleep 100;; esac'
-    command = engine.make_command(wrapper=script(hold), **JOB)
+    command = engine.make_command(wrapper=script(hold), **JOB, RETRIES=0)
     first = hosts.start(hosts.master, *command, log="first.log", env=engine.environment)
     wait_until(lambda: Path("victim").exists() and Path("victim").read_text(), "a job to hold")
     victim = Path("victim").read_text().strip()

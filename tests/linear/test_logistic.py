@@ -154,7 +154,7 @@ def test_uniform_mixing_is_the_mean_of_the_shards_weights():
         # A change has three values for each weight, of which the first is how far it moved.
         own = np.tile(state.weight, (3, 1))
         for weights, change in zip(own, changes, strict=True):
-            weights[np.asarray(change.rows)] += change.values[::3]
+            weights[np.asarray(change.places)] += change.values[::3]
         state = learner.advance(state, learner.combine(changes))
         np.testing.assert_allclose(state.weight, own.mean(axis=0), atol=1e-6)
 

@@ -48,6 +48,7 @@ def test_every_stage_of_a_tagger_divides():
     [
         {"TYPE": "logistic", "ITER": 4},
         {"TYPE": "logistic", "MIN_COUNT": 3, "MIX": "uniform"},
+        {"TYPE": "logistic", "OPTS": "--pairs seen", "MIN_COUNT": 2, "ITER": 4},
         {"TYPE": "mp", "MIN_COUNT": 150},  # which drops the feature B
         {"TYPE": "tron"},
         {"TYPE": "forest", "OPTS": "--trees 5"},

@@ -28,11 +28,11 @@ KILLS = int(os.environ.get("KILLS", 8))
 LEARNERS = {
     "mp": {"TYPE": "mp", "INPUT": "train.txt", "DEV": "dev.txt", "TEST": "test.txt", "PATIENCE": 2},
     "logistic": {"TYPE": "logistic", "INPUT": "rows.svm"},
-    "divided": {"TYPE": "logistic", "INPUT": "rows.svm", "DEV": "rows.svm", "env": divided()},
     "tron": {"TYPE": "tron", "INPUT": "rows.svm", "DEV": "rows.svm"},
     "forest": {"TYPE": "forest", "INPUT": "rows.svm", "OPTS": "--trees 20"},
     "dense": {"TYPE": "kmeans+fuzzy+pca", "INPUT": "rows.npy", "OPTS": "--k 3 --tol 0.5"},
 }
+RUNS = LEARNERS | {"divided": {"TYPE": "logistic", "INPUT": "rows.svm", "DEV": "rows.svm", "env": divided(1e-5)}}
 
 
 def finished_jobs():
@@ -44,19 +44,19 @@ def test_every_type_is_among_the_learners_to_kill():
     assert listed == {entry.name for entry in ENTRIES}
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", RUNS)
 def test_killed_runs_give_the_same_model_and_repeat_no_finished_job(learner):
     write("rows.svm", libsvm_text(90))
     np.save("rows.npy", np.random.default_rng(0).normal(size=(90, 4)))
-    variables = {"SHARD": 3, "ITER": 3} | LEARNERS[learner]
+    variables = {"SHARD": 3, "ITER": 3} | RUNS[learner]
     rng = random.Random(f"{learner} {os.environ.get('KILL_SEED', 0)}")
     started = time.monotonic()
     train(**variables, WORK="undisturbed", OUTPUT="expected")
     duration, kills, models, finished = time.monotonic() - started, 0, 0, set()
-    while kills < KILLS / len(LEARNERS) or os.path.exists("work"):
+    while kills < KILLS / len(RUNS) or os.path.exists("work"):
         noting = launcher()
         with Background(**variables, RUN=rng.choice([noting, ""])) as running:  # without RUN, workers do the jobs
-            wait = rng.uniform(0.1, 0.6) * duration if kills < KILLS / len(LEARNERS) else None
+            wait = rng.uniform(0.1, 0.6) * duration if kills < KILLS / len(RUNS) else None
             if killed := not running.is_gone(wait):
                 running.kill(rng.choice(["group", "make", "driver"]))
             status, output = running.finish()

@@ -139,6 +139,23 @@ cdef void move_wide(uint64_t* moved, const uint64_t* positions, size_t count, in
         moved[i] = positions[i] + offset
 
 
+def narrowed(const uint64_t[::1] numbers):
+    """Returns the low 32 bits of each number."""
+    cdef uint32_t[::1] result = zeros("I", len(numbers))
+    cdef Py_ssize_t i
+    for i in range(len(numbers)):
+        result[i] = numbers[i]
+    return result.base
+
+
+def widened(const uint32_t[::1] numbers):
+    cdef uint64_t[::1] result = zeros("Q", len(numbers))
+    cdef Py_ssize_t i
+    for i in range(len(numbers)):
+        result[i] = numbers[i]
+    return result.base
+
+
 def are_finite(numbers):
     """Tells whether an array of floats or doubles is free of infinities and NaNs."""
     # Cython could choose the type itself, but it imports NumPy to do so, which takes longer than most jobs.

@@ -20,7 +20,10 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
+from perceptron.core.kernels.keytable cimport KeyTable
+from perceptron.core.kernels.search cimport seek
 from perceptron.data.kernels.examples cimport BIAS_ID, Examples
+from perceptron.linear.kernels.layout cimport column_of, make_cell, row_of
 from perceptron.linear.kernels.losses cimport TARGET_BYTES, Loss, Margins, Update
 from perceptron.linear.kernels.penalty cimport penalised_step, penalty_of
 from perceptron.linear.kernels.sparse_row cimport SparseRow, sparse_row, value_at
@@ -72,6 +75,8 @@ cdef struct Change:
     float moved
     float gradient
     float curvature
+
+CHANGE_WIDTH = sizeof(Change) // sizeof(float)
 
 
 def row_order(size_t count, uint64_t seed):
@@ -192,6 +197,21 @@ cdef class Round:
         cdef double momentum = self.momentum * (1 - HALF_MOMENTUM_AT / (HALF_MOMENTUM_AT + damped_curvature))
         return self.weight[at] + momentum * (self.weight[at] - self.anchor[at])
 
+    cdef inline Weight trained_weight(self, size_t row, size_t at, double curvature, bint anchored) noexcept nogil:
+        """Returns a weight as an epoch starts with it."""
+        cdef double damped_curvature = self.damped(row, curvature)
+        cdef double step = self.step_size(row, damped_curvature)
+        return Weight(
+            current=self.starting_weight(at, damped_curvature),
+            mixed=self.weight[at],
+            anchor=self.anchor[at],
+            step=step,
+            step_per_row=step / self.counts[row],
+            anchor_gradient=self.gradient[at] if anchored else 0,
+            gradient=0,
+            curvature=0,
+        )
+
 
 @cython.final
 cdef class Epoch:
@@ -284,7 +304,7 @@ cdef class Epoch:
     cdef inline int load_trained(self, size_t i, Weight* weights, bint first) except -1 nogil:
         """Readies the weights of the shard's i-th key, and begins their changes."""
         cdef size_t k, at, row = self.examples.rows[i], width = self.width
-        cdef double count_in_shard, damped_curvature, step, estimate = 0
+        cdef double count_in_shard, curvature, estimate = 0
         cdef Change* changes = <Change*>self.changes.extend(width * sizeof(Change))
         self.trained_rows.append32(row)
         if first:
@@ -293,18 +313,8 @@ cdef class Epoch:
             estimate = weights[0].curvature * (self.round.counts[row] / count_in_shard)
         for k in range(width):
             at = row * width + k
-            damped_curvature = self.round.damped(row, estimate if first else self.round.curvature[at])
-            step = self.round.step_size(row, damped_curvature)
-            weights[k] = Weight(
-                current=self.round.starting_weight(at, damped_curvature),
-                mixed=self.round.weight[at],
-                anchor=self.round.anchor[at],
-                step=step,
-                step_per_row=step / self.round.counts[row],
-                anchor_gradient=self.round.gradient[at] if self.anchored else 0,
-                gradient=0,
-                curvature=0,
-            )
+            curvature = estimate if first else self.round.curvature[at]
+            weights[k] = self.round.trained_weight(row, at, curvature, self.anchored)
             changes[k].moved = -weights[k].current  # `collect_changes` adds where the weight ends.
         return 0
 
@@ -419,3 +429,6 @@ cdef inline void update_weight(Weight* weight, float value, Update update) noexc
     weight.current -= weight.step * value * update.descent
     weight.gradient += value * update.gradient
     weight.curvature += value * value * update.curvature
+
+
+include "svrg_sparse.pxi"
