@@ -5,12 +5,15 @@ from pathlib import Path
 
 from tests.bench.harness import corpus, ours, race, scores
 
+# These mean something in the format, or in one of its labels.
+SPELLED_OUT = str.maketrans({":": "colon", "|": "bar", ",": "comma", "'": "quote", "#": "hash"})
+
 
 def write_rows(part):
     """A row for each token of CoNLL-2000. Its label joins its part of speech and its chunk tag."""
     rows = []
     for sentence in gzip.decompress(Path(corpus(f"conll2000/{part}.txt.gz")).read_bytes()).decode().split("\n\n"):
-        tokens = [line.replace(":", "colon").replace("|", "bar").split() for line in sentence.splitlines()]
+        tokens = [line.translate(SPELLED_OUT).split() for line in sentence.splitlines()]
         words = ["<s>", *(word.lower() for word, _, _ in tokens), "</s>"]
         for position, (word, tag, chunk) in enumerate(tokens):
             features = f"w={word} before={words[position]} after={words[position + 2]} end={word[-3:]}"
