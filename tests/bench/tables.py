@@ -37,7 +37,7 @@ def preparing(name, rows, **variables):
     """A whole `make` of one round. Preparing is all of it up to the schema: planning, split, survey and encoding."""
 
     def preparation():
-        schema = next(Path("work").glob("schema-*/schema/all"))
+        schema = next(Path("work").glob("schema-*/schema"))
         seconds = contender.runs[-1][0] - (Path("model").stat().st_mtime - schema.stat().st_mtime)
         return f"last run prepared in {seconds:.2f} s" + f", {rows / seconds / 1e6:.1f} M rows/s" * (rows == ROWS)
 
