@@ -15,7 +15,7 @@ FIELDS = {
     "TableSpec": ("data.specs", "terms"),
     "State": ("learning.learner", "finished"),
     "PerceptronState": ("sequence.perceptron", "averaging"),
-    "SvrgChange": ("linear.logistic", "loss"),
+    "SvrgChange": ("linear.svrg_state", "loss"),
     "Model": ("learning.model", "labels"),
     "Weights": ("linear.weights", "cells"),
     "Plan": ("pipeline.plan", "round_limit"),

@@ -53,7 +53,7 @@ def test_killed_runs_give_the_same_model_and_repeat_no_finished_job(learner):
     started = time.monotonic()
     train(**variables, WORK="undisturbed", OUTPUT="expected")
     duration, kills, models, finished = time.monotonic() - started, 0, 0, set()
-    while kills < KILLS / len(RUNS) or os.path.exists("work"):
+    while kills < KILLS / len(RUNS) or os.path.exists("work") or not models:
         noting = launcher()
         with Background(**variables, RUN=rng.choice([noting, ""])) as running:  # without RUN, workers do the jobs
             wait = rng.uniform(0.1, 0.6) * duration if kills < KILLS / len(RUNS) else None

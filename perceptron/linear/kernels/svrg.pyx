@@ -112,7 +112,7 @@ def penalty_terms(const float[::1] weights):
             penalty = penalty_of(weights[i])
             memcpy(&bits, &penalty, sizeof(bits))  # its value is mantissa * 2 ** (exponent - 1075)
             exponent = bits >> 52 & 2047
-            mantissa = bits & (hidden_bit - 1) | hidden_bit if exponent else 0
+            mantissa = bits & (hidden_bit - 1) | hidden_bit if 0 < exponent < 2047 else 0
             limbs[exponent // LIMB_BITS] += <uint128>mantissa << exponent % LIMB_BITS
     terms = []
     for limb in range(LIMB_COUNT):
