@@ -29,7 +29,7 @@ TARGETS = "all status report clean help setup"
 CHECKOUT_TARGETS = """test test-sanitized test-cluster lint fuzz bench
                       data-turkish data-ewt data-conll2000 data-a9a data-flights"""
 VARIABLES = """INPUT OUTPUT TYPE SHARD ITER TEMPLATE LABEL FORMULA COLUMNS WEIGHT DEV PATIENCE TEST INIT OPTS FORMAT
-               ENCODING MIN_COUNT MIX SEED WORK V RUN MERGE_ON RANKS MPIEXEC KEEP RETRIES"""
+               ENCODING MIN_COUNT MIX SEED WORK V RUN MERGE_ON RANKS MPIEXEC KEEP RETRIES DIALECT"""
 # Accepted too, though `make help` does not list them.
 OTHER_VARIABLES = "TMPDIR PYTHON CC CFLAGS LDFLAGS CORPORA BENCH"
 
@@ -56,7 +56,7 @@ WORDS = {
 
 # The tools. A flag is a switch, `--flag=` if it takes a value, or `--flag=DEFAULT`.
 
-READING = "--input= --format= --encoding=utf-8"
+READING = "--input= --format= --encoding=utf-8 --dialect="
 FEATURES = "--template= --label= --formula= --columns= --weight="
 FLAGS = {
     "split-train": f"{READING} {FEATURES} --prefix= --compress --compressed --shard=10 --seed=0",
@@ -106,7 +106,7 @@ SIGNATURES = {
     "Perceptron": f"*, {LINEAR}, " + SHARED.format(10),
     "LogisticRegression": f"*, C=1.0, solver='mixing', tol=0.001, max_iter=1000, pairs=None, {LINEAR}, "
     + SHARED.format(10),
-    "RandomForest": "n_estimators=500, *, max_features=None, min_samples_leaf=1, max_depth=None, class_weight=None, "
+    "RandomForest": "n_estimators=500, *, max_features='sqrt', min_samples_leaf=1, max_depth=None, class_weight=None, "
     + SHARED.format(1),
     "KMeans": "n_clusters=8, *, init=None, tol=0.0001, device='cpu', " + SHARED.format(300),
     "FuzzyKMeans": "n_clusters=8, *, fuzzifier=2.0, init=None, tol=0.0001, device='cpu', " + SHARED.format(300),
@@ -210,7 +210,9 @@ def test_formats(format):
 @pytest.mark.parametrize("flag", WORDS)
 def test_words_that_flags_take(flag):
     """The refusal of an unknown word lists the known ones."""
-    refusal = call("train-mp", "--type", "kmeans", "--input", "x", "--output", "y", flag, "?", status=2).stderr
+    refusal = call(
+        "train-mp", "--type", "kmeans", "--input", RELEASED / "input.conllu", "--output", "y", flag, "?", status=2
+    ).stderr
     assert missing(WORDS[flag], re.findall(r"\w+", refusal)) == []
 
 

@@ -6,7 +6,9 @@ from typing import NoReturn
 from perceptron.core.errors import UserError
 from perceptron.core.flags import FlagParser
 from perceptron.data.formats import ENCODING, FORMAT, Description
-from perceptron.data.formats.sources import Source, find_sources
+from perceptron.data.formats.finding import find_sources
+from perceptron.data.formats.overrides import DIALECT
+from perceptron.data.formats.sources import Source
 
 
 class ToolParser(FlagParser):
@@ -19,7 +21,7 @@ class ToolParser(FlagParser):
     def add_input(self) -> None:
         described = "a file, a folder, a quoted glob, or - for standard input"
         self.add_argument("--input", required=True, action=_GivenOnce, help=described)
-        self.add_options([FORMAT, ENCODING])
+        self.add_options([FORMAT, ENCODING, DIALECT])
 
     def parse(self, words: list[str]) -> argparse.Namespace:
         return self.parse_intermixed_args(self.attach_values(words))
@@ -39,7 +41,7 @@ def check_standard_input(paths: list[str | None]) -> None:
 
 def sources_of(arguments: argparse.Namespace) -> list[Source]:
     check_standard_input([getattr(arguments, name, None) for name in ("input", "model", "init", "template")])
-    return find_sources(arguments.input, arguments.encoding)
+    return find_sources(arguments.input, arguments.encoding, arguments.dialect)
 
 
 def description_of(arguments: argparse.Namespace) -> Description:

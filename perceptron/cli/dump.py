@@ -5,8 +5,8 @@ For clusters and components, they are column<TAB>cluster or component<TAB>value.
 """
 
 from perceptron.cli.arguments import ToolParser
-from perceptron.cli.models import PART, chosen_model, one_field
-from perceptron.core.errors import UserError
+from perceptron.cli.models import PART, chosen_model
+from perceptron.core.errors import UserError, one_field
 from perceptron.core.files import NewFile
 from perceptron.core.options import optional, whole
 from perceptron.linear.liblinear import liblinear_lines

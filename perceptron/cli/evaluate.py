@@ -6,7 +6,7 @@ from perceptron.cli.arguments import ToolParser, sources_of
 from perceptron.cli.models import PREDICTION_OPTIONS, model_to_predict_with
 from perceptron.core.errors import UserError, warn
 from perceptron.core.files import NewFile
-from perceptron.evaluation.display import as_json_object, as_table, score_warnings
+from perceptron.evaluation.display import as_json_object, as_table
 from perceptron.evaluation.tagged import evaluate_tagged
 from perceptron.learning.scoring import evaluate
 
@@ -26,8 +26,8 @@ def main(words: list[str]) -> None:
     elif arguments.part:
         raise UserError("--part chooses among a model's parts, so it needs --model")
     else:
-        scores = evaluate_tagged(sources, arguments.format)
-    for warning in score_warnings(scores, sources[0].name):
+        scores = evaluate_tagged(sources, arguments.format, arguments.columns)
+    for warning in scores.warnings:
         warn(warning)
     text = json.dumps(as_json_object(scores, has_model), indent=2) if arguments.json else as_table(scores)
     with NewFile("-") as file:

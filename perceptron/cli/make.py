@@ -7,7 +7,7 @@ import sys
 
 from perceptron.core import extras
 from perceptron.core.errors import UserError, warn
-from perceptron.evaluation.display import figure_line, score_warnings
+from perceptron.evaluation.display import figure_line
 from perceptron.pipeline import driver, workfolder
 from perceptron.pipeline.graph import find_make, make_letters, rule_flags
 from perceptron.pipeline.lifetimes import end_with_parent
@@ -85,10 +85,9 @@ def _train(given: Variables) -> None:
 
 
 def _conclude(settings: Settings, result: driver.Result) -> None:
-    for scores, file in (result.dev, settings.dev), (result.test, settings.test):
-        if scores and file:
-            for warning in score_warnings(scores, file):
-                warn(warning)
+    for scores in filter(None, (result.dev, result.test)):
+        for warning in scores.warnings:
+            warn(warning)
     if result.warning:
         warn(result.warning)
     print(f"wrote {settings.output}" + (f", from round {result.round}, the best on DEV" if result.dev else ""))

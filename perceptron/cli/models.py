@@ -5,21 +5,14 @@ import argparse
 from perceptron.core.errors import UserError
 from perceptron.core.options import optional
 from perceptron.core.records import replace
-from perceptron.data.formats import COLUMNS, reader_name
-from perceptron.data.specs import TableSpec
+from perceptron.data.chunk_labels import are_chunk_labels
+from perceptron.data.formats import COLUMNS, reader_for, reader_name
 from perceptron.learning.model import Model
 from perceptron.learning.model_files import open_trained_model
 from perceptron.sequence.model import BIO
 
 PART = optional("part", str, "which part of a model such as kmeans+pca; by default the first, and for eval-mp all")
 PREDICTION_OPTIONS = (COLUMNS, BIO, PART)
-
-_ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n"})
-
-
-def one_field(text: str) -> str:
-    """A name from a quoted table cell must not break the columns or lines of our output."""
-    return text.translate(_ESCAPES) if "\t" in text or "\n" in text else text
 
 
 def chosen_model(arguments: argparse.Namespace) -> Model:
@@ -34,15 +27,13 @@ def model_to_predict_with(arguments: argparse.Namespace) -> Model:
     if arguments.format and reader_name(arguments.format) != spec.format:
         raise UserError(f"{path}: the model reads {spec.format}, not {arguments.format}")
     if arguments.columns:
-        if not isinstance(spec, TableSpec):
-            raise UserError(f"{path}: --columns is for tables, and the model reads {spec.format}")
-        from perceptron.data.formats.header import parse_column_names
-
-        model = replace(model, input=replace(spec, given_names=parse_column_names(arguments.columns)))
+        model = replace(model, input=reader_for(spec).with_columns(arguments.columns))
     if arguments.bio is not None:
-        from perceptron.evaluation.chunks import are_chunk_labels
-
         if arguments.bio and not (spec.has_sequences and are_chunk_labels(model.labels)):
             raise UserError(f"{path}: --bio needs a model of sequences, with labels such as B-PER and I-PER")
+        if arguments.bio and spec.schemes == []:
+            raise UserError(
+                f"{path}: --bio needs labels that follow one scheme, and those of its training data did not"
+            )
         model = replace(model, options=model.options | {BIO.name: arguments.bio})
     return model

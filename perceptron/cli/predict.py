@@ -1,12 +1,15 @@
 """Prints a model's predictions: a new last column for sequences, and a line for each row."""
 
+import json
 from abc import ABC, abstractmethod
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from perceptron.cli.arguments import ToolParser, sources_of
-from perceptron.cli.models import PREDICTION_OPTIONS, model_to_predict_with, one_field
+from perceptron.cli.models import PREDICTION_OPTIONS, model_to_predict_with
+from perceptron.core.errors import one_field, warn
 from perceptron.core.files import NewFile, check_output
 from perceptron.core.threads import map_in_order
 from perceptron.data.formats.sources import Source
@@ -26,7 +29,10 @@ def main(words: list[str]) -> None:
     arguments = parser.parse(words)
     sources, model = sources_of(arguments), model_to_predict_with(arguments)
     check_output(arguments.output, [arguments.model, *(source.path for source in sources)])
-    _write(_layout_for(model.predictor(), arguments.scores), sources, arguments.output)
+    predictor = model.predictor()
+    _write(_layout_for(predictor, arguments.scores), sources, arguments.output)
+    for warning in predictor.reader.warnings():
+        warn(warning)
 
 
 class _Layout(ABC):
@@ -62,6 +68,23 @@ class _TaggedText(_Layout):
         line_end = b"" if last_two_bytes.endswith(b"\n") else b"\n"
         needs_blank_line = last_two_bytes != b"\n\n" and not is_last_file  # or two sentences would become one
         return line_end + b"\n" if needs_blank_line else line_end
+
+
+class _TaggedJson(_Layout):
+    """Each line of the input, with one more list in its object."""
+
+    predictor: Labeller
+
+    def _text(self, block: Any, shard: Shard) -> bytes:
+        names = np.array([json.dumps(label, ensure_ascii=False) for label in self.predictor.labels], object)
+        labels = names[self.predictor.predict(shard, with_scores=False).labels].tolist()
+        assert shard.spans is not None
+        bounds = np.searchsorted(np.asarray(shard.spans)[::3], [*block.starts, len(block.text)]).tolist()
+        return b"".join(
+            bytes(block.text[start:end]).rstrip()[:-1]
+            + f', "predicted": [{", ".join(labels[first:last])}]}}\n'.encode()
+            for start, end, (first, last) in zip(block.starts, block.ends, pairwise(bounds), strict=True)
+        )
 
 
 class _LabelLines(_Layout):
@@ -103,6 +126,8 @@ class _ScoreTable(_Layout):
 def _layout_for(predictor: Predictor, with_scores: bool) -> _Layout:
     if with_scores or not isinstance(predictor, Labeller):
         return _ScoreTable(predictor)
+    if predictor.model.input.format == "jsonl":
+        return _TaggedJson(predictor)
     return _TaggedText(predictor) if predictor.model.input.has_sequences else _LabelLines(predictor)
 
 

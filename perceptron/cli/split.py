@@ -16,7 +16,7 @@ from perceptron.core.options import SEED, SHARD
 from perceptron.core.records import replace
 from perceptron.core.threads import map_in_order
 from perceptron.data.formats import FEATURE_OPTIONS, Needs, reader_for
-from perceptron.data.formats.dialects import Dialect, TableDialect
+from perceptron.data.formats.dialects import ConllDialect, Dialect, TableDialect
 from perceptron.data.formats.reader import TextReader
 from perceptron.data.formats.sources import Source
 from perceptron.data.formats.splitting import split
@@ -36,7 +36,9 @@ def main(words: list[str]) -> None:
     arguments = parser.parse(words)
 
     sources = sources_of(arguments)
-    reader = reader_for(training_spec(sources, description_of(arguments), Needs(supervised=False, numbers=PRECISE)))
+    reader = reader_for(
+        training_spec(sources, description_of(arguments), Needs(supervised=False, numbers=PRECISE, learns=False))
+    )
     if not isinstance(reader, TextReader):
         raise UserError(f"{sources[0].name}: an array needs no splitting; under make, each job reads its own slab")
     sources = [source for source in sources if not source.is_empty()]
@@ -70,6 +72,8 @@ def main(words: list[str]) -> None:
 
 
 def _without_title(dialect: Dialect) -> Dialect:
+    if isinstance(dialect, ConllDialect):
+        return replace(dialect, indented=False)
     return replace(dialect, skip=0) if isinstance(dialect, TableDialect) else dialect
 
 
@@ -105,4 +109,4 @@ def other_shards(source: Source) -> list[Source]:
     paths = [
         os.path.join(folder, found[0]) for found in matches if found["prefix"] == own["prefix"] and found[0] != name
     ]
-    return [Source(path, source.encoding) for path in paths if os.path.isfile(path)]
+    return [Source(path, source.encoding, overrides=source.overrides) for path in paths if os.path.isfile(path)]

@@ -7,16 +7,19 @@ from typing import TYPE_CHECKING
 
 from perceptron.cli.arguments import ToolParser, description_of, sources_of
 from perceptron.core import store
-from perceptron.core.errors import UserError, warn
+from perceptron.core.errors import warn
 from perceptron.core.files import check_output
 from perceptron.core.flags import given_values
 from perceptron.core.options import ITER, MIN_COUNT, MIX, PRIOR, SEED
 from perceptron.data.formats import FEATURE_OPTIONS, Description
 from perceptron.data.formats.sources import Source
 from perceptron.data.formats.training_input import read_as_one_shard, training_spec
+from perceptron.data.label_checks import nothing_to_train_on, unlabelled_warnings
+from perceptron.data.schema import Schema
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
-from perceptron.evaluation.display import figure_line, unlabelled_warnings
+from perceptron.evaluation.display import figure_line
+from perceptron.learning.introduction import introduction
 from perceptron.learning.learner import State, new_learner
 from perceptron.learning.model import Model
 from perceptron.learning.model_files import open_model
@@ -42,7 +45,9 @@ def main(words: list[str]) -> None:
     parser.add_input()
     parser.add_argument("--output", required=True, help="the model to write")
     parser.add_argument("--compressed", action="store_true", help="needless: compressed input is recognised")
-    parser.add_argument("--debug", action="store_true", help="print a line for each round")
+    parser.add_argument(
+        "--debug", action="store_true", help="print what was understood of the input, and a line for each round"
+    )
     parser.add_options([ITER, SEED, MIX, MIN_COUNT, *FEATURE_OPTIONS])
     parser.add_options(flags, defaults=False)
     arguments = parser.parse(words)
@@ -56,11 +61,15 @@ def main(words: list[str]) -> None:
     learner = new_learner(type_name, options, arguments.seed, arguments.mix, init)
     spec, shard = _read(sources, description_of(arguments), learner, init)
 
+    def introduce(schema: Schema) -> None:
+        if arguments.debug:
+            print(introduction(schema, schema.key_count), file=sys.stderr)
+
     def report(number: int, state: State) -> None:
         if arguments.debug:
             print(f"round {state.round}  {figure_line(learner.summary(state))}", file=sys.stderr)
 
-    model = train(learner, spec, [shard], arguments.iter, arguments.min_count, init, report)
+    model = train(learner, spec, [shard], arguments.iter, arguments.min_count, init, report, on_schema=introduce)
     store.save(arguments.output, model, durable=True)
 
 
@@ -76,7 +85,7 @@ def _read(
     spec = training_spec(shows_format, description, learner.needs, init.input if init else None)
     learner.check(spec, init)
     spec, shard = read_as_one_shard(spec, sources)
-    for warning in unlabelled_warnings(shard.unlabelled, name):
+    for warning in unlabelled_warnings(shard.unlabelled, spec, name):
         warn(warning)
     if not shard.example_count:
         if init:
@@ -84,7 +93,7 @@ def _read(
         elif _other_shards_to_mix_with(sources, learner):
             warn(f"{name} is an empty shard, so its model has learned nothing; merge-mp gives it no weight")
         else:
-            raise UserError(f"{name}: has no labelled examples; there is nothing to train on")
+            raise nothing_to_train_on(spec, name)
     return spec, shard
 
 

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 from perceptron.core.errors import DamagedFile, UserError
 from perceptron.core.kernels.hashing import hash64
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _TYPECODES = {"U8": "B", "U16": "H", "I32": "i", "U32": "I", "I64": "q", "U64": "Q", "F32": "f", "F64": "d"}
 _DTYPES = {code: dtype for dtype, code in _TYPECODES.items()} | {"l": "I64", "L": "U64"}
 # A file starts with the size of its header, and the header with the checksum of the rest of itself.
@@ -37,9 +37,15 @@ class Bundle:
     """The contents of one file. An array's checksum is verified when the array is first asked for."""
 
     def __init__(
-        self, path: str, meta: dict[str, Any], arrays: dict[str, memoryview], checksums: dict[str, int]
+        self,
+        path: str,
+        meta: dict[str, Any],
+        arrays: dict[str, memoryview],
+        checksums: dict[str, int],
+        version: int = FORMAT_VERSION,
     ) -> None:
         self.path = path
+        self.version = version
         self.meta = meta
         self.array_names = arrays.keys()
         self.verified: set[tuple[str, int]] = set()  # names, with their checksums
@@ -150,12 +156,12 @@ class _Header:
         try:
             self.entries = from_json((start[_SIZE_BYTES:] + checked).decode())
             self.described = self.entries.pop("__metadata__")
-            version = int(self.described["version"])
+            self.version = int(self.described["version"])
         except _MALFORMED:
             raise self._malformed() from None
-        if version > FORMAT_VERSION:
+        if self.version > FORMAT_VERSION:
             raise UserError(
-                f"{path}: has format version {version}, from a later release; upgrade perceptron to read it"
+                f"{path}: has format version {self.version}, from a later release; upgrade perceptron to read it"
             )
         try:
             self.data_size = max((int(entry["data_offsets"][1]) for entry in self.entries.values()), default=0)
@@ -171,7 +177,7 @@ class _Header:
             arrays = {name: _array(entry, data) for name, entry in self.entries.items()}
             listed = from_json(self.described["arrays"])
             checksums = {name: listed[name] for name in arrays}
-            return Bundle(self.path, {**from_json(self.described["meta"])}, arrays, checksums)
+            return Bundle(self.path, {**from_json(self.described["meta"])}, arrays, checksums, self.version)
         except _MALFORMED:
             raise self._malformed() from None
 

@@ -14,6 +14,11 @@ def one_line(message: str) -> str:
     return message.translate({code: ascii(chr(code)).strip("'") for code in _CONTROL_CODES})
 
 
+def one_field(text: str) -> str:
+    """A name from a quoted table cell must not break the columns or lines of our output."""
+    return text if text.isprintable() else text.replace("\t", "\\t").replace("\n", "\\n").replace("\r", "\\r")
+
+
 class UserError(ValueError):
     """Bad usage or input. The message is the whole report: file, line, cause and remedy."""
 

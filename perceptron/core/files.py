@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from typing import BinaryIO
 
-from perceptron.core.errors import UserError
+from perceptron.core.errors import UserError, one_line
 
 UNFINISHED = ".unfinished-"
 
@@ -49,6 +50,21 @@ def _is_stream(path: str) -> bool:
     return path in ("-", "/dev/stdout") or (os.path.exists(path) and not os.path.isfile(path))
 
 
+class _Terminal:
+    """What we print may hold a user's text, whose control codes a terminal would obey. They are written as escapes."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def write(self, content: bytes) -> None:
+        lines = str(content, "utf-8", "backslashreplace").split("\n")
+        self._file.write("\n".join(map(one_line, lines)).encode())
+
+    def writelines(self, contents: Iterable[bytes]) -> None:
+        for content in contents:
+            self.write(content)
+
+
 class NewFile:
     """A file that replaces `path` when its `with` block succeeds. `-`, devices and pipes are written directly."""
 
@@ -62,7 +78,7 @@ class NewFile:
         if self.temporary:
             os.makedirs(os.path.dirname(self.path) or ".", exist_ok=True)
         self.file = open(os.dup(1) if self.path == "-" else self.temporary or self.path, "wb", self.buffer_bytes)
-        return self.file
+        return _Terminal(self.file) if self.file.isatty() else self.file  # type: ignore[return-value]
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         try:

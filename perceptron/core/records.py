@@ -97,6 +97,10 @@ class Record:
         """The class to read a file's JSON as. A record with subclasses chooses here, or raises ValueError."""
         return cls
 
+    def migrated_from(self, version: int) -> Self:
+        """What it comes to today, if it was read from a file of this earlier format version."""
+        return self
+
     @classmethod
     def read_on_demand(cls, read_field: Callable[[str], Any]) -> Self:
         record = object.__new__(cls)

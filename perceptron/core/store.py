@@ -114,7 +114,8 @@ def _record(kind: type[Loaded], file: Bundle) -> Loaded:
         kind = kind.class_for(file.meta)
     except ValueError as error:
         raise DamagedFile(file.path, str(error)) from None
-    return _StoredFields(kind, file, file.meta).record()
+    record: Loaded = _StoredFields(kind, file, file.meta).record()
+    return record if file.version == FORMAT_VERSION else record.migrated_from(file.version)
 
 
 class _StoredFields:

@@ -20,10 +20,10 @@ def new_builder(spec: InputSpec, training: bool) -> Builder:
     return Builder(training, spec.has_sequences, spec.supervised, renames_bias=training or bool(spec.renames_bias))
 
 
-def finished_shard(builder: Builder) -> Shard:
+def finished_shard(builder: Builder, merges_numbers: bool | None = None) -> Shard:
     shard = builder.finish()
     if shard.bounds is None:
-        shard = replace(shard, label_names=[shortest_form(label) for label in shard.label_names])
+        shard = replace(shard, label_names=[shortest_form(label, merges_numbers) for label in shard.label_names])
     return with_summary(shard) if builder.training else shard
 
 

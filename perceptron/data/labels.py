@@ -1,7 +1,8 @@
-"""Labels are text. Those that look like numbers get one spelling, and are ordered by size."""
+"""Labels are text. Whole numbers get one spelling, and all numbers are ordered by size."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from perceptron.core.errors import UserError
@@ -9,8 +10,10 @@ from perceptron.core.errors import UserError
 MOST_LABELS = 4096
 NOT_CLASSES = "a label is a class, so check that it is not a quantity, an id or the wrong column"
 # Past these, labels look like a quantity, and like ids unless each has two examples on average.
-_MOST_FRACTIONS = 100
+_MOST_NUMBERS = 100
 _MOST_RARE_LABELS = 1000
+# Such as 042 or 12E3, which no program writes for a number.
+_CODE = r"[-+]?(0\d|\d+[eE]\d)"
 
 
 def as_number(label: str) -> int | float | None:
@@ -25,10 +28,12 @@ def as_number(label: str) -> int | float | None:
     return int(number) if number.is_integer() else number
 
 
-def shortest_form(label: str) -> str:
-    """One spelling for `+1`, `1` and `1.0`."""
+def shortest_form(label: str, merges_numbers: bool | None = None) -> str:
+    """One spelling for `+1`, `1` and `1.0`. Codes such as `042` and `250.10` stay as they are, unless it merges."""
     number = as_number(label)
-    return label if number is None or abs(number) == float("inf") else str(number)
+    if merges_numbers:
+        return label if number is None or abs(number) == float("inf") else str(number)
+    return str(number) if isinstance(number, int) and not re.match(_CODE, label) else label
 
 
 def in_label_order(labels: Iterable[str]) -> list[str]:
@@ -36,8 +41,28 @@ def in_label_order(labels: Iterable[str]) -> list[str]:
     return sorted(labels, key=lambda label: (as_number(label) is None, as_number(label) or 0, label))
 
 
-def check_are_classes(labels: list[str], example_count: int, sequences: bool) -> None:
-    fractions = 0 if sequences else sum(isinstance(as_number(label), float) for label in labels)
+def check_are_classes(labels: list[str], example_count: int, remedy: str = NOT_CLASSES) -> None:
     look_like_ids = len(labels) > _MOST_RARE_LABELS and 2 * len(labels) > example_count
-    if len(labels) > MOST_LABELS or fractions > _MOST_FRACTIONS or look_like_ids:
-        raise UserError(f"{len(labels):,} different labels in {example_count:,} examples; {NOT_CLASSES}")
+    if len(labels) > MOST_LABELS or look_like_ids:
+        raise not_classes(labels, example_count, remedy)
+
+
+def not_classes(labels: list[str], example_count: int, remedy: str) -> UserError:
+    return UserError(f"{len(labels):,} different labels in {example_count:,} examples; {remedy}")
+
+
+def may_be_a_quantity(labels: list[str]) -> bool:
+    """Classes are often numbered too."""
+    return len(_numbers_among(labels)) > _MOST_NUMBERS
+
+
+def are_a_quantity(labels: list[str]) -> bool:
+    """Nobody numbers many classes with fractions, or from below -1."""
+    numbers = _numbers_among(labels)
+    fractions = sum(isinstance(number, float) for number in numbers)
+    return fractions > _MOST_NUMBERS or (len(numbers) > _MOST_NUMBERS and min(numbers) < -1)
+
+
+def _numbers_among(labels: list[str]) -> list[int | float]:
+    numbers = [as_number(label) for label in labels if not re.match(_CODE, label)]
+    return [number for number in numbers if number is not None]

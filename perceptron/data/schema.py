@@ -7,9 +7,12 @@ from perceptron.core.errors import warn
 from perceptron.core.kernels.buffers import array_of, zeros
 from perceptron.core.kernels.sorted_keys import MISSING, add_tables, find_keys, frequent_keys
 from perceptron.core.records import F32, U32, U64, Record, replace
+from perceptron.data.chunk_labels import are_chunk_labels
 from perceptron.data.key_ranges import ALL_KEYS, KeyRange
 from perceptron.data.keys import BIAS_NAME, TRANSITIONS_NAME, named_features, position_of
-from perceptron.data.labels import check_are_classes, in_label_order
+from perceptron.data.label_checks import check_labels
+from perceptron.data.labels import in_label_order
+from perceptron.data.schemes import LabelStep, common_schemes, find_schemes
 from perceptron.data.shard import NamedFeatures, Shard, ShardIndex
 from perceptron.data.specs import InputSpec
 
@@ -37,11 +40,13 @@ class Totals(Record):
     label_counts: list[int]  # [labels]: how many examples have each
     label_weights: list[float]  # [labels]: the sum of their weights
     total_weight: float
+    scheme_fault: str | None = None  # where chunk labels first break the scheme that fits them best
+    has_base_scores: bool = False
 
     shard_sizes: list[int]  # [shards]: how many examples each has
     shard_widths: list[int]  # [shards]: how many features each has
     starting_width: int  # how many features the model has that training starts from
-    unlabelled: int  # how many rows were left out for having no label
+    unlabelled: int  # how many examples were left out for having no label
     digest: int  # a hash of all the records, whatever their order and their shards
 
     @property
@@ -82,6 +87,8 @@ def add_totals(spec: InputSpec, shards: Iterable[Shard], min_count: int, init: V
     sizes, widths = [], []
     total_weight = count_of_b = 0.0
     unlabelled = digest = 0
+    has_base_scores = False
+    steps: list[LabelStep] = []
     for shard in shards:
         for label, count, weight in zip(shard.label_names, shard.label_counts, shard.label_weights, strict=True):
             label_counts[label] = label_counts.get(label, 0) + count
@@ -91,11 +98,18 @@ def add_totals(spec: InputSpec, shards: Iterable[Shard], min_count: int, init: V
         total_weight += shard.total_weight
         count_of_b += shard.count_of_b
         unlabelled += shard.unlabelled
+        has_base_scores |= shard.has_base_scores
+        steps += shard.label_steps
         digest = (digest + shard.digest) % 2**64
         if shard.renamed_bias:
             spec = replace(spec, renames_bias=True)
     labels = in_label_order(label_counts)
-    check_are_classes(labels, sum(sizes), spec.has_sequences)
+    check_labels(spec, labels, sum(sizes))
+    scheme_fault = None
+    if steps and are_chunk_labels(labels):
+        schemes, scheme_fault = find_schemes(steps)
+        # A few new sentences may follow several schemes, among them that of the model that training starts from.
+        spec = replace(spec, schemes=common_schemes([spec.schemes, schemes]) or schemes)
 
     has_feature_b = count_of_b >= min_count
     if init and not spec.has_sequences:
@@ -108,6 +122,8 @@ def add_totals(spec: InputSpec, shards: Iterable[Shard], min_count: int, init: V
         label_counts=[label_counts[label] for label in labels],
         label_weights=[label_weights[label] for label in labels],
         total_weight=total_weight,
+        scheme_fault=scheme_fault,
+        has_base_scores=has_base_scores,
         shard_sizes=sizes,
         shard_widths=widths,
         starting_width=len(init.keys) if init else 0,

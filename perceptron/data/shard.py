@@ -7,6 +7,7 @@ different hosts. It gives its features ids of its own, in order of first sight, 
 from __future__ import annotations
 
 from perceptron.core.records import F32, F64, U8, U32, U64, ArrayGroup, Record
+from perceptron.data.schemes import LabelStep
 
 
 class NamedFeatures(Record):
@@ -27,7 +28,7 @@ class ShardIndex(ArrayGroup):
 class Shard(NamedFeatures):
     example_count: int
     feature_count: int
-    unlabelled: int  # how many rows were left out for having no label
+    unlabelled: int  # how many examples were left out for having no label
     label_names: list[str]  # [labels]
     label_counts: list[int]  # [labels]: how many examples have each
 
@@ -47,11 +48,15 @@ class Shard(NamedFeatures):
 
     labels: U32  # [examples], as positions in `label_names`; MISSING for an example with no label
     weights: F32 | F64 | None = None  # [examples]; None when all are 1. Only a dense shard may have doubles
+    # [examples]: a head start for the second of two labels, which is added to its score. None when all are 0.
+    base_scores: F32 | None = None
+    has_base_scores: bool = False  # for the schema, which reads no array
     bounds: U32 | None = None  # [sentences + 1]: the first example of each sentence, and the end. None for rows
 
     # Only in a shard for training.
     label_weights: list[float] = []  # [labels]: the sum of the weights of the examples that have each
     total_weight: float = 0.0
+    label_steps: list[LabelStep] = []  # of sequences
     digest: int = 0  # a hash of its records. The digests of shards add up to that of all their records, in any order
 
     # What the schema must know of the input's features that have our own names, without looking through the keys.

@@ -12,13 +12,13 @@ from typing import Any
 from perceptron.core.errors import require
 from perceptron.core.records import Record
 from perceptron.data.features import templates
+from perceptron.data.schemes import SCHEMES
 
 MOST_CONLL_COLUMNS = 1000
 MOST_ARRAY_CELLS = 10_000_000  # their means must fit a file's header
 # Of a value or a weight in the input: squares and their sums must stay finite in single precision.
 LARGEST_VALUE = 1e15
-# The columns of CoNLL-U that can be learned, with their positions from 0.
-CONLLU_LABELS = {"lemma": 2, "upos": 3, "xpos": 4, "feats": 5, "head": 6, "deprel": 7, "deps": 8, "misc": 9}
+CONLLU_COLUMNS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
 COMPARISONS = (">", ">=", "<", "<=", "==", "!=")
 
 # How a learner wants a table's numbers.
@@ -33,6 +33,8 @@ class InputSpec(Record):
     format: str  # the name of its reader
     supervised: bool  # whether labels are read
     renames_bias: bool | None = None  # true once the training data has had a feature named `(bias)`; see keys.py
+    merges_numbers: bool | None = None  # true in a model of format version 1, to which the labels 042 and 42 are one
+    schemes: list[str] | None = None  # those that the chunk labels of the training data follow, the likeliest first
 
     @classmethod
     def class_for(cls, stored: Mapping[str, Any]) -> type[InputSpec]:
@@ -55,6 +57,7 @@ class InputSpec(Record):
 
     def check(self) -> None:
         require(not self.needs_survey, "its description of the input is not complete")
+        require(SCHEMES.keys() >= set(self.schemes or []), "the scheme of its labels is not known")
 
 
 class CrfsuiteSpec(InputSpec):
@@ -68,9 +71,12 @@ class CrfsuiteSpec(InputSpec):
 
 
 class TemplateSpec(InputSpec):
-    """For the formats that have a token a line, in columns of which templates make features."""
+    """For the formats whose tokens have columns, of which templates make features."""
 
     template: list[str]  # the lines of the template file, without comments
+    # Both are None unless the columns were given names.
+    names: list[str] | None = None  # of all the training data's columns
+    seen: list[str] | None = None  # of those that the templates see, in their order
 
     @property
     def has_sequences(self) -> bool:
@@ -83,20 +89,23 @@ class TemplateSpec(InputSpec):
     @property
     def template_columns(self) -> int:
         """How many columns the templates can see."""
-        return 1
+        return len(self.seen) if self.seen else 1
 
     def parsed_templates(self) -> list[templates.Template]:
         """Those that make features of a token."""
         return [templates.parse(line) for line in self.template if line != templates.TRANSITIONS]
 
     def check(self) -> None:
+        super().check()
+        require(all(map(is_text, [*(self.names or []), *(self.seen or [])])), "the name of a column is not text")
         require(all(map(is_text, self.template)), "a template is not text")
         checked = templates.checked(self.template, self.template_columns, "template")
         require(checked == self.template, "a template is blank, repeated or a comment")
 
 
 class ConllSpec(TemplateSpec):
-    columns: int  # how many come before the label
+    columns: int  # how many the templates see
+    label: str | None = None  # its name, if the columns have names
 
     @property
     def template_columns(self) -> int:
@@ -104,16 +113,30 @@ class ConllSpec(TemplateSpec):
 
     def check(self) -> None:
         require(0 < self.columns < 2**31, "its number of columns is out of range")
+        if self.names or self.seen:
+            seen = self.seen or []
+            require(len(seen) == self.columns and set(seen) <= set(self.names or []), "its columns' names disagree")
+        require(is_text(self.label or ""), "the name of its label is not text")
         super().check()
 
 
 class ConlluSpec(TemplateSpec):
-    """Templates see the word alone, so that no other gold column can leak into the features."""
+    """Unless the user names more, templates see the word alone, so that no gold column leaks into the features."""
 
-    label: str  # one of CONLLU_LABELS
+    label: str  # the name of its column
 
     def check(self) -> None:
-        require(self.label in CONLLU_LABELS, "its label is not a column of CoNLL-U")
+        require(is_text(self.label) and self.label in (self.names or CONLLU_COLUMNS), "its label is not a column")
+        super().check()
+
+
+class JsonlSpec(TemplateSpec):
+    """A column is a list in each line's object, and its name is the key."""
+
+    label: str
+
+    def check(self) -> None:
+        require(self.seen and is_text(self.label), "the keys of its lists are missing")
         super().check()
 
 
@@ -130,10 +153,10 @@ class TableSpec(InputSpec):
     terms: list[list[int]]  # each makes one feature of a row, by crossing the `columns` at these positions
     categories: list[str]  # the columns that are categories even if they hold numbers
     numbers: str  # STANDARDISED, CENTRED or PRECISE
+    label_is_category: bool | None = None  # true if it is in C(), which says that its numbers are codes
 
     # What the survey finds. A number x becomes (x - offset) / scale.
     scaling: list[tuple[float, float] | None] | None = None  # [columns]: (offset, scale), or None for a category
-    dates: dict[str, str] | None = None  # for each column of dates, their style, such as '9999-99-99'
 
     @property
     def needs_survey(self) -> bool:
@@ -160,10 +183,16 @@ class TableSpec(InputSpec):
         positions = [position for term in self.terms for position in term]
         require(min(positions) >= 0 and max(positions) < len(self.columns), "a term has a column that it lacks")
         require(self.label is not None or not self.supervised, "its formula has no label")
-        require((self.dates or {}).keys() <= set(self.columns), "a column of dates is not among its columns")
         if self.comparison:
             operator, value = self.comparison
             require(operator in COMPARISONS and is_text(str(value)), "the comparison in its label is not known")
+
+
+class Axis(Record):
+    """One dimension of a netCDF field's rows."""
+
+    name: str
+    coordinates: list[float] | None  # None if the file has none
 
 
 class ArraySpec(InputSpec):
@@ -171,6 +200,7 @@ class ArraySpec(InputSpec):
 
     variable: str | None  # of a netCDF file
     shape: list[int]  # of one row
+    axes: list[Axis] | None = None  # for each of `shape`, if it came from netCDF
 
     # What the survey finds.
     double: bool | None = None  # whether the values need double precision
@@ -199,6 +229,11 @@ class ArraySpec(InputSpec):
         require(not self.supervised, "an array has no labels")
         require(self.variable is None or is_text(self.variable), "the name of its variable is not text")
         require(len(self.shape) < 64 and min(self.shape, default=1) > 0, "the shape of its rows is out of range")
+        if self.axes is not None:
+            require(len(self.axes) == len(self.shape), "its axes do not fit the shape of its rows")
+            for axis, size in zip(self.axes, self.shape, strict=True):
+                require(is_text(axis.name), "the name of an axis is not text")
+                require(axis.coordinates is None or len(axis.coordinates) == size, "an axis has the wrong length")
         require(len(means) == self.cell_count, "its means do not fit the shape of its rows")
         require(all(abs(mean or 0) <= 2 * LARGEST_VALUE for mean in means), "a mean is out of range")
 
@@ -209,6 +244,7 @@ _BY_FORMAT: dict[str, type[InputSpec]] = {
     "crfsuite": CrfsuiteSpec,
     "conll": ConllSpec,
     "conllu": ConlluSpec,
+    "jsonl": JsonlSpec,
     "table": TableSpec,
     "array": ArraySpec,
 }

@@ -2,7 +2,8 @@
 
 from perceptron.core.options import Option, one_of, optional, real, whole
 
-K = Option("k", 8, whole(1, 1 << 20), "how many clusters, or components")
+MOST_K = 1 << 20
+K = Option("k", 8, whole(1, MOST_K), "how many clusters, or components")
 COMPONENTS = optional("components", whole(1), "pca: how many components, where that is not --k")
 FUZZIFIER = Option("fuzzifier", 2.0, real(1, 10, above=True), "fuzzy: the higher, the more the clusters overlap")
 TOL = Option(

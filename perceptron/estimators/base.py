@@ -78,9 +78,13 @@ class Estimator(BaseEstimator):
         """The checked value of a parameter; the option's default if this estimator lacks it."""
         return option.parse(getattr(self, parameter, None), spelled=parameter)
 
+    def _flag_value(self, flag: Option[Any]) -> Any:
+        """A subclass translates here the values that only scikit-learn has."""
+        return self._setting(flag, self._parameters[flag])
+
     def _learner(self) -> AnyLearner:
         flags = [flag for flag in learner_class(self._type).flags if flag in self._parameters]
-        options = {flag.name: self._setting(flag, self._parameters[flag]) for flag in flags}
+        options = {flag.name: self._flag_value(flag) for flag in flags}
         if isinstance(self.random_state, Integral):
             seed = self._setting(SEED, "random_state")
         else:

@@ -29,13 +29,13 @@ class Classifier(ClassifierMixin, Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """X is an array, a sparse matrix, or a data frame, whose text and categorical columns are categories."""
-        learner, label_column, has_names = self._learner(), getattr(y, "name", None), is_frame(X)
+        label_column, has_names = getattr(y, "name", None), is_frame(X)
         if has_names:
             validate_data(self, X, y, skip_check_array=True)
         else:
             X = checked_matrix(self, X, reset=True)
             validate_data(self, y=y, skip_check_array=True, reset=False)
-        y = _checked_targets(X, y)
+        y, learner = _checked_targets(X, y), self._learner()
         classes, labels = np.unique(y, return_inverse=True)
         label_names = _label_names(classes)
         weights = _checked_weights(sample_weight, len(y)) * compute_sample_weight(self.class_weight, y)
@@ -74,23 +74,24 @@ class Classifier(ClassifierMixin, Estimator):
     def _labels_of_classes(self) -> list[int]:
         """The position of each of `classes_` among the model's labels, which may be in another order."""
         positions = {label: position for position, label in enumerate(self._model.labels)}
-        return [positions[name] for name in _label_names(self.classes_)]
+        return [positions[name] for name in _label_names(self.classes_, self._model.input.merges_numbers)]
 
     def _set_attributes(self) -> None:
         self.classes_ = np.array(_classes_of(self._model.labels))
 
 
 def _classes_of(labels: list[str]) -> list[Any]:
-    """A model keeps labels as text. They become bools if all can, or else numbers if all can."""
+    """A model keeps labels as text. They become bools if all can, or else numbers if none is a code."""
     if set(labels) <= {"false", "true"}:
         return [label == "true" for label in labels]
     numbers = [as_number(label) for label in labels]
-    return labels if any(number is None or abs(number) == np.inf for number in numbers) else numbers
+    return numbers if list(map(str, numbers)) == labels and None not in numbers else labels
 
 
-def _label_names(classes: NDArray[Any]) -> list[str]:
+def _label_names(classes: NDArray[Any], merges_numbers: bool | None = None) -> list[str]:
     """As a file would spell them."""
-    names = [shortest_form(str(value).lower() if isinstance(value, bool) else str(value)) for value in classes.tolist()]
+    texts = [str(value).lower() if isinstance(value, bool) else str(value) for value in classes.tolist()]
+    names = [shortest_form(text, merges_numbers) for text in texts]
     if "" in names or len(set(names)) < len(names):
         raise ValueError("a class must not be empty, nor the same number as another in a different spelling")
     return names

@@ -1,5 +1,6 @@
 """The estimators that need no labels."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -10,11 +11,11 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from perceptron.core.options import SHARD
+from perceptron.core.options import SHARD, Option
 from perceptron.data.formats.arrays import array_shards
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
-from perceptron.dense.flags import DEVICE, FUZZIFIER, TOL, K
+from perceptron.dense.flags import DEVICE, FUZZIFIER, MOST_K, TOL, K
 from perceptron.dense.given_centres import model_of_centres
 from perceptron.dense.predictors import ClusterPredictor, DensePredictor, PcaPredictor
 from perceptron.estimators.base import Estimator
@@ -103,10 +104,12 @@ class Clustering(ClusterMixin, DenseEstimator):
         return predictor
 
     def _starting_model(self, spec: InputSpec, column_names: list[str] | None) -> Model | None:
-        if self.init is None:
+        if self.init is None or isinstance(self.init, str):
+            if self.init == "random":
+                warnings.warn("init='random' is not offered, so the centres start from k-means++", stacklevel=3)
+            elif self.init not in (None, "k-means++"):
+                raise ValueError(f"init must be an array of centres, or 'k-means++', not {self.init!r}")
             return None
-        if isinstance(self.init, str):
-            raise ValueError(f"init must be an array of centres, or None for k-means++, not {self.init!r}")
         centres = check_array(self.init, input_name="init")
         if centres.shape != (self.n_clusters, self.n_features_in_):
             raise ValueError(f"init must have the shape {self.n_clusters, self.n_features_in_}, not {centres.shape}")
@@ -179,14 +182,14 @@ class FuzzyKMeans(Clustering):
 
 
 class PCA(DenseEstimator):
-    """Exact principal components, in one pass."""
+    """Exact principal components, in one pass. With `n_components=None` it keeps them all."""
 
     _type = "pca"
     _parameters = {K: "n_components", DEVICE: "device"}
 
     def __init__(
         self,
-        n_components: int = 8,
+        n_components: int | None = 8,
         *,
         device: str = "cpu",
         n_shards: int = 10,
@@ -200,6 +203,9 @@ class PCA(DenseEstimator):
         self.n_iter = n_iter
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def _flag_value(self, flag: Option[Any]) -> Any:
+        return MOST_K if flag is K and self.n_components is None else super()._flag_value(flag)
 
     def transform(self, X: Any) -> NDArray[np.float64]:
         predictor = self._predictor()

@@ -1,15 +1,18 @@
 """The random forest."""
 
-from typing import Any
+import warnings
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from perceptron.core.options import Option
 from perceptron.data.specs import TableSpec
 from perceptron.estimators.classifier import Classifier
 from perceptron.forest.learner import MAX_DEPTH, MIN_LEAF, MTRY, TREES
 from perceptron.forest.model import ForestModel
 from perceptron.forest.predictor import IMPURITY, PERMUTATION
+from perceptron.learning.model import Model
 
 
 class RandomForest(Classifier):
@@ -23,7 +26,7 @@ class RandomForest(Classifier):
         self,
         n_estimators: int = 500,
         *,
-        max_features: int | None = None,
+        max_features: int | float | str | None = "sqrt",
         min_samples_leaf: int = 1,
         max_depth: int | None = None,
         class_weight: Any = None,
@@ -41,6 +44,28 @@ class RandomForest(Classifier):
         self.n_iter = n_iter
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def _flag_value(self, flag: Option[Any]) -> Any:
+        if flag is not MTRY:
+            return super()._flag_value(flag)
+        wanted = self.max_features
+        if wanted is None:
+            warnings.warn(
+                "max_features=None is 'sqrt' here, and all the features in scikit-learn; write 'sqrt' or 1.0",
+                stacklevel=5,
+            )
+        if wanted in (None, "sqrt"):
+            return None
+        if wanted == "log2":
+            return max(1, int(np.log2(self.n_features_in_)))
+        if isinstance(wanted, float | np.floating) and 0 < wanted <= 1:
+            return max(1, int(wanted * self.n_features_in_))
+        return super()._flag_value(flag)
+
+    @classmethod
+    def _fitted_as(cls, model: Model) -> Self:
+        forest = super()._fitted_as(model)
+        return forest.set_params(max_features=forest.max_features or "sqrt")
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         return self._scores(X)

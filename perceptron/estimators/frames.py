@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_array
 
+from perceptron.core.errors import warn
 from perceptron.core.records import replace
 from perceptron.core.threads import Map
 from perceptron.data.building import finished_shard, new_builder
@@ -16,7 +17,8 @@ from perceptron.data.formats.arrow import holds_text, is_row_numbers, without_un
 from perceptron.data.formats.arrow_rows import ArrowRows, TextColumns
 from perceptron.data.formats.header import Header
 from perceptron.data.formats.survey import completed_table_spec, survey_table
-from perceptron.data.formats.table import TableReader, table_spec
+from perceptron.data.formats.table import TableReader
+from perceptron.data.formats.table_spec import table_spec
 from perceptron.data.keys import position_of
 from perceptron.data.shard import Shard
 from perceptron.data.specs import TableSpec
@@ -48,7 +50,7 @@ def training_shards(
 def shards_to_predict(predictor: Predictor, spec: TableSpec, data: Any, is_frame: bool) -> Iterator[Shard]:
     """`data` is a frame, or a matrix of the model's columns."""
     names, all_columns = _columns_of_frame(data) if is_frame else _columns_of_matrix(data, spec)
-    header, reader = Header(names, _NAME), TableReader(spec)
+    header, reader = Header(names, _NAME), TableReader(spec, predictor.model)
     columns = {
         name: _with_bools_as_trained(name, all_columns[header.place_of(name)], scaling is not None, predictor.model)
         for name, scaling in spec.column_scaling().items()
@@ -58,6 +60,8 @@ def shards_to_predict(predictor: Predictor, spec: TableSpec, data: Any, is_frame
         part = {name: _without_dictionary(column.slice(first, rows_at_once)) for name, column in columns.items()}
         text = TextColumns(_NAME, part, first)
         yield _shard(reader, ArrowRows(text, np.arange(text.row_count)), training=False)
+    for warning in reader.warnings():
+        warn(warning)
 
 
 def _shard(reader: TableReader, rows: ArrowRows, training: bool) -> Shard:

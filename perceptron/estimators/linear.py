@@ -1,5 +1,6 @@
 """The linear classifiers."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -123,6 +124,16 @@ class LogisticRegression(Linear):
     @property
     def _type(self) -> str:  # type: ignore[override]
         return "tron" if self._setting(_SOLVER, "solver") == "tron" else "logistic"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if self._type != "tron":
+            for flag in TOL, MAX_ITER:
+                if self._flag_value(flag) != flag.default:
+                    warnings.warn(
+                        f"{flag.name} applies only to solver='tron'; mixing makes n_iter={self.n_iter} rounds",
+                        stacklevel=2,
+                    )
+        return super().fit(X, y, sample_weight)
 
     @classmethod
     def _fitted_as(cls, model: Model) -> Self:

@@ -1,14 +1,16 @@
 """The estimator that labels sequences."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from perceptron.data.building import finished_shard, new_builder
-from perceptron.data.formats.columns import read_templates
+from perceptron.data.formats.blocks import Place
+from perceptron.data.formats.tokens import read_templates
 from perceptron.data.kernels.objects import add_items, add_tokens
 from perceptron.data.shard import Shard
 from perceptron.data.specs import ConllSpec, CrfsuiteSpec, InputSpec, TemplateSpec
@@ -18,6 +20,7 @@ from perceptron.learning.predictor import Labeller
 from perceptron.sequence.model import BIO
 
 _SENTENCES_AT_ONCE = 2000
+_TOKENS_LOOKED_AT = 200
 
 
 class SequenceTagger(Estimator):
@@ -58,11 +61,11 @@ class SequenceTagger(Estimator):
         with_tokens = [number for number, sentence in enumerate(sentences) if sentence]
         if not with_tokens:
             raise ValueError("X has no tokens")
-        learner, spec = self._learner(), self._spec_for(first_token=sentences[with_tokens[0]][0])
+        learner, spec = self._learner(), self._spec_for(list(islice(chain.from_iterable(sentences), _TOKENS_LOOKED_AT)))
 
         def shard_of(records: Any) -> Shard:
             chosen = [with_tokens[record] for record in records.tolist()]
-            return _shard(spec, [sentences[i] for i in chosen], [labels[i] for i in chosen], training=True)
+            return _shard(spec, [sentences[i] for i in chosen], [labels[i] for i in chosen], chosen, training=True)
 
         with self._threads() as parallel_map:
             shards = list(parallel_map(shard_of, self._records_of_shards(len(with_tokens), learner)))
@@ -77,7 +80,9 @@ class SequenceTagger(Estimator):
         def tag(first: int) -> list[list[str]]:
             part = sentences[first : first + _SENTENCES_AT_ONCE]
             lengths = [len(sentence) for sentence in part]
-            shard = _shard(self._model.input, part, [[""] * length for length in lengths], training=False)
+            shard = _shard(
+                self._model.input, part, [[""] * length for length in lengths], [0] * len(part), training=False
+            )
             labels = names[tagger.predict(shard, with_scores=False).labels].tolist()
             return [labels[start:end] for start, end in pairwise(np.cumsum([0, *lengths]).tolist())]
 
@@ -94,7 +99,8 @@ class SequenceTagger(Estimator):
         scorer.add(names.tolist(), gold_ids, predicted_ids, sentence_bounds=np.cumsum([0, *map(len, predicted)]))
         return scorer.result().deciding.value
 
-    def _spec_for(self, first_token: Any) -> InputSpec:
+    def _spec_for(self, first_tokens: list[Any]) -> InputSpec:
+        first_token = first_tokens[0]
         if isinstance(first_token, Mapping):
             if self.template is not None:
                 raise ValueError("a template makes features of tokens; it does not apply to dicts of features")
@@ -103,6 +109,11 @@ class SequenceTagger(Estimator):
             columns = 1
         elif isinstance(first_token, tuple | list | np.ndarray) and len(first_token):
             columns = len(first_token)
+            if self.template is None and _are_lists_of_features(first_tokens):
+                raise ValueError(
+                    f"a token such as {list(first_token)[:3]!r} is taken for columns, the word first, but these look "
+                    "like features; give them as a dict, such as dict.fromkeys(names, 1) or {'vector': numbers}"
+                )
         else:
             raise ValueError(f"a token must be a string, a tuple of strings or a dict of features, not {first_token!r}")
         template = read_templates(os.fspath(self.template) if self.template else None, columns)
@@ -115,6 +126,20 @@ class SequenceTagger(Estimator):
 
     def _set_attributes(self) -> None:
         self.classes_ = list(self._model.labels)
+
+
+def _are_lists_of_features(tokens: list[Any]) -> bool:
+    """Such as ["bias", "w=Dogs"], or a word's vector."""
+    lists = [token for token in tokens if isinstance(token, tuple | list | np.ndarray)]
+    cells = [cell for token in lists for cell in token]
+    named = sum(isinstance(cell, str) and re.search(r"[^\W\d]\S*[=:].", cell) is not None for cell in cells)
+    first_cells = [token[0] for token in lists if len(token)]
+    if all(isinstance(cell, float | np.floating) for cell in first_cells):
+        return True
+    starts_with_word = len(set(map(str, first_cells))) > 1 and not all(
+        re.search(r".[=:].", str(cell)) for cell in first_cells
+    )
+    return 3 * named > len(cells) and not starts_with_word
 
 
 def _sentences(X: Iterable[Any]) -> list[list[Any]]:
@@ -138,10 +163,14 @@ def _is_missing(tag: Any) -> bool:
     return tag is None or (isinstance(tag, float) and np.isnan(tag))
 
 
-def _shard(spec: InputSpec, sentences: list[list[Any]], labels: list[list[str]], training: bool) -> Shard:
+def _shard(
+    spec: InputSpec, sentences: list[list[Any]], labels: list[list[str]], numbers: list[int], training: bool
+) -> Shard:
+    """`numbers` are the sentences' positions in X, for messages."""
     builder = new_builder(spec, training)
     if isinstance(spec, TemplateSpec):
-        add_tokens(builder, spec.parsed_templates(), spec.template_columns, sentences, labels)
+        add_tokens(builder, spec.parsed_templates(), spec.template_columns, sentences, labels, numbers)
     else:
-        add_items(builder, sentences, labels)
+        add_items(builder, sentences, labels, numbers)
+    builder.locate(lambda number: Place("y, sentence", number))
     return finished_shard(builder)

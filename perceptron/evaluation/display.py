@@ -3,25 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from perceptron.core.errors import listing
+from perceptron.core.errors import one_field
 from perceptron.evaluation.metrics import ACCURACY, AUC, LOG_LOSS, Figure
 from perceptron.evaluation.scores import Counts, Scores
 
 
 def figure_line(figures: Iterable[Figure]) -> str:
     return "  ".join(map(str, figures))
-
-
-def unlabelled_warnings(count: int, file: str) -> list[str]:
-    return [f"{file}: {count:,} rows with no label were left out"] if count else []
-
-
-def score_warnings(scores: Scores, file: str) -> list[str]:
-    warnings = unlabelled_warnings(scores.unlabelled, file)
-    if scores.unseen_labels:
-        unseen = f"{file} has labels that training never saw, which count as wrong: {listing(scores.unseen_labels)}"
-        warnings.insert(0, unseen)
-    return warnings
 
 
 def as_table(scores: Scores) -> str:
@@ -39,7 +27,9 @@ def as_table(scores: Scores) -> str:
         for figure in scores.figures:
             if figure.metric in (LOG_LOSS, AUC):
                 overall.append(f"{figure.metric.title}: {figure.value:.5f}")
-    by_label = [f"{label:>17}: {_rates(counts)}  {counts.predicted}" for label, counts in scores.by_label.items()]
+    by_label = [
+        f"{one_field(label):>17}: {_rates(counts)}  {counts.predicted}" for label, counts in scores.by_label.items()
+    ]
     return "\n".join([heading, "; ".join(overall), *by_label])
 
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from perceptron.evaluation.chunks import ChunkFinder, Ids, are_chunk_labels
+from perceptron.data.chunk_labels import are_chunk_labels
+from perceptron.evaluation.chunks import ChunkFinder, Ids
 from perceptron.evaluation.metrics import ACCURACY, AUC, F1, LOG_LOSS, Figure
 from perceptron.evaluation.scores import Confusion, Counts, Scores
 
@@ -75,6 +76,11 @@ class Scorer:
         if label_count == 2:
             self._of_negatives.append(probabilities[gold == 0, 1])
             self._of_positives.append(probabilities[gold == 1, 1])
+
+    @property
+    def label_names(self) -> list[str]:
+        """Those that were gold or predicted."""
+        return sorted(self.labels.gold | self.labels.predicted)
 
     def result(self) -> Scores:
         examples, by_label = self.labels.overall(), self.labels.by_name()

@@ -41,7 +41,8 @@ class Scores(Record):
     chunks: Counts | None = None  # None unless the labels mark chunks
     confusions: list[Confusion] = []  # the commonest, in order
     unseen_labels: list[str] = []  # those of the data that the model lacks
-    unlabelled: int = 0  # how many rows were left out for having no label
+    unlabelled: int = 0  # how many examples were left out for having no label
+    warnings: list[str] = []  # of what may make the figures mislead
 
     @property
     def deciding(self) -> Figure:

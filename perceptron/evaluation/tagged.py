@@ -7,10 +7,14 @@ import numpy as np
 
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.names import split_names
-from perceptron.data.formats.columns import ConllReader, column_layout
+from perceptron.core.records import replace
+from perceptron.data.chunk_labels import stray_label_warnings
+from perceptron.data.formats.conll import ConllReader
+from perceptron.data.formats.conll_head import readings_of
 from perceptron.data.formats.detect import detect_format
 from perceptron.data.formats.dialects import ConllDialect
 from perceptron.data.formats.sources import BLOCK_BYTES, Source
+from perceptron.data.formats.tokens import LEFT_OUT, column_names
 from perceptron.data.labels import MOST_LABELS
 from perceptron.data.specs import ConllSpec
 from perceptron.evaluation.chunks import Ids
@@ -25,16 +29,17 @@ class _TaggedBlock(NamedTuple):
     sentence_bounds: Ids
 
 
-def evaluate_tagged(sources: list[Source], format: str | None = None) -> Scores:
-    """The scores of files whose last two columns are the right label and the predicted one."""
+def evaluate_tagged(sources: list[Source], format: str | None = None, columns: str | None = None) -> Scores:
+    """The scores of files whose last two columns, or the last two in COLUMNS, are the right and the predicted label."""
     scorer = Scorer()
     for source in sources:
         if source.is_empty():
             continue
-        its_format = format or _format_or_conll(source)
+        its_format = format or ("conll" if columns else _format_or_conll(source))
         if its_format != "conll":
             raise UserError(f"{source.name}: {its_format} has no columns of right and predicted labels; give --model")
-        for block in _last_two_columns(source):
+        ConllReader.check_overrides(source, "conll")
+        for block in _last_two_columns(source, columns):
             scorer.add(block.names, block.gold, block.predicted, block.sentence_bounds)
             if max(len(scorer.labels.gold), len(scorer.labels.predicted)) > MOST_LABELS:
                 raise _not_labels(source)
@@ -42,7 +47,7 @@ def evaluate_tagged(sources: list[Source], format: str | None = None) -> Scores:
         raise UserError(f"{sources[0].name}: is empty; there is nothing to score")
     if _columns_are_unrelated(scorer.labels):
         raise _not_labels(sources[0])
-    return scorer.result()
+    return replace(scorer.result(), warnings=stray_label_warnings(scorer.label_names, sources[0].name))
 
 
 def _columns_are_unrelated(labels: Tally) -> bool:
@@ -66,20 +71,26 @@ def _format_or_conll(source: Source) -> str:
         return "conll"
 
 
-def _last_two_columns(source: Source) -> Iterator[_TaggedBlock]:
-    layout = column_layout(source)
-    if layout.columns == 1:
-        raise UserError(
-            f"{source.name}:{layout.line}: expected the right and the predicted label; for rows, give --model"
-        )
-    if not layout.columns:
+def _last_two_columns(source: Source, columns: str | None) -> Iterator[_TaggedBlock]:
+    reading = readings_of(source)[-1]
+    where, places = f"{source.name}:{reading.line}", list(range(reading.width))
+    if not reading.width:
         return
+    if columns is not None:
+        names = column_names(columns)
+        if len(names) != reading.width:
+            raise UserError(f"{where}: found {reading.width} columns, and --columns names {len(names)}")
+        places = [place for place in places if names[place] != LEFT_OUT]
+    if len(places) < 2:
+        raise UserError(f"{where}: expected the right and the predicted label; for rows, give --model")
     # The file is read as unlabelled tagging data, whose only features are `U` followed by each of the two cells.
-    template = [f"U%x[0,{column}]" for column in (layout.columns - 2, layout.columns - 1)]
-    reader = ConllReader(ConllSpec(format="conll", supervised=False, columns=layout.columns, template=template))
-    for block in reader.blocks(source, ConllDialect(tabs=layout.tabs, labelled=False), BLOCK_BYTES):
+    reader = ConllReader(ConllSpec(format="conll", supervised=False, columns=2, template=["U%x[0,0]", "U%x[0,1]"]))
+    dialect = ConllDialect(
+        tabs=reading.tabs, indented=reading.indented, width=reading.width, seen=places[-2:], label=None
+    )
+    for block in reader.blocks(source, dialect, BLOCK_BYTES):
         shard = reader.prepare([block])
         cells = np.array([name[1:] for name in split_names(shard.names, shard.name_ends)], object)
-        names, name_by_id = np.unique(cells[np.argsort(shard.ids)], return_inverse=True)
+        labels, name_by_id = np.unique(cells[np.argsort(shard.ids)], return_inverse=True)
         gold, predicted = name_by_id[np.asarray(shard.features)].reshape(-1, 2).T
-        yield _TaggedBlock(names.tolist(), gold, predicted, np.asarray(shard.bounds))
+        yield _TaggedBlock(labels.tolist(), gold, predicted, np.asarray(shard.bounds))

@@ -15,6 +15,7 @@ from perceptron.core.kernels.hashing import derive_seed
 from perceptron.core.options import OptionValues
 from perceptron.core.records import Record
 from perceptron.data.formats import Needs
+from perceptron.data.label_checks import label_warnings
 from perceptron.data.specs import STANDARDISED
 from perceptron.registry import learner_class
 
@@ -35,6 +36,8 @@ StateT = TypeVar("StateT", bound="State")
 ChangeT = TypeVar("ChangeT", bound="Record")
 ModelT = TypeVar("ModelT", bound="Model")
 Value = TypeVar("Value")
+
+NEEDLESS_BASE_SCORES = "some rows have a base prediction, which only mp, logistic and tron take, with two labels"
 
 
 class LearnerSettings(Record):
@@ -68,6 +71,7 @@ class Learner(ABC, Generic[StateT, ModelT]):
     incidental_flags: tuple[Option[Any], ...] = ()
     needs = Needs(supervised=True, numbers=STANDARDISED)
     takes_sequences = False
+    takes_base_scores = False  # see `Shard.base_scores`
     may_finish_early = False  # whether a state can be `finished`
     continues: tuple[str, ...] = ()  # the types of model that it can start from
 
@@ -85,6 +89,12 @@ class Learner(ABC, Generic[StateT, ModelT]):
         if init and not self.can_continue(init):
             remedy = f"set TYPE (--type) to {init.type}" if self.continues else "leave INIT (--init) unset"
             raise UserError(f"the {name} learner cannot continue from this {init.type} model; {remedy}")
+
+    def check_data(self, totals: Totals) -> list[str]:
+        """Refuses what only all the data can show not to suit. Returns any warnings."""
+        if totals.has_base_scores and (not self.takes_base_scores or len(totals.labels) > 2):
+            raise UserError(NEEDLESS_BASE_SCORES)
+        return label_warnings(totals)
 
     def can_continue(self, init: Model) -> bool:
         return init.type in self.continues

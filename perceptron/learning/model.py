@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict
 from perceptron.core.errors import UserError, require
 from perceptron.core.options import OptionValues
 from perceptron.core.records import replace
-from perceptron.data.labels import in_label_order
+from perceptron.data.labels import as_number, in_label_order
 from perceptron.data.shard import NamedFeatures
 from perceptron.data.specs import ArraySpec, InputSpec, is_text
 from perceptron.registry import TYPE, learner_class
@@ -47,6 +47,11 @@ class Model(NamedFeatures, ABC):
         type_name = stored.get("type")
         require(isinstance(type_name, str) and _is_known(type_name), "not a model that this release knows")
         return learner_class(str(type_name)).model_type
+
+    def migrated_from(self, version: int) -> Self:
+        if version == 1 and not self.input.has_sequences and any(as_number(label) is not None for label in self.labels):
+            return replace(self, input=replace(self.input, merges_numbers=True))
+        return self
 
     @abstractmethod
     def predictor(self) -> Predictor:

@@ -33,9 +33,11 @@ class Entry(NamedTuple):
 
 
 class Predictor(ABC):
+    takes_base_scores = False
+
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.reader = reader_for(model.input)
+        self.reader = reader_for(model.input, model)
         self.labels = model.labels  # what it has a score for; a subclass may put clusters or components here
 
     @abstractmethod

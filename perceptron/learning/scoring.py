@@ -9,11 +9,14 @@ from perceptron.core.errors import UserError, listing
 from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.core.records import replace
 from perceptron.core.threads import map_in_order
+from perceptron.data.chunk_labels import stray_label_warnings
 from perceptron.data.formats.sources import BLOCK_BYTES, Source
 from perceptron.data.keys import position_of
+from perceptron.data.label_checks import unlabelled_warnings
 from perceptron.data.shard import Shard
 from perceptron.evaluation.scorer import Scorer
 from perceptron.evaluation.scores import Scores
+from perceptron.learning.learner import NEEDLESS_BASE_SCORES
 from perceptron.learning.model import Model
 from perceptron.learning.predictor import Labeller, Prediction, Predictor, ProbabilisticLabeller, Unsupervised
 
@@ -22,6 +25,7 @@ def blocks_to_predict(predictor: Predictor, source: Source, with_scores: bool, n
     reader = predictor.reader
     holds_all_scores = with_scores or not reader.spec.has_sequences  # tagging holds those of one sentence
     block_bytes = predictor.block_size(BLOCK_BYTES) if holds_all_scores else BLOCK_BYTES
+    reader.check_overrides(source, reader.spec.format)
     return reader.blocks(source, reader.dialect(source, need_labels), block_bytes)
 
 
@@ -29,6 +33,8 @@ def shard_to_predict(predictor: Predictor, block: Any) -> Shard:
     shard = predictor.reader.prepare([block], training=False)
     if predictor.model.input.format == "crfsuite":
         _check_label_column(predictor.model, shard.label_names, block.name)
+    if shard.has_base_scores and not predictor.takes_base_scores:
+        raise UserError(f"{block.name}: {NEEDLESS_BASE_SCORES}")
     return shard
 
 
@@ -92,7 +98,12 @@ def _score_labels(labeller: Labeller, blocks: Iterable[Any], name: str) -> Score
     if known.isdisjoint(seen):
         raise UserError(f"{name}: its labels ({listing(seen)}) are not the model's ({listing(labeller.labels)})")
     unseen = [label for label in seen if label not in known]
-    return replace(scorer.result(), unseen_labels=unseen, unlabelled=unlabelled)
+    warnings = [f"{name} has labels that training never saw, which count as wrong: {listing(unseen)}"] if unseen else []
+    warnings += unlabelled_warnings(unlabelled, labeller.model.input, name)
+    if labeller.model.input.has_sequences:
+        warnings += stray_label_warnings(scorer.label_names, name)
+    warnings += labeller.reader.warnings()
+    return replace(scorer.result(), unseen_labels=unseen, unlabelled=unlabelled, warnings=warnings)
 
 
 def _measure_fit(predictors: list[Unsupervised], blocks: Iterable[Any], name: str) -> Scores:
@@ -108,4 +119,4 @@ def _measure_fit(predictors: list[Unsupervised], blocks: Iterable[Any], name: st
         predictor.figure(np.sum([sums[part] for _, sums in measured], axis=0))
         for part, predictor in enumerate(predictors)
     ]
-    return Scores(example_count=example_count, figures=figures)
+    return Scores(example_count=example_count, figures=figures, warnings=predictors[0].reader.warnings())

@@ -10,7 +10,7 @@ from perceptron.core.errors import warn
 from perceptron.core.ranks import Ranks
 from perceptron.core.records import Record, replace
 from perceptron.core.threads import Map
-from perceptron.data.schema import build_schema, training_index
+from perceptron.data.schema import Schema, build_schema, training_index
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
 from perceptron.learning.learner import RoundLearner, Solver, State
@@ -32,9 +32,13 @@ def train(
     on_round: Callable[[int, State], None] = lambda number, state: None,
     parallel_map: Map = map,
     threads: int = 0,
+    on_schema: Callable[[Schema], None] = lambda schema: None,
 ) -> Model:
     """Steps run through `parallel_map`. A solver starts its own `threads`, and 0 means one for each core."""
     schema = build_schema(spec, shards, min_count, init)
+    for data_warning in learner.check_data(schema):
+        warn(data_warning)
+    on_schema(schema)
     memory = learner.memory_per_feature(schema, schema.key_count)
     check_fits(memory.training * schema.key_count, schema, schema.key_count, memory.remedy)
     shards = list(parallel_map(lambda shard: replace(shard, index=training_index(schema, shard)), shards))

@@ -65,6 +65,7 @@ class Logistic(RangeLearner[SvrgState, SvrgChange, LogisticModel]):
     change_type = SvrgChange
     model_type = SvrgModel
     flags = (C, BIAS, CLASS_WEIGHT, PAIRS)
+    takes_base_scores = True
     continues = ("logistic", "tron")
 
     def weights_per_feature(self, totals: Totals) -> int:

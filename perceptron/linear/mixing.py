@@ -10,6 +10,7 @@ from perceptron.core.kernels.names import collect_names
 from perceptron.core.kernels.sorted_keys import MISSING, find_keys
 from perceptron.core.records import U64, Array, replace
 from perceptron.data.labels import in_label_order
+from perceptron.data.schemes import common_schemes
 from perceptron.data.shard import NamedFeatures
 from perceptron.data.specs import InputSpec, TableSpec
 from perceptron.learning.model import Model
@@ -20,7 +21,17 @@ from perceptron.linear.weights import MOST_LABELS_IN_CELLS, Addresses, Weights
 WeightsT = TypeVar("WeightsT", bound=Weights)
 
 # Fields of a spec that do not change what a weight means, such as how a table's formula was typed.
-_INCIDENTAL_FIELDS = ("formula", "given_names", "weight", "dates", "categories", "renames_bias")
+_INCIDENTAL_FIELDS = (
+    "formula",
+    "given_names",
+    "weight",
+    "categories",
+    "label_is_category",
+    "names",
+    "schemes",
+    "renames_bias",
+    "merges_numbers",
+)
 _FIELDS_FROM_FORMULA = ("label", "comparison", "columns", "terms")
 
 
@@ -114,7 +125,12 @@ def _merged_ascending(arrays: Iterable[U64]) -> np.ndarray:
 
 
 def _shared_input(first: Model, models: Sequence[Model]) -> InputSpec:
-    return replace(first.input, renames_bias=any(model.input.renames_bias for model in models) or None)
+    return replace(
+        first.input,
+        renames_bias=any(model.input.renames_bias for model in models) or None,
+        merges_numbers=any(model.input.merges_numbers for model in models) or None,
+        schemes=common_schemes([model.input.schemes for model in models]),
+    )
 
 
 def start_with_prior(start: LogisticModel, prior: LogisticModel, prior_path: str) -> StartWithPrior:

@@ -24,6 +24,7 @@ class LinearPredictor(Labeller):
         super().__init__(model)
         self.weights = model.weights
         self.bias = BIAS.value_in(model.options)
+        self.takes_base_scores = len(model.labels) <= 2
         self._has_warned = False
 
     def predict(self, shard: Shard, with_scores: bool) -> Prediction:

@@ -66,6 +66,7 @@ class Tron(Solver[TronState, LogisticModel]):
     model_type = TronModel
     flags = (C, BIAS, CLASS_WEIGHT, TOL, MAX_ITER, PRIOR)
     incidental_flags = (MAX_ITER, PRIOR)  # the prior's weights matter, but not the name of their file
+    takes_base_scores = True
     continues = ("tron", "logistic")
 
     def round_limit(self, requested: int) -> int:

@@ -41,7 +41,10 @@ def sources(plan: Plan, files: list[InputFile]) -> list[Source]:
     from perceptron.data.formats.sources import Source
 
     check_unchanged(files)
-    return [Source(file.path, plan.encoding, file.name) for file in files]
+    return [
+        Source(file.path, plan.encoding, file.name, overrides=plan.overrides, partition=file.partition)
+        for file in files
+    ]
 
 
 def blocks_of_shard(run: Run, reader: AnyReader, shard: int) -> Iterator[Any]:

@@ -95,7 +95,10 @@ def _files_of(plan: Plan, section: Section) -> list[InputFile]:
 
 def _sources(plan: Plan, section: Section, lines_before: int) -> list[Source]:
     extent = Extent(section.start, section.end, lines_before)
-    return [Source(file.path, plan.encoding, file.name, extent) for file in _files_of(plan, section)]
+    return [
+        Source(file.path, plan.encoding, file.name, extent, partition=file.partition)
+        for file in _files_of(plan, section)
+    ]
 
 
 def _noting_progress(deals: Iterable[Deal], sources: list[Source], path: str) -> Iterator[Deal]:

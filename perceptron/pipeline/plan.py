@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from perceptron.core.records import Record
 from perceptron.data.formats.dialects import Dialect
+from perceptron.data.formats.overrides import Overrides
 from perceptron.data.specs import InputSpec
 from perceptron.learning.learner import LearnerSettings
 
@@ -17,6 +18,7 @@ class InputFile(Record):
     modified: int  # in nanoseconds
     digest: int  # of its contents
     dialect: Dialect  # None for a model
+    partition: dict[str, str] = {}  # as in `Source`
 
 
 class Section(Record):
@@ -51,6 +53,7 @@ class Plan(Record):
     init_file: InputFile | None
     prior_file: InputFile | None
     encoding: str
+    overrides: Overrides
     input: InputSpec  # before any survey
     needs_survey: bool
     sections: list[Section]  # none for a format that needs no split

@@ -11,7 +11,8 @@ from perceptron.core.files import check_output
 from perceptron.core.options import PRIOR
 from perceptron.core.records import replace
 from perceptron.data.formats import reader_for
-from perceptron.data.formats.sources import Source, find_sources
+from perceptron.data.formats.finding import find_sources
+from perceptron.data.formats.sources import Source
 from perceptron.data.formats.training_input import training_spec
 from perceptron.learning.learner import RoundLearner, Solver, new_learner
 from perceptron.learning.model_files import open_start
@@ -31,9 +32,9 @@ _UNNAMED = Folders(split="", data="", schema="", train="", model="", dev=None, t
 def plan_run(settings: Settings, digests: FileDigests, held_out_shards: Iterable[int] = ()) -> Run:
     """Reads the inputs, and writes nothing. Shards that are held out are scored in place of DEV."""
     held_out = _checked_held_out(settings, held_out_shards)
-    train = _sources("INPUT", settings.input, settings.encoding)
-    dev = _sources("DEV", settings.dev, settings.encoding)
-    test = _sources("TEST", settings.test, settings.encoding)
+    train = _sources("INPUT", settings.input, settings)
+    dev = _sources("DEV", settings.dev, settings)
+    test = _sources("TEST", settings.test, settings)
     if settings.output == "-":
         raise UserError("OUTPUT must name a file")
     check_output(
@@ -49,7 +50,10 @@ def plan_run(settings: Settings, digests: FileDigests, held_out_shards: Iterable
 
     def described(sources: list[Source]) -> list[InputFile]:
         dialects = [reader.dialect(source, need_labels=True) for source in sources]  # before the slow hashing
-        return [digests.describe(source.path, dialect) for source, dialect in zip(sources, dialects, strict=True)]
+        return [
+            replace(digests.describe(source.path, dialect), partition=source.partition)
+            for source, dialect in zip(sources, dialects, strict=True)
+        ]
 
     training_count = settings.shard_count - len(held_out)
     input_files = described(train)
@@ -60,6 +64,7 @@ def plan_run(settings: Settings, digests: FileDigests, held_out_shards: Iterable
         init_file=digests.describe(settings.init) if settings.init else None,
         prior_file=digests.describe(prior_path) if prior_path else None,
         encoding=settings.encoding,
+        overrides=settings.overrides,
         input=spec,
         needs_survey=spec.needs_survey,
         sections=sections_of(reader, input_files, settings.encoding, settings.shard_count, job_scale()),
@@ -92,10 +97,10 @@ def _checked_held_out(settings: Settings, shards: Iterable[int]) -> list[int]:
     return held_out
 
 
-def _sources(variable: str, pattern: str | None, encoding: str) -> list[Source]:
+def _sources(variable: str, pattern: str | None, settings: Settings) -> list[Source]:
     if pattern is None:
         return []
-    sources = find_sources(pattern, encoding)
+    sources = find_sources(pattern, settings.encoding, settings.overrides)
     for source in sources:
         if source.is_stream:
             raise UserError(f"{variable}={source.path}: make needs a file that it can read again, not a pipe")
@@ -120,7 +125,7 @@ def _folders(plan: Plan, learner: AnyLearner) -> Folders:
     """Each name is a hash of the name before it, and of whatever else decides the folder's contents."""
 
     def contents(*files: InputFile | None) -> list[object]:
-        return [file and (file.digest, file.dialect) for file in files]
+        return [file and (file.digest, file.dialect, file.partition) for file in files]
 
     settings = plan.learner
     incidental = {flag.name: settings.options[flag.name] for flag in learner.incidental_flags}
@@ -128,7 +133,8 @@ def _folders(plan: Plan, learner: AnyLearner) -> Folders:
 
     input_contents = contents(*plan.input_files), plan.input.format, plan.encoding
     split = hashed_name("split", code_digest(), input_contents, plan.shard_count, settings.seed, plan.job_scale)
-    data = hashed_name("data", split, plan.input, plan.held_out_shards if plan.needs_survey else None)
+    features = replace(plan.input, schemes=None)  # those of INIT change no shard
+    data = hashed_name("data", split, features, plan.held_out_shards if plan.needs_survey else None)
     schema = hashed_name(
         "schema", data, plan.held_out_shards, plan.min_count, contents(plan.init_file, plan.prior_file)
     )

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from perceptron.core import store
-from perceptron.core.errors import UserError
 from perceptron.data.formats import reader_for
 from perceptron.data.formats.reader import Surveyor, TextReader
+from perceptron.data.label_checks import nothing_to_train_on
 from perceptron.data.schema import add_totals
 from perceptron.data.specs import InputSpec
 from perceptron.pipeline import inputs, pieces
@@ -72,5 +72,5 @@ def _add_totals(run: Run, job: Job) -> None:
     shards = (load_shard(run, number) for number in plan.training_shards)
     totals = add_totals(_complete_spec(run), shards, plan.min_count, inputs.starting_model(plan))
     if not totals.example_count:
-        raise UserError(f"{plan.input_files[0].name}: has no labelled examples; there is nothing to train on")
+        raise nothing_to_train_on(totals.input, plan.input_files[0].name)
     store.save(run.path(job), totals)

@@ -3,8 +3,10 @@
 import sys
 from typing import NamedTuple, Self, TextIO
 
-from perceptron.core.errors import counted
-from perceptron.evaluation.display import figure_line, unlabelled_warnings
+from perceptron.core.errors import one_line
+from perceptron.data.label_checks import unlabelled_warnings
+from perceptron.evaluation.display import figure_line
+from perceptron.learning.introduction import introduction
 from perceptron.learning.learner import Solver
 from perceptron.pipeline.jobs import PREPARE, SPLIT, SURVEY, TYPES, Job
 from perceptron.pipeline.pieces import bytes_split
@@ -57,7 +59,7 @@ class Progress:
         self._print(line, sys.stderr)
 
     def warn(self, message: str) -> None:
-        self.say_aside(f"warning: {message}")
+        self.say_aside(f"warning: {one_line(message)}")
 
     def _print(self, line: str, stream: TextIO) -> None:
         if self._bar is not None:
@@ -67,16 +69,11 @@ class Progress:
     def introduce(self, key_count: int) -> None:
         """Says what the data is. No round is shown before this."""
         totals = self._run.totals
-        counts = [
-            (totals.example_count, "token" if totals.input.has_sequences else "row"),
-            (totals.input_feature_count(key_count), "feature"),
-            (len(totals.labels), "label"),
-            (len(totals.shard_sizes), "shard"),
-        ]
         self._is_introduced = True
-        for warning in unlabelled_warnings(totals.unlabelled, self._run.plan.input_files[0].name):
+        self._print(introduction(totals, key_count), sys.stdout)
+        warnings = unlabelled_warnings(totals.unlabelled, totals.input, self._run.plan.input_files[0].name)
+        for warning in warnings + self._run.learner.check_data(totals):
             self.warn(warning)
-        self._print(", ".join(counted(count, noun) for count, noun in counts if count), sys.stdout)
 
     def say_retraining(self, round: int) -> None:
         if not self._has_said_retraining:

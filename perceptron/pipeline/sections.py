@@ -34,7 +34,7 @@ def sections_of(
     sections: list[Section] = []
     sizes: list[int] = []
     for position, file in enumerate(files):
-        cuts = _cuts(file, encoding, round(_cost(file) / share), reader.spec.has_sequences)
+        cuts = _cuts(file, encoding, round(_cost(file) / share), reader.has_paragraphs)
         if cuts:
             for start, end in pairwise([0, *cuts, file.size]):
                 sections.append(Section(first_file=position, start=start, end=None if end == file.size else end))
@@ -53,11 +53,11 @@ def _cost(file: InputFile) -> int:
     return file.size + _BYTES_TO_OPEN_A_FILE
 
 
-def _cuts(file: InputFile, encoding: str, part_count: int, has_sequences: bool) -> list[int]:
+def _cuts(file: InputFile, encoding: str, part_count: int, has_paragraphs: bool) -> list[int]:
     """Positions at which a record seems to start. One may yet be inside a quoted cell, which counting finds out."""
     if part_count < 2 or not Source(file.path, encoding).is_plain_text():
         return []
-    ending, cuts = _END_OF_SENTENCE if has_sequences else _END_OF_LINE, set()
+    ending, cuts = _END_OF_SENTENCE if has_paragraphs else _END_OF_LINE, set()
     with open(file.path, "rb") as opened:
         for _ in range(file.dialect.skip if isinstance(file.dialect, TableDialect) else 0):
             opened.readline(_BYTES_SEARCHED)

@@ -23,6 +23,7 @@ from perceptron.core.options import (
 )
 from perceptron.core.records import Record
 from perceptron.data.formats import COLUMNS, ENCODING, FORMAT, FORMULA, LABEL, WEIGHT, Description
+from perceptron.data.formats.overrides import DIALECT, Overrides
 from perceptron.registry import TYPE, learner_class
 
 Value = TypeVar("Value")
@@ -49,6 +50,7 @@ class Settings(Record):
     output: str
     work: str  # absolute
     encoding: str
+    overrides: Overrides
     description: Description
     min_count: int
 
@@ -122,6 +124,7 @@ def checked_settings(given: Variables) -> Settings:
         min_count=value(MIN_COUNT),
         ranks=value(RANKS),
         encoding=value(ENCODING),
+        overrides=value(DIALECT),
         description=Description(
             format=value(FORMAT),
             template=path("template"),

@@ -14,7 +14,7 @@ from perceptron.linear.weights import Weights
 if TYPE_CHECKING:
     from perceptron.learning.predictor import Predictor
 
-BIO = Option("bio", False, switch, "never predict labels in an order that BIO or BIOES forbids")
+BIO = Option("bio", False, switch, "never predict labels in an order that their scheme, such as IOB2, forbids")
 
 
 class PerceptronWeights(Weights):

@@ -10,6 +10,8 @@ from perceptron.core.kernels.buffers import array_of, zeros
 from perceptron.core.kernels.hashing import derive_seed, permutation
 from perceptron.core.kernels.sorted_keys import add_tables
 from perceptron.core.records import F32, U32, U64, Record, replace
+from perceptron.data.chunk_labels import are_chunk_labels
+from perceptron.data.schemes import SCHEMES
 from perceptron.evaluation.metrics import Figure, percentage
 from perceptron.learning.class_weights import CLASS_WEIGHT, class_weights
 from perceptron.linear.flags import BIAS
@@ -20,7 +22,7 @@ from perceptron.sequence.kernels.perceptron import CHANGE_WIDTH, Epoch, mix
 from perceptron.sequence.model import BIO, Averaging, PerceptronModel, PerceptronWeights
 
 if TYPE_CHECKING:
-    from perceptron.data.schema import Schema
+    from perceptron.data.schema import Schema, Totals
     from perceptron.data.shard import Shard
     from perceptron.learning.model import ModelFields
 
@@ -58,13 +60,19 @@ class AveragedPerceptron(RangeLearner[PerceptronState, PerceptronChange, Percept
     flags = (BIAS, CLASS_WEIGHT, BIO)
     takes_sequences = True
     continues = ("mp",)
+    takes_base_scores = True
+
+    def check_data(self, totals: Totals) -> list[str]:
+        warnings = super().check_data(totals)
+        if not self.option(BIO) or not totals.labels:
+            return warnings
+        if not (totals.input.has_sequences and are_chunk_labels(totals.labels)):
+            raise UserError("--bio needs sequences with labels such as B-PER and I-PER")
+        if totals.scheme_fault and not totals.input.schemes:
+            raise UserError(f"{totals.scheme_fault}; --bio needs labels that follow one of {', '.join(SCHEMES)}")
+        return [*warnings, f"{totals.scheme_fault}; --bio never predicts that"] if totals.scheme_fault else warnings
 
     def start(self, schema: Schema, init: PerceptronModel | None) -> PerceptronState:
-        if self.option(BIO):
-            from perceptron.evaluation.chunks import are_chunk_labels
-
-            if schema.labels and not (schema.input.has_sequences and are_chunk_labels(schema.labels)):
-                raise UserError("--bio needs sequences with labels such as B-PER and I-PER")
         bias = 0.0 if schema.input.has_sequences else self.option(BIAS)  # templates bring their own
         problem = derive_seed(schema.digest, schema.min_count, self.settings.mix, bias, self.option(CLASS_WEIGHT))
         weights, averaging = _starting_point(schema, init, problem)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from perceptron.data.schemes import scheme_of
 from perceptron.data.shard import Shard
 from perceptron.evaluation.chunks import allowed_transitions
 from perceptron.learning.predictor import Prediction
@@ -16,7 +17,9 @@ class Tagger(LinearPredictor):
 
     def __init__(self, model: LinearModel) -> None:
         super().__init__(model)
-        self._allowed = allowed_transitions(self.labels).view(np.uint8) if BIO.value_in(model.options) else None
+        self._allowed = None
+        if BIO.value_in(model.options):
+            self._allowed = allowed_transitions(self.labels, scheme_of(model.input.schemes, self.labels)).view(np.uint8)
 
     def predict(self, shard: Shard, with_scores: bool) -> Prediction:
         labels = np.asarray(best_labels(self.weight_table(shard), self._allowed))

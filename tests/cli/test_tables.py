@@ -74,12 +74,12 @@ def test_training_takes_the_rows_in_any_form():
     assert weights("piped") == expected
 
 
-@pytest.mark.parametrize("date", ["2023-12-01", "13/01/2024", "13 Jan 2024", "45304", "2024-01-13 00:00:00"])
+@pytest.mark.parametrize("date", ["2024-01-14", "13/01/2024", "13 Jan 2024", "45304", "2024-01-13 00:00:00"])
 def test_dates_in_another_style_get_a_warning(date):
     model = train("y,day\n1,2024-01-13\n0,2024-01-14\n", "--formula", "y ~ day")
     warning = call("predict-mp", "--model", model, "--input", write("t", f"day\nNA\n{date}\n")).stderr
-    expected = f"warning: t:3: day is '{date}', but the model knows its dates only in the style '9999-99-99'\n"
-    assert warning == ("" if date == "2023-12-01" else expected)
+    expected = f"t:3: most values of day are unknown to the model, such as day={date}, where it knows day=2024-01-13"
+    assert warning == ("" if date == "2024-01-14" else f"warning: {expected}\n")
 
 
 def test_a_weighted_model_continues_on_rows_without_weights():

@@ -24,7 +24,9 @@ def test_single_rounds_add_up_to_the_same_model(kind, text):
 def test_debug_counts_rounds_on_from_the_starting_model():
     words = "--input", "model.txt", "--init", train(libsvm_text(30)), "--output", "new", "--iter", 2
     assert call("train-mp", *words).stderr == ""
-    assert [line.split()[1] for line in call("train-mp", *words, "--debug").stderr.splitlines()] == ["11", "12"]
+    introduction, *rounds = call("train-mp", *words, "--debug").stderr.splitlines()
+    assert introduction.startswith("30 rows, ") and "; libsvm: " in introduction
+    assert [line.split()[1] for line in rounds] == ["11", "12"]
 
 
 @each_learner

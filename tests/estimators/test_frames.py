@@ -81,9 +81,9 @@ def test_a_missing_label_is_no_class(gap):
         perceptron.SequenceTagger().fit([["a", "b"]], [["X", gap]])
 
 
-def test_a_start_by_name_is_refused_in_plain_words():
-    with pytest.raises(ValueError, match="an array of centres, or None"):
-        perceptron.KMeans(2, init="random").fit(frame(CODES))
+def test_an_unknown_start_is_refused_in_plain_words():
+    with pytest.raises(ValueError, match="an array of centres, or 'k-means"):
+        perceptron.KMeans(2, init="farthest").fit(frame(CODES))
 
 
 def test_a_nested_column_is_named():

@@ -7,7 +7,9 @@ from seqeval import metrics as seqeval
 from seqeval.scheme import IOB2, IOBES, Tokens
 from sklearn import metrics as sklearn
 
-from perceptron.evaluation.chunks import allowed_transitions, are_chunk_labels
+from perceptron.data.chunk_labels import are_chunk_labels
+from perceptron.data.schemes import scheme_of
+from perceptron.evaluation.chunks import allowed_transitions
 from perceptron.evaluation.metrics import AUC, LOG_LOSS
 from perceptron.evaluation.scorer import Scorer
 from tests.cli.tools import scores
@@ -36,7 +38,7 @@ def test_chunks_agree_with_seqeval(roles, seed):
 @pytest.mark.parametrize(("roles", "scheme"), [("BI", IOB2), ("BIES", IOBES)])
 def test_a_sequence_is_allowed_when_strict_seqeval_leaves_no_tag_outside_an_entity(roles, scheme):
     labels = labels_of(roles, "XY")
-    allowed = allowed_transitions(labels)
+    allowed = allowed_transitions(labels, scheme_of(None, labels))
     for path in itertools.product(range(len(labels)), repeat=3):
         tags = [labels[number] for number in path]
         covered = sum(entity.end - entity.start for entity in Tokens(tags, scheme).entities)

@@ -19,7 +19,8 @@ RELEASED = Path(__file__).parent.parent / "models" / "released"
 
 
 def released_model(name):
-    return RELEASED / "1" / f"{name}.model"
+    """Of the earliest version that has it."""
+    return min(RELEASED.glob(f"*/{name}.model"))
 
 
 def released_input(format):
@@ -35,26 +36,40 @@ CONLL = _with_released(
     "-DOCSTART- -X- O\n\nMira NNP B-PER\nHolt NNP I-PER\nleft VBD O\n\nKöln NNP B-LOC\n# # O\n",
     "\ufeffNew York\tNNP\tS-LOC\r\n走る\tVB\tO\r\n\r\nMcCoy-2\tNN\tB-PER\r\nJr\tNN\tE-PER\r\n",
     "a B-NP B-NP\nb I-NP B-NP\nc O O\n\nd U-VP L-VP\n",
+    "# id = 1\n1\tMira\tI_PER\n2\t \t0\n-X- O O\n1\tleft a\tE_PER\n",
 )
 CONLLU = _with_released(
     "conllu",
     "# sent_id = 1\n# text = du chat\n1-2\tdu\t_\t_\t_\t_\t_\t_\t_\t_\n1\tde\tde\tADP\tP\t_\t3\tcase\t_\t_\n"
     "2\tle\tle\tDET\tD\tNumber=Sing\t3\tdet\t_\t_\n2.1\test\t_\tAUX\t_\t_\t_\t_\t3:cop\t_\n"
     "3\tchat\tchat\tNOUN\tN\tGender=Masc\t0\troot\t_\tSpaceAfter=No\n\n",
+    "# global.columns = ID FORM UPOS FEATS\n1\tle\tDET\t_\n2\tchat\t_\tA=b\n3\t_\tX\t_\n",
 )
-CRFSUITE = _with_released("crfsuite", "B-X\tw\\:a:0.5\tback\\\\slash\t__BOS__\nI-X\tw=é:-1e3\n\nO\tw=a\n", "\tw=a\n")
+JSONL = [
+    b'{"id": 1, "tokens": ["Mira", "\\u00e9", 3], "tags": ["B-PER", null, "O"]}\n{"tokens": [], "tags": []}\n',
+    b'{"words": ["a", "b"], "pos": ["X", "Y"], "labels": [1, 0]}\n',
+]
+CRFSUITE = _with_released(
+    "crfsuite", "B-X\tw\\:a:0.5\tback\\\\slash\t__BOS__\nI-X\tw=é:-1e3\n\nO\tw=a\n", "\tw=a\n", "@weight:2\nA\tw=a\n"
+)
 LIBSVM = _with_released(
     "libsvm",
     "+1 qid:3 7:1e-3 2:.5 # note\n-1 1:2 18446744073709551615:1\n1.0 2:1e15 2:-3\n-1\n",
     "1:1 2:2\n3:1\n",
+    "042 cost:2 1:1\n42 sid:1 0:3\n",
 )
-VW = _with_released("vw", "1 2 'first|user age:0.5 café |ad:2 x y\n-1 |n :0.25 :3\n|ad z\n1|a b\n-1 1e15 | w:1e15\n")
+VW = _with_released(
+    "vw",
+    "1 2 'first|user age:0.5 café |ad:2 x y\n-1 |n :0.25 :3\n|ad z\n1|a b\n-1 1e15 | w:1e15\n",
+    "k\t1 1 0.5 |u city:Oslo\n-1 2 -3 | a\n",
+)
 CSV = _with_released(
     "csv",
     'Flights\n\nlate;origin;miles;month\nyes;"E;W""R";1.234,5;1\nno;"J\nFK";12,5;2\n;;;\nno;NA;?;3\nyes;EWR;7;1\n',
     "late\torigin\tmiles\tmonth\r\nTRUE\t2024-01-13\t1e3\t7.0\r\nfalse\t13/01/2024\t-2\t7\r\ntrue\te\u0301\tNULL\t8\r\n",
     "late|origin|miles|month\n1|a|12%|1\n0|b|$3|2\nlate|origin|miles|month\n1| c |1,234.5|3\nTotal||9|6\n",
     "yes,EWR,100,1\nno,JFK,2000,2\nno,LGA,,3\n",
+    '"late" "origin" "miles" "month"\n"1" "yes" "E\\"W\\\\" 100 1\n"2" "no" "5\\"" NA 2\n',
 )
 TEXTS = [samples[0] for samples in (CONLL, CONLLU, CRFSUITE, LIBSVM, VW, CSV)]
 
@@ -96,4 +111,14 @@ TEMPLATES = [
     b"# A comment\nU0:%x[0,1]\nU1:%shape[-1,0]/%prefix[0,0,2]\nU2:%lower[1,1]/%suffix[0,1,1]\nB\nB1:%x[0,1]\n",
     "\ufeffU語:%x[-100,0]%x[+100,0] 100%\r\n\r\nUbias\r\n".encode(),
 ]
-OPTION_VALUES = [b"balanced", b"0=10,2=0.5", b"late,origin,miles,month", b"2,1", b"miles", b"utf-16", b"1"]
+OPTION_VALUES = [
+    b"balanced",
+    b"0=10,2=0.5",
+    b"late,origin,miles,month",
+    b"2,1",
+    b"miles",
+    b"utf-16",
+    b"1",
+    b"_,word,label",
+    b"separator=tab quote=none skip=1 header=no",
+]

@@ -70,8 +70,16 @@ CONLL_USES = [
     *predicting("mp.conll"),
     partial(evaluate, None),
     split,
+    training("--columns", "_,word,label"),
 ]
-CONLLU_USES = [training(), training("--label", "feats"), *predicting("mp.conllu"), split]
+CONLLU_USES = [
+    training(),
+    training("--label", "feats"),
+    *predicting("mp.conllu"),
+    split,
+    training("--columns", "form,upos", "--label", "feats"),
+]
+JSONL_USES = [training(), training("--bio"), training("--columns", "words,pos,labels"), *predicting("mp.jsonl"), split]
 CSV_USES = [
     *(training(*flags, "--formula", "late ~ .") for flags in ROW_LEARNERS[:-1]),
     training(*DENSE, "--formula", "~ ."),
@@ -81,6 +89,8 @@ CSV_USES = [
     *predicting("forest.csv"),
     *predicting("pca.csv"),
     lambda path: split(path, "--formula", "late ~ ."),
+    training("--formula", "late ~ .", "--dialect", "quote=none"),
+    training("--formula", "late ~ .", "--dialect", "quote=backslash skip=1 row_names=yes"),
 ]
 
 
@@ -129,6 +139,9 @@ OPTION_USES = [
     option(train_on_table, "--encoding"),
     option(train_on_table, "--bias"),
     option(partial(train_on_table, "--type", "logistic"), "--c"),
+    option(train_on_table, "--dialect"),
+    option(partial(train, released_input("conll")), "--columns"),
+    option(partial(predict, released_model("mp.named"), released_input("conll")), "--columns"),
 ]
 
 
@@ -203,6 +216,7 @@ def raw_model_seeds():
 TARGETS = {
     "conll": file_target("input.txt", samples.CONLL, CONLL_USES),
     "conllu": file_target("input.conllu", samples.CONLLU, CONLLU_USES),
+    "jsonl": file_target("input.jsonl", samples.JSONL, JSONL_USES),
     "crfsuite": file_target("input.crfsuite", samples.CRFSUITE, [training(), *predicting("mp.crfsuite"), split]),
     "libsvm": file_target("input.libsvm", samples.LIBSVM, ROW_USES + predicting("logistic.libsvm")),
     "vw": file_target("input.vw", samples.VW, ROW_USES + predicting("logistic.vw")),

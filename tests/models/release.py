@@ -36,6 +36,8 @@ CONLLU = "".join(f"1\t{word}\t_\t{tag}\t_\t_\t_\t_\t_\t_\n\n" for word, tag in [
 INPUTS = {
     "conll": tagged_text(4),
     "conllu": CONLLU,
+    "named": "".join(f"7\t{line}\n".replace(" ", "\t") if line else "\n" for line in tagged_text(4).splitlines()),
+    "jsonl": '{"tokens": ["Mira", "Holt", "left"], "tags": ["I-PER", "I-PER", "O"]}\n',
     "crfsuite": "A\tw=a\tlength:2\nB\tw=b\n\nB\tw=b\tlength:0.5\n",
     "libsvm": libsvm_text(20, classes=3, width=8),
     "vw": "1 2 |user a b:0.5 |ad x\n-1 |user c |ad x\n-1 |user a |ad y\n",
@@ -46,6 +48,8 @@ INPUTS = {
 MODELS = {
     "mp.conll": ["--template", "-", "--bio"],
     "mp.conllu": [],
+    "mp.named": ["--columns", "_,word,label,chunk"],
+    "mp.jsonl": ["--bio"],
     "mp.crfsuite": [],
     "mp.libsvm": [],
     "mp.vw": [],

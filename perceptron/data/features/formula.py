@@ -24,7 +24,7 @@ class Formula(NamedTuple):
     label: str | None
     comparison: Comparison | None
     terms: list[Term]
-    categories: set[str]  # the columns in C()
+    categories: set[str]  # the columns in C(), which may include the label
 
 
 def tokens(text: str) -> list[str]:
@@ -85,9 +85,11 @@ class _Parser:
         return Formula(self.label, comparison, terms, self.categories)
 
     def left_side(self) -> Comparison | None:
-        self.opens_category()  # a label is one anyway
+        as_category = self.opens_category()
         bracketed = self.take("(")
         self.label = self.name()
+        if as_category:
+            self.categories.add(self.label)
         operator = self.take(*COMPARISONS)
         comparison = (operator, self.compared_value(operator)) if operator else None
         if (bracketed and not self.take(")")) or not self.take("~"):

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING
 from perceptron.core.imports import import_name
 from perceptron.core.options import Option, encoding, one_of, optional
 from perceptron.core.records import Record
-from perceptron.data.specs import CONLLU_LABELS
 
 if TYPE_CHECKING:
     from perceptron.data.formats.reader import AnyReader
+    from perceptron.data.schema import Vocabulary
     from perceptron.data.specs import InputSpec
 
 _READERS = {
-    "conll": "columns.ConllReader",
-    "conllu": "columns.ConlluReader",
+    "conll": "conll.ConllReader",
+    "conllu": "conllu.ConlluReader",
+    "jsonl": "jsonl.JsonlReader",
     "crfsuite": "attributes.CrfsuiteReader",
     "libsvm": "attributes.LibsvmReader",
     "vw": "attributes.VwReader",
@@ -29,9 +30,11 @@ _FORMATS = [*(name for name in _READERS if name not in _READ_AS.values()), *_REA
 ENCODING = Option("encoding", "utf-8", encoding, "the input's encoding")
 FORMAT = optional("format", one_of(*_FORMATS, tsv="csv"), f"{', '.join(_FORMATS)} or tsv; by default, from the file")
 TEMPLATE = optional("template", str, "a file of feature templates for sequences; by default, built in")
-LABEL = optional("label", one_of(*CONLLU_LABELS), "the CoNLL-U column to learn; by default, upos")
+LABEL = optional("label", str, "the column of sequences to learn; by default upos, or `label`, or the last")
 FORMULA = optional("formula", str, "the label and features of a table, such as 'y ~ a + b*c' or 'y ~ .'")
-COLUMNS = optional("columns", str, "names, between commas, for a table with no header")
+COLUMNS = optional(
+    "columns", str, "names, between commas, for conll or a table with no header; or the columns that templates see"
+)
 WEIGHT = optional("weight", str, "a table's column of row weights")
 # The options that say how to make features. Each format takes some of them.
 FEATURE_OPTIONS = (TEMPLATE, LABEL, FORMULA, COLUMNS, WEIGHT)
@@ -56,6 +59,7 @@ class Needs(Record):
 
     supervised: bool  # whether it needs labels
     numbers: str  # how it wants a table's numbers: STANDARDISED, CENTRED or PRECISE
+    learns: bool = True  # false for split-train, to which it is all the same what the columns hold
 
 
 def reader_name(format: str) -> str:
@@ -67,5 +71,5 @@ def reader_class(name: str) -> type[AnyReader]:
     return import_name(f"data.formats.{_READERS[name]}")
 
 
-def reader_for(spec: InputSpec) -> AnyReader:
-    return reader_class(spec.format)(spec)
+def reader_for(spec: InputSpec, model: Vocabulary | None = None) -> AnyReader:
+    return reader_class(spec.format)(spec, model)

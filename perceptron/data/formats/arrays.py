@@ -8,12 +8,14 @@ from math import prod
 
 import numpy as np
 
-from perceptron.core.errors import UserError
+from perceptron.core.errors import UserError, warn
+from perceptron.core.records import replace
 from perceptron.core.threads import Map
 from perceptron.data.formats import FORMULA, Description, Needs
 from perceptron.data.formats.array_files import chunk_rows, opened, variable_name
 from perceptron.data.formats.array_shards import ArraySurvey, Slab, completed_array_spec, dense_shard, pooled
 from perceptron.data.formats.dialects import ArrayDialect
+from perceptron.data.formats.netcdf_fields import axes_of, field_warnings, orders_for, read_rows
 from perceptron.data.formats.reader import InPlaceReader, Surveyor, refuse_other_value
 from perceptron.data.formats.sources import BLOCK_BYTES, Source
 from perceptron.data.shard import Shard
@@ -31,7 +33,19 @@ class ArrayReader(InPlaceReader[ArraySpec, ArrayDialect, Slab], Surveyor[ArraySp
     def new_spec(cls, source: Source, description: Description, needs: Needs) -> ArraySpec:
         if needs.supervised:
             raise UserError(f"{source.name}: an array has no labels; set TYPE (--type) to kmeans, fuzzy or pca")
-        return _spec_of(source, description.formula)
+        spec = _spec_of(source, description.formula)
+        if source.binary_format == "netcdf" and needs.learns:
+            with opened(source, spec.variable) as variable:
+                for warning in field_warnings(variable, source.name):
+                    warn(warning)
+        return spec
+
+    def summary(self) -> str:
+        spec = self.spec
+        sizes = " x ".join(map(str, spec.shape or [1]))
+        if not spec.axes:
+            return f"array, rows of {sizes}"
+        return f"netcdf, {spec.variable} in rows of {sizes} ({', '.join(axis.name for axis in spec.axes)})"
 
     def continued_spec(self, source: Source, description: Description) -> ArraySpec:
         if description.formula:
@@ -43,7 +57,8 @@ class ArrayReader(InPlaceReader[ArraySpec, ArrayDialect, Slab], Surveyor[ArraySp
     def dialect(self, source: Source, need_labels: bool) -> ArrayDialect:
         with opened(source, self.spec.variable) as array:
             self._check_shape(source.name, array.shape[1:])
-            return ArrayDialect(rows=array.shape[0])
+            orders = orders_for(self.spec, array, source.name) if source.binary_format == "netcdf" else []
+            return ArrayDialect(rows=array.shape[0], orders=orders)
 
     def _check_shape(self, name: str, row_shape: tuple[int, ...]) -> None:
         """Either side may be flat, but two grids must be the same."""
@@ -54,7 +69,7 @@ class ArrayReader(InPlaceReader[ArraySpec, ArrayDialect, Slab], Surveyor[ArraySp
             raise UserError(f"{name}: expected rows of shape {tuple(self.spec.shape)}, and found {row_shape}")
 
     def blocks(self, source: Source, dialect: ArrayDialect, block_bytes: int) -> Iterator[Slab]:
-        return self._slabs(source, 0, dialect.rows, block_bytes)
+        return self._slabs(source, dialect, 0, dialect.rows, block_bytes)
 
     def blocks_of_shard(
         self, sources: list[Source], dialects: list[ArrayDialect], shard: int, shard_count: int
@@ -65,10 +80,10 @@ class ArrayReader(InPlaceReader[ArraySpec, ArrayDialect, Slab], Surveyor[ArraySp
             start = max(wanted.start - rows_before, 0)
             stop = min(wanted.stop - rows_before, dialect.rows)
             if start < stop:
-                yield from self._slabs(source, start, stop, BLOCK_BYTES)
+                yield from self._slabs(source, dialect, start, stop, BLOCK_BYTES)
             rows_before += dialect.rows
 
-    def _slabs(self, source: Source, start: int, stop: int, block_bytes: int) -> Iterator[Slab]:
+    def _slabs(self, source: Source, dialect: ArrayDialect, start: int, stop: int, block_bytes: int) -> Iterator[Slab]:
         cells = self.spec.cell_count
         with opened(source, self.spec.variable) as array:
             # A slab is whole chunks of the file, where they fit, so that each is decompressed once.
@@ -77,7 +92,11 @@ class ArrayReader(InPlaceReader[ArraySpec, ArrayDialect, Slab], Surveyor[ArraySp
             rows_a_slab = max(1, min(rows_a_chunk * chunks_a_slab, _MOST_VALUES_READ // cells))
             while start < stop:
                 end = min(stop, (start // rows_a_slab + 1) * rows_a_slab)
-                yield Slab(source.name, array[start:end], start)
+                values = read_rows(array, slice(start, end)) if source.binary_format == "netcdf" else array[start:end]
+                for dimension, order in enumerate(dialect.orders, 1):
+                    if order is not None:
+                        values = values.take(order, axis=dimension)
+                yield Slab(source.name, values, start)
                 start = end
 
     def survey(self, blocks: Iterable[Slab]) -> ArraySurvey:
@@ -153,9 +172,9 @@ def _rows_of_shard(row_count: int, shard_from_zero: int, shard_count: int) -> ra
 def _spec_of(source: Source, formula: str | None) -> ArraySpec:
     with opened(source, _variable_in(formula, source)) as array:
         spec = ArraySpec(format="array", supervised=False, variable=variable_name(array), shape=list(array.shape[1:]))
-    if spec.cell_count > MOST_ARRAY_CELLS:
-        raise UserError(f"{source.name}: a row has {spec.cell_count:,} cells, and the limit is {MOST_ARRAY_CELLS:,}")
-    return spec
+        if (cells := spec.cell_count) > MOST_ARRAY_CELLS:
+            raise UserError(f"{source.name}: a row has {cells:,} cells, and the limit is {MOST_ARRAY_CELLS:,}")
+        return replace(spec, axes=axes_of(array)) if source.binary_format == "netcdf" else spec
 
 
 def _variable_in(formula: str | None, source: Source) -> str | None:

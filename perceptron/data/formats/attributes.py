@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from perceptron.core.errors import warn
+from perceptron.data.chunk_labels import are_chunk_labels
 from perceptron.data.formats.reader import LineReader
 from perceptron.data.kernels.attributes import CrfsuiteParser, LibsvmParser, VwParser
 from perceptron.data.kernels.records import Framing
@@ -46,8 +48,12 @@ class VwReader(AttributeReader):
 
 
 class CrfsuiteReader(AttributeReader):
+    has_paragraphs = True
+
     @classmethod
     def new_spec(cls, source: Source, description: Description, needs: Needs) -> InputSpec:
+        if needs.supervised:
+            _check_label_is_first(source)
         return CrfsuiteSpec(format="crfsuite", supervised=needs.supervised)
 
     def framing(self, dialect: None) -> Framing:
@@ -55,3 +61,13 @@ class CrfsuiteReader(AttributeReader):
 
     def parser(self, dialect: None) -> CrfsuiteParser:
         return CrfsuiteParser()
+
+
+def _check_label_is_first(source: Source) -> None:
+    rows = [line.split("\t", 2) for line in source.head() if "\t" in line]
+    first, second = ({row[place].strip() for row in rows} for place in (0, 1))
+    if are_chunk_labels(second) and not are_chunk_labels(first):
+        warn(
+            f"{source.name}: the second column has chunk labels, but in crfsuite the first is the label; "
+            "remove that one, as with cut -f2-"
+        )

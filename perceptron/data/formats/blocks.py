@@ -50,12 +50,14 @@ class Block(Record, Generic[DialectT]):
         """For one of its lines, counted from 0."""
         return Place(self.name, self.first_line + line)
 
-    def error(self, offset: int, cause: str) -> UserError:
-        """For a fault at this offset in the text."""
+    def place_at(self, offset: int) -> Place:
+        """For an offset in the text."""
         record = bisect_right(self.starts, offset) - 1
         start, line = (self.starts[record], self.lines[record]) if record >= 0 else (0, 0)
-        line += bytes(self.text[start:offset]).count(b"\n")
-        return UserError(f"{self.place_of(line)}: {cause}")
+        return self.place_of(line + bytes(self.text[start:offset]).count(b"\n"))
+
+    def error(self, offset: int, cause: str) -> UserError:
+        return UserError(f"{self.place_at(offset)}: {cause}")
 
 
 def whole_records(

@@ -5,10 +5,15 @@ from collections import Counter
 from collections.abc import Callable
 
 from perceptron.core.errors import UserError
+from perceptron.data.formats.conllu import GLOBAL_COLUMNS
 from perceptron.data.formats.sources import Source
 
 FORMAT_BY_SUFFIX = {
     ".conllu": "conllu",
+    ".conllup": "conllu",
+    ".cupt": "conllu",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
     ".crfsuite": "crfsuite",
     ".libsvm": "libsvm",
     ".svm": "libsvm",
@@ -18,28 +23,68 @@ FORMAT_BY_SUFFIX = {
 # An id and nine more columns.
 _CONLLU_WORD = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){9}")
 # A label and `index:value`, followed by another index, a comment or the end.
-_LIBSVM_START = re.compile(r"[^ \t|]+[ \t]+(qid|\d+):[^ \t]+([ \t]+(\d+:|#)|$)")
-# Perhaps a label, an importance and a tag; then a bar, and something after it.
-_VW_START = re.compile(r"([-+]?[\d.]+[^|\t]*|[^| \t]+ ([\d.]+ )?('[^| ]* ?)?)?\|.*[^| \t]")
+_LIBSVM_START = re.compile(r"[^ \t|]+[ \t]+(qid|sid|cost|\d+):[^ \t]+([ \t]+((qid|sid|cost|\d+):|#)|$)")
+# Perhaps a key before a tab, a label, an importance and a tag; then a bar, and something after it.
+_VW_START = re.compile(
+    r"([^|\t]+\t[-+]?[\d.]+ [^|\t]*|[-+]?[\d.]+[^|\t]*|[^| \t]+ ([-+\d.]+ ){0,2}('[^| ]* ?)?)?\|.*[^| \t]"
+)
+_JSON_OBJECT = re.compile(r'\{\s*"[^"]*"\s*:')
+# Such as Mira/NNP or Mira_NNP.
+_TAGGED_WORD = re.compile(r".+[/_][^\d/_][^/_]{0,20}")
 # A column after the first such as `word=cat` or `length:3`.
 _ATTRIBUTE = re.compile(r"\t[^\t]+?(?:=|:[-+.\d])[^\t]*")
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 _CHARACTERS_A_LINE = 2000
+_LINES_OF_OTHER_LAYOUTS = 30
 # So many lines without a blank one are rows, and not a sentence.
 _LONG_SENTENCE = 200
 
 
 def detect_format(source: Source) -> str:
-    known = source.binary_format or FORMAT_BY_SUFFIX.get(source.suffix) or _format_of_text(source)
+    known = source.binary_format or FORMAT_BY_SUFFIX.get(source.suffix)
     if known is None:
-        raise UserError(f"{source.name}: cannot tell the format from the first lines; set FORMAT (--format)")
+        _refuse_other_layouts(source)
+        known = format_of_text(source)
+    if known is None:
+        raise UserError(
+            f"{source.name}: cannot tell the format from the first lines; set FORMAT (--format) or, "
+            "for tokens whose label is not the last column, name the columns with COLUMNS (--columns)"
+        )
     return known
 
 
-def _format_of_text(source: Source) -> str | None:
+def _refuse_other_layouts(source: Source) -> None:
+    """Some that are common, and that would be taken for one of ours."""
+    head = [line[:_CHARACTERS_A_LINE] for line in source.head() if line.strip()][:_LINES_OF_OTHER_LAYOUTS]
+    lines = [line.split() for line in head]
+    if lines and all(words[0].startswith("__label__") for words in lines):
+        raise UserError(
+            f"{source.name}: has fastText's layout, which is not read; write each line as vw: spam | buy now"
+        )
+    words = [word for line in lines for word in line]
+    tagged = [word for word in words if _TAGGED_WORD.fullmatch(word)]
+    if len(tagged) > 0.9 * len(words) and len(words) > len(lines) and "\t" not in "".join(head):
+        raise UserError(
+            f"{source.name}: has a sentence a line, in words such as {tagged[0][:40]}; write a word and its tag on "
+            "each line, with a space between them, and a blank line after each sentence"
+        )
+
+
+def has_sentences(source: Source) -> bool:
+    """Whether a blank line lies between filled ones."""
+    return "\n\n" in "\n".join(line.strip(" \t") for line in source.head()).strip("\n")
+
+
+def format_of_text(source: Source) -> str | None:
     head = [line.strip(" \t")[:_CHARACTERS_A_LINE] for line in source.head()]
     filled = [line for line in head if line]
     lines = [line for line in filled if not line.startswith("#")] or filled
+    if _most(lines, _JSON_OBJECT.match):
+        return "jsonl"
+    if any(line.startswith("@weight:") for line in lines):
+        return "crfsuite"
+    if any(map(GLOBAL_COLUMNS.fullmatch, filled)):
+        return "conllu"
     if _most(lines, _CONLLU_WORD.fullmatch):
         return "conllu"
     with_features = [line for line in lines if re.search("[ \t]", line)]  # a row of LIBSVM may be a label alone

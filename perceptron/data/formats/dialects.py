@@ -7,20 +7,35 @@ from perceptron.core.records import Record
 
 class ConllDialect(Record):
     tabs: bool  # whether only tabs separate the columns, so that a token may hold spaces
-    labelled: bool
+    indented: bool  # whether lines start with blanks. If not, one that does may have a blank token
+    width: int  # how many columns it has
+    seen: list[int]  # the places of those that templates see
+    label: int | None  # the place of the label, if it has labels
+
+
+class ConlluDialect(Record):
+    names: list[str]  # of its columns, in lower case
 
 
 class TableDialect(Record):
     delimiter: str
+    quote: str  # how a quote is written inside a quoted cell: double or backslash; or none, if no cell is quoted
     point: str  # the decimal point
-    names: list[str]  # of all the file's columns
+    names: list[str]  # of all the file's columns, and then the `partition_names`
+    partition_names: list[str] = []  # the columns whose values are in the names of its folders
     header: str  # as the file spells it; empty if it has none
     skip: int  # how many lines come before the first row
-    labelled: bool  # whether its labels are read
+    labelled: bool = False  # whether its labels are read
+    label_is_text: bool = False  # whether the file says so, and has its own way to mark a missing one
+    answers_every_row: bool = False  # in prediction, even a row of empty cells or of totals is a row
+    checks_totals: bool = True
 
 
 class ArrayDialect(Record):
     rows: int
+    # For each dimension of a row, the file's index for each of the model's; None where they are the same.
+    orders: list[list[int] | None] = []
 
 
-Dialect = ConllDialect | TableDialect | ArrayDialect | None  # None for the formats whose files are all alike
+# None is for the formats whose files are all alike.
+Dialect = ConllDialect | ConlluDialect | TableDialect | ArrayDialect | None

@@ -37,18 +37,30 @@ def columns(source: Source) -> tuple[list[str], set[str]]:
         return [field.name for field in fields], {field.name for field in fields if holds_text(field.type)}
 
 
-def dialect(names_in_use: list[str], labelled: bool) -> TableDialect:
+def first_texts(source: Source, names: list[str]) -> dict[str, list[str]]:
+    """The first cells of these columns, which hold text."""
+    if not names:
+        return {}
+    with _opened(source) as file:
+        batch = next(file.iter_batches(_FEWEST_ROWS_AT_ONCE, columns=names, use_threads=False), None)
+        cells = batch.to_pydict() if batch is not None else {}
+        return {name: [cell for cell in column if isinstance(cell, str)] for name, column in cells.items()}
+
+
+def dialect(names_in_use: list[str]) -> TableDialect:
     """That of the chunks. Their first column is nameless and all zeros, so that a row of missing cells is not empty."""
     names, header = ["", *names_in_use], io.StringIO()
     csv.writer(header).writerow(names)
     header_line = header.getvalue().removesuffix("\r\n")
-    return TableDialect(delimiter=",", point=".", names=names, header=header_line, skip=0, labelled=labelled)
+    return TableDialect(
+        delimiter=",", quote="double", point=".", names=names, header=header_line, skip=0, checks_totals=False
+    )
 
 
 def chunks(source: Source, dialect: TableDialect, chunk_bytes: int) -> Iterator[bytes]:
-    names = dialect.names[1:]
+    names = dialect.names[1 : len(dialect.names) - len(dialect.partition_names)]
     cells_at_once = min(chunk_bytes // _BYTES_A_CELL, _CELLS_AT_ONCE)
-    rows_at_once = max(cells_at_once // len(names), _FEWEST_ROWS_AT_ONCE)
+    rows_at_once = max(cells_at_once // len(dialect.names), _FEWEST_ROWS_AT_ONCE)
     with _opened(source) as file:
         for field in file.schema_arrow:
             if field.name in names:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from perceptron.data.kernels.builder import Builder
     from perceptron.data.kernels.parser import Parser
     from perceptron.data.kernels.records import Framing
+    from perceptron.data.schema import Vocabulary
     from perceptron.data.shard import Shard
     from perceptron.data.specs import InputSpec
 
@@ -35,9 +36,18 @@ class Reader(ABC, Generic[SpecT, DialectT, BlockT]):
     """Reads a file as blocks of whole records, and makes a shard of any such blocks."""
 
     options: tuple[Option[str | None], ...] = ()  # which of FEATURE_OPTIONS apply
+    overridable: tuple[str, ...] = ()  # which settings of DIALECT apply
 
-    def __init__(self, spec: SpecT) -> None:
+    def __init__(self, spec: SpecT, model: Vocabulary | None = None) -> None:
+        """`model` is the one that will predict, if any. It shows where a file is unlike the training data."""
         self.spec = spec
+        self.model = model
+
+    @classmethod
+    def check_overrides(cls, source: Source, format: str) -> None:
+        for name in source.overrides.given():
+            if name not in cls.overridable or source.binary_format:
+                raise UserError(f"DIALECT (--dialect): {name} does not apply to {source.binary_format or format} input")
 
     @classmethod
     @abstractmethod
@@ -47,6 +57,18 @@ class Reader(ABC, Generic[SpecT, DialectT, BlockT]):
     def continued_spec(self, source: Source, description: Description) -> SpecT:
         """For training on this file from a model that has this reader. Refuses options that contradict the model."""
         return self.spec
+
+    def with_columns(self, columns: str) -> SpecT:
+        """For predicting on files whose columns have these names."""
+        raise UserError(f"--columns is for conll and tables, and the model reads {self.spec.format}")
+
+    def summary(self) -> str:
+        """What was understood, for the user to check."""
+        return self.spec.format
+
+    def warnings(self) -> list[str]:
+        """Of all that it has read for its model."""
+        return []
 
     @abstractmethod
     def dialect(self, source: Source, need_labels: bool) -> DialectT:
@@ -61,6 +83,8 @@ class Reader(ABC, Generic[SpecT, DialectT, BlockT]):
 
 class TextReader(Reader[SpecT, DialectT, Block[DialectT]]):
     """Its records are lines or sentences, which the split deals to shards."""
+
+    has_paragraphs = False  # whether a record is the lines up to a blank one
 
     @abstractmethod
     def framing(self, dialect: DialectT) -> Framing:
@@ -81,7 +105,8 @@ class TextReader(Reader[SpecT, DialectT, Block[DialectT]]):
         builder = new_builder(self.spec, training)
         for block in blocks:
             self.parse(block, builder)
-        return finished_shard(builder)
+            builder.locate(block.place_at)
+        return finished_shard(builder, self.spec.merges_numbers)
 
     def check_text(self, block: Block[DialectT]) -> None:
         try:

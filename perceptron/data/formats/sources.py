@@ -1,21 +1,21 @@
-"""Input files: finding them, unpacking them, and giving their text as UTF-8 lines that end in LF."""
+"""Input files: unpacking them, and giving their text as UTF-8 lines that end in LF."""
 
 from __future__ import annotations
 
 import codecs
-import glob
 import io
 import os
 import re
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from importlib import import_module
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from perceptron.core.errors import UserError, listing
 from perceptron.data.formats.blocks import LONGEST_RECORD, NOT_TEXT
+from perceptron.data.formats.overrides import NO_OVERRIDES, Overrides
 from perceptron.data.formats.streams import JoinedStreams
 
 BLOCK_BYTES = 2 << 20  # how much text is read and parsed at a time
@@ -25,11 +25,19 @@ _BOM = codecs.BOM_UTF8
 _TAR_MARK = slice(257, 263)
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
-# By a pattern for the start of the file: the module and the class.
-_DECOMPRESSORS = {
-    rb"BZh[1-9](1AY&SY|\x17rE8P)": ("bz2", "BZ2Decompressor"),
-    rb"\xfd7zXZ\x00": ("lzma", "LZMADecompressor"),
-    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": (_ZSTD, "ZstdDecompressor"),
+_LARGEST_ZSTD_WINDOW = 31  # in bits, as with `zstd --long=31`. Memory is taken only as far as the text fills it
+
+
+def _zstd_decompressor() -> Any:
+    zstd = import_module(_ZSTD)
+    return zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: _LARGEST_ZSTD_WINDOW})
+
+
+# By a pattern for the start of the file.
+_DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": lambda: import_module("bz2").BZ2Decompressor(),
+    rb"\xfd7zXZ\x00": lambda: import_module("lzma").LZMADecompressor(),
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": _zstd_decompressor,
 }
 _BINARY_FORMATS = {
     b"PAR1": "parquet",
@@ -43,22 +51,6 @@ _BINARY_FORMATS = {
 _NOT_A_MEMBER = r"/$|(^|/)(\.[^./]|__MACOSX)"
 # A byte that does not decode becomes one that is not UTF-8 either, which the parsers report with its line.
 codecs.register_error("perceptron.mark", lambda error: ("\udcff", error.end))
-
-
-def find_sources(pattern: str, encoding: str = "utf-8") -> list[Source]:
-    """A file, the files of a folder, or a glob's matches, in order of name."""
-    pattern = pattern if os.path.exists(pattern) else os.path.expanduser(pattern)
-    if os.path.isdir(pattern):
-        paths = sorted(filter(os.path.isfile, glob.glob(os.path.join(glob.escape(pattern), "*"))))
-    elif pattern == "-" or os.path.exists(pattern):
-        paths = [pattern]
-    elif glob.escape(pattern) == pattern:
-        raise UserError(f"{pattern}: no such file or folder")
-    else:
-        paths = sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
-    if not paths:
-        raise UserError(f"{pattern}: no files there")
-    return [Source(path, encoding) for path in paths]
 
 
 class Extent(NamedTuple):
@@ -76,12 +68,20 @@ class Source:
     """One input file, or the standard input for `-`. `name` is what messages call it."""
 
     def __init__(
-        self, path: str, encoding: str = "utf-8", name: str | None = None, extent: Extent = WHOLE_FILE
+        self,
+        path: str,
+        encoding: str = "utf-8",
+        name: str | None = None,
+        extent: Extent = WHOLE_FILE,
+        overrides: Overrides = NO_OVERRIDES,
+        partition: dict[str, str] | None = None,
     ) -> None:
         self.path = path
         self.extent = extent  # what `chunks` gives of it
         self.name = name or ("standard input" if path == "-" else path)
         self.encoding = encoding
+        self.overrides = overrides
+        self.partition = partition or {}  # what folders with names such as `region=north` say of all its rows
         self.is_stream = path == "-" or not os.path.isfile(path)
         self._raw: BinaryIO | None = None
         self._head: bytes | None = None
@@ -115,7 +115,9 @@ class Source:
             self._head, chunks = b"", self._read(_HEAD_BYTES)
             for chunk in chunks:
                 self._head += chunk
-                has_enough_lines = self._head.count(b"\n") > _HEAD_LINES and self._head.strip()
+                has_enough_lines = (
+                    self._head.count(b"\n") > _HEAD_LINES + (self.overrides.skip or 0) and self._head.strip()
+                )
                 if has_enough_lines or len(self._head) > LONGEST_RECORD:
                     break
             if self.is_stream:
@@ -199,8 +201,7 @@ class Source:
                 return
             try:
                 if codec:
-                    module, decompressor = codec
-                    yield io.BufferedReader(JoinedStreams(raw, getattr(import_module(module), decompressor)))
+                    yield io.BufferedReader(JoinedStreams(raw, codec))
                 elif magic.startswith(_GZIP):
                     yield stack.enter_context(import_module("gzip").open(raw))
                 else:

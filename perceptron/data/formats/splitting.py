@@ -93,7 +93,7 @@ def split(
 ) -> Iterator[Deal]:
     """`records_before` is for sources that are not the start of the input."""
     block_bytes = max(2 * BLOCK_BYTES, min(shard_count * _BYTES_A_WRITE, _LARGEST_BLOCK))
-    terminator = b"\n\n" if reader.spec.has_sequences else b"\n"
+    terminator = b"\n\n" if reader.has_paragraphs else b"\n"
     sourced = (
         _SourcedBlock(position, block)
         for position, (source, dialect) in enumerate(zip(sources, dialects, strict=True))

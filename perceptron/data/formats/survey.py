@@ -24,7 +24,6 @@ _FORMATTED_NUMBER = (
     r"(\d{1,3}(([,. '’]|\\xa0|\\u202f)\d{3})+|\d+)([.,]\d+)?"  # digits, perhaps in groups of three
     r"( |\\xa0)?[%$€£¥]?[-)]?"  # a unit, and the end of an accountant's minus
 )
-_DATE = r"'\d{1,4}([-/. ])\w{1,9}\1\d{2,4}([ T]\d+:.*)?'"
 _PLAIN = "write numbers with one kind of decimal point, and no thousands separator, unit or sign of currency"
 
 
@@ -69,14 +68,7 @@ def completed_table_spec(spec: TableSpec, surveys: Iterable[TableSurvey]) -> Tab
             _check_is_category(name, found, first_words[name])
         is_numeric = found["numbers"] and not found["words"] and name not in categories
         scaling.append(_offset_and_scale(name, found, spec.numbers) if is_numeric else None)
-    dates = {name: date_style(word.text) for name, word in first_words.items() if re.fullmatch(_DATE, word.text)}
-    return replace(spec, scaling=scaling, dates=dates)
-
-
-def date_style(date: str) -> str:
-    """Such as '9999-99-99': the same for any two dates that one program wrote."""
-    with_month_hidden = re.sub(r"[^\W\d]{3,}", "Mon", date)
-    return re.sub(r"\d{1,2}", "99", with_month_hidden)
+    return replace(spec, scaling=scaling)
 
 
 def _check_is_category(name: str, found: Statistics, word: Word) -> None:

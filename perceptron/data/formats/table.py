@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from perceptron.core.errors import UserError, listing, warn
+from perceptron.core.errors import UserError, counted, warn
 from perceptron.core.records import replace
 from perceptron.data.features import formula
 from perceptron.data.formats import COLUMNS, FORMULA, WEIGHT, Description, Needs, parquet
@@ -11,77 +11,40 @@ from perceptron.data.formats.blocks import Block, whole_records
 from perceptron.data.formats.dialects import TableDialect
 from perceptron.data.formats.header import Header, parse_column_names
 from perceptron.data.formats.layout import find_layout
+from perceptron.data.formats.overrides import NO_OVERRIDES
+from perceptron.data.formats.partitions import further_cells, partition_names, with_partition
 from perceptron.data.formats.reader import Surveyor, TextReader
 from perceptron.data.formats.sources import Source
-from perceptron.data.formats.survey import TableSurvey, completed_table_spec, date_style, survey_table
+from perceptron.data.formats.survey import TableSurvey, completed_table_spec, survey_table
 from perceptron.data.formats.table_rows import CsvRows, TableRows, refuse_nul_bytes
+from perceptron.data.formats.table_spec import EVERY_COLUMN, spec_of_file
+from perceptron.data.formats.unseen_levels import UnseenLevels
 from perceptron.data.kernels.builder import Builder
-from perceptron.data.kernels.cells import Cells
 from perceptron.data.kernels.records import Framing
 from perceptron.data.kernels.tables import encode
+from perceptron.data.schema import Vocabulary
 from perceptron.data.specs import TableSpec
 
-_EVERY_COLUMN = "~ ."
-_DATES_LOOKED_AT = 20  # in each block
 _TOTALS_ROW = re.compile(rb'(?i)[ ",;|\t]*(grand )?(totals?|sum):?[ "]*[,;|\t]')
-
-
-def table_spec(header: Header, text_columns: set[str], description: Description, needs: Needs) -> TableSpec:
-    """`text_columns` are those that the file declares to hold text, which makes them categories."""
-    if description.formula is None and needs.supervised:
-        raise UserError(
-            f"{header.file}: a table needs FORMULA (--formula), such as 'label ~ .'; "
-            f"its columns are {listing(header.names, 30)}"
-        )
-    weight = header.spelling_of(description.weight.strip("`")) if description.weight else None
-    every_column = [name for name in header.names if name not in ("", weight)]
-    parsed = formula.parse(description.formula or _EVERY_COLUMN, header.spelling_of, every_column)
-    if parsed.label is None and needs.supervised:
-        raise UserError(f"FORMULA (--formula) {description.formula!r}: this learner needs a label before the ~")
-    used = dict.fromkeys(name for term in parsed.terms for name in term)
-    columns = [header.spelling_of(name) for name in used]  # which refuses a name that the header has twice
-    positions = {name: position for position, name in enumerate(columns)}
-    categories = [name for name in columns if name in parsed.categories or name in text_columns]
-    return TableSpec(
-        format="table",
-        supervised=needs.supervised,
-        formula=description.formula,
-        given_names=parse_column_names(description.columns),
-        weight=weight,
-        label=parsed.label,
-        comparison=parsed.comparison,
-        columns=columns,
-        terms=[[positions[name] for name in term] for term in parsed.terms],
-        categories=categories,
-        numbers=needs.numbers,
-        scaling=[None] * len(columns) if categories == columns else None,  # with no numbers, it needs no survey
-    )
 
 
 class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block[TableDialect], TableSurvey]):
     options = (FORMULA, COLUMNS, WEIGHT)
+    overridable = tuple(NO_OVERRIDES.field_values())
     survey_type = TableSurvey
 
-    def __init__(self, spec: TableSpec) -> None:
-        super().__init__(spec)
-        self._dates_to_check = dict(spec.dates or {})
+    def __init__(self, spec: TableSpec, model: Vocabulary | None = None) -> None:
+        super().__init__(spec, model)
+        self._unseen_levels = UnseenLevels(spec, model) if model else None
 
     @classmethod
     def new_spec(cls, source: Source, description: Description, needs: Needs) -> TableSpec:
-        if source.binary_format == "parquet":
-            names, text_columns = parquet.columns(source)
-            return table_spec(Header(names, source.name), text_columns, description, needs)
-        given_names = parse_column_names(description.columns)
-        wanted = given_names or formula.names_in(description.formula or "")
-        header = Header(find_layout(source, wanted, [given_names] if given_names else []).names, source.name)
-        if not wanted and header.looks_like_data():
-            raise UserError(f"{source.name}: its first row has numbers; name the columns with COLUMNS (--columns)")
-        return table_spec(header, set(), description, needs)
+        return spec_of_file(source, description, needs)
 
     def continued_spec(self, source: Source, description: Description) -> TableSpec:
         """New data may have its own header and weights, but its features must be the model's."""
         spec = self.spec
-        if description.formula and formula.tokens(description.formula) != formula.tokens(spec.formula or _EVERY_COLUMN):
+        if description.formula and formula.tokens(description.formula) != formula.tokens(spec.formula or EVERY_COLUMN):
             raise UserError(f"the model to continue from has another FORMULA, {spec.formula!r}; leave it unset")
         spec = replace(spec, given_names=parse_column_names(description.columns) or spec.given_names)
         if description.weight:
@@ -91,18 +54,51 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
             return replace(spec, weight=None)
         return spec
 
+    def with_columns(self, columns: str) -> TableSpec:
+        return replace(self.spec, given_names=parse_column_names(columns))
+
+    def summary(self) -> str:
+        spec = self.spec
+        numbers = sum(scaling is not None for scaling in spec.scaling or [])
+        kinds = [(numbers, "numeric column"), (len(spec.columns) - numbers, "category column")]
+        columns = " and ".join(counted(count, noun) for count, noun in kinds if count)
+        if spec.label is None or not spec.supervised:
+            return f"table, {columns}"
+        label = spec.label
+        if spec.comparison:
+            operator, value = spec.comparison
+            label += f" {operator} {repr(value).removesuffix('.0')}"
+        return f"table, {label} from {columns}"
+
+    def warnings(self) -> list[str]:
+        return self._unseen_levels.warnings() if self._unseen_levels else []
+
     def dialect(self, source: Source, need_labels: bool) -> TableDialect:
         spec = self.spec
         if source.is_empty():
-            return TableDialect(delimiter=",", point=".", names=[], header="", skip=0, labelled=False)
-        labelled = need_labels and spec.supervised
+            return TableDialect(delimiter=",", quote="double", point=".", names=[], header="", skip=0)
         if source.binary_format == "parquet":
-            names, _ = parquet.columns(source)
-            places = self._places_in_use(Header(names, source.name), need_labels)
-            return parquet.dialect([names[place] for place in places], labelled)
-        layout = find_layout(source, spec.columns, self._names_without_header(need_labels))
-        self._places_in_use(Header(layout.names, source.name), need_labels)
-        return replace(layout, labelled=labelled)
+            names, text_columns = parquet.columns(source)
+            partition = partition_names(source, names)
+            header = Header(names + partition, source.name)
+            places = self._places_in_use(header, need_labels)
+            dialect = parquet.dialect([names[place] for place in places if place < len(names)])
+            label_is_text = (
+                spec.label is not None and spec.label in header and header.spelling_of(spec.label) in text_columns
+            )
+        else:
+            wanted = [name for name in spec.columns if name not in source.partition]
+            dialect = find_layout(source, wanted, self._names_without_header(need_labels)).dialect
+            partition, label_is_text = partition_names(source, dialect.names), False
+            self._places_in_use(Header(dialect.names + partition, source.name), need_labels)
+        return replace(
+            dialect,
+            names=dialect.names + partition,
+            partition_names=partition,
+            labelled=need_labels and spec.supervised,
+            label_is_text=label_is_text,
+            answers_every_row=not need_labels,
+        )
 
     def _names_without_header(self, need_labels: bool) -> list[list[str]]:
         """The columns that a file with no header may have: all that the user named, or just those needed now."""
@@ -125,11 +121,13 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
 
     def framing(self, dialect: TableDialect) -> Framing:
         # Files that were joined by `cat` repeat the header.
-        repeated = self.header(dialect).strip() if len(dialect.names) > 1 else b""
-        return Framing(ignored=repeated, delimiter=dialect.delimiter.encode())
+        repeated = dialect.header.encode(errors="surrogateescape").strip() if len(dialect.names) > 1 else b""
+        return Framing(ignored=repeated, table=dialect)
 
     def header(self, dialect: TableDialect) -> bytes:
-        return f"{dialect.header}\n".encode(errors="surrogateescape") if dialect.header else b""
+        if not dialect.header:
+            return b""
+        return dialect.header.encode(errors="surrogateescape") + further_cells(dialect.partition_names, dialect) + b"\n"
 
     def blocks(self, source: Source, dialect: TableDialect, block_bytes: int) -> Iterator[Block[TableDialect]]:
         skipped = 0 if source.extent.start else dialect.skip
@@ -141,8 +139,8 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
         for block in whole_records(source.name, dialect, chunks, self.framing(dialect), first_line):
             if block.record_count:
                 last_with_rows = block
-            yield block
-        if last_with_rows and source.extent.end is None:
+            yield with_partition(block, source)
+        if last_with_rows and source.extent.end is None and dialect.checks_totals and not dialect.answers_every_row:
             _refuse_totals(last_with_rows)
 
     def check_text(self, block: Block[TableDialect]) -> None:
@@ -156,29 +154,18 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
         return completed_table_spec(self.spec, surveys)
 
     def parse(self, block: Block[TableDialect], builder: Builder) -> None:
-        self.add_rows(CsvRows(block), builder, block.dialect.labelled)
+        self.add_rows(CsvRows(block), builder, block.dialect.labelled, block.dialect.label_is_text)
 
-    def add_rows(self, rows: TableRows, builder: Builder, labelled: bool) -> None:
+    def add_rows(self, rows: TableRows, builder: Builder, labelled: bool, label_is_text: bool = False) -> None:
         if not rows.count:
             return
         label = self.spec.label if labelled else None
         weight = self.spec.weight if builder.training else None
         columns = self.spec.columns + [name for name in (label, weight) if name is not None]
         with rows.cells(columns) as cells:
-            encode(self.spec, builder, cells, label is not None, weight is not None)
-            if not builder.training:
-                self._check_dates(rows, cells)
-
-    def _check_dates(self, rows: TableRows, cells: Cells) -> None:
-        """Dates are levels of a category. In another style all of them would be unknown, and count for nothing."""
-        for name, style in self._dates_to_check.copy().items():
-            dates = cells.sample(self.spec.columns.index(name), _DATES_LOOKED_AT)
-            if not dates or style in map(date_style, dates.values()):
-                continue
-            if self._dates_to_check.pop(name, None):  # several threads read blocks, and only one is to warn
-                row, date = min(dates.items())
-                cause = f"{name} is {date}, but the model knows its dates only in the style {style}"
-                warn(f"{rows.place_of(row)}: {cause}")
+            encode(self.spec, builder, cells, label is not None, weight is not None, label_is_text)
+            if self._unseen_levels and not builder.training:
+                self._unseen_levels.count(rows, cells, label is not None)
 
 
 def _refuse_totals(block: Block[TableDialect]) -> None:
@@ -186,7 +173,7 @@ def _refuse_totals(block: Block[TableDialect]) -> None:
     start = block.starts[-1]
     found = _TOTALS_ROW.match(block.text[start : block.ends[-1]])
     if found and b"\n" + found[0] not in b"\n" + block.text[:start]:  # if earlier rows start so too, it is data
-        raise block.error(start, "the last row looks like totals; delete it, or move it up if it is data")
+        raise block.error(start, "the last row looks like totals; delete it, or set DIALECT=totals=no (--dialect)")
 
 
 def _without_first_lines(chunks: Iterable[bytes], count: int) -> Iterator[bytes]:

@@ -1,6 +1,7 @@
 """Rows of a table, wherever their cells are held: in CSV text, or in the columns of a data frame."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -11,7 +12,7 @@ from perceptron.core.records import U32
 from perceptron.data.formats.blocks import NOT_TEXT, UNDECODABLE, Block, Place
 from perceptron.data.formats.dialects import TableDialect
 from perceptron.data.formats.header import Header
-from perceptron.data.kernels.cells import Cells, CsvCells, Undecodable
+from perceptron.data.kernels.cells import BadLayout, Cells, CsvCells, Undecodable
 
 
 class TableRows(ABC):
@@ -32,11 +33,16 @@ class TableRows(ABC):
     def _error_at(self, position: int, cause: str) -> UserError:
         """For a position that those cells reported."""
 
+    def _layout_error_at(self, position: int, cause: str) -> UserError:
+        return self._error_at(position, cause)
+
     @contextmanager
     def cells(self, columns: list[str]) -> Iterator[Cells]:
         """The cells of these columns. A fault that a kernel finds in them is given its file and line."""
         try:
             yield self._cells_at(_places(tuple(columns), tuple(self.header), self.name))
+        except BadLayout as bad:
+            raise self._layout_error_at(bad.offset, str(bad)) from None
         except BadRecord as bad:
             raise self._error_at(bad.offset, UNDECODABLE if isinstance(bad, Undecodable) else str(bad)) from None
 
@@ -56,14 +62,24 @@ class CsvRows(TableRows):
         return self.block.place_of(self.block.lines[row])
 
     def _cells_at(self, places: U32) -> Cells:
-        block, dialect = self.block, self.block.dialect
+        block = self.block
         refuse_nul_bytes(block)
-        return CsvCells(
-            block.text, block.starts, block.ends, places, len(self.header), dialect.delimiter, dialect.point
-        )
+        return CsvCells(block.text, block.starts, block.ends, places, block.dialect)
 
     def _error_at(self, position: int, cause: str) -> UserError:
         return self.block.error(position, cause)
+
+    def _layout_error_at(self, position: int, cause: str) -> UserError:
+        block = self.block
+        end = block.ends[bisect_left(block.starts, position)]
+        text = bytes(block.text[position:end]).rstrip(b"\n")
+        if b"\n" in text:
+            cause += f" A quote joins this line to line {block.place_at(position + len(text)).line}."
+        if b'\\"' in text and block.dialect.quote != "backslash":
+            cause += " If a backslash escapes a quote, set DIALECT=quote=backslash (--dialect)"
+        elif b'"' in text and block.dialect.quote != "none":
+            cause += " If quotes are plain text, set DIALECT=quote=none (--dialect)"
+        return block.error(position, cause)
 
 
 def refuse_nul_bytes(block: Block[TableDialect]) -> None:

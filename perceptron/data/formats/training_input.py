@@ -5,7 +5,7 @@ from typing import Any
 
 from perceptron.core.errors import UserError
 from perceptron.data.formats import Description, Needs, reader_class, reader_for, reader_name
-from perceptron.data.formats.detect import FORMAT_BY_SUFFIX, detect_format
+from perceptron.data.formats.detect import FORMAT_BY_SUFFIX, detect_format, format_of_text, has_sentences
 from perceptron.data.formats.reader import Surveyor
 from perceptron.data.formats.sources import BLOCK_BYTES, Source
 from perceptron.data.shard import Shard
@@ -21,11 +21,12 @@ def training_spec(
         if inherited:
             return inherited
         raise UserError(f"{sources[0].name}: is empty; there is nothing to train on")
-    format = description.format or (inherited.format if inherited else _likely_format(source, description))
+    format = description.format or (inherited.format if inherited else _likely_format(source, description, needs))
     reader_type = reader_class(reader_name(format))
     for option in description.given_options():
         if option not in reader_type.options:
             raise UserError(f"{option.name.upper()} ({option.flag}) does not apply to {format} input; is FORMAT right?")
+    reader_type.check_overrides(source, format)
     if not inherited:
         return reader_type.new_spec(source, description, needs)
     if reader_name(format) != inherited.format:
@@ -33,11 +34,22 @@ def training_spec(
     return reader_for(inherited).continued_spec(source, description)
 
 
-def _likely_format(source: Source, description: Description) -> str:
-    has_table_options = description.formula is not None or description.columns is not None
-    if has_table_options and not source.binary_format and source.suffix not in FORMAT_BY_SUFFIX:
+def _likely_format(source: Source, description: Description, needs: Needs) -> str:
+    """What the user has said shows whether a text holds a table or sentences."""
+    if source.binary_format or source.suffix in FORMAT_BY_SUFFIX:
+        return detect_format(source)
+    if description.formula is not None:
         return "csv"
-    return detect_format(source)
+    if description.columns is None:
+        is_table = set(source.overrides.given()) - {"separator"} or (source.overrides.separator or " ") not in "\t "
+        return "csv" if is_table else detect_format(source)
+    found = format_of_text(source)
+    if found in ("conllu", "jsonl"):
+        return found
+    if description.label is not None or description.template is not None:
+        return "conll"
+    # A learner of labels would need a FORMULA for a table.
+    return "conll" if found != "csv" and (needs.supervised or has_sentences(source)) else "csv"
 
 
 def read_as_one_shard(spec: InputSpec, sources: list[Source]) -> tuple[InputSpec, Shard]:

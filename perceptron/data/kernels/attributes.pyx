@@ -1,7 +1,7 @@
 """Parsers for the formats that list their features: LIBSVM, Vowpal Wabbit and CRFsuite."""
 
 cimport cython
-from libc.math cimport isnan
+from libc.math cimport isfinite, isnan
 from libc.stdint cimport UINT64_MAX, uint64_t
 from libc.stdio cimport snprintf
 from libc.stdlib cimport qsort
@@ -15,6 +15,9 @@ from perceptron.data.kernels.text cimport (
 
 cdef extern from * nogil:
     int trailing_zeros "__builtin_ctzll"(uint64_t word)
+
+cdef extern from "<strings.h>" nogil:
+    int strncasecmp(const char* first, const char* second, size_t size)
 
 cdef struct Entry:  # one index:value of a LIBSVM row
     uint64_t index
@@ -40,6 +43,7 @@ cdef class LibsvmParser(Parser):
     """
 
     cdef Buffer entries  # Entry: those of the current row
+    cdef double weight   # of that row
 
     def __init__(self):
         self.entries = Buffer()
@@ -48,6 +52,7 @@ cdef class LibsvmParser(Parser):
         cdef Span label = next_word(line.start, line.end)
         if label.start == label.end or label.start[0] == c"#":
             return 0
+        cdef Span first_word = label
         if find(label.start, label.end, c":") < label.end:
             label.end = label.start  # the first word is a feature, so there is no label
         elif find(label.start, label.end, c",") < label.end:
@@ -55,9 +60,13 @@ cdef class LibsvmParser(Parser):
                 self.builder.refuse(f"{quote_text(label)} is not one label; a row has one, without a comma")
         if not self.builder.accepts_label(label):
             with gil:
-                self.builder.refuse("the row has no label")
+                self.builder.refuse(
+                    f"the row has no label; if {quote_text(first_word)} is a label and its weight, as XGBoost writes "
+                    "them, write the label alone and then cost:weight"
+                )
         line.end = find(label.end, line.end, c"#")  # a comment can only start after the label, which may be C#
         self.entries.size = 0
+        self.weight = 1
         cdef bint ascending = self.read_entries(label.end, line.end)
         cdef Entry* entries = <Entry*>self.entries.data
         cdef size_t i, count = self.entries.size // sizeof(Entry)
@@ -69,7 +78,7 @@ cdef class LibsvmParser(Parser):
             elif entries[i].value != 0:
                 self.builder.extend_name(entries[i].digits)
                 self.builder.add(entries[i].value)
-        return self.builder.end_example(label, 1)
+        return self.builder.end_example(label, self.weight)
 
     cdef int read_entries(self, const char* at, const char* end) except -1 nogil:
         """Fills `entries`, and tells whether their indices ascend."""
@@ -96,7 +105,10 @@ cdef class LibsvmParser(Parser):
             if at == entry.digits.start or at == end or at[0] != c":":
                 word = next_word(entry.digits.start, end)
                 at = word.end
-                if starts_with(word, "qid:", 4):
+                if starts_with(word, "qid:", 4) or starts_with(word, "sid:", 4):
+                    continue
+                if starts_with(word, "cost:", 5):  # as in SVMlight
+                    self.weight = self.value_of(Span(word.start + 5, word.end))
                     continue
                 with gil:
                     self.builder.refuse(
@@ -112,10 +124,20 @@ cdef class LibsvmParser(Parser):
             if at == word.start + 1 and word.start[0] == c"1":  # the commonest value, which needs no parsing
                 entry.value = 1
             else:
-                entry.value = self.value_of(word)
+                entry.value = parse_number(word, c".")
+                if not isfinite(entry.value):
+                    with gil:
+                        self.refuse_value(Span(entry.digits.start, word.end), word)
             ascending &= entry.index > previous or self.entries.size == 0
             previous = entry.index
             self.entries.append(&entry, sizeof(Entry))
+
+    cdef int refuse_value(self, Span entry, Span value) except -1:
+        if find(value.start, value.end, c":") < value.end:
+            self.builder.refuse(
+                f"{quote_text(entry)} is libffm's field:index:value; LIBSVM has index:value, so leave out the fields"
+            )
+        return self.builder.refuse(f"{quote_text(value)} is not a finite number")
 
 
 cdef inline uint64_t bytes_equal(uint64_t word, uint64_t byte) noexcept nogil:
@@ -138,11 +160,34 @@ cdef inline const char* end_of_name(const char* at, const char* end) noexcept no
     return at
 
 
+cdef inline Span without_tag(const char* start, const char* bar) noexcept nogil:
+    """Returns the words of a vw line that come before its tag, which starts with a quote or touches the bar."""
+    cdef const char* end = find(start, bar, c"'")
+    while start < end < bar and not is_blank((end - 1)[0]):
+        end = find(end + 1, bar, c"'")
+    cdef Span first = next_word(start, end)
+    if end == bar and (first.end != bar or isnan(parse_number(first, c"."))):  # a lone number is surely the label
+        while end > start and not is_blank((end - 1)[0]):
+            end -= 1
+    return trimmed(start, end)
+
+
+cdef inline bint is_word(Span value) noexcept nogil:
+    """Tells whether a vw value is text, and not a number or a failed attempt at one."""
+    cdef Py_ssize_t size = value.end - value.start
+    if size == 0 or is_digit(value.start[0]) or value.start[0] in b"+-.":
+        return False
+    if size == 3 and strncasecmp(value.start, "nan", 3) == 0:
+        return False
+    return not ((size == 3 or size == 8) and strncasecmp(value.start, "infinity", size) == 0)
+
+
 @cython.final
 cdef class VwParser(Parser):
-    """This parser reads lines of `label [importance] ['tag] |namespace feature[:value] ...`.
+    """This parser reads lines of `label [importance [base]] ['tag] |namespace feature[:value] ...`.
 
-    A feature is named `namespace^feature`, as in Vowpal Wabbit's own audit output.
+    A feature is named `namespace^feature`, as in Vowpal Wabbit's own audit output. One whose value is text is named
+    `namespace^feature^text`.
     """
 
     cdef int read_line(self, Span line) except -1 nogil:
@@ -150,39 +195,40 @@ cdef class VwParser(Parser):
         if bar == line.end:
             with gil:
                 self.builder.refuse(f"expected | before the features: {quote_text(line)}")
-        # The tag is the word that touches the bar or starts with a quote. A lone number there is surely the label.
-        cdef const char* end = find(line.start, bar, c"'")
-        while line.start < end < bar and not is_blank((end - 1)[0]):
-            end = find(end + 1, bar, c"'")
-        cdef Span label = next_word(line.start, end)
-        if end == bar and (label.end != bar or isnan(parse_number(label, c"."))):
-            while end > line.start and not is_blank((end - 1)[0]):
-                end -= 1
-            label = next_word(line.start, end)
-        cdef Span importance = next_word(label.end, end)
-        cdef Span rest = trimmed(importance.end, end)
-        if rest.start < rest.end or find(label.start, label.end, c":") < label.end:
+        cdef Span words = without_tag(line.start, bar)
+        # Vowpal Wabbit skips a key before a tab, as Hadoop writes one. A word before only a tab is still the label.
+        cdef const char* tab = find(words.start, words.end, c"\t")
+        if tab < words.end:
+            words.start = tab
+        cdef Span label = next_word(words.start, words.end)
+        cdef Span importance = next_word(label.end, words.end)
+        cdef Span base = next_word(importance.end, words.end)
+        if base.end < words.end or find(label.start, label.end, c":") < label.end:
             with gil:
                 self.builder.refuse(
-                    f"expected label [importance] ['tag] before |, found {quote_text(Span(line.start, bar))}"
+                    f"expected label [importance [base]] ['tag] before |, found {quote_text(Span(line.start, bar))}"
                 )
         if find(label.start, label.end, c",") < label.end:
             with gil:
                 self.builder.refuse(f"{quote_text(label)} is not one label; a row has one, without a comma")
         if not self.builder.accepts_label(label):
             return 0
+        cdef const char* end
         while bar < line.end:
             end = find(bar + 1, line.end, c"|")
             self.read_namespace(Span(bar + 1, end))
             bar = end
+        if base.start < base.end and self.value_of(base) != 0:
+            self.builder.set_base_score(self.value_of(base))
         cdef double weight = self.value_of(importance) if importance.start < importance.end else 1
         return self.builder.end_example(label, weight)
 
     cdef int read_namespace(self, Span text) except -1 nogil:
         """Adds the features that follow one bar. A word that touches the bar is `namespace` or `namespace:scale`."""
-        cdef Span namespace, name
+        cdef Span name, written
+        cdef Span namespace = take_name(&text)
         cdef double value
-        cdef double scale = self.read_feature(&text, &namespace)
+        cdef double scale = self.value_of(take_value(&text)) if has_value(text) else 1
         cdef const char* caret = "^"
         cdef char position[24]
         cdef size_t unnamed_count = 0
@@ -192,7 +238,16 @@ cdef class VwParser(Parser):
                 text.start += 1
             if text.start == text.end:
                 return 0
-            value = scale * self.read_feature(&text, &name)
+            name = take_name(&text)
+            value = scale
+            written.start = NULL
+            if has_value(text):
+                written = take_value(&text)
+                if is_word(written):
+                    value = 1  # Vowpal Wabbit does not scale it
+                else:
+                    value *= self.value_of(written)
+                    written.start = NULL
             is_padded = text.end - name.start >= SLACK
             if name.start == name.end:  # dense values, such as `:0.5 :2`, are told apart by their place
                 name.start = &position[0]
@@ -206,16 +261,28 @@ cdef class VwParser(Parser):
                     self.builder.extend_name_padded(name.start, name.end - name.start)
                 else:
                     self.builder.extend_name(name)
+                if written.start:
+                    self.builder.extend_name(Span(caret, caret + 1))
+                    self.builder.extend_name(written)
                 self.builder.add(value)
 
-    cdef inline double read_feature(self, Span* text, Span* name) except? -1 nogil:
-        """Takes `name` or `name:value` off the front of the text, and returns the value; 1 if there is none."""
-        name[0] = Span(text.start, end_of_name(text.start, text.end))
-        text.start = name.end
-        if name.end == text.end or name.end[0] != c":":
-            return 1
-        text.start = next_word(name.end, text.end).end
-        return self.value_of(Span(name.end + 1, text.start))
+
+cdef inline Span take_name(Span* text) noexcept nogil:
+    """Takes the name of `name` or `name:value` off the front of the text."""
+    cdef Span name = Span(text.start, end_of_name(text.start, text.end))
+    text.start = name.end
+    return name
+
+
+cdef inline bint has_value(Span text) noexcept nogil:
+    return text.start < text.end and text.start[0] == c":"
+
+
+cdef inline Span take_value(Span* text) noexcept nogil:
+    """Takes `:value` off the front of the text."""
+    cdef Span value = Span(text.start + 1, next_word(text.start, text.end).end)
+    text.start = value.end
+    return value
 
 
 cdef inline bint is_escape(const char* at, const char* end) noexcept nogil:
@@ -226,15 +293,20 @@ cdef inline bint is_escape(const char* at, const char* end) noexcept nogil:
 cdef class CrfsuiteParser(Parser):
     """This parser reads one token a line: its label, and then `name[:value]` attributes, separated by tabs."""
 
-    cdef Buffer label  # the current label, without its escapes
+    cdef Buffer label   # the current label, without its escapes
+    cdef double weight  # of the current sentence
 
     def __init__(self):
         self.label = Buffer()
+        self.weight = 1
 
     cdef int read_line(self, Span line) except -1 nogil:
         cdef const char* at = find(line.start, line.end, c"\t")
         cdef const char* end
         cdef Span label = trimmed(line.start, at)
+        if starts_with(label, "@weight:", 8):
+            self.weight = self.value_of(trimmed(label.start + 8, line.end))
+            return 0
         if not self.builder.accepts_label(label):
             with gil:
                 self.builder.refuse("the token has no label before the first tab")
@@ -283,4 +355,7 @@ cdef class CrfsuiteParser(Parser):
         return self.builder.add(value)
 
     cdef int end_record(self) except -1 nogil:
+        if self.weight != 1:
+            self.builder.weigh_from(self.builder.sentence_start(), self.weight)
+            self.weight = 1
         return self.builder.end_sentence()

@@ -4,6 +4,7 @@ from libc.string cimport memcpy
 
 from perceptron.core.kernels.buffers cimport SLACK, Buffer
 from perceptron.core.kernels.keytable cimport KeyTable
+from perceptron.data.kernels.label_steps cimport StepTally
 from perceptron.data.kernels.text cimport Span
 
 cdef enum:
@@ -17,7 +18,7 @@ cdef class Builder:
     cdef bint sequences, supervised, renames_bias
     cdef size_t own_feature_count
     cdef size_t value_count, example_count
-    cdef size_t unlabelled        # how many rows were left out for lack of a label
+    cdef size_t unlabelled        # how many examples were left out for lack of a label
     cdef bint has_values, has_weights
 
     cdef KeyTable table           # gives each distinct feature its id
@@ -26,6 +27,7 @@ cdef class Builder:
     cdef KeyTable label_table
     cdef Buffer label_names
     cdef Buffer label_name_ends   # [distinct labels] uint64
+    cdef StepTally label_steps    # None unless it is training on sequences
 
     # These become the fields of the Shard.
     cdef Buffer offsets           # [example_count + 1] uint32: where each example starts in `features`
@@ -35,6 +37,7 @@ cdef class Builder:
     cdef Buffer pairs             # uint32: the ids of label-pair features
     cdef Buffer labels            # [example_count] uint32
     cdef Buffer weights           # [example_count] float; empty unless has_weights
+    cdef Buffer base_scores       # float: for each example up to the last that has one
     cdef Buffer bounds            # [sentences + 1] uint32: the first example of each sentence
     cdef Buffer prediction_spans  # [tokens, 3] uint32: start, end and separator; empty in training
 
@@ -53,9 +56,15 @@ cdef class Builder:
     cdef int fill_pair_offsets(self) except -1 nogil
     cdef bint accepts_label(self, Span label) noexcept nogil
     cdef int end_example(self, Span label, double weight) except -1 nogil
+    cdef int set_base_score(self, double score) except -1 nogil
+    cdef int weigh_from(self, size_t first, double weight) except -1 nogil
     cdef int end_sentence(self) except -1 nogil
     cdef int add_prediction_span(self, const char* start, const char* end, char separator) except -1 nogil
     cdef int refuse(self, str cause) except -1
+
+    cdef inline size_t sentence_start(self) noexcept nogil:
+        """Returns the first example of the sentence that has not ended yet."""
+        return (<uint32_t*>(self.bounds.data + self.bounds.size) - 1)[0]
 
     cdef inline int extend_name(self, Span part) except -1 nogil:
         """Appends text to the name of the next feature."""

@@ -42,6 +42,7 @@ cdef class Builder:
         self.label_table = KeyTable()
         self.label_names = Buffer()
         self.label_name_ends = Buffer()
+        self.label_steps = StepTally() if training and sequences else None
         self.offsets = Buffer()
         self.features = Buffer()
         self.values = Buffer()
@@ -49,6 +50,7 @@ cdef class Builder:
         self.pairs = Buffer()
         self.labels = Buffer()
         self.weights = Buffer()
+        self.base_scores = Buffer()
         self.bounds = Buffer()
         self.prediction_spans = Buffer()
         self.pending_names = Buffer()
@@ -115,7 +117,7 @@ cdef class Builder:
         return 0
 
     cdef bint accepts_label(self, Span label) noexcept nogil:
-        """Tells whether to add a row with this label, which may be empty. It counts the rows that are left out."""
+        """Tells whether to add an example with this label, which may be empty. It counts those that are left out."""
         if self.training and self.supervised and label.start == label.end:
             self.unlabelled += 1
             return False
@@ -125,38 +127,57 @@ cdef class Builder:
         """Ends the current row or token. An empty label means that it has none."""
         cdef size_t size = label.end - label.start
         cdef size_t known = self.label_table.count
-        if size == 0 or not self.supervised:
-            self.labels.append32(NONE)
-        else:
-            self.labels.append32(self.label_table.intern(xxh64(label.start, size, 0)))
+        cdef uint32_t label_id = NONE
+        if size and self.supervised:
+            label_id = self.label_table.intern(xxh64(label.start, size, 0))
+        self.labels.append32(label_id)
         if self.label_table.count > known:
             self.label_names.append(label.start, size)
             self.label_name_ends.append64(self.label_names.size)
-            if known == MOST_LABELS and self.training:
-                with gil:
+            with gil:
+                if known == MOST_LABELS and self.training:
                     self.refuse(f"more than {MOST_LABELS:,} different labels; {labels.NOT_CLASSES}")
-        if self.has_weights or weight != 1:
-            if not 0 <= weight <= LARGEST_VALUE:
-                with gil:
-                    self.refuse(f"a row's weight must be a number from 0 to {LARGEST_VALUE:g}")
-            while self.weights.size < sizeof(float) * self.example_count:
-                self.weights.append_float(1)
-            self.has_weights = True
-            self.weights.append_float(weight)
+                if self.label_steps is not None:
+                    self.label_steps.add_label(label.start[:size].decode())
+        if self.label_steps is not None and label_id != NONE:
+            self.label_steps.count_label(label_id, self.position)
         if max(self.value_count, self.example_count, self.pairs.size // sizeof(uint32_t)) > MOST_VALUES:
             with gil:
                 self.refuse(f"more than {MOST_VALUES:,} values in one shard; raise SHARD")
         self.example_count += 1
+        if self.has_weights or weight != 1:
+            self.weigh_from(self.example_count - 1, weight)
         return self.offsets.append32(self.value_count)
 
+    cdef int weigh_from(self, size_t first, double weight) except -1 nogil:
+        """Gives this weight to the examples from `first` on, after a 1 for each earlier weight that was not stored."""
+        if not 0 <= weight <= LARGEST_VALUE:
+            with gil:
+                record = "sentence" if self.sequences else "row"
+                self.refuse(f"a {record}'s weight must be a number from 0 to {LARGEST_VALUE:g}")
+        self.has_weights = True
+        self.weights.size = min(self.weights.size, sizeof(float) * first)
+        while self.weights.size < sizeof(float) * self.example_count:
+            self.weights.append_float(1 if self.weights.size < sizeof(float) * first else weight)
+        return 0
+
+    cdef int set_base_score(self, double score) except -1 nogil:
+        """Gives the current example a base score."""
+        if not fabs(score) <= LARGEST_VALUE:
+            with gil:
+                self.refuse(f"the base prediction is out of range; the limit is {LARGEST_VALUE:g} either side of 0")
+        self.base_scores.append_zeros(sizeof(float) * self.example_count - self.base_scores.size)
+        return self.base_scores.append_float(score)
+
     cdef int end_sentence(self) except -1 nogil:
-        cdef const uint32_t* last_bound = <uint32_t*>(self.bounds.data + self.bounds.size) - 1
-        cdef size_t length = self.example_count - last_bound[0]
+        cdef size_t length = self.example_count - self.sentence_start()
         if length > LONGEST_SENTENCE:
             with gil:
                 self.refuse(f"a sentence of over {LONGEST_SENTENCE:,} tokens; a blank line must end each sentence")
         if length:
             self.bounds.append32(self.example_count)
+            if self.label_steps is not None:
+                self.label_steps.end_sentence()
         return 0
 
     cdef int add_prediction_span(self, const char* start, const char* end, char separator) except -1 nogil:
@@ -170,6 +191,11 @@ cdef class Builder:
     cdef int refuse(self, str cause) except -1:
         """Raises BadRecord for the current position."""
         raise BadRecord(self.position, cause)
+
+    def locate(self, place_at):
+        """Call this after each text that is parsed. `place_at` gives the file and line of a position in it."""
+        if self.label_steps is not None:
+            self.label_steps.locate(place_at)
 
     def finish(self):
         """Returns the `Shard`, without its summary. Nothing may be added after this."""
@@ -185,6 +211,8 @@ cdef class Builder:
         has_pairs = self.pairs.size > 0
         if has_pairs:
             self.fill_pair_offsets()
+        if self.base_scores.size:
+            self.base_scores.append_zeros(sizeof(float) * self.example_count - self.base_scores.size)
         _, label_ids, label_counts = self.label_table.in_order()
         return Shard(
             keys=keys,
@@ -204,6 +232,9 @@ cdef class Builder:
             pairs=self.pairs.view("I") if has_pairs else None,
             labels=self.labels.view("I"),
             weights=self.weights.view("f") if self.has_weights else None,
+            base_scores=self.base_scores.view("f") if self.base_scores.size else None,
+            has_base_scores=self.base_scores.size > 0,
+            label_steps=[] if self.label_steps is None else self.label_steps.located_steps(),
             bounds=self.bounds.view("I") if self.sequences else None,
             spans=None if self.training else self.prediction_spans.view("I"),
         )

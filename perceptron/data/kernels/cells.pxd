@@ -69,9 +69,12 @@ cdef class Cells:
 cdef class CsvCells(Cells):
     cdef const uint32_t[::1] ends  # [rows]
     cdef char delimiter
-    cdef Buffer unquoted           # the cells of the row whose doubled quotes were made single
+    cdef bint quotes, backslashes
+    cdef Buffer unquoted           # the cells of the row that had escapes, without them
 
     cdef const char* read_quoted(self, const char* opening, const char* end, Span* cell) except NULL nogil
+    cdef bint has_swallowed_rows(self, const char* at, const char* end) noexcept nogil
+    cdef int refuse_layout(self, str cause) except -1
 
 
 @cython.final

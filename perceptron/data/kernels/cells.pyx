@@ -2,6 +2,7 @@
 
 cimport cython
 
+from perceptron.data.kernels.quoting cimport Quoted, quoted_cell
 from perceptron.data.kernels.text cimport find, is_blank, quote_text
 
 from unicodedata import is_normalized, normalize
@@ -11,6 +12,10 @@ from perceptron.core.errors import BadRecord
 
 class Undecodable(BadRecord):
     """This error says that a row is not UTF-8."""
+
+
+class BadLayout(BadRecord):
+    """This error says that a row does not divide into its cells."""
 
 
 def is_normalised(text):
@@ -61,17 +66,6 @@ cdef class Cells:
             (<Span*>self.row_cells.data)[self.places[column]] = cell
         return 0
 
-    def sample(self, size_t column, size_t rows):
-        """Returns {row: quoted cell} for the column's cells in the first `rows` rows, except the missing ones."""
-        if column >= self.columns:
-            raise IndexError(column)
-        found = {}
-        for row in range(min(rows, self.rows)):
-            self.read(row)
-            if not is_missing(self.at(column)):
-                found[row] = quote_text(self.at(column))
-        return found
-
     cdef int refuse(self, str cause) except -1:
         raise BadRecord(self.positions[self.row], cause)
 
@@ -80,25 +74,32 @@ cdef class Cells:
 cdef class CsvCells(Cells):
     """These are the cells of CSV text, whose row i is text[starts[i]:ends[i]]. A fault is reported by starts[i]."""
 
-    def __init__(self, text, starts, ends, places, size_t width, str delimiter, str point):
-        super().__init__(text, starts, places, width, point, is_normalised(text))
+    def __init__(self, text, starts, ends, places, dialect):
+        super().__init__(text, starts, places, len(dialect.names), dialect.point, is_normalised(text))
         self.ends = ends
-        self.delimiter = ord(delimiter)
+        self.delimiter = ord(dialect.delimiter)
+        self.quotes = dialect.quote != "none"
+        self.backslashes = dialect.quote == "backslash"
         self.unquoted = Buffer()
 
     cdef int split(self) except -1 nogil:
-        cdef const char* at = <const char*>&self.text[self.positions[self.row]]
+        cdef const char* start = <const char*>&self.text[self.positions[self.row]]
         cdef const char* end = <const char*>&self.text[self.ends[self.row]]
+        cdef const char* at = start
         cdef Span* cell
         cdef size_t count = 0, width = self.width
         cdef char delimiter = self.delimiter
+        cdef bint has_quotes = False
+        if delimiter == c" ":
+            end = trimmed(start, end).end
         self.unquoted.size = 0
         while at <= end:
             cell = <Span*>self.row_cells.data + min(count, width)
             count += 1
             while at < end and at[0] == c" ":
                 at += 1
-            if at < end and at[0] == c'"':
+            if at < end and at[0] == c'"' and self.quotes:
+                has_quotes = True
                 at = self.read_quoted(at, end, cell)
             else:
                 cell.start = at
@@ -108,20 +109,38 @@ cdef class CsvCells(Cells):
             at += 1
         if count != width:
             with gil:
-                self.refuse(f"expected {width} cells, found {count}; is a quote or a separator astray?")
+                self.refuse_layout(f"expected {width} cells, found {count}; is a quote or a separator astray?")
+        if has_quotes and find(start, end, c"\n") < end and self.has_swallowed_rows(start, end):
+            with gil:
+                self.refuse_layout("a quoted cell holds lines that look like whole rows; is its quote astray?")
         return 0
+
+    cdef bint has_swallowed_rows(self, const char* at, const char* end) noexcept nogil:
+        """Tells whether each line of a row has a row's delimiters. A comma before a space is taken for prose."""
+        cdef const char* line_end
+        cdef size_t cells
+        while at < end:
+            line_end = find(at, end, c"\n")
+            cells = 1 if at < line_end else self.width
+            while at < line_end:
+                if at[0] == self.delimiter:
+                    if self.delimiter != c"\t" and at + 1 < line_end and at[1] == c" ":
+                        return False
+                    cells += 1
+                at += 1
+            if cells != self.width:
+                return False
+            at += 1
+        return self.width > 1 and self.delimiter != c" "
 
     cdef const char* read_quoted(self, const char* opening, const char* end, Span* cell) except NULL nogil:
         """Reads the cell whose quote is at `opening` into `cell`. Returns the address of the separator after it."""
-        cdef const char* closing = find(opening + 1, end, c'"')
+        cdef Quoted quoted = quoted_cell(opening, end, self.delimiter, self.backslashes)
+        cdef const char* closing = quoted.closing
         cdef const char* at
-        cdef bint doubled = False
-        while closing + 1 < end and closing[1] == c'"':
-            doubled = True
-            closing = find(closing + 2, end, c'"')
         if closing == end:
             with gil:
-                self.refuse("a quote is left open")
+                self.refuse_layout("a quote is left open.")
         cdef const char* stop = closing + 1
         while stop < end and stop[0] != self.delimiter and is_blank(stop[0]):
             stop += 1
@@ -129,20 +148,25 @@ cdef class CsvCells(Cells):
             # The quotes are part of the text, as in "Weird Al" Yankovic, unless they have swallowed other rows.
             if find(opening, end, c"\n") < end:
                 with gil:
-                    self.refuse("a quote is left open, or text follows a closing quote")
+                    self.refuse_layout("a quote is left open, or text follows a closing quote.")
             cell[0] = Span(opening, find(stop, end, self.delimiter))
             return cell.end
         cell[0] = Span(opening + 1, closing)
-        if doubled:
+        if quoted.doubled or (quoted.backslashes and find(opening, closing, c"\\") < closing):
             # Room for the whole row, so that the buffer cannot move while earlier cells point into it.
             self.unquoted.reserve(self.ends[self.row] - self.positions[self.row])
             at = opening + 1
             cell.start = self.unquoted.data + self.unquoted.size
             while at < closing:
+                if at[0] == c'"' or (quoted.backslashes and at[0] == c"\\" and at[1] in b'"\\'):
+                    at += 1
                 self.unquoted.append(at, 1)
-                at += 2 if at[0] == c'"' else 1
+                at += 1
             cell.end = self.unquoted.data + self.unquoted.size
         return stop
+
+    cdef int refuse_layout(self, str cause) except -1:
+        raise BadLayout(self.positions[self.row], cause)
 
 
 @cython.final

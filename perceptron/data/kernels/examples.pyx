@@ -19,6 +19,7 @@ cdef class Examples:
         self.pairs = <const uint32_t*>self.address_of(shard.pairs)
         self.labels = <const uint32_t*>self.address_of(shard.labels)
         self.weights = <const float*>self.address_of(shard.weights)
+        self.base_scores = <const float*>self.address_of(shard.base_scores)
         self.bounds = <const uint32_t*>self.address_of(shard.bounds)
         self.ids = <const uint32_t*>self.address_of(shard.ids)
         if shard.index is not None:

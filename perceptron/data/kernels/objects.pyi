@@ -10,6 +10,11 @@ _Labels = TypeVar("_Labels", bound=Iterable[str])
 
 def add_rows(builder: Builder, offsets: Array, columns: Array, values: Array) -> None: ...
 def add_tokens(
-    builder: Builder, templates: list[Template], columns: int, sentences: list[_Sentence], labels: list[_Labels]
+    builder: Builder,
+    templates: list[Template],
+    columns: int,
+    sentences: list[_Sentence],
+    labels: list[_Labels],
+    positions: list[int],
 ) -> None: ...
-def add_items(builder: Builder, sentences: list[_Sentence], labels: list[_Labels]) -> None: ...
+def add_items(builder: Builder, sentences: list[_Sentence], labels: list[_Labels], positions: list[int]) -> None: ...

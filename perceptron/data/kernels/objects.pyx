@@ -1,7 +1,7 @@
 """Examples from Python's own objects, for the estimators: sparse matrices, token lists and feature dicts."""
 
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from perceptron.core.kernels.buffers cimport Buffer
 from perceptron.data.kernels.builder cimport Builder
@@ -9,6 +9,9 @@ from perceptron.data.kernels.templates cimport Expander
 from perceptron.data.kernels.text cimport Span
 
 from collections.abc import Mapping
+from numbers import Real
+
+from perceptron.core.kernels.buffers import array_of
 
 cdef enum:
     MOST_DIGITS = 20
@@ -48,8 +51,11 @@ def add_rows(Builder builder, const int64_t[::1] offsets, const int64_t[::1] col
             builder.end_example(Span(end, end), 1)
 
 
-def add_tokens(Builder builder, templates, size_t columns, list sentences, list labels):
-    """Adds sentences, whose features the templates make. A token is a string, or a sequence of `columns` strings."""
+def add_tokens(Builder builder, templates, size_t columns, list sentences, list labels, list positions):
+    """Adds sentences, whose features the templates make. A token is a string, or a sequence of `columns` strings.
+
+    A sentence's position is what the builder reports for it, and in prediction the span of each of its tokens.
+    """
     cdef Expander expander = Expander(templates)
     cdef Buffer cells = Buffer()        # [tokens, columns] Span
     cdef Buffer label_spans = Buffer()  # [tokens] Span
@@ -73,19 +79,27 @@ def add_tokens(Builder builder, templates, size_t columns, list sentences, list 
             span = utf8(tag)
             label_spans.append(&span, sizeof(Span))
         lengths.append64(len(tags))
-    cdef size_t i, length, first = 0
+    cdef const uint32_t[::1] position_of = array_of("I", positions)
+    cdef size_t i, _, length, first = 0
     with nogil:
         for i in range(lengths.size // sizeof(uint64_t)):
             length = (<uint64_t*>lengths.data)[i]
+            builder.position = position_of[i]
+            if not builder.training:
+                for _ in range(length):
+                    builder.prediction_spans.append32(position_of[i])
+                    builder.prediction_spans.append32(position_of[i])
+                    builder.prediction_spans.append32(0)
             expander.add_sentence(
                 builder, <Span*>cells.data + first * columns, columns, <Span*>label_spans.data + first, length
             )
             first += length
 
 
-def add_items(Builder builder, list sentences, list labels):
+def add_items(Builder builder, list sentences, list labels, list positions):
     """Adds sentences whose tokens are dicts or lists of features, named as python-crfsuite names them."""
-    for sentence, tags in zip(sentences, labels, strict=True):
+    for sentence, tags, position in zip(sentences, labels, positions, strict=True):
+        builder.position = position
         for token, tag in zip(sentence, tags, strict=True):
             if isinstance(token, (str, bytes)):
                 raise ValueError(f"every token must be a dict or a list of features, not {token!r}")
@@ -95,21 +109,32 @@ def add_items(Builder builder, list sentences, list labels):
 
 
 cdef int add_features(Builder builder, str prefix, features) except -1:
-    """Adds a token's features, with `prefix` before each name. A nested collection adds its key to the prefix."""
+    """Adds a token's features, with `prefix` before each name. A nested collection adds its key to the prefix.
+
+    In a list or an array, a number is the value of a feature that is named by its place.
+    """
     # Here and below, the built-in types are tested first because a test for Mapping is slow.
     if not isinstance(features, dict) and not isinstance(features, Mapping):
         if isinstance(features, (set, frozenset)):
-            features = sorted(features)  # a set's order differs from run to run
-        for name in features:
-            add_to_name(builder, prefix, name)
-            builder.add(1)
+            features = [str(name) for name in sorted(features)]  # a set's order differs from run to run
+        elif hasattr(features, "tolist"):
+            features = features.tolist()
+        for place, item in enumerate(features):
+            if type(item) is str or not isinstance(item, (float, Real, list, tuple)):
+                add_to_name(builder, prefix, item)
+                builder.add(1)
+            elif isinstance(item, (list, tuple)):
+                add_features(builder, f"{prefix}{place}:", item)
+            elif item:
+                add_to_name(builder, prefix, place)
+                builder.add(item)
         return 0
     for name, value in features.items():
         if isinstance(value, str):
             add_to_name(builder, prefix, name)
             add_to_name(builder, ":", value)
             builder.add(1)
-        elif isinstance(value, (bool, int, float)) or not isinstance(value, (Mapping, list, tuple, set, frozenset)):
+        elif isinstance(value, (bool, int, float)) or not is_collection(value):
             if value is None:
                 raise ValueError(f"the feature {prefix}{name} is None; leave it out, or give a string or a number")
             if value:
@@ -118,6 +143,10 @@ cdef int add_features(Builder builder, str prefix, features) except -1:
         else:
             add_features(builder, f"{prefix}{name}:", value)
     return 0
+
+
+cdef inline bint is_collection(value) except -1:
+    return isinstance(value, (Mapping, list, tuple, set, frozenset)) or getattr(value, "ndim", 0) > 0
 
 
 cdef inline int add_to_name(Builder builder, str prefix, name) except -1:

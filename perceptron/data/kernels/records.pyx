@@ -1,9 +1,10 @@
 """Finds records (lines or sentences) in text, and divides them among shards."""
 
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport UINT32_MAX, uint32_t, uint64_t
 
 from perceptron.core.kernels.buffers cimport Buffer
 from perceptron.core.kernels.hashing cimport random_below
+from perceptron.data.kernels.quoting cimport quoted_cell
 from perceptron.data.kernels.text cimport Span, find, is_blank, starts_with, trimmed
 
 from perceptron.core.kernels.buffers import zeros
@@ -12,19 +13,30 @@ from perceptron.core.kernels.buffers import zeros
 cdef class Framing:
     """A Framing says how a format's text divides into records.
 
-    A record is a line, or with `paragraphs` the lines up to a blank one. Lines that begin with `ignored` count
-    as blank. With a `delimiter`, only lines that are all of `ignored` do, as do lines of empty cells, and a quoted
-    cell may hold line breaks.
+    A record is a line, or with `paragraphs` the lines up to a blank one. Lines that begin with `ignored` count as
+    blank, and with `markers` so do those that CoNLL puts between documents and sentences.
+
+    With a `table`, which is a `TableDialect`, only lines that are all of `ignored` count as blank. So do lines of empty
+    cells, unless every row is to be answered. A quoted cell may hold line breaks.
     """
 
     cdef readonly bint paragraphs
+    cdef bint markers
     cdef bytes ignored
     cdef char delimiter
+    cdef bint quotes, backslashes
+    cdef size_t answered_width  # how many cells a row has that is a record even if all are empty; or 0
 
-    def __init__(self, bint paragraphs=False, bytes ignored=b"", bytes delimiter=b""):
+    def __init__(self, bint paragraphs=False, bytes ignored=b"", bint markers=False, table=None):
         self.paragraphs = paragraphs
         self.ignored = ignored
-        self.delimiter = delimiter[0] if delimiter else 0
+        self.markers = markers
+        if table is not None:
+            self.delimiter = ord(table.delimiter)
+            self.quotes = table.quote != "none"
+            self.backslashes = table.quote == "backslash"
+            if table.answers_every_row and table.delimiter != " ":
+                self.answered_width = len(table.names) - len(table.partition_names)
 
     def scan(self, const unsigned char[::1] text, bint final):
         """Finds the records, and returns (starts, ends, first lines, bytes used, lines used).
@@ -38,7 +50,7 @@ cdef class Framing:
         cdef Py_ssize_t ignored_size = len(self.ignored)
         cdef const char* at = base
         cdef const char* stop
-        cdef const char* quote = find(base, end, c'"') if self.delimiter else end
+        cdef const char* quote = find(base, end, c'"') if self.quotes else end
         cdef const char* record = NULL  # the start of the record that has not ended yet, if any
         cdef size_t line = 0, used = 0, used_lines = 0, inner_breaks
         cdef bint blank
@@ -53,7 +65,7 @@ cdef class Framing:
                 if stop == end and not final:
                     break
                 content = trimmed(at, stop)
-                blank = self.is_empty(at, stop) or (
+                blank = self.is_empty(at, stop) or (self.markers and is_marker(content)) or (
                     ignored_size and starts_with(content, ignored, ignored_size)
                     and (not self.delimiter or content.end - content.start == ignored_size)
                 )
@@ -81,25 +93,35 @@ cdef class Framing:
         return starts.view("I"), ends.view("I"), lines.view("I"), used, used_lines
 
     cdef inline bint is_empty(self, const char* at, const char* stop) noexcept nogil:
-        """Tells whether a line has nothing but blanks and delimiters."""
+        """Tells whether a line has nothing but blanks and delimiters, and is no row to be answered."""
+        cdef size_t cells = 1
         while at < stop and (is_blank(at[0]) or (self.delimiter and at[0] == self.delimiter)):
+            cells += at[0] == self.delimiter
             at += 1
-        return at == stop
+        return at == stop and (cells == 1 or cells != self.answered_width)
 
     cdef const char* quoted_row_end(self, const char* at, const char* end, size_t* breaks) noexcept nogil:
         """Finds the first line break outside quotes, or `end`. The breaks inside quotes are counted in `breaks`."""
-        cdef bint quoted = False, may_open = True
-        while at < end and (quoted or at[0] != c"\n"):
-            if at[0] == c'"' and (quoted or may_open):
-                quoted = not quoted
-                may_open = True  # a doubled quote opens again
-            elif quoted:
-                if at[0] == c"\n":
+        cdef const char* line_end = find(at, end, c"\n")
+        cdef bint may_open = True
+        while at < line_end:
+            if at[0] == c'"' and may_open:
+                at = quoted_cell(at, end, self.delimiter, self.backslashes).closing
+                while line_end < at:
                     breaks[0] += 1
-            elif at[0] != c" ":
+                    line_end = find(line_end + 1, end, c"\n")
+                may_open = False
+            elif at[0] == self.delimiter or at[0] != c" ":
                 may_open = at[0] == self.delimiter
             at += 1
-        return at
+        return line_end
+
+
+cdef inline bint is_marker(Span line) noexcept nogil:
+    """Tells whether a line of CoNLL starts a document, or is conlleval's boundary between sentences."""
+    if starts_with(line, "-DOCSTART-", 10):
+        return True
+    return starts_with(line, "-X-", 3) and (line.start + 3 == line.end or is_blank(line.start[3]))
 
 
 cdef inline size_t shard_of(uint64_t number, uint64_t shards, uint64_t seed) noexcept nogil:
@@ -179,3 +201,22 @@ def splice(const unsigned char[::1] text, const uint32_t[::1] spans, const uint3
             at = spans[3 * i + 1]
         out.append(&text[at], len(text) - at)
     return out.view("B")
+
+
+def extend_records(const unsigned char[::1] text, const uint32_t[::1] starts, const uint32_t[::1] ends, bytes suffix):
+    """Returns (text, starts, ends) with the suffix at the end of each record."""
+    cdef Buffer out = Buffer(len(text)), new_starts = Buffer(), new_ends = Buffer()
+    cdef const char* added = suffix
+    cdef size_t size = len(suffix), at = 0
+    cdef Py_ssize_t i
+    if len(text) + len(starts) * size > UINT32_MAX:
+        raise MemoryError()
+    with nogil:
+        for i in range(len(starts)):
+            new_starts.append32(out.size + starts[i] - at)
+            out.append(&text[at], ends[i] - at)
+            out.append(added, size)
+            new_ends.append32(out.size)
+            at = ends[i]
+        out.append(&text[at], len(text) - at)
+    return out.view("B"), new_starts.view("I"), new_ends.view("I")

@@ -61,6 +61,8 @@ def summarise(shard, const uint64_t[::1] label_keys):
                     label_weights[label] += weight
                     label_key = ~label_keys[label]  # unlike the key of a feature that has the same name
                 example_hash = hash_of_features(examples, &key_by_id[0], example) + hash_with_value(label_key, weight)
+                if examples.base_score(example):
+                    example_hash += hash_with_value(~label_key, examples.base_score(example))
                 # The hashes are chained, since the order of tokens does matter.
                 record_hash = xxh64(<const char*>&example_hash, sizeof(example_hash), record_hash)
             digest += record_hash

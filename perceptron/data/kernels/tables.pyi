@@ -22,4 +22,12 @@ class Tally:
     def packed(self) -> memoryview: ...
     def of(self, column: int) -> Statistics: ...
 
-def encode(spec: TableSpec, builder: Builder, cells: Cells, labelled: bool, weighted: bool) -> None: ...
+def encode(
+    spec: TableSpec,
+    builder: Builder,
+    cells: Cells,
+    labelled: bool,
+    weighted: bool,
+    label_is_text: bool = False,
+    rows: Array | None = None,
+) -> None: ...

@@ -8,7 +8,7 @@ from perceptron.core.kernels.buffers cimport Buffer
 from perceptron.data.kernels.builder cimport Builder
 from perceptron.data.kernels.cells cimport Cells, is_missing, equals, equals_ignoring_case
 from perceptron.core.kernels.hashing cimport xxh64
-from perceptron.data.kernels.text cimport Span, find, parse_number, quote_text
+from perceptron.data.kernels.text cimport Span, find, is_digit, parse_number, quote_text
 
 cdef struct Statistics:  # of one column
     uint64_t numbers  # how many cells are finite numbers
@@ -138,8 +138,14 @@ cdef inline void pool(Statistics* total, Statistics part) noexcept nogil:
         total.words += part.words
 
 
-def encode(spec, Builder builder, Cells cells, bint labelled, bint weighted):
-    """Adds each row to the builder. The cells are the spec's columns, then any label, then any weight."""
+def encode(
+    spec, Builder builder, Cells cells, bint labelled, bint weighted, bint label_is_text=False,
+    const uint32_t[::1] rows=None,
+):
+    """Adds these rows to the builder, or else all. With `label_is_text`, NA is a label like any other.
+
+    The cells are the spec's columns, then any label, then any weight.
+    """
     cdef size_t expected = len(spec.columns)
     if labelled:
         expected += 1
@@ -149,13 +155,17 @@ def encode(spec, Builder builder, Cells cells, bint labelled, bint weighted):
         raise ValueError("the cells do not fit the spec")
     cdef Encoder encoder = Encoder(spec, builder, cells)
     cdef Span label = make_span("", 0)
-    cdef size_t row
+    cdef bint takes_all = rows is None
+    if not takes_all and max(rows, default=0) >= cells.rows:
+        raise ValueError("the cells lack a row")
+    cdef size_t i, row, count = cells.rows if takes_all else len(rows)
     with nogil:
-        for row in range(cells.rows):
+        for i in range(count):
+            row = i if takes_all else rows[i]
             cells.read(row)
             builder.position = cells.positions[row]
             if labelled:
-                label = encoder.label_of(cells.at(encoder.column_count))
+                label = encoder.label_of(cells.at(encoder.column_count), label_is_text)
             if builder.accepts_label(label):
                 encoder.read_columns()
                 encoder.add_terms()
@@ -209,13 +219,16 @@ cdef class Encoder:
         else:
             self.threshold = value
 
-    cdef Span label_of(self, Span cell) except * nogil:
+    cdef Span label_of(self, Span cell, bint is_text) except * nogil:
         """Returns the cell's label, or the result of the formula's comparison. It is empty if the cell is missing."""
         cdef double value
         cdef int order
-        if is_missing(cell):
+        cdef bint is_compared_with_number = self.accepted_orders and not self.compared.start
+        if cell.start == cell.end or (is_missing(cell) and (is_compared_with_number or not is_text)):
             return make_span("", 0)
         if not self.accepted_orders:
+            if cell.end - cell.start > 1 and cell.start[0] == c"0" and is_digit(cell.start[1]):  # a code, such as 008.0
+                return cell
             return without_zero_fraction(cell, self.cells.point)
         if self.compared.start:
             cell = level_of(cell, self.cells.point)

@@ -197,6 +197,11 @@ cdef class Expander:
         cdef size_t longest_name = self.literals.size + self.most_macros * self.longest_view
         cdef char* at = NULL  # where the current feature's name goes on; NULL between features
         for token in range(length):
+            if not builder.accepts_label(labels[token]):
+                # It stays its neighbours' context, but no transition is learned across it.
+                builder.end_sentence()
+                token_pieces += self.view_count
+                continue
             for i in range(step_count):
                 if at == NULL:
                     at = builder.pending_names.extend(longest_name)
@@ -210,6 +215,8 @@ cdef class Expander:
                     builder.add(1)
                 else:
                     builder.add_pair()
+            if builder.base and labels[token].start:
+                builder.position = labels[token].start - builder.base
             builder.end_example(labels[token], 1)
             token_pieces += self.view_count
         self.view_text.size = edge_text_size

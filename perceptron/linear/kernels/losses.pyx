@@ -81,7 +81,7 @@ cdef inline Update logistic_update(
 
 @cython.final
 cdef class BinaryLogisticLoss(ClassificationLoss):
-    """The log-loss of two labels. The one margin is the log-odds of the second label."""
+    """The log-loss of two labels. The one margin plus any base score is the log-odds of the second label."""
 
     def __init__(self, const double[::1] costs):
         if len(costs) != 2:
@@ -99,13 +99,15 @@ cdef class BinaryLogisticLoss(ClassificationLoss):
     ) noexcept nogil:
         cdef bint is_positive = examples.label(example)
         cdef double cost = cost_of(self, examples, example)
-        cdef double target = sigmoid(margins.anchor) if anchored else is_positive
+        cdef double base = examples.base_score(example)
+        cdef double mixed = base + margins.mixed
+        cdef double target = sigmoid(base + margins.anchor) if anchored else is_positive
         # The loss comes before the step, so that the processor works on the slow divisions of both at once.
-        cdef double probability = sigmoid(margins.mixed)
+        cdef double probability = sigmoid(mixed)
         # It is the loss of the likelier label, plus the size of the margin if that label is wrong.
-        cdef double disagreement = (1 - 2 * is_positive) * margins.mixed
+        cdef double disagreement = (1 - 2 * is_positive) * mixed
         cdef double loss = positive_part(disagreement) + portable_log(1 / max(probability, 1 - probability))
-        cdef double residual = solve_sigmoid(margins.current, cost * margins.sensitivity, target)
+        cdef double residual = solve_sigmoid(base + margins.current, cost * margins.sensitivity, target)
         updates[0] = logistic_update(cost, residual, probability, is_positive, curvature_scale)
         return cost * loss
 
@@ -114,7 +116,7 @@ cdef class BinaryLogisticLoss(ClassificationLoss):
     ) noexcept nogil:
         cdef double cost = cost_of(self, examples, example)
         cdef double sign = 2.0 * examples.label(example) - 1
-        cdef double agreement = sign * margins[0]
+        cdef double agreement = sign * (margins[0] + examples.base_score(example))
         cdef double odds = exp(-fabs(agreement))  # of the less likely label
         slopes[0] = -sign * cost * max(odds, <double>(agreement < 0)) / (1 + odds)
         curvature[0] = cost * odds / ((1 + odds) * (1 + odds))

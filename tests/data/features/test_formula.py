@@ -43,7 +43,7 @@ def test_c_marks_a_feature_as_a_category():
     parsed = parse("C(y) ~ C(a):b + C(`d e`)")
     assert (parsed.label, parsed.comparison) == ("y", None)
     assert parsed.terms == [("a", "b"), ("d e",)]
-    assert parsed.categories == {"a", "d e"}
+    assert parsed.categories == {"y", "a", "d e"}
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,9 @@ def arrays_of(shard):
 def prepared(content, **settings):
     """All that training takes from a file."""
     reader, shard = read_shard(content, **settings)
-    return reader.spec, shard.field_values() | arrays_of(shard)
+    return reader.spec, shard.field_values() | arrays_of(shard) | {
+        "label_steps": [step.count for step in shard.label_steps]
+    }
 
 
 def sentence_lengths(content, **settings):

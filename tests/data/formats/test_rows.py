@@ -1,4 +1,6 @@
 import random
+import re
+import sys
 from collections import Counter
 
 import numpy as np
@@ -15,7 +17,7 @@ from perceptron.learning.learner import new_learner
 from perceptron.learning.model_files import open_model
 from perceptron.learning.training import train
 from tests.data.formats.samples import predicted, prepared, trained
-from tests.support import examples_of, libsvm_text, read_shard
+from tests.support import examples_of, libsvm_text, read_shard, run, write
 
 
 def weights_of(path):
@@ -72,7 +74,7 @@ def test_spellings_of_one_number_are_one_label(labels, classes, row):
 
 BAD_VALUES = ["nan", "inf", "1e999", "1e16", "", "0,5", "1e", "0x10", "1:2", "-"]
 BAD_LIBSVM = ["1 a:1", "1 -1:1", "1 1", "1.5 1.5:1", "1:1 2:1", "1,2 1:1", f"1 0:1 {2**64}:1"]
-BAD_VW = ["1 a b", "1 -2 | a", "1 x | a", "1 2 3 | a", "1:0.5 2:1 | a", "1,2 | a", "1 |a:x b"]
+BAD_VW = ["1 a b", "1 -2 | a", "1 x | a", "1 2 3 4 | a", "1 2 x | a", "1:0.5 2:1 | a", "1,2 | a", "1 |a:x b"]
 
 
 @pytest.mark.parametrize(
@@ -150,14 +152,17 @@ def test_vw_rows_are_read_as_vowpal_wabbit_reads_them():
         return f"|{name}{rng.choice(['', ':4']) if name else ''} {' '.join(words[: rng.randrange(4)])} "
 
     rows = [
-        rng.choice(["1 ", "-1 ", "1 0.5 ", "-1 3 'tag", "1 tag", "1 'tag ", "1 7"])
+        rng.choice(["1 ", "-1 ", "1 0.5 ", "-1 3 'tag", "1 tag", "1 'tag ", "1 7", "1 2 0.25 ", "k\t-1 2 "])
         + "".join(map(namespace, rng.choices(["", "user", "usual", "ad"], k=rng.randint(1, 3))))
         for _ in range(200)
     ]
     _, shard = read_shard("\n".join(rows), format="vw")
-    for row, (label, features), weight in zip(rows, examples_of(shard), shard.weights, strict=True):
+    for row, (label, features), weight, base in zip(
+        rows, examples_of(shard), shard.weights, shard.base_scores, strict=True
+    ):
         theirs, difference = workspace.parse(row), Counter()
         assert (float(label), weight) == (theirs.get_simplelabel_label(), theirs.get_simplelabel_weight()), row
+        assert base == theirs.get_simplelabel_initial(), row
         for key, value in theirs.iter_features():
             difference[key % 2**18] += value
         for name, value in features.items():
@@ -165,3 +170,11 @@ def test_vw_rows_are_read_as_vowpal_wabbit_reads_them():
             difference[workspace.hash_feature(word, workspace.hash_space(space)) % 2**18] -= value
         assert not any(difference.values()), row
         workspace.finish_example(theirs)
+
+
+def test_text_values_are_named_as_in_the_audit_of_vowpal_wabbit():
+    pytest.importorskip("vowpalwabbit")
+    row = "1 |u:2 city:Avenby n:3"
+    audit = run(sys.executable, "-m", "vowpalwabbit", "--audit", "--noconstant", "-d", write("row", row)).stdout
+    ((_, features),) = examples_of(read_shard(row, format="vw")[1])
+    assert features == {name: float(value) for name, value in re.findall(r"(u\^[^:]+):\d+:([\d.]+):", audit)}

@@ -7,7 +7,8 @@ import pytest
 
 from perceptron.core.errors import UserError
 from perceptron.data.formats import Description, Needs, blocks
-from perceptron.data.formats.sources import Source, find_sources
+from perceptron.data.formats.finding import find_sources
+from perceptron.data.formats.sources import Source
 from perceptron.data.formats.training_input import read_as_one_shard, training_spec
 from perceptron.data.schema import build_schema
 from perceptron.data.specs import STANDARDISED
@@ -108,7 +109,7 @@ def test_an_empty_file_is_refused(text):
 
 
 @pytest.mark.parametrize(
-    ("name", "token"), [("conll", "a X\n"), ("conllu", conllu_row(2, "a")), ("crfsuite", "X\ta\n")]
+    ("name", "token"), [("conll", "a X\n"), ("conllu", conllu_row(2, "a", "X")), ("crfsuite", "X\ta\n")]
 )
 def test_the_limit_on_a_sentence(name, token):
     settings = {"format": name} | ({} if name == "crfsuite" else {"template": write("template", "U")})

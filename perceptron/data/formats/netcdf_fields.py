@@ -1,0 +1,147 @@
+"""What the attributes and coordinates of a netCDF variable say, by the CF conventions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from perceptron.core.errors import UserError
+from perceptron.data.specs import ArraySpec, Axis
+
+_FULL_CIRCLE = 360
+# Coordinates agree if they differ by this share of their size, as they may between single and double precision.
+_TOLERANCE = 1e-6
+
+
+def _coordinate_variable(variable: Any, place: int) -> Any | None:
+    dimension = variable.get_dims()[place]
+    found = dimension.group().variables.get(dimension.name)
+    return found if found is not None and found.dimensions == (dimension.name,) else None
+
+
+def axes_of(variable: Any) -> list[Axis]:
+    """Those of its rows."""
+    axes = []
+    for place, name in enumerate(variable.dimensions[1:], 1):
+        found, coordinates = _coordinate_variable(variable, place), None
+        if found is not None and isinstance(found.datatype, np.dtype) and found.datatype.kind in "iuf":
+            found.set_auto_mask(False)
+            values = np.asarray(found[:], float)
+            coordinates = values.tolist() if np.isfinite(values).all() else None
+        axes.append(Axis(name=name, coordinates=coordinates))
+    return axes
+
+
+def orders_for(spec: ArraySpec, variable: Any, file: str) -> list[list[int] | None]:
+    """How to put its cells where the model has them: see `ArrayDialect.orders`. Refuses another grid."""
+    theirs = axes_of(variable)
+    orders: list[list[int] | None] = [None] * len(theirs)
+    places = [place for place, size in enumerate(variable.shape[1:]) if size > 1]
+    ours = [axis for axis, size in zip(spec.axes or [], spec.shape, strict=False) if size > 1]
+    if len(places) != len(ours):  # one of the two is flat, or the model keeps no axes
+        return orders
+    names, our_names = [theirs[place].name for place in places], [axis.name for axis in ours]
+    if names != our_names and sorted(names) == sorted(our_names):
+        raise UserError(f"{file}: its dimensions are {', '.join(names)}, and the model's are {', '.join(our_names)}")
+    for place, axis in zip(places, ours, strict=True):
+        found = theirs[place].coordinates
+        if axis.coordinates is not None and found is not None:
+            units = str(getattr(_coordinate_variable(variable, place + 1), "units", "")).lower()
+            is_longitude = units.startswith("degree") and units.endswith(("east", "_e")) or axis.name.startswith("lon")
+            orders[place] = _order(np.array(axis.coordinates), np.array(found), is_longitude, f"{file}: {axis.name}")
+    return orders
+
+
+def _order(ours: np.ndarray, theirs: np.ndarray, is_longitude: bool, subject: str) -> list[int] | None:
+    tolerance = _TOLERANCE * max(np.abs(ours).max(), np.abs(theirs).max())
+    if len(ours) == len(theirs):
+        if np.allclose(ours, theirs, rtol=0, atol=tolerance):
+            return None
+        keys = [(values + 2 * tolerance) % _FULL_CIRCLE if is_longitude else values for values in (ours, theirs)]
+        order = np.argsort(keys[1], kind="stable")[np.argsort(np.argsort(keys[0], kind="stable"))]
+        if np.allclose(keys[0], keys[1][order], rtol=0, atol=tolerance):
+            return order.tolist()
+    raise UserError(
+        f"{subject} has other coordinates ({_span(theirs)}) than the model ({_span(ours)}); put it on the model's grid"
+    )
+
+
+def _span(values: np.ndarray) -> str:
+    return f"{values[0]:g}, {values[min(1, len(values) - 1)]:g} ... {values[-1]:g}"
+
+
+def field_warnings(variable: Any, file: str) -> list[str]:
+    warnings = []
+    times = [name for place, name in enumerate(variable.dimensions) if _is_time(variable, place)]
+    if times and not _is_time(variable, 0):
+        warnings.append(
+            f"{file}: the rows of {variable.name} are its first dimension, {variable.dimensions[0]}, and not "
+            f"{times[0]}; if they should be times, put that first, as with ncpdq -a {times[0]},{variable.dimensions[0]}"
+        )
+    if _range_hides_most(variable):
+        warnings.append(
+            f"{file}: most cells of {variable.name} are outside its valid range, and count as missing; "
+            "if that range is in unpacked units, store it as floats"
+        )
+    return warnings
+
+
+def _is_time(variable: Any, place: int) -> bool:
+    found = _coordinate_variable(variable, place)
+    is_marked = " since " in str(getattr(found, "units", "")) or str(getattr(found, "axis", "")) == "T"
+    return variable.shape[place] > 1 and (is_marked or variable.dimensions[place].lower() in ("time", "t"))
+
+
+def _valid_range(variable: Any) -> list[Any]:
+    """The least and the most valid value, each None if there is none."""
+    both = np.ravel(getattr(variable, "valid_range", []))
+    ends = list(both) if len(both) == 2 else [getattr(variable, name, None) for name in ("valid_min", "valid_max")]
+    return [end if isinstance(end, np.number) else None for end in ends]
+
+
+def _is_packed(variable: Any) -> bool:
+    return variable.dtype.kind in "iu" and (hasattr(variable, "scale_factor") or hasattr(variable, "add_offset"))
+
+
+def _is_outside(values: np.ndarray, least: Any, most: Any, slack: float = 0) -> np.ndarray:
+    return (values < (-np.inf if least is None else least - slack)) | (
+        values > (np.inf if most is None else most + slack)
+    )
+
+
+def _packed_values(variable: Any, rows: slice) -> np.ma.MaskedArray:
+    """Masked only where they are a fill value."""
+    from netCDF4 import default_fillvals
+
+    variable.set_auto_maskandscale(False)
+    packed = variable[rows]
+    variable.set_auto_maskandscale(True)
+    usual_fill: Any = default_fillvals[variable.dtype.str[1:]] if variable.dtype.itemsize > 1 else []
+    fills = [*np.ravel(getattr(variable, "_FillValue", usual_fill)), *np.ravel(getattr(variable, "missing_value", []))]
+    return np.ma.masked_array(packed, np.isin(packed, fills))
+
+
+def _has_unpacked_range(variable: Any) -> bool:
+    """A range is in the units of the type that it is stored in."""
+    return _is_packed(variable) and any(isinstance(end, np.floating) for end in _valid_range(variable))
+
+
+def _range_hides_most(variable: Any) -> bool:
+    if not _is_packed(variable) or _has_unpacked_range(variable) or hasattr(variable, "_Unsigned"):
+        return False
+    filled = _packed_values(variable, slice(0, 1)).compressed()
+    return bool(2 * _is_outside(filled, *_valid_range(variable)).sum() > len(filled))
+
+
+def read_rows(variable: Any, rows: slice) -> np.ndarray:
+    """Unpacked, and masked where they are missing."""
+    if not _has_unpacked_range(variable):
+        return variable[rows]
+    is_fill = np.ma.getmaskarray(_packed_values(variable, rows))
+    variable.set_auto_mask(False)
+    values = variable[rows]
+    # Packing has rounded each value, by up to half a step.
+    slack = abs(float(getattr(variable, "scale_factor", 1))) / 2
+    least, most = _valid_range(variable)
+    return np.ma.masked_array(values, is_fill | _is_outside(values, least, most, slack))

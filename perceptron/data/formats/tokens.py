@@ -1,0 +1,83 @@
+"""What the formats share whose tokens have columns: templates, and the names of the columns."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from perceptron.core.errors import UserError, listing, suggestion
+from perceptron.data.features import templates
+from perceptron.data.formats import COLUMNS, LABEL, TEMPLATE, Description
+from perceptron.data.formats.reader import DialectT, TextReader, refuse_other_value
+from perceptron.data.specs import TemplateSpec, is_text
+
+if TYPE_CHECKING:
+    from perceptron.data.formats.sources import Source
+
+TemplateSpecT = TypeVar("TemplateSpecT", bound=TemplateSpec)
+
+LEFT_OUT = "_"
+USUAL_LABEL = "label"
+
+
+class TokenReader(TextReader[TemplateSpecT, DialectT]):
+    options = (TEMPLATE, LABEL, COLUMNS)
+
+    @cached_property
+    def templates(self) -> list[templates.Template]:
+        return self.spec.parsed_templates()
+
+    def continued_spec(self, source: Source, description: Description) -> TemplateSpecT:
+        path = description.template
+        if path is not None and read_templates(path, self.spec.template_columns) != self.spec.template:
+            raise refuse_other_value(TEMPLATE)
+        return self.spec
+
+
+def read_templates(path: str | None, columns: int) -> list[str]:
+    """Those of a file, or else the built-in ones, for data of which they see this many columns."""
+    if path is None:
+        return templates.checked(templates.built_in(columns), columns, "the built-in template")
+    from perceptron.data.formats.sources import Source
+
+    return templates.checked(Source(path).whole_text().split("\n"), columns, path)
+
+
+def column_names(text: str) -> list[str]:
+    """From COLUMNS."""
+    from perceptron.data.formats.header import parse_column_names
+
+    names = parse_column_names(text) or []
+    if not names or not all(names) or not is_text(text):
+        raise UserError(
+            f"COLUMNS (--columns) {text!r}: expected names between commas, with _ for a column to leave out"
+        )
+    for name, count in Counter(map(str.casefold, names)).items():
+        if count > 1 and name != LEFT_OUT:
+            raise UserError(f"COLUMNS (--columns) names {name} twice")
+    return names
+
+
+def spelling_in(names: list[str], name: str, setting: str) -> str:
+    """The one of the names that the user means, in whatever letter case."""
+    known = [each for each in names if each != LEFT_OUT]
+    for each in known:
+        if each.casefold() == name.strip().casefold():
+            return each
+    raise UserError(f"{setting.upper()} (--{setting}): there is no column {name}; {suggestion(name, known)}")
+
+
+class Roles(NamedTuple):
+    seen: list[str]  # by the templates
+    label: str
+
+
+def roles_among(names: list[str], label: str | None) -> Roles:
+    """`label` is LABEL. By default it is the column named `label`, or else the last."""
+    known = [name for name in names if name != LEFT_OUT]
+    if len(known) < 2:
+        raise UserError(f"COLUMNS (--columns) must name the word and the label, and names only {listing(known) or '_'}")
+    usual = USUAL_LABEL if USUAL_LABEL in map(str.casefold, known) else known[-1]
+    label = spelling_in(known, label or usual, "label")
+    return Roles([name for name in known if name != label], label)

@@ -1,0 +1,91 @@
+"""The schemes by which labels mark chunks, and which of them some gold labels follow."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from perceptron.core.records import Record
+from perceptron.data.chunk_labels import BEGIN, END, INSIDE, OUTSIDE, SINGLE, STRAY, role_and_kind
+
+# Real corpora have a few slips of the annotator's. Labels follow a scheme if one token of so many in chunks breaks it.
+_TOKENS_A_SLIP = 1000
+
+
+class Scheme(NamedTuple):
+    roles: tuple[int, ...]
+    must_follow: tuple[int, ...] = ()  # the roles that come only after a B or an I of their kind
+    must_precede: tuple[int, ...] = ()  # those that come only before an I or an E of their kind
+
+    def allows(self, before: int, after: int, same_kind: bool) -> bool:
+        """Whether labels with these roles may be neighbours. The edge of a sentence counts as OUTSIDE."""
+        if after not in (*self.roles, OUTSIDE, STRAY):
+            return False
+        if after in self.must_follow and not (same_kind and before in (BEGIN, INSIDE)):
+            return False
+        return before not in self.must_precede or (same_kind and after in (INSIDE, END))
+
+
+# In order of preference, for labels that follow several. BILOU and BMES are BIOES with other letters.
+SCHEMES = {
+    "IOB2": Scheme((BEGIN, INSIDE), must_follow=(INSIDE,)),
+    "IOB1": Scheme((BEGIN, INSIDE), must_follow=(BEGIN,)),
+    "BIOES": Scheme((BEGIN, INSIDE, END, SINGLE), must_follow=(INSIDE, END), must_precede=(BEGIN, INSIDE)),
+    "IOE2": Scheme((INSIDE, END), must_precede=(INSIDE,)),
+    "IOE1": Scheme((INSIDE, END), must_precede=(END,)),
+}
+
+
+class LabelStep(Record):
+    """All the neighbouring gold labels that have these roles."""
+
+    before: int
+    after: int
+    same_kind: bool
+    count: int
+    # The first of them.
+    file: str
+    line: int
+    text: str  # such as "I-LOC follows O"
+
+
+class SchemeFinding(NamedTuple):
+    schemes: list[str]  # those that the labels follow, but for a few slips
+    fault: str | None  # where they first break the scheme that fits best
+
+
+def find_schemes(steps: list[LabelStep]) -> SchemeFinding:
+    breaking = {
+        name: [step for step in steps if not scheme.allows(step.before, step.after, step.same_kind)]
+        for name, scheme in SCHEMES.items()
+    }
+    slips = {name: sum(step.count for step in breaking[name]) for name in SCHEMES}
+    nearest = min(SCHEMES, key=slips.__getitem__)
+    if not slips[nearest]:
+        return SchemeFinding([name for name in SCHEMES if not slips[name]], None)
+    first = min(breaking[nearest], key=lambda step: (step.file, step.line))
+    fault = f"{first.file}:{first.line}: {first.text}, which {nearest} forbids"
+    if slips[nearest] > 1:
+        fault += f", and it is broken in {slips[nearest] - 1:,} more places"
+    in_chunks = sum(step.count for step in steps if step.after not in (OUTSIDE, STRAY))
+    return SchemeFinding([nearest] if slips[nearest] * _TOKENS_A_SLIP <= in_chunks else [], fault)
+
+
+def common_schemes(lists: list[list[str] | None]) -> list[str] | None:
+    """Those that several sets of labels all follow. None stands for a set that says nothing."""
+    known = [schemes for schemes in lists if schemes is not None]
+    return [name for name in SCHEMES if all(name in schemes for schemes in known)] if known else None
+
+
+def scheme_of(schemes: list[str] | None, labels: Collection[str]) -> Scheme:
+    """For a model. If it keeps no `schemes`, its labels must tell."""
+    if schemes:
+        return SCHEMES[schemes[0]]
+    parsed = set(map(role_and_kind, labels))
+    roles = {role for role, _ in parsed}
+    if SINGLE in roles or {BEGIN, END} <= roles:
+        return SCHEMES["BIOES"]
+    if END in roles:
+        return SCHEMES["IOE1"]
+    some_kind_never_begins = any(role == INSIDE and (BEGIN, kind) not in parsed for role, kind in parsed)
+    return SCHEMES["IOB1" if some_kind_never_begins else "IOB2"]
