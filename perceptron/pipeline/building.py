@@ -146,7 +146,8 @@ class Builder:
 
     def _task_after(self, done: Task, next_task: Callable[[], Task | None]) -> Task | None:
         """Make has ended well, but what other hosts wrote may take a while to show here."""
-        for _ in looks_at(self._run.plan_path):
+        run = self._run
+        for _ in looks_at(*(logs_folder(run.folder_path(folder)) for folder in run.plan.folders.all())):
             if (task := next_task()) != done:
                 return task
         if self._graph.jobs_are_local:

@@ -18,12 +18,13 @@ _LOCAL_FILE_SYSTEMS = {"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "t
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 1.0
 
 
-def looks_at(path: str) -> Iterator[None]:
+def looks_at(*paths: str) -> Iterator[None]:
     """Yields at once, and then again whenever it is worth another look, until the time is up."""
     yield
-    deadline, pause = time.monotonic() + _patience(path), _FIRST_PAUSE
+    deadline, pause = time.monotonic() + _patience(paths[0]), _FIRST_PAUSE
     while time.monotonic() < deadline:
-        _refresh_folders(path)
+        for path in paths:
+            _refresh_folders(path)
         yield
         time.sleep(pause)
         pause = min(2 * pause, _LONGEST_PAUSE)
@@ -54,10 +55,18 @@ def _folders_above(path: str) -> list[str]:
 
 
 def _refresh_folders(path: str) -> None:
-    """Opening a folder has NFS ask the server whether it has changed."""
+    """Opening a folder has NFS ask the server whether it has changed.
+
+    NFS 3 goes by the folder's time, and so misses a change in the same tick as the one before. So the listing that it
+    remembers is dropped too.
+    """
     for folder in _folders_above(path):
         with suppress(OSError):
-            os.close(os.open(folder, os.O_RDONLY))
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+            finally:
+                os.close(descriptor)
 
 
 def _patience(path: str) -> float:

@@ -5,6 +5,7 @@ In the environment, NFS_OPTIONS=lookupcache=none,noac turns those caches off, to
 
 import os
 import shlex
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -71,3 +72,9 @@ def test_each_host_has_its_own_caches(version):
     steps = ["mkdir new", "cd new", look, f"{nfs.LAUNCHER} touch file", look, on_next_worker]
     done = nfs.run_over_nfs("; ".join(steps), ".", f"vers={version}")
     assert done.output.splitlines() == ["master misses it", "master misses it", "node2 sees it"]
+
+
+def test_a_listing_that_looks_current_and_is_not_is_refreshed():
+    script = Path(__file__).with_name("stale_listing.py")
+    done = nfs.run_over_nfs(shlex.join([sys.executable, str(script), nfs.LAUNCHER]), ".", "vers=3")
+    assert done.output == "found\n"
