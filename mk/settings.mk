@@ -6,6 +6,7 @@
 ## TYPE       the learner (mp); they are listed below
 ## SHARD ITER how many shards (10), and rounds at most (10)
 ## TEMPLATE   feature templates for sequences (built in); LABEL: their column to learn
+## LEXICON    gazetteers, word clusters or word vectors, as files between commas
 ## FORMULA    a table's label and features, such as 'late ~ origin*dest + C(month)'
 ## COLUMNS    names for the columns, such as _,word,label; WEIGHT: a table's column of row weights
 ## DEV        scored each round; the best round is kept. PATIENCE: stop after this many with no gain
@@ -18,9 +19,9 @@
 ## WORK       the cache of runs (work); KEEP=all keeps every round there, not just the best and last
 ## RETRIES    how often a job that is killed or fails to start is tried again (2); V=1 shows each job
 ## RUN        a launcher put before every job; MERGE_ON: the hosts that may run merges
-## RANKS      MPI ranks for tron (1); MPIEXEC: their launcher (mpiexec)
+## RANKS      MPI ranks for tron and lbfgs (1); MPIEXEC: their launcher (mpiexec)
 override settings := INPUT OUTPUT TYPE SHARD ITER TEMPLATE LABEL DEV PATIENCE TEST INIT OPTS FORMAT ENCODING \
-            DIALECT FORMULA COLUMNS WEIGHT MIN_COUNT MIX SEED WORK V RUN MERGE_ON RANKS MPIEXEC KEEP RETRIES
+            DIALECT LEXICON FORMULA COLUMNS WEIGHT MIN_COUNT MIX SEED WORK V RUN MERGE_ON RANKS MPIEXEC KEEP RETRIES
 
 override given := $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(name)))
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from perceptron.core.imports import import_name as _import_name
 
 if TYPE_CHECKING:
+    from perceptron.estimators import CRF as CRF
     from perceptron.estimators import PCA as PCA
     from perceptron.estimators import FuzzyKMeans as FuzzyKMeans
     from perceptron.estimators import KMeans as KMeans

@@ -28,8 +28,11 @@ class Entry:
 ENTRIES = [
     Entry("mp", "the averaged perceptron, for sequences or rows", "sequence.perceptron.AveragedPerceptron",
           "estimators.SequenceTagger", "estimators.Perceptron"),
+    Entry("crf", "a conditional random field, by mixing", "sequence.crf.Crf", "estimators.CRF"),
     Entry("logistic", "logistic regression, by mixing", "linear.logistic.Logistic", "estimators.LogisticRegression"),
     Entry("tron", "exact logistic regression", "linear.tron.Tron", "estimators.LogisticRegression"),
+    Entry("lbfgs", "an exact CRF or logistic regression, with an L1 or L2 penalty", "lbfgs.learner.Lbfgs",
+          "estimators.CRF", "estimators.LogisticRegression"),
     Entry("forest", "a random forest", "forest.learner.Forest", "estimators.RandomForest"),
     Entry("kmeans", "k-means clustering", "dense.learner.Dense", "estimators.KMeans"),
     Entry("fuzzy", "fuzzy k-means clustering", "dense.learner.Dense", "estimators.FuzzyKMeans"),

@@ -29,7 +29,7 @@ TARGETS = "all status report clean help setup"
 CHECKOUT_TARGETS = """test test-sanitized test-cluster lint fuzz bench
                       data-turkish data-ewt data-conll2000 data-a9a data-flights"""
 VARIABLES = """INPUT OUTPUT TYPE SHARD ITER TEMPLATE LABEL FORMULA COLUMNS WEIGHT DEV PATIENCE TEST INIT OPTS FORMAT
-               ENCODING MIN_COUNT MIX SEED WORK V RUN MERGE_ON RANKS MPIEXEC KEEP RETRIES DIALECT"""
+               ENCODING MIN_COUNT MIX SEED WORK V RUN MERGE_ON RANKS MPIEXEC KEEP RETRIES DIALECT LEXICON"""
 # Accepted too, though `make help` does not list them.
 OTHER_VARIABLES = "TMPDIR PYTHON CC CFLAGS LDFLAGS CORPORA BENCH"
 
@@ -39,6 +39,7 @@ TYPES = {
     "perceptron": "mp",
     "logistic": "logistic",
     "tron": "tron",
+    "lbfgs": "lbfgs",
     "forest": "forest",
     "kmeans": "kmeans",
     "fuzzy": "fuzzy",
@@ -57,14 +58,14 @@ WORDS = {
 # The tools. A flag is a switch, `--flag=` if it takes a value, or `--flag=DEFAULT`.
 
 READING = "--input= --format= --encoding=utf-8 --dialect="
-FEATURES = "--template= --label= --formula= --columns= --weight="
+FEATURES = "--template= --lexicon= --label= --formula= --columns= --weight="
 FLAGS = {
     "split-train": f"{READING} {FEATURES} --prefix= --compress --compressed --shard=10 --seed=0",
     "train-mp": f"""{READING} {FEATURES} --output= --type=mp --init= --compressed --debug --iter=10 --seed=0
                     --mix=adaptive --min-count=1""",
     "merge-mp": "--dir= --prefix= --output= --init= --debug --mix=adaptive --weights= --type=",
-    "predict-mp": f"{READING} --model= --output= --scores --columns= --bio --part=",
-    "eval-mp": f"{READING} --model= --json --columns= --bio --part=",
+    "predict-mp": f"{READING} --model= --output= --scores --confidence --nbest= --columns= --bio --part=",
+    "eval-mp": f"{READING} --model= --json --errors= --columns= --bio --part=",
     "dump-mp": "--model= --top= --part= --liblinear",
 }
 DENSE_FLAGS = "--k=8 --components= --fuzzifier=2.0 --tol=0.0001 --device=cpu"
@@ -72,6 +73,8 @@ LEARNER_FLAGS = {
     "mp": "--bias=1.0 --class-weight= --bio",
     "logistic": "--c=1.0 --bias=1.0 --class-weight= --pairs=",
     "tron": "--c=1.0 --bias=1.0 --class-weight= --tol=0.001 --max-iter=1000 --prior=",
+    "crf": "--c=1.0 --l2=1.0 --class-weight= --pairs= --bio",
+    "lbfgs": "--c=1.0 --l1=0.0 --l2=1.0 --bias=1.0 --class-weight= --pairs= --bio --tol=1e-05 --max-iter=1000",
     "forest": "--trees=500 --mtry= --min-leaf=1 --max-depth= --class-weight=",
     "kmeans": DENSE_FLAGS,
     "fuzzy": DENSE_FLAGS,
@@ -102,10 +105,14 @@ SHARED = "n_shards=10, n_iter={}, n_jobs=-1, random_state=0"
 LINEAR = "bias=1.0, class_weight=None, min_count=1, mix='adaptive'"
 SIGNATURES = {
     "load": "path, part=None",
-    "SequenceTagger": "*, template=None, bio=False, min_count=1, mix='adaptive', " + SHARED.format(10),
+    "SequenceTagger": "*, template=None, bio=False, min_count=1, mix='adaptive', "
+    + SHARED.format(10)
+    + ", lexicon=None, class_weight=None, warm_start=False",
+    "CRF": "algorithm=None, min_freq=None, all_possible_states=None, all_possible_transitions=None, c1=None, c2=None, "
+    "max_iterations=None, *, n_shards=10, n_jobs=-1, random_state=0",
     "Perceptron": f"*, {LINEAR}, " + SHARED.format(10),
-    "LogisticRegression": f"*, C=1.0, solver='mixing', tol=0.001, max_iter=1000, pairs=None, {LINEAR}, "
-    + SHARED.format(10),
+    "LogisticRegression": f"*, C=1.0, solver='mixing', tol=0.001, max_iter=1000, pairs=None, l1=0.0, l2=1.0, "
+    f"{LINEAR}, " + SHARED.format(10),
     "RandomForest": "n_estimators=500, *, max_features='sqrt', min_samples_leaf=1, max_depth=None, class_weight=None, "
     + SHARED.format(1),
     "KMeans": "n_clusters=8, *, init=None, tol=0.0001, device='cpu', " + SHARED.format(300),
@@ -124,8 +131,10 @@ TRANSFORMER = ESTIMATOR | {
     "set_output": "*, transform=None",
 }
 CLUSTERER = TRANSFORMER | {"predict": "X", "fit_predict": "X, y=None"}
+TAGGER = ESTIMATOR | {"fit": "X, y, X_dev=None, y_dev=None", "predict": "X", "predict_marginals": "X", "score": "X, y"}
 METHODS = {
-    "SequenceTagger": ESTIMATOR | {"fit": "X, y", "predict": "X", "score": "X, y"},
+    "SequenceTagger": TAGGER,
+    "CRF": TAGGER | {"predict_single": "xseq", "predict_marginals_single": "xseq"},
     "Perceptron": CLASSIFIER | {"decision_function": "X"},
     "LogisticRegression": CLASSIFIER | {"decision_function": "X", "predict_proba": "X", "predict_log_proba": "X"},
     "RandomForest": CLASSIFIER | {"predict_proba": "X"},
@@ -134,7 +143,8 @@ METHODS = {
     "PCA": TRANSFORMER | {"inverse_transform": "X"},
 }
 FITTED_ATTRIBUTES = {
-    "SequenceTagger": "n_iter_ classes_",
+    "SequenceTagger": "n_iter_ classes_ dev_scores_",
+    "CRF": "n_iter_ classes_ dev_scores_ state_features_ transition_features_ attributes_ num_attributes_ size_",
     "Perceptron": "n_iter_ n_features_in_ classes_ coef_ intercept_",
     "LogisticRegression": "n_iter_ n_features_in_ classes_ coef_ intercept_",
     "RandomForest": "n_iter_ n_features_in_ classes_ oob_score_ feature_importances_ permutation_importances_",
@@ -277,7 +287,7 @@ def test_python_names(name):
 @pytest.mark.parametrize("name", METHODS)
 def test_methods_and_fitted_attributes(name):
     X = np.random.default_rng(0).normal(size=(40, 10))
-    data = ([["Dogs", "bark"]], [["N", "V"]]) if name == "SequenceTagger" else (X, X[:, 0] > 0)
+    data = ([[{"w": "Dogs"}, {"w": "bark"}]], [["N", "V"]]) if name in ("SequenceTagger", "CRF") else (X, X[:, 0] > 0)
     fitted = getattr(perceptron, name)(n_shards=1).fit(*data)
     for method, parameters in METHODS[name].items():
         assert_still_takes(getattr(fitted, method), parameters)

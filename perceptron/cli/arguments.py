@@ -5,9 +5,9 @@ from typing import NoReturn
 
 from perceptron.core.errors import UserError
 from perceptron.core.flags import FlagParser
-from perceptron.data.formats import ENCODING, FORMAT, Description
+from perceptron.data.formats import ENCODING, FORMAT, LEXICON, Description
 from perceptron.data.formats.finding import find_sources
-from perceptron.data.formats.overrides import DIALECT
+from perceptron.data.formats.overrides import DIALECT, NO_OVERRIDES
 from perceptron.data.formats.sources import Source
 
 
@@ -24,6 +24,8 @@ class ToolParser(FlagParser):
         self.add_options([FORMAT, ENCODING, DIALECT])
 
     def parse(self, words: list[str]) -> argparse.Namespace:
+        if sum(word.partition("=")[0] == LEXICON.flag for word in words) > 1:
+            raise UserError("--lexicon is given twice; for several files, put commas between them")
         return self.parse_intermixed_args(self.attach_values(words))
 
 
@@ -41,13 +43,14 @@ def check_standard_input(paths: list[str | None]) -> None:
 
 def sources_of(arguments: argparse.Namespace) -> list[Source]:
     check_standard_input([getattr(arguments, name, None) for name in ("input", "model", "init", "template")])
-    return find_sources(arguments.input, arguments.encoding, arguments.dialect)
+    return find_sources(arguments.input, arguments.encoding, arguments.dialect or NO_OVERRIDES)
 
 
 def description_of(arguments: argparse.Namespace) -> Description:
     return Description(
         format=arguments.format,
         template=arguments.template,
+        lexicon=arguments.lexicon,
         label=arguments.label,
         formula=arguments.formula,
         columns=arguments.columns,

@@ -6,9 +6,12 @@ from perceptron.cli.arguments import ToolParser, sources_of
 from perceptron.cli.models import PREDICTION_OPTIONS, model_to_predict_with
 from perceptron.core.errors import UserError, warn
 from perceptron.core.files import NewFile
+from perceptron.core.options import optional, whole
 from perceptron.evaluation.display import as_json_object, as_table
 from perceptron.evaluation.tagged import evaluate_tagged
-from perceptron.learning.scoring import evaluate
+from perceptron.learning.scoring import Detail, evaluate
+
+_ERRORS = optional("errors", whole(1), "also list this many of the most confident mistakes, in their context")
 
 
 def main(words: list[str]) -> None:
@@ -16,11 +19,16 @@ def main(words: list[str]) -> None:
     parser.add_argument("--model", help="the model")
     parser.add_input()
     parser.add_argument("--json", action="store_true", help="print JSON, with rates as fractions")
+    parser.add_options([_ERRORS])
     parser.add_options(PREDICTION_OPTIONS, defaults=False)
     arguments = parser.parse(words)
     sources, has_model = sources_of(arguments), arguments.model is not None
     if has_model:
-        scores = evaluate(model_to_predict_with(arguments), sources)
+        scores = evaluate(
+            model_to_predict_with(arguments), sources, Detail(log_loss=True, mistakes=arguments.errors or 0)
+        )
+    elif arguments.errors:
+        raise UserError("--errors ranks mistakes by a model's confidence, so it needs --model")
     elif arguments.bio:
         raise UserError("--bio changes what a model predicts, so it needs --model")
     elif arguments.part:

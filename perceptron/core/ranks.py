@@ -43,6 +43,10 @@ class Ranks:
 
             self.world.Allreduce(MPI.IN_PLACE, array)
 
+    def allgather(self, value: Value) -> list[Value]:
+        """Each rank's value, on every rank."""
+        return self.world.allgather(value) if self.count > 1 else [value]
+
     def broadcast(self, value: Value) -> Value:
         """The first rank's value, on every rank."""
         return self.world.bcast(value) if self.count > 1 else value

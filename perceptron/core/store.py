@@ -1,8 +1,9 @@
 """Saving and loading records. A file's every field is checked against the record's annotation as it is read.
 
-Arrays, and groups of arrays, become the file's arrays. All other fields become its JSON: they may be numbers,
-strings, None, records without arrays, and lists, tuples, dicts and unions of those. A field whose default is None is
-left out while it is None, so such a field can be added without changing the files that do not use it.
+Arrays, and groups of arrays, become the file's arrays; so do the groups in a field that is a record. All other fields
+become its JSON: they may be numbers, strings, None, records without arrays, and lists, tuples, dicts and unions of
+those. A field whose default is None is left out while it is None, so such a field can be added without changing the
+files that do not use it.
 """
 
 from __future__ import annotations
@@ -36,13 +37,15 @@ def save(path: str, record: Record, durable: bool = False) -> None:
 def write(file: BinaryIO, record: Record) -> None:
     meta, arrays = {}, {}
     for name, value in _saved_fields(record).items():
-        if isinstance(value, ArrayGroup):
-            prefix = f"{name}." if value.has_prefix else ""
-            arrays.update({prefix + inner: array for inner, array in _saved_fields(value).items()})
-        elif isinstance(value, memoryview):
+        if isinstance(value, memoryview):
             arrays[name] = value
-        else:
+        elif not isinstance(value, ArrayGroup):
             meta[name] = value
+    for holder in [record, *(value for value in meta.values() if isinstance(value, Record))]:
+        for name, group in _saved_fields(holder).items():
+            if isinstance(group, ArrayGroup):
+                prefix = f"{name}." if group.has_prefix else ""
+                arrays.update({prefix + inner: array for inner, array in _saved_fields(group).items()})
     bundle.write(file, to_json(meta), arrays)
 
 
@@ -98,7 +101,7 @@ def from_json(text: str, kind: type[Loaded]) -> Loaded:
 def _as_json_value(value: Any) -> Any:
     """For a record, or a NumPy number."""
     if isinstance(value, Record):
-        return _saved_fields(value)
+        return {name: field for name, field in _saved_fields(value).items() if not isinstance(field, ArrayGroup)}
     if hasattr(value, "__len__"):
         raise TypeError(f"a record cannot hold this {type(value).__name__}; give an array as a memoryview")
     return value.item()

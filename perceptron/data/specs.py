@@ -12,6 +12,7 @@ from typing import Any
 from perceptron.core.errors import require
 from perceptron.core.records import Record
 from perceptron.data.features import templates
+from perceptron.data.features.lexicons import LexiconEntries, LexiconKind
 from perceptron.data.schemes import SCHEMES
 
 MOST_CONLL_COLUMNS = 1000
@@ -77,6 +78,9 @@ class TemplateSpec(InputSpec):
     # Both are None unless the columns were given names.
     names: list[str] | None = None  # of all the training data's columns
     seen: list[str] | None = None  # of those that the templates see, in their order
+    # Both are None without LEXICON.
+    lexicons: list[LexiconKind] | None = None
+    lexicon: LexiconEntries | None = None
 
     @property
     def has_sequences(self) -> bool:
@@ -99,7 +103,10 @@ class TemplateSpec(InputSpec):
         super().check()
         require(all(map(is_text, [*(self.names or []), *(self.seen or [])])), "the name of a column is not text")
         require(all(map(is_text, self.template)), "a template is not text")
-        checked = templates.checked(self.template, self.template_columns, "template")
+        require(bool(self.lexicons) == (self.lexicon is not None), "its lexicons are not whole")
+        if self.lexicon is not None:
+            self.lexicon.check(self.lexicons or [])
+        checked = templates.checked(self.template, self.template_columns, "template", self.lexicons or [])
         require(checked == self.template, "a template is blank, repeated or a comment")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from perceptron.core.errors import UserError
 from perceptron.core.imports import import_name
 from perceptron.estimators.base import Estimator
+from perceptron.estimators.crf import CRF
 from perceptron.estimators.dense import PCA, FuzzyKMeans, KMeans
 from perceptron.estimators.forest import RandomForest
 from perceptron.estimators.linear import LogisticRegression, Perceptron
@@ -13,7 +14,17 @@ from perceptron.estimators.tagger import SequenceTagger
 from perceptron.learning.model_files import open_trained_model
 from perceptron.registry import entry_for
 
-__all__ = ["FuzzyKMeans", "KMeans", "LogisticRegression", "PCA", "Perceptron", "RandomForest", "SequenceTagger", "load"]
+__all__ = [
+    "CRF",
+    "FuzzyKMeans",
+    "KMeans",
+    "LogisticRegression",
+    "PCA",
+    "Perceptron",
+    "RandomForest",
+    "SequenceTagger",
+    "load",
+]
 
 
 def load(path: str | os.PathLike[str], part: str | None = None) -> Any:

@@ -23,6 +23,7 @@ from perceptron.core.threads import Map
 from perceptron.data.formats.splitting import shards_of
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
+from perceptron.evaluation.metrics import Figure
 from perceptron.learning.learner import State, new_learner
 from perceptron.learning.model import Model
 from perceptron.learning.predictor import Predictor
@@ -39,6 +40,7 @@ class Estimator(BaseEstimator):
     _type: str  # the TYPE that it trains
     _parameters: dict[Option[Any], str]  # for each of the learner's flags that it offers, the parameter that gives it
     _takes_sequences = False
+    _warns_of_state = True  # such as that a limit on the iterations was reached
 
     _model: Model  # once it is fitted
     n_shards: int
@@ -112,12 +114,40 @@ class Estimator(BaseEstimator):
                 raise ValueError(str(bad)) from None
 
     def _train(
-        self, learner: AnyLearner, spec: InputSpec, shards: list[Shard], parallel_map: Map, init: Model | None = None
+        self,
+        learner: AnyLearner,
+        spec: InputSpec,
+        shards: list[Shard],
+        parallel_map: Map,
+        init: Model | None = None,
+        judge: Callable[[Model], Figure] | None = None,
     ) -> None:
         def note_round(number: int, state: State) -> None:
             self.n_iter_ = number
+            self._after_round(learner, state)
 
-        rounds, min_count = self._setting(ITER, "n_iter"), self._setting(MIN_COUNT, "min_count")
+        rounds, min_count = self._round_limit(), self._min_count()
         threads = effective_n_jobs(self.n_jobs)
-        self._model = train(learner, spec, shards, rounds, min_count, init, note_round, parallel_map, threads)
+        self._model = train(
+            learner,
+            spec,
+            shards,
+            rounds,
+            min_count,
+            init,
+            note_round,
+            parallel_map,
+            threads,
+            judge=judge,
+            warns_of_state=self._warns_of_state,
+        )
         self._set_attributes()
+
+    def _round_limit(self) -> int:
+        return self._setting(ITER, "n_iter")
+
+    def _min_count(self) -> int:
+        return self._setting(MIN_COUNT, "min_count")
+
+    def _after_round(self, learner: AnyLearner, state: State) -> None:
+        """For a subclass that reports on training."""

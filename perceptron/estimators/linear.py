@@ -10,13 +10,13 @@ from perceptron.core.options import Option, one_of
 from perceptron.data.keys import BIAS_NAME
 from perceptron.estimators.classifier import Classifier
 from perceptron.estimators.rows import shards_to_predict
+from perceptron.lbfgs import learner as lbfgs
 from perceptron.learning.model import Model
-from perceptron.linear.flags import BIAS, C
-from perceptron.linear.logistic import PAIRS
+from perceptron.linear.flags import BIAS, L1, L2, PAIRS, C
 from perceptron.linear.predictor import LinearPredictor
 from perceptron.linear.tron import MAX_ITER, TOL
 
-_SOLVER = Option("solver", "mixing", one_of("mixing", "tron"), "")
+_SOLVER = Option("solver", "mixing", one_of("mixing", "tron", "lbfgs"), "")
 
 
 class Linear(Classifier):
@@ -86,9 +86,10 @@ class Perceptron(Linear):
 
 
 class LogisticRegression(Linear):
-    """L2-regularised. The solver `mixing` is `TYPE=logistic`, with `n_iter` rounds; `tron` is exact to `tol`."""
+    """L2-regularised. The solver `mixing` is `TYPE=logistic`, with `n_iter` rounds; the other two are exact."""
 
     _parameters = {C: "C", BIAS: "bias", TOL: "tol", MAX_ITER: "max_iter", PAIRS: "pairs"}
+    _parameters |= {L1: "l1", L2: "l2", lbfgs.TOL: "tol", lbfgs.MAX_ITER: "max_iter"}
 
     def __init__(
         self,
@@ -98,6 +99,8 @@ class LogisticRegression(Linear):
         tol: float = 0.001,
         max_iter: int = 1000,
         pairs: str | None = None,
+        l1: float = 0.0,
+        l2: float = 1.0,
         bias: float = 1.0,
         class_weight: Any = None,
         min_count: int = 1,
@@ -112,6 +115,8 @@ class LogisticRegression(Linear):
         self.tol = tol
         self.max_iter = max_iter
         self.pairs = pairs
+        self.l1 = l1
+        self.l2 = l2
         self.bias = bias
         self.class_weight = class_weight
         self.min_count = min_count
@@ -123,21 +128,24 @@ class LogisticRegression(Linear):
 
     @property
     def _type(self) -> str:  # type: ignore[override]
-        return "tron" if self._setting(_SOLVER, "solver") == "tron" else "logistic"
+        solver = self._setting(_SOLVER, "solver")
+        return "logistic" if solver == "mixing" else solver
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if self._type != "tron":
+        if self._type != "lbfgs" and (self.l1, self.l2) != (L1.default, L2.default):
+            raise ValueError("l1 and l2 need solver='lbfgs'")
+        if self._type == "logistic":
             for flag in TOL, MAX_ITER:
                 if self._flag_value(flag) != flag.default:
                     warnings.warn(
-                        f"{flag.name} applies only to solver='tron'; mixing makes n_iter={self.n_iter} rounds",
+                        f"{flag.name} applies only to the exact solvers; mixing makes n_iter={self.n_iter} rounds",
                         stacklevel=2,
                     )
         return super().fit(X, y, sample_weight)
 
     @classmethod
     def _fitted_as(cls, model: Model) -> Self:
-        return super()._fitted_as(model).set_params(solver="tron" if model.type == "tron" else "mixing")
+        return super()._fitted_as(model).set_params(solver="mixing" if model.type == "logistic" else model.type)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         return self._scores(X)

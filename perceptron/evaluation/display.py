@@ -5,7 +5,7 @@ from typing import Any
 
 from perceptron.core.errors import one_field
 from perceptron.evaluation.metrics import ACCURACY, AUC, LOG_LOSS, Figure
-from perceptron.evaluation.scores import Counts, Scores
+from perceptron.evaluation.scores import Counts, Mistake, Scores
 
 
 def figure_line(figures: Iterable[Figure]) -> str:
@@ -30,7 +30,17 @@ def as_table(scores: Scores) -> str:
     by_label = [
         f"{one_field(label):>17}: {_rates(counts)}  {counts.predicted}" for label, counts in scores.by_label.items()
     ]
-    return "\n".join([heading, "; ".join(overall), *by_label])
+    lines = [heading, "; ".join(overall), *by_label]
+    if chunks and (log_loss := scores.value_of(LOG_LOSS)) is not None:  # after the lines that conlleval has
+        lines.append(f"{LOG_LOSS.title}: {log_loss:.5f}")
+    if scores.mistakes:
+        lines += ["", "the most confident mistakes:", *map(_mistake_line, scores.mistakes)]
+    return "\n".join(lines)
+
+
+def _mistake_line(mistake: Mistake) -> str:
+    labels = f"{mistake.predicted} ({mistake.probability:.3f}) for {mistake.gold}"
+    return one_field(f"{mistake.file}:{mistake.line}: {labels}: {mistake.context}")
 
 
 def _rates(counts: Counts) -> str:
@@ -50,6 +60,8 @@ def as_json_object(scores: Scores, from_model: bool) -> dict[str, Any]:
         result["confusions"] = [[mistake.gold, mistake.predicted, mistake.count] for mistake in scores.confusions]
         if from_model:
             result |= {"unseen": scores.unseen_labels, "unlabelled": scores.unlabelled}
+    if scores.mistakes is not None:
+        result["errors"] = [mistake.field_values() for mistake in scores.mistakes]
     return result
 
 

@@ -40,6 +40,7 @@ class Tally:
 
 class Scorer:
     def __init__(self) -> None:
+        self._has_sentences = False
         self.labels = Tally()
         self.chunks = Tally()
         self._confusions: Counter[tuple[str, str]] = Counter()
@@ -58,6 +59,7 @@ class Scorer:
             gold_label, predicted_label = divmod(pair, len(names))
             self._confusions[names[gold_label], names[predicted_label]] += count
         if sentence_bounds is not None and len(gold):
+            self._has_sentences = True
             self._add_chunks(ChunkFinder(names), gold, predicted, sentence_bounds)
 
     def _add_chunks(self, finder: ChunkFinder, gold_labels: Ids, predicted_labels: Ids, bounds: Ids) -> None:
@@ -73,7 +75,7 @@ class Scorer:
         of_gold = np.zeros(len(gold))
         of_gold[known] = probabilities[known, gold[known]]
         self._total_loss = (self._total_loss or 0) - float(np.log(of_gold.clip(_LEAST_PROBABILITY)).sum())
-        if label_count == 2:
+        if label_count == 2 and not self._has_sentences:
             self._of_negatives.append(probabilities[gold == 0, 1])
             self._of_positives.append(probabilities[gold == 1, 1])
 
@@ -86,8 +88,8 @@ class Scorer:
         examples, by_label = self.labels.overall(), self.labels.by_name()
         has_chunks = (self.chunks.gold or self.chunks.predicted) and are_chunk_labels(list(by_label))
         figures = [F1.of(self.chunks.overall().f1)] if has_chunks else []
-        figures += self._figures_of_probabilities(examples.gold)
-        figures.append(ACCURACY.of(examples.recall))
+        accuracy, of_probabilities = [ACCURACY.of(examples.recall)], self._figures_of_probabilities(examples.gold)
+        figures += accuracy + of_probabilities if self._has_sentences else of_probabilities + accuracy
         commonest = sorted(self._confusions.items(), key=lambda item: (-item[1], item[0]))[:_CONFUSIONS_KEPT]
         return Scores(
             example_count=examples.gold,

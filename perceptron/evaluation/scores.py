@@ -32,6 +32,15 @@ class Confusion(Record):
     count: int
 
 
+class Mistake(Record):
+    file: str
+    line: int
+    gold: str
+    predicted: str
+    probability: float  # of the predicted label
+    context: str  # the row, or the words around the token, which is in [brackets]
+
+
 class Scores(Record):
     example_count: int
     figures: list[Figure]  # the most telling first
@@ -42,6 +51,7 @@ class Scores(Record):
     confusions: list[Confusion] = []  # the commonest, in order
     unseen_labels: list[str] = []  # those of the data that the model lacks
     unlabelled: int = 0  # how many examples were left out for having no label
+    mistakes: list[Mistake] | None = None  # the most confident first, if they were asked for
     warnings: list[str] = []  # of what may make the figures mislead
 
     @property

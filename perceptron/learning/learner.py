@@ -37,7 +37,7 @@ ChangeT = TypeVar("ChangeT", bound="Record")
 ModelT = TypeVar("ModelT", bound="Model")
 Value = TypeVar("Value")
 
-NEEDLESS_BASE_SCORES = "some rows have a base prediction, which only mp, logistic and tron take, with two labels"
+NEEDLESS_BASE_SCORES = "some rows have a base prediction, which only the linear learners take, with two labels"
 
 
 class LearnerSettings(Record):
@@ -85,7 +85,7 @@ class Learner(ABC, Generic[StateT, ModelT]):
         """Refuses, before any work, input or a starting model that does not suit."""
         name = self.settings.type
         if spec.has_sequences and not self.takes_sequences:
-            raise UserError(f"the {name} learner takes rows, and {spec.format} has sequences; use mp")
+            raise UserError(f"the {name} learner takes rows, and {spec.format} has sequences; use mp, crf or lbfgs")
         if init and not self.can_continue(init):
             remedy = f"set TYPE (--type) to {init.type}" if self.continues else "leave INIT (--init) unset"
             raise UserError(f"the {name} learner cannot continue from this {init.type} model; {remedy}")

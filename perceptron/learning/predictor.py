@@ -1,12 +1,14 @@
 """What a model does with data. Every predictor is a `Labeller` or a `Transformer`, and may be `Unsupervised` too."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from perceptron.core.errors import UserError
 from perceptron.core.kernels.names import split_names, take_names
 from perceptron.core.records import Array, replace
 from perceptron.data.formats import reader_for
@@ -22,6 +24,22 @@ _FEW_LABELS = 32
 class Prediction(NamedTuple):
     labels: NDArray[np.uint32]  # [examples], as positions in the predictor's labels
     scores: NDArray[np.floating] | None  # [examples, labels]
+
+
+class BestPaths(NamedTuple):
+    """The likeliest sequences of labels of each sentence, the best first."""
+
+    counts: NDArray[np.uint32]  # [sentences]: how many each has
+    probabilities: NDArray[np.float64]  # [paths]
+    labels: NDArray[np.uint32]  # those of all the paths, one path after another
+
+    def by_sentence(self, bounds: Sequence[int]) -> Iterator[tuple[list[float], NDArray[np.uint32]]]:
+        """For each sentence, its paths' probabilities and their labels as [paths, tokens]."""
+        path = label = 0
+        for count, (first, end) in zip(self.counts.tolist(), pairwise(bounds), strict=True):
+            labels = self.labels[label : label + count * (end - first)]
+            yield self.probabilities[path : path + count].tolist(), labels.reshape(count, -1)
+            path, label = path + count, label + len(labels)
 
 
 class Entry(NamedTuple):
@@ -67,9 +85,21 @@ class Labeller(Predictor):
     def predict(self, shard: Shard, with_scores: bool) -> Prediction:
         """Without `with_scores`, it may leave them out."""
 
+    def probabilities(self, shard: Shard) -> NDArray[np.floating]:
+        """[examples, labels]."""
+        raise UserError(f"a {self.model.type} model has no probabilities")
+
+    def best_paths(self, shard: Shard, most: int) -> BestPaths:
+        raise UserError("--nbest is for taggers, and this model labels rows; --scores ranks a row's labels")
+
 
 class ProbabilisticLabeller(Labeller):
     """Its scores are probabilities, so it has a log-loss."""
+
+    def probabilities(self, shard: Shard) -> NDArray[np.floating]:
+        scores = self.predict(shard, with_scores=True).scores
+        assert scores is not None
+        return scores
 
 
 class Transformer(Predictor):

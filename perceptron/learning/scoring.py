@@ -1,7 +1,7 @@
 """Running a model over files, a block at a time, and scoring what it says."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,18 +15,22 @@ from perceptron.data.keys import position_of
 from perceptron.data.label_checks import unlabelled_warnings
 from perceptron.data.shard import Shard
 from perceptron.evaluation.scorer import Scorer
-from perceptron.evaluation.scores import Scores
+from perceptron.evaluation.scores import Mistake, Scores
 from perceptron.learning.learner import NEEDLESS_BASE_SCORES
+from perceptron.learning.mistakes import mistakes_in, most_confident
 from perceptron.learning.model import Model
 from perceptron.learning.predictor import Labeller, Prediction, Predictor, ProbabilisticLabeller, Unsupervised
 
 
-def blocks_to_predict(predictor: Predictor, source: Source, with_scores: bool, need_labels: bool) -> Iterator[Any]:
+def blocks_to_predict(
+    predictor: Predictor, source: Source, with_scores: bool, need_labels: bool, copies: int = 1
+) -> Iterator[Any]:
+    """They are smaller if the output will have several `copies` of each."""
     reader = predictor.reader
     holds_all_scores = with_scores or not reader.spec.has_sequences  # tagging holds those of one sentence
     block_bytes = predictor.block_size(BLOCK_BYTES) if holds_all_scores else BLOCK_BYTES
     reader.check_overrides(source, reader.spec.format)
-    return reader.blocks(source, reader.dialect(source, need_labels), block_bytes)
+    return reader.blocks(source, reader.dialect(source, need_labels), block_bytes // copies)
 
 
 def shard_to_predict(predictor: Predictor, block: Any) -> Shard:
@@ -48,37 +52,60 @@ def _check_label_column(model: Model, first_column: list[str], file: str) -> Non
         )
 
 
-def evaluate(model: Model, sources: list[Source]) -> Scores:
+class Detail(NamedTuple):
+    """What is wanted beyond the figures that decide between rounds."""
+
+    log_loss: bool = False  # of a tagger whose scores are not probabilities, which takes longer
+    mistakes: int = 0  # how many
+
+
+USUAL_DETAIL = Detail()
+
+
+def evaluate(model: Model, sources: list[Source], detail: Detail = USUAL_DETAIL) -> Scores:
     """The scores of all the model's parts."""
     predictors = [part.predictor() for part in model.parts().values()]
-    with_scores = isinstance(predictors[0], ProbabilisticLabeller)
+    with_scores = isinstance(predictors[0], ProbabilisticLabeller) or detail != USUAL_DETAIL
     blocks = (
         block
         for source in sources
         for block in blocks_to_predict(predictors[0], source, with_scores, need_labels=model.input.supervised)
     )
-    return evaluate_blocks(predictors, blocks, sources[0].name)
+    return evaluate_blocks(predictors, blocks, sources[0].name, detail)
 
 
-def evaluate_blocks(predictors: list[Predictor], blocks: Iterable[Any], name: str) -> Scores:
+def evaluate_blocks(
+    predictors: list[Predictor], blocks: Iterable[Any], name: str, detail: Detail = USUAL_DETAIL
+) -> Scores:
     """`predictors` are those of one model's parts. `name` is what messages call the data."""
     unsupervised = [predictor for predictor in predictors if isinstance(predictor, Unsupervised)]
     if unsupervised:
+        if detail.mistakes:
+            raise UserError("--errors needs a model that was trained on labels")
         return _measure_fit(unsupervised, blocks, name)
     (labeller,) = predictors
     assert isinstance(labeller, Labeller)
-    return _score_labels(labeller, blocks, name)
+    return _score_labels(labeller, blocks, name, detail)
 
 
-def _score_labels(labeller: Labeller, blocks: Iterable[Any], name: str) -> Scores:
+def _score_labels(labeller: Labeller, blocks: Iterable[Any], name: str, detail: Detail) -> Scores:
     has_probabilities = isinstance(labeller, ProbabilisticLabeller)
+    has_log_loss = has_probabilities or (detail.log_loss and labeller.model.input.has_sequences)
 
-    def predict(block: Any) -> tuple[Shard, Prediction]:
+    def predict(block: Any) -> tuple[Shard, Prediction, list[Mistake]]:
         shard = shard_to_predict(labeller, block)
-        return shard, labeller.predict(shard, with_scores=has_probabilities)
+        labels, scores = labeller.predict(shard, with_scores=has_probabilities)
+        if not has_probabilities:
+            scores = labeller.probabilities(shard) if has_log_loss or detail.mistakes else None
+        worst = (
+            mistakes_in(labeller, block, shard, labels, np.asarray(scores), detail.mistakes) if detail.mistakes else []
+        )
+        return shard, Prediction(labels, scores), worst
 
     scorer, unlabelled, known = Scorer(), 0, set(labeller.labels)
-    for shard, prediction in map_in_order(predict, blocks):
+    mistakes: list[Mistake] = []
+    for shard, prediction, worst in map_in_order(predict, blocks):
+        mistakes = most_confident(mistakes + worst, detail.mistakes)
         # The model's labels keep their positions, and those that it lacks come after them.
         names = labeller.labels + sorted(set(shard.label_names) - known)
         position_by_name = {label: position for position, label in enumerate(names)}
@@ -89,7 +116,7 @@ def _score_labels(labeller: Labeller, blocks: Iterable[Any], name: str) -> Score
         labelled_before = np.cumsum(np.append(0, labelled))
         bounds = None if shard.bounds is None else labelled_before[np.asarray(shard.bounds)]
         scorer.add(names, gold, prediction.labels[labelled], bounds)
-        if has_probabilities and prediction.scores is not None:
+        if has_log_loss and prediction.scores is not None:
             scorer.add_probabilities(gold, prediction.scores[labelled])
 
     seen = sorted(scorer.labels.gold)
@@ -103,7 +130,13 @@ def _score_labels(labeller: Labeller, blocks: Iterable[Any], name: str) -> Score
     if labeller.model.input.has_sequences:
         warnings += stray_label_warnings(scorer.label_names, name)
     warnings += labeller.reader.warnings()
-    return replace(scorer.result(), unseen_labels=unseen, unlabelled=unlabelled, warnings=warnings)
+    return replace(
+        scorer.result(),
+        unseen_labels=unseen,
+        unlabelled=unlabelled,
+        mistakes=mistakes if detail.mistakes else None,
+        warnings=warnings,
+    )
 
 
 def _measure_fit(predictors: list[Unsupervised], blocks: Iterable[Any], name: str) -> Scores:

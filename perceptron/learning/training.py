@@ -13,10 +13,11 @@ from perceptron.core.threads import Map
 from perceptron.data.schema import Schema, build_schema, training_index
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
+from perceptron.evaluation.metrics import Figure
 from perceptron.learning.learner import RoundLearner, Solver, State
 from perceptron.learning.memory import check_fits
 from perceptron.learning.model import Model
-from perceptron.learning.rounds import combined, finished_model, first_state, merged_spans
+from perceptron.learning.rounds import combined, finished_model, first_state, merged_spans, model_without_names
 
 if TYPE_CHECKING:
     from perceptron.learning.learner import AnyLearner, AnyRoundLearner
@@ -33,8 +34,13 @@ def train(
     parallel_map: Map = map,
     threads: int = 0,
     on_schema: Callable[[Schema], None] = lambda schema: None,
+    judge: Callable[[Model], Figure] | None = None,
+    warns_of_state: bool = True,
 ) -> Model:
-    """Steps run through `parallel_map`. A solver starts its own `threads`, and 0 means one for each core."""
+    """Steps run through `parallel_map`. A solver starts its own `threads`, and 0 means one for each core.
+
+    With a `judge`, the model is that of the round that it scores best, as with DEV.
+    """
     schema = build_schema(spec, shards, min_count, init)
     for data_warning in learner.check_data(schema):
         warn(data_warning)
@@ -49,13 +55,18 @@ def train(
         else:
             assert isinstance(learner, RoundLearner)
             later_states = _later_states(learner, state, shards, parallel_map)
+        best: tuple[Figure, State] | None = None
         for number in range(1, learner.round_limit(rounds) + 1):
             state = next(later_states)
             on_round(number, state)
+            if judge:
+                figure = judge(model_without_names(learner, state, schema))
+                best = (figure, state) if best is None or figure.is_better_than(best[0]) else best
             if state.finished:
                 break
-        if warning := learner.warning(state):
+        if warns_of_state and (warning := learner.warning(state)):
             warn(warning)
+        state = best[1] if best else state
     return finished_model(learner, state, schema, shards, init)
 
 

@@ -10,13 +10,12 @@ from perceptron.core.errors import UserError
 from perceptron.core.kernels.buffers import are_finite, joined, zeros
 from perceptron.core.kernels.hashing import derive_seed
 from perceptron.core.kernels.sorted_keys import take_rows
-from perceptron.core.options import one_of, optional
 from perceptron.core.records import F32, U32, replace
 from perceptron.data.keys import BIAS_NAME, position_of
 from perceptron.evaluation.metrics import Figure, Metric
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.learner import FeatureMemory
-from perceptron.linear.flags import BIAS, C
+from perceptron.linear.flags import BIAS, PAIRS, C
 from perceptron.linear.kernels.svrg import penalty_terms, row_order
 from perceptron.linear.losses import label_costs, logistic_loss
 from perceptron.linear.model import LogisticModel
@@ -47,11 +46,6 @@ _MODEL_BYTES_PER_WEIGHT = 8 + 16  # its cell and its columns
 _MOST_DENSE_WEIGHTS = 2**24
 _MOST_DENSE_WEIGHTS_A_ROW = 100
 
-PAIRS = optional(
-    "pairs",
-    one_of("all", "seen"),
-    "which pairs of a feature and a label have weights: all, or those seen together; by default all, unless very many",
-)
 OBJECTIVE_BEFORE = Metric(name="objective_before", title="objective before", higher_is_better=False)
 
 
@@ -66,7 +60,7 @@ class Logistic(RangeLearner[SvrgState, SvrgChange, LogisticModel]):
     model_type = SvrgModel
     flags = (C, BIAS, CLASS_WEIGHT, PAIRS)
     takes_base_scores = True
-    continues = ("logistic", "tron")
+    continues = ("logistic", "tron", "lbfgs")
 
     def weights_per_feature(self, totals: Totals) -> int:
         return dense_width(len(totals.labels))

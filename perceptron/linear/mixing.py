@@ -28,6 +28,7 @@ _INCIDENTAL_FIELDS = (
     "categories",
     "label_is_category",
     "names",
+    "lexicon",  # whose digests are in `lexicons`
     "schemes",
     "renames_bias",
     "merges_numbers",

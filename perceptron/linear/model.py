@@ -35,8 +35,10 @@ class LinearModel(Model):
     weights: Weights
     training: Training
 
-    # Whether, of two labels, only the second has weights.
-    has_binary_form = False
+    @property
+    def has_binary_form(self) -> bool:
+        """Whether, of two labels, only the second has weights."""
+        return False
 
     def in_range(self, key_range: KeyRange) -> Self:
         """A model of only the features there."""
@@ -66,9 +68,11 @@ class LinearModel(Model):
 
 
 class LogisticModel(LinearModel):
-    """The base of the models of `logistic` and `tron`, each of which can continue from the other."""
+    """The base of the models of `logistic`, `tron` and `lbfgs`, each of which can continue from the others."""
 
-    has_binary_form = True
+    @property
+    def has_binary_form(self) -> bool:
+        return not self.input.has_sequences
 
     def predictor(self) -> Predictor:
         from perceptron.linear.predictor import LogisticPredictor

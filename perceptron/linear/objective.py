@@ -1,8 +1,11 @@
 """What the exact solvers minimise: a loss, summed over shards, threads and ranks, plus a penalty."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from math import ceil
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -22,30 +25,46 @@ _LEAST_ENTRIES_A_FEATURE = 25  # each part pays for all of its shard's features
 # The preconditioner takes this share of the loss's diagonal. All of it would overrate frequent features, which mostly
 # move together.
 DIAGONAL_SHARE = 0.1
+_GENTLE_SHARE = 4
+
+PassesT = TypeVar("PassesT", bound="Passes")
 
 
-class TotalLoss:
-    """Of the rows of every rank. Vectors are [features, loss.width], and have `size` numbers."""
+class Passes(Protocol):
+    """Over some of the data. Each pass leaves its result, for `add_result` to collect."""
 
-    def __init__(self, loss: Loss, bias: float, shards: list[Shard], ranks: Ranks, size: int) -> None:
+    def gradient(self, weights: Vector) -> float: ...
+    def hessian_diagonal(self) -> None: ...
+    def add_result(self, total: Vector) -> None: ...
+
+
+def row_passes(loss: Loss, bias: float, shards: list[Shard]) -> list[RowPasses]:
+    """Their vectors are [features, loss.width]."""
+    return [
+        RowPasses(shard, first, end, loss, bias)
+        for shard in shards
+        for first, end in _row_ranges(shard, most=ceil(_PARTS / len(shards)))
+    ]
+
+
+class TotalLoss(Generic[PassesT]):
+    """Of the data of every rank. Vectors have `size` numbers."""
+
+    def __init__(self, parts: Sequence[PassesT], ranks: Ranks, size: int) -> None:
+        self._parts = parts
         self._ranks = ranks
         self._size = size
-        self._parts = [
-            RowPasses(shard, first, end, loss, bias)
-            for shard in shards
-            for first, end in _row_ranges(shard, most=ceil(_PARTS / len(shards)))
-        ]
 
     def move_to(self, point: Vector) -> tuple[float, Vector]:
         return self._summed(lambda part: part.gradient(point))
 
-    def hessian_product(self, vector: Vector) -> Vector:
+    def hessian_product(self: TotalLoss[RowPasses], vector: Vector) -> Vector:
         return self._summed(lambda part: part.hessian_product(vector))[1]
 
     def hessian_diagonal(self) -> Vector:
-        return self._summed(RowPasses.hessian_diagonal)[1]
+        return self._summed(lambda part: part.hessian_diagonal())[1]
 
-    def _summed(self, run_pass: Callable[[RowPasses], float | None]) -> tuple[float, Vector]:
+    def _summed(self, run_pass: Callable[[PassesT], float | None]) -> tuple[float, Vector]:
         """The sum of the numbers that the passes return, and that of the vectors that they leave."""
         total = np.zeros(self._size + 1)  # the number goes last, so that one allreduce adds up both
         numbers = map_in_order(run_pass, self._parts, self._ranks.threads)
@@ -56,10 +75,10 @@ class TotalLoss:
         return float(total[-1]), total[:-1]
 
 
-class PenalisedLoss:
-    """A `SecondOrderObjective`."""
+class PenalisedLoss(Generic[PassesT]):
+    """A `PreconditionedObjective`; of rows, also a `SecondOrderObjective`."""
 
-    def __init__(self, loss: TotalLoss, penalty: L2Penalty) -> None:
+    def __init__(self, loss: TotalLoss[PassesT], penalty: L2Penalty) -> None:
         self._loss = loss
         self._penalty = penalty
 
@@ -67,7 +86,7 @@ class PenalisedLoss:
         value, gradient = self._loss.move_to(point)
         return value + self._penalty.add_gradient(point, gradient), gradient
 
-    def hessian_product(self, vector: Vector) -> Vector:
+    def hessian_product(self: PenalisedLoss[RowPasses], vector: Vector) -> Vector:
         product = self._loss.hessian_product(vector)
         self._penalty.add_hessian_product(vector, product)
         return product
@@ -76,6 +95,19 @@ class PenalisedLoss:
         diagonal = DIAGONAL_SHARE * self._loss.hessian_diagonal()
         self._penalty.add_hessian_diagonal(diagonal)
         return diagonal
+
+
+class GentlyScaledLoss(PenalisedLoss[PassesT]):
+    """For L-BFGS, whose preconditioner is the square root of the Hessian's diagonal.
+
+    Frequent features are nearly redundant, so some combinations of them are held only by the penalty. Scaled by the
+    whole diagonal, those would hardly move.
+    """
+
+    def preconditioner(self) -> Vector:
+        diagonal = _GENTLE_SHARE * self._loss.hessian_diagonal()
+        self._penalty.add_hessian_diagonal(diagonal)
+        return np.sqrt(diagonal)
 
 
 def _row_ranges(shard: Shard, most: int) -> list[tuple[int, int]]:

@@ -33,7 +33,10 @@ class LinearPredictor(Labeller):
 
     def linear_scores(self, shard: Shard) -> np.ndarray:
         """[examples, labels]: the sum of each example's values times their weights."""
-        scores = self.weight_table(shard).label_scores()
+        return self.checked_scores(self.weight_table(shard).label_scores())
+
+    def checked_scores(self, scores: memoryview) -> np.ndarray:
+        """As [examples, labels]. It warns, once, if some are not finite."""
         if not self._has_warned and not are_finite(scores):
             self._has_warned = True
             if not self.model.warning():  # which was given when the model was opened
@@ -64,6 +67,11 @@ class LogisticPredictor(LinearPredictor, ProbabilisticLabeller):
         labels, scores = super().predict(shard, with_scores)
         if not with_scores or scores is None:
             return Prediction(labels, None)
-        with np.errstate(invalid="ignore"):  # scores that overflowed have had a warning of our own
-            odds = np.exp(scores.astype(np.float64) - scores.max(axis=1, keepdims=True))
-        return Prediction(labels, odds / odds.sum(axis=1, keepdims=True))
+        return Prediction(labels, softmax(scores))
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Of each row."""
+    with np.errstate(invalid="ignore"):  # scores that overflowed have had a warning of our own
+        odds = np.exp(scores.astype(np.float64) - scores.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from perceptron.core.errors import require
-from perceptron.core.kernels.buffers import joined, zeros
+from perceptron.core.kernels.buffers import joined
 from perceptron.core.kernels.sorted_keys import add_rows, add_tables, find_keys, renumber, take_rows
 from perceptron.core.records import F32, U32, U64, Record, replace
 from perceptron.linear.kernels.svrg import CHANGE_WIDTH, Epoch, Round, SparseEpoch, seen_cells
@@ -182,7 +182,4 @@ class SparseState(SvrgState):
         return state.with_columns([weight, state.weight, gradient, curvature])
 
     def _with_cells(self, more: U64) -> Self:
-        """Those that are new get zeros."""
-        cells, _ = add_tables([(self.cells, self.weight), (more, zeros("f", len(more)))], 1)
-        positions = find_keys(self.cells, cells)
-        return replace(self.with_columns([take_rows(column, positions) for column in self.columns()]), cells=cells)
+        return self.with_weights(self.weights().with_cells(more))

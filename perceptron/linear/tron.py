@@ -67,7 +67,7 @@ class Tron(Solver[TronState, LogisticModel]):
     flags = (C, BIAS, CLASS_WEIGHT, TOL, MAX_ITER, PRIOR)
     incidental_flags = (MAX_ITER, PRIOR)  # the prior's weights matter, but not the name of their file
     takes_base_scores = True
-    continues = ("tron", "logistic")
+    continues = ("tron", "logistic", "lbfgs")
 
     def round_limit(self, requested: int) -> int:
         return self.option(MAX_ITER)
@@ -100,14 +100,14 @@ class Tron(Solver[TronState, LogisticModel]):
     def solve(self, state: TronState, shards: list[Shard], ranks: Ranks) -> Iterator[TronState]:
         import numpy as np
 
-        from perceptron.linear.objective import PenalisedLoss, TotalLoss
+        from perceptron.linear.objective import PenalisedLoss, TotalLoss, row_passes
         from perceptron.linear.penalties import L2Penalty
         from perceptron.optimize.kernels.vectors import dot
         from perceptron.optimize.trust_region import minimise
 
         point = np.asarray(state.weight)
         prior = np.zeros_like(point) if state.prior is None else np.asarray(state.prior)
-        loss = TotalLoss(logistic_loss(state.costs), self.option(BIAS), shards, ranks, len(point))
+        loss = TotalLoss(row_passes(logistic_loss(state.costs), self.option(BIAS), shards), ranks, len(point))
         objective = PenalisedLoss(loss, L2Penalty(prior))
         if state.objective is None:
             _, gradient = objective.move_to(prior)  # and not at the start, so that INIT does not change where it stops

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Self
 
 from perceptron.core.errors import require
 from perceptron.core.kernels.buffers import joined, zeros
-from perceptron.core.kernels.sorted_keys import take_rows
+from perceptron.core.kernels.sorted_keys import add_tables, find_keys, take_rows
 from perceptron.core.records import F32, U32, U64, ArrayGroup, Record, replace
 from perceptron.data.key_ranges import starts_of
 from perceptron.linear.kernels import layout
@@ -77,6 +77,12 @@ class Weights(ArrayGroup):
         cells, positions = layout.cells_in_rows(self.cells, rows)
         return self.from_columns(cells, [take_rows(column, positions) for column in self.columns()])
 
+    def with_cells(self, more: U64) -> Self:
+        """Those that are new get zeros."""
+        cells = united([self.cells, more])
+        positions = find_keys(self.cells, cells)
+        return self.from_columns(cells, [take_rows(column, positions) for column in self.columns()])
+
     def of_slice(self, rows: slice) -> Self:
         """The weights of some consecutive features, of which the first gets row 0."""
         part = cells_between(self.cells, rows)
@@ -107,6 +113,11 @@ class Weights(ArrayGroup):
     def from_dense(cls, columns: list[Array], label_count: int) -> Self:
         """It has the cells in which any column is not 0."""
         return cls.from_columns(*layout.sparse_columns(columns, label_count))
+
+
+def united(cell_lists: Sequence[U64]) -> U64:
+    """Of ascending lists: ascending, and each once."""
+    return add_tables([(cells, zeros("f", len(cells))) for cells in cell_lists], 1)[0]
 
 
 def cells_between(cells: U64, rows: slice) -> slice:

@@ -13,10 +13,12 @@ class Objective(Protocol):
         """The value and the gradient there."""
 
 
-class SecondOrderObjective(Objective, Protocol):
+class PreconditionedObjective(Objective, Protocol):
     """Its Hessian is the one at the point that it was last moved to."""
-
-    def hessian_product(self, vector: Vector) -> Vector: ...
 
     def preconditioner(self) -> Vector:
         """The diagonal of a positive diagonal matrix that is somewhat like the Hessian."""
+
+
+class SecondOrderObjective(PreconditionedObjective, Protocol):
+    def hessian_product(self, vector: Vector) -> Vector: ...

@@ -22,8 +22,8 @@ from perceptron.core.options import (
     whole,
 )
 from perceptron.core.records import Record
-from perceptron.data.formats import COLUMNS, ENCODING, FORMAT, FORMULA, LABEL, WEIGHT, Description
-from perceptron.data.formats.overrides import DIALECT, Overrides
+from perceptron.data.formats import COLUMNS, ENCODING, FORMAT, FORMULA, LABEL, LEXICON, WEIGHT, Description
+from perceptron.data.formats.overrides import DIALECT, NO_OVERRIDES, Overrides
 from perceptron.registry import TYPE, learner_class
 
 Value = TypeVar("Value")
@@ -124,10 +124,11 @@ def checked_settings(given: Variables) -> Settings:
         min_count=value(MIN_COUNT),
         ranks=value(RANKS),
         encoding=value(ENCODING),
-        overrides=value(DIALECT),
+        overrides=value(DIALECT) or NO_OVERRIDES,
         description=Description(
             format=value(FORMAT),
             template=path("template"),
+            lexicon=value(LEXICON),
             label=value(LABEL),
             formula=value(FORMULA),
             columns=value(COLUMNS),

@@ -5,16 +5,28 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
-from perceptron.core.errors import require
+from perceptron.core.errors import UserError, require
 from perceptron.core.options import Option, switch
 from perceptron.core.records import F32, replace
+from perceptron.data.chunk_labels import are_chunk_labels
+from perceptron.data.schemes import SCHEMES
 from perceptron.linear.model import LinearModel, Training
 from perceptron.linear.weights import Weights
 
 if TYPE_CHECKING:
+    from perceptron.data.schema import Totals
     from perceptron.learning.predictor import Predictor
 
 BIO = Option("bio", False, switch, "never predict labels in an order that their scheme, such as IOB2, forbids")
+
+
+def check_scheme(totals: Totals) -> list[str]:
+    """For --bio. Refuses labels that it cannot constrain, and returns any warnings."""
+    if totals.labels and not (totals.input.has_sequences and are_chunk_labels(totals.labels)):
+        raise UserError("--bio needs sequences with labels such as B-PER and I-PER")
+    if totals.scheme_fault and not totals.input.schemes:
+        raise UserError(f"{totals.scheme_fault}; --bio needs labels that follow one of {', '.join(SCHEMES)}")
+    return [f"{totals.scheme_fault}; --bio never predicts that"] if totals.scheme_fault else []
 
 
 class PerceptronWeights(Weights):
@@ -35,6 +47,11 @@ class Averaging(Training):
     # A hash of the data and settings that it is over. A mix of models has that of each. The first release has none.
     problems: list[int] = []
 
+    @property
+    def is_uniform(self) -> bool:
+        """Whether it is known to come from MIX=uniform, under which every round has the weight 1."""
+        return 1 < self.averaged == self.round - self.averaged_from
+
     def check(self) -> None:
         super().check()
         require(self.averaged >= 0 and 0 <= self.averaged_from <= self.round, "its average is out of range")
@@ -48,7 +65,6 @@ class PerceptronModel(LinearModel):
     training: Averaging
 
     def predictor(self) -> Predictor:
-        from perceptron.linear.predictor import LinearPredictor
-        from perceptron.sequence.tagger import Tagger
+        from perceptron.sequence.tagger import PerceptronClassifier, PerceptronTagger
 
-        return Tagger(self) if self.input.has_sequences else LinearPredictor(self)
+        return PerceptronTagger(self) if self.input.has_sequences else PerceptronClassifier(self)

@@ -1,19 +1,22 @@
-"""Labelling sentences with a linear model."""
+"""Labelling sentences with a linear model, and saying how sure it is."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from perceptron.data.schemes import scheme_of
 from perceptron.data.shard import Shard
 from perceptron.evaluation.chunks import allowed_transitions
-from perceptron.learning.predictor import Prediction
+from perceptron.learning.predictor import BestPaths, Prediction, ProbabilisticLabeller
 from perceptron.linear.model import LinearModel
-from perceptron.linear.predictor import LinearPredictor
+from perceptron.linear.predictor import LinearPredictor, softmax
+from perceptron.sequence.calibration import score_scales
 from perceptron.sequence.kernels.lattice import best_labels
-from perceptron.sequence.model import BIO
+from perceptron.sequence.kernels.posteriors import Posteriors
+from perceptron.sequence.model import BIO, PerceptronModel
 
 
 class Tagger(LinearPredictor):
-    """A sentence gets its best sequence of labels. A token's scores leave out the transitions."""
+    """A sentence gets its best sequence of labels."""
 
     def __init__(self, model: LinearModel) -> None:
         super().__init__(model)
@@ -21,6 +24,41 @@ class Tagger(LinearPredictor):
         if BIO.value_in(model.options):
             self._allowed = allowed_transitions(self.labels, scheme_of(model.input.schemes, self.labels)).view(np.uint8)
 
+    def _scales(self, shard: Shard) -> NDArray[np.float32] | None:
+        """[sentences]: what makes log-odds of the scores. None if they are log-odds already."""
+        return None
+
     def predict(self, shard: Shard, with_scores: bool) -> Prediction:
+        """A token's scores leave out the transitions."""
         labels = np.asarray(best_labels(self.weight_table(shard), self._allowed))
         return Prediction(labels, self.linear_scores(shard) if with_scores else None)
+
+    def probabilities(self, shard: Shard) -> NDArray[np.floating]:
+        posteriors = Posteriors(self.weight_table(shard), self._allowed, self._scales(shard))
+        return self.checked_scores(posteriors.marginals()).clip(0, 1)
+
+    def best_paths(self, shard: Shard, most: int) -> BestPaths:
+        posteriors = Posteriors(self.weight_table(shard), self._allowed, self._scales(shard))
+        counts, probabilities, labels = posteriors.best_paths(most)
+        return BestPaths(np.asarray(counts), np.asarray(probabilities), np.asarray(labels))
+
+
+class CrfTagger(Tagger, ProbabilisticLabeller):
+    def predict(self, shard: Shard, with_scores: bool) -> Prediction:
+        """A token's scores are its marginal probabilities."""
+        labels, _ = super().predict(shard, with_scores=False)
+        return Prediction(labels, self.probabilities(shard) if with_scores else None)
+
+
+class PerceptronTagger(Tagger):
+    model: PerceptronModel
+
+    def _scales(self, shard: Shard) -> NDArray[np.float32]:
+        return score_scales(self.model, shard)
+
+
+class PerceptronClassifier(LinearPredictor):
+    model: PerceptronModel
+
+    def probabilities(self, shard: Shard) -> NDArray[np.floating]:
+        return softmax(self.linear_scores(shard) * score_scales(self.model, shard)[:, None])

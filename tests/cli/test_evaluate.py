@@ -21,8 +21,8 @@ def test_a_model_scores_as_its_predictions_do():
 @pytest.mark.parametrize(
     ("text", "kind", "keys"),
     [
-        (tagged_text(9), "mp", {"precision", "recall", "f1"}),
-        ("a DT\nb NN\n", "mp", set()),
+        (tagged_text(9), "mp", {"precision", "recall", "f1", "log_loss"}),
+        ("a DT\nb NN\n", "mp", {"log_loss"}),
         (libsvm_text(30), "mp", set()),
         (libsvm_text(30), "logistic", {"log_loss", "auc"}),
         (libsvm_text(30, classes=3), "logistic", {"log_loss"}),

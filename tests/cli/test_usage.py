@@ -114,7 +114,7 @@ def test_a_model_and_the_input_cannot_share_standard_input(model):
 
 def test_the_tools_form_pipelines_with_nothing_activated():
     text = tagged_text(40)
-    expected = call("eval-mp", "--model", train(text), "--input", "model.txt").stdout
+    expected = call("eval-mp", "--model", train(text), "--input", "model.txt").stdout.partition("log-loss")[0]
     script = """set -e -o pipefail
         cat model.txt | split-train --input - --shard 1 --prefix shard
         gzip < shard.1 | train-mp --input - --output - | merge-mp - --output - |

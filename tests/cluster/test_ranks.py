@@ -1,4 +1,4 @@
-"""TYPE=tron with a rank on each of several hosts."""
+"""TYPE=tron and TYPE=lbfgs with a rank on each of several hosts."""
 
 import sys
 from pathlib import Path
@@ -8,9 +8,9 @@ import pytest
 from perceptron.pipeline.logs import FINISHED
 from tests.cluster.hosts import wait_until
 from tests.pipeline.runs import logged_events
-from tests.support import libsvm_text, make, make_command, write
+from tests.support import libsvm_text, make, make_command, tagged_text, write
 
-JOB = {"TYPE": "tron", "INPUT": "rows.svm", "SHARD": 4, "RANKS": 2, "OPTS": "--tol 1e-7"}
+JOB = {"TYPE": "tron", "INPUT": "rows.svm", "SHARD": 4, "RANKS": 2, "OPTS": "--tol 1e-7", "OUTPUT": "model"}
 
 
 @pytest.fixture(autouse=True)
@@ -35,14 +35,21 @@ def hosts_of_ranks():
 
 
 def assert_same_as_local(**variables):
-    make(**JOB | variables, WORK="local", OUTPUT="local.tron")
-    assert Path("output.tron").read_bytes() == Path("local.tron").read_bytes()
+    make(**JOB | variables | {"OUTPUT": "local.model"}, WORK="local")
+    assert Path("model").read_bytes() == Path("local.model").read_bytes()
 
 
 def test_ranks_on_three_hosts_give_the_local_model(hosts):
     hosts.run(hosts.master, *make_command(**JOB | {"RANKS": 3}, MPIEXEC=over_ssh(hosts, hosts.names)))
     assert sorted(hosts_of_ranks()) == hosts.names
     assert_same_as_local(RANKS=3)
+
+
+def test_a_crf_on_three_hosts_gives_the_local_model(hosts):
+    crf = {"TYPE": "lbfgs", "INPUT": write("train.txt", tagged_text(60)), "RANKS": 3, "OPTS": "--l1 0.1"}
+    hosts.run(hosts.master, *make_command(**JOB | crf, MPIEXEC=over_ssh(hosts, hosts.names)))
+    assert sorted(hosts_of_ranks()) == hosts.names
+    assert_same_as_local(**crf)
 
 
 def test_srun_launches_ranks(hosts, slurm):
@@ -67,7 +74,7 @@ def test_a_run_resumes_on_other_hosts_after_one_is_killed(hosts):
     assert first.wait(60) == 2
     assert "in the solver" in Path("first.log").read_text()
     wait_until(lambda: not any(name.startswith("python") for name in hosts.programs("node1")), "the other rank to end")
-    assert not Path("output.tron").exists()
+    assert not Path("model").exists()
     before = {path: path.stat().st_mtime_ns for path in Path("work").glob("train-*/state.*")}
 
     hosts.run(hosts.master, *make_command(**JOB | slow, MPIEXEC=over_ssh(hosts, ["node1", "node3"])))

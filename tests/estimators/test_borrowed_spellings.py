@@ -58,7 +58,7 @@ def test_max_features(given, count):
 def test_what_means_something_else_here_gets_a_warning():
     with pytest.warns(UserWarning, match="max_features=None is 'sqrt' here"):
         perceptron.RandomForest(2, max_features=None).fit(X, Y)
-    with pytest.warns(UserWarning, match="max_iter applies only to solver='tron'"):
+    with pytest.warns(UserWarning, match="max_iter applies only to the exact solvers"):
         perceptron.LogisticRegression(max_iter=500).fit(X, Y)
     with pytest.warns(UserWarning, match="k-means"):
         perceptron.KMeans(2, init="random").fit(X)

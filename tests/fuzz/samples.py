@@ -110,7 +110,9 @@ FORMULAS = [
 TEMPLATES = [
     b"# A comment\nU0:%x[0,1]\nU1:%shape[-1,0]/%prefix[0,0,2]\nU2:%lower[1,1]/%suffix[0,1,1]\nB\nB1:%x[0,1]\n",
     "\ufeffU語:%x[-100,0]%x[+100,0] 100%\r\n\r\nUbias\r\n".encode(),
+    b'*\nu:%X[0,0]/%t[0,0,"^\\u\\l*$"]\n*:%M[-1,0,".?.?$"]\n',
 ]
+LEXICONS = [b"dt1 nn2\tA\nDT1\tB\nvb3\n", b"0110\tnn2\t5\n10\tdt1\t9\n", b"2 2\nnn2 0.5 -1e3\n. 0 0\n"]
 OPTION_VALUES = [
     b"balanced",
     b"0=10,2=0.5",

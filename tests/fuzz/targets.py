@@ -71,6 +71,12 @@ CONLL_USES = [
     partial(evaluate, None),
     split,
     training("--columns", "_,word,label"),
+    training("--format", "conll", "--type", "crf"),
+    training("--format", "conll", "--type", "lbfgs", "--max-iter", 3),
+    *predicting("crf.conll"),
+    lambda path: predict(released_model("mp.conll"), path, "--nbest", 3),
+    lambda path: predict(released_model("mp.conll"), path, "--confidence"),
+    lambda path: evaluate(released_model("crf.conll"), path, "--errors", 3),
 ]
 CONLLU_USES = [
     training(),
@@ -217,7 +223,17 @@ TARGETS = {
     "conll": file_target("input.txt", samples.CONLL, CONLL_USES),
     "conllu": file_target("input.conllu", samples.CONLLU, CONLLU_USES),
     "jsonl": file_target("input.jsonl", samples.JSONL, JSONL_USES),
-    "crfsuite": file_target("input.crfsuite", samples.CRFSUITE, [training(), *predicting("mp.crfsuite"), split]),
+    "crfsuite": file_target(
+        "input.crfsuite",
+        samples.CRFSUITE,
+        [
+            training(),
+            *predicting("mp.crfsuite"),
+            split,
+            training("--type", "crf"),
+            training("--type", "lbfgs", "--max-iter", 3),
+        ],
+    ),
     "libsvm": file_target("input.libsvm", samples.LIBSVM, ROW_USES + predicting("logistic.libsvm")),
     "vw": file_target("input.vw", samples.VW, ROW_USES + predicting("logistic.vw")),
     "csv": file_target("input.csv", samples.CSV, CSV_USES),
@@ -227,6 +243,9 @@ TARGETS = {
     "netcdf": Target(netcdf, lambda: [bytes([use, kind]) for use in range(4) for kind in range(4)], all_choices=True),
     "formula": target_of([partial(formula, flags) for flags in ROW_LEARNERS], lambda: samples.FORMULAS),
     "template": target_of([partial(template, "conll"), partial(template, "conllu")], lambda: samples.TEMPLATES),
+    "lexicon": file_target(
+        "lexicon", samples.LEXICONS, [lambda path: train(released_input("conll"), "--lexicon", path)]
+    ),
     "options": target_of(OPTION_USES, lambda: samples.OPTION_VALUES),
     "model": Target(edited_model, lambda: [bytes([number]) for number in range(len(MODELS))], all_choices=True),
     "raw-model": Target(raw_model, raw_model_seeds),

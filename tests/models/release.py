@@ -32,6 +32,7 @@ def array_bytes():
 
 
 TEMPLATE = "U0:%x[0,1]\nU1:%shape[-1,0]/%prefix[0,0,2]\nU2:%lower[1,1]/%suffix[0,1,1]\nB\nB1:%x[0,1]\n"
+LEXICON = "Mira Holt\tPER\nleft\tVERB\n"
 CONLLU = "".join(f"1\t{word}\t_\t{tag}\t_\t_\t_\t_\t_\t_\n\n" for word, tag in [("Köpek", "NOUN"), ("走る", "VERB")])
 INPUTS = {
     "conll": tagged_text(4),
@@ -53,6 +54,10 @@ MODELS = {
     "mp.crfsuite": [],
     "mp.libsvm": [],
     "mp.vw": [],
+    "crf.conll": ["--template", "-", "--bio"],
+    "crf.jsonl": ["--lexicon", "-"],
+    "lbfgs.crfsuite": ["--l1", 0.01],
+    "lbfgs.libsvm": [],
     "logistic.vw": [],
     "logistic.libsvm": [],
     "tron.csv": ["--formula", "late ~ origin*miles + C(month)"],
@@ -73,6 +78,16 @@ if __name__ == "__main__":
         if not data.exists():
             write(data, INPUTS[format])
         if not model.exists():
-            tool("train-mp", "--type", kind, "--input", data, "--output", model, *flags, stdin=TEMPLATE)
+            tool(
+                "train-mp",
+                "--type",
+                kind,
+                "--input",
+                data,
+                "--output",
+                model,
+                *flags,
+                stdin=LEXICON if "--lexicon" in flags else TEMPLATE,
+            )
             scores = ["--scores", "--output", folder / f"{name}.scores", *last_part(kind)]
             tool("predict-mp", "--model", model, "--input", data, *scores)

@@ -27,6 +27,8 @@ KILLS = int(os.environ.get("KILLS", 8))
 # A row for each learner: the variables of a small run. Its input is written by the test or by conftest.py.
 LEARNERS = {
     "mp": {"TYPE": "mp", "INPUT": "train.txt", "DEV": "dev.txt", "TEST": "test.txt", "PATIENCE": 2},
+    "crf": {"TYPE": "crf", "INPUT": "train.txt", "DEV": "dev.txt"},
+    "lbfgs": {"TYPE": "lbfgs", "INPUT": "train.txt", "OPTS": "--l1 0.1 --max-iter 40 --tol 0.01"},
     "logistic": {"TYPE": "logistic", "INPUT": "rows.svm"},
     "tron": {"TYPE": "tron", "INPUT": "rows.svm", "DEV": "rows.svm"},
     "forest": {"TYPE": "forest", "INPUT": "rows.svm", "OPTS": "--trees 20"},

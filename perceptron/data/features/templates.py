@@ -1,9 +1,14 @@
-"""CRF++ feature templates, with macros for lower case, shape, prefix and suffix."""
+"""CRF++ feature templates, with Wapiti's additions, and macros for lower case, shape, affixes and lexicons."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
+
 from perceptron.core.errors import UserError
 from perceptron.core.records import Record
+from perceptron.data.features.lexicons import LexiconKind
+from perceptron.data.features.patterns import compiled
 
 TRANSITIONS = "B"
 MOST_TEMPLATES = 1000
@@ -16,7 +21,15 @@ MACROS = {
     "shape": ["row", "column"],
     "prefix": ["row", "column", "length"],
     "suffix": ["row", "column", "length"],
+    "lexicon": ["row", "column", "lexicon", "length"],
+    # Wapiti's. The capitals give lower case.
+    "X": ["row", "column"],
+    **{name: ["row", "column", '"pattern"'] for name in "tTmM"},
 }
+_MACRO = re.compile(r'%(?P<function>\w*)(\[(?P<numbers>[^\]"]*?)(,\s*"(?P<pattern>(\\.|[^"\\])*)"\s*)?\])?')
+# How a line may start, and the templates that it then stands for.
+_STARTS = {"U": "U", "u": "U", "B": "B", "b": "B", "*": "UB"}
+_CLUSTER_PREFIXES = (4, 6, 10, 20)
 
 
 class Macro(Record):
@@ -25,7 +38,9 @@ class Macro(Record):
     function: str
     row: int  # relative to the token
     column: int
-    length: int = 1  # of a prefix or suffix, in characters
+    length: int = _LONGEST_AFFIX  # of a prefix or suffix, or of the start of a lexicon's value, in characters
+    lexicon: int = 0  # its number, from 1
+    pattern: str = ""
 
 
 class Template(Record):
@@ -43,61 +58,68 @@ class Template(Record):
 def parse(line: str) -> Template:
     """Raises ValueError."""
     if line[0] not in "UB":
-        raise ValueError("a template starts with U (a weight per label) or B (a weight per pair of labels)")
-    first_literal, *pieces = line.split("%")
-    literals, macros = [first_literal], []
-    for piece in pieces:
-        macro, literal = _macro_and_literal(piece)
-        macros.append(macro)
-        literals.append(literal)
-    return Template(literals=literals, macros=macros)
+        raise ValueError("a template starts with U (a weight per label), B (a weight per pair of labels) or * (both)")
+    found = list(_MACRO.finditer(line))
+    starts, ends = [0, *(each.end() for each in found)], [*(each.start() for each in found), len(line)]
+    literals = [line[start:end] for start, end in zip(starts, ends, strict=True)]
+    return Template(literals=literals, macros=list(map(_macro, found)))
 
 
-def _macro_and_literal(piece: str) -> tuple[Macro, str]:
-    """Of the text from one % up to the next."""
-    function, opened, rest = piece.partition("[")
-    arguments, closed, literal = rest.partition("]")
-    if function not in MACROS or not opened:
+def _macro(found: re.Match[str]) -> Macro:
+    function, pattern = found["function"], found["pattern"]
+    if function not in MACROS:
         raise ValueError(f"%{function[:20]} is not a macro; there are {', '.join(f'%{name}' for name in MACROS)}")
     try:
-        numbers = [int(argument) for argument in arguments.split(",")]
+        numbers = [int(argument) for argument in (found["numbers"] or "").split(",")]
     except ValueError:
         numbers = []
-    if not closed or len(numbers) != len(MACROS[function]):
+    if function == "lexicon" and len(numbers) == 3:
+        numbers.append(_LONGEST_AFFIX)
+    names = [name for name in MACROS[function] if name.isalpha()]
+    if len(numbers) != len(names) or (pattern is None) != (names == MACROS[function]):
         raise ValueError(f"expected %{function}[{','.join(MACROS[function])}], with whole numbers")
-    macro = Macro(function=function, **dict(zip(MACROS[function], numbers, strict=True)))
+    compiled(pattern or "")
+    function = "lower" if function == "X" else function
+    macro = Macro(function=function, pattern=pattern or "", **dict(zip(names, numbers, strict=True)))
     if abs(macro.row) > FARTHEST_ROW or macro.column < 0 or not 1 <= macro.length <= _LONGEST_AFFIX:
         raise ValueError(f"rows reach {FARTHEST_ROW} tokens either way, columns count from 0 and lengths from 1")
-    return macro, literal
+    return macro
 
 
-def checked(lines: list[str], columns: int, origin: str) -> list[str]:
-    """The templates among the lines of a template file, for data with this many columns before the label."""
+def checked(lines: list[str], columns: int, origin: str, lexicons: Sequence[LexiconKind] = ()) -> list[str]:
+    """The templates among the lines of a template file, for data of which they see this many columns."""
     templates = []
     for number, line in enumerate(lines, 1):
         line = line.strip(" \t")
         if not line or line.startswith("#"):
             continue
-        try:
-            _check_columns(parse(line), columns)
-        except ValueError as error:
-            raise UserError(f"{origin}:{number}: {error}") from None
-        templates.append(line)
+        for start in _STARTS.get(line[0], line[0]):
+            try:
+                _check_reach(parse(start + line[1:]), columns, lexicons)
+            except ValueError as error:
+                raise UserError(f"{origin}:{number}: {error}") from None
+            templates.append(start + line[1:])
     distinct = list(dict.fromkeys(templates))
     if not 0 < len(distinct) <= MOST_TEMPLATES:
         raise UserError(f"{origin}: has {len(distinct):,} templates; expected 1 to {MOST_TEMPLATES:,}")
     return distinct
 
 
-def _check_columns(template: Template, columns: int) -> None:
+def _check_reach(template: Template, columns: int, lexicons: Sequence[LexiconKind]) -> None:
     for macro in template.macros:
         if macro.column >= columns:
             reach = "only column 0" if columns == 1 else f"columns 0 to {columns - 1}"
             raise ValueError(f"column {macro.column} is out of reach; templates see {reach}, and never the label")
+        if macro.function != "lexicon":
+            continue
+        if not 1 <= macro.lexicon <= len(lexicons):
+            raise ValueError(f"there is no lexicon {macro.lexicon}; LEXICON (--lexicon) gives {len(lexicons)}, from 1")
+        if lexicons[macro.lexicon - 1].dimensions and (len(template.macros) > 1 or template.is_for_pairs):
+            raise ValueError("a lexicon of vectors must be the only macro of a template that starts with U")
 
 
-def built_in(columns: int) -> list[str]:
-    """Words, affixes and shapes in a window, and n-grams of each further column."""
+def built_in(columns: int, lexicons: Sequence[LexiconKind] = ()) -> list[str]:
+    """Words, affixes and shapes in a window, n-grams of each further column, and what the lexicons say."""
 
     def ngram(name: str, function: str, column: int, *rows: int) -> str:
         places = ",".join(f"{row:+d}" if row else "0" for row in rows)
@@ -119,4 +141,17 @@ def built_in(columns: int) -> list[str]:
         templates += [ngram(name, "x", column, row, row + 1, row + 2) for row in window[:-2]]
         for word_row, row in (0, -1), (0, 0), (0, 1), (-1, 0), (1, 0):
             templates.append(f"Ulower[{word_row}]+{name}[{row}]:%lower[{word_row},0]/%x[{row},{column}]")
+    for number, lexicon in enumerate(lexicons, 1):
+        templates += _of_lexicon(number, lexicon)
     return [*templates, TRANSITIONS]
+
+
+def _of_lexicon(number: int, lexicon: LexiconKind) -> list[str]:
+    name = f"Ulexicon{number}"
+    if lexicon.dimensions:
+        return [f"{name}[0]:%lexicon[0,0,{number}]"]
+    if lexicon.has_paths:
+        sizes = [(row, length) for row in (-1, 0, 1) for length in _CLUSTER_PREFIXES]
+        return [f"{name}.{length}[{row}]:%lexicon[{row},0,{number},{length}]" for row, length in sizes]
+    templates = [f"{name}[{row}]:%lexicon[{row},0,{number}]" for row in (-1, 0, 1)]
+    return [*templates, f"{name}+shape[0]:%lexicon[0,0,{number}]/%shape[0,0]"]

@@ -31,13 +31,14 @@ ENCODING = Option("encoding", "utf-8", encoding, "the input's encoding")
 FORMAT = optional("format", one_of(*_FORMATS, tsv="csv"), f"{', '.join(_FORMATS)} or tsv; by default, from the file")
 TEMPLATE = optional("template", str, "a file of feature templates for sequences; by default, built in")
 LABEL = optional("label", str, "the column of sequences to learn; by default upos, or `label`, or the last")
+LEXICON = optional("lexicon", str, "files, between commas, of phrase<TAB>value or of word vectors")
 FORMULA = optional("formula", str, "the label and features of a table, such as 'y ~ a + b*c' or 'y ~ .'")
 COLUMNS = optional(
     "columns", str, "names, between commas, for conll or a table with no header; or the columns that templates see"
 )
 WEIGHT = optional("weight", str, "a table's column of row weights")
 # The options that say how to make features. Each format takes some of them.
-FEATURE_OPTIONS = (TEMPLATE, LABEL, FORMULA, COLUMNS, WEIGHT)
+FEATURE_OPTIONS = (TEMPLATE, LEXICON, LABEL, FORMULA, COLUMNS, WEIGHT)
 
 
 class Description(Record):
@@ -45,6 +46,7 @@ class Description(Record):
 
     format: str | None = None
     template: str | None = None
+    lexicon: str | None = None
     label: str | None = None
     formula: str | None = None
     columns: str | None = None

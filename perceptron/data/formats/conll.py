@@ -9,7 +9,7 @@ from perceptron.core.records import replace
 from perceptron.data.formats import LABEL, Description, Needs
 from perceptron.data.formats.dialects import ConllDialect
 from perceptron.data.formats.reader import LineReader, refuse_other_value
-from perceptron.data.formats.tokens import LEFT_OUT, USUAL_LABEL, TokenReader, column_names, read_templates, roles_among
+from perceptron.data.formats.tokens import LEFT_OUT, USUAL_LABEL, TokenReader, column_names, roles_among, with_templates
 from perceptron.data.kernels.columns import ConllParser
 from perceptron.data.kernels.records import Framing
 from perceptron.data.specs import MOST_CONLL_COLUMNS, ConllSpec
@@ -44,16 +44,8 @@ class ConllReader(TokenReader[ConllSpec, ConllDialect], LineReader[ConllSpec, Co
                     f"{source.name}:{readings[0].line}: {found}, and COLUMNS (--columns) names {len(names)}"
                 )
             seen, label = roles_among(names, description.label)
-            template = read_templates(description.template, len(seen))
-            return ConllSpec(
-                format="conll",
-                supervised=needs.supervised,
-                columns=len(seen),
-                template=template,
-                names=names,
-                seen=seen,
-                label=label,
-            )
+            spec = ConllSpec(format="conll", supervised=needs.supervised, columns=len(seen), template=[])
+            return with_templates(replace(spec, names=names, seen=seen, label=label), description)
         if description.label is not None:
             raise UserError(
                 "LABEL (--label) needs COLUMNS (--columns) to name the columns of conll, as in word,pos,tag"
@@ -69,8 +61,8 @@ class ConllReader(TokenReader[ConllSpec, ConllDialect], LineReader[ConllSpec, Co
                     "if only tabs do, set DIALECT=separator=tab (--dialect)"
                 )
             check_default_columns(reading, source.name, has_own_templates=description.template is not None)
-        template = read_templates(description.template, reading.width - 1)
-        return ConllSpec(format="conll", supervised=needs.supervised, columns=reading.width - 1, template=template)
+        spec = ConllSpec(format="conll", supervised=needs.supervised, columns=reading.width - 1, template=[])
+        return with_templates(spec, description)
 
     def continued_spec(self, source: Source, description: Description) -> ConllSpec:
         spec = super().continued_spec(source, description)
@@ -161,4 +153,4 @@ class ConllReader(TokenReader[ConllSpec, ConllDialect], LineReader[ConllSpec, Co
         return Framing(paragraphs=True, markers=True)
 
     def parser(self, dialect: ConllDialect) -> ConllParser:
-        return ConllParser(self.templates, dialect)
+        return ConllParser(self.spec, dialect)

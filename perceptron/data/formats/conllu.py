@@ -10,7 +10,7 @@ from perceptron.data.formats import COLUMNS, LABEL, Description, Needs
 from perceptron.data.formats.blocks import UNDECODABLE
 from perceptron.data.formats.dialects import ConlluDialect
 from perceptron.data.formats.reader import LineReader, refuse_other_value
-from perceptron.data.formats.tokens import LEFT_OUT, TokenReader, column_names, read_templates, spelling_in
+from perceptron.data.formats.tokens import LEFT_OUT, TokenReader, column_names, spelling_in, with_templates
 from perceptron.data.kernels.columns import ConlluParser
 from perceptron.data.kernels.records import Framing
 from perceptron.data.specs import CONLLU_COLUMNS, ConlluSpec, is_text
@@ -37,14 +37,15 @@ class ConlluReader(TokenReader[ConlluSpec, ConlluDialect], LineReader[ConlluSpec
         seen = _seen_columns(description.columns, names)
         if label in seen or label == "id":
             raise UserError(f"the label {label} cannot also be a feature or the id; choose another LABEL (--label)")
-        return ConlluSpec(
+        spec = ConlluSpec(
             format="conllu",
             supervised=needs.supervised,
             label=label,
-            template=read_templates(description.template, len(seen)),
+            template=[],
             names=None if names == CONLLU_COLUMNS else names,
             seen=None if seen == _WORD else seen,
         )
+        return with_templates(spec, description)
 
     @property
     def _seen(self) -> list[str]:
@@ -88,7 +89,7 @@ class ConlluReader(TokenReader[ConlluSpec, ConlluDialect], LineReader[ConlluSpec
 
     def parser(self, dialect: ConlluDialect) -> ConlluParser:
         label = self.spec.label
-        return ConlluParser(self.templates, dialect.names, self._seen, label, underscore_is_label=label in _MAY_BE_NONE)
+        return ConlluParser(self.spec, dialect.names, self._seen, label, underscore_is_label=label in _MAY_BE_NONE)
 
 
 def _declared_names(source: Source) -> list[str] | None:

@@ -9,7 +9,7 @@ from perceptron.core.errors import BadRecord, UserError, listing
 from perceptron.data.formats import COLUMNS, LABEL, Description, Needs
 from perceptron.data.formats.blocks import UNDECODABLE
 from perceptron.data.formats.reader import refuse_other_value
-from perceptron.data.formats.tokens import Roles, TokenReader, column_names, read_templates, roles_among, spelling_in
+from perceptron.data.formats.tokens import Roles, TokenReader, column_names, roles_among, spelling_in, with_templates
 from perceptron.data.kernels.objects import add_tokens
 from perceptron.data.kernels.records import Framing
 from perceptron.data.specs import JsonlSpec, is_text
@@ -28,8 +28,8 @@ class JsonlReader(TokenReader[JsonlSpec, None]):
     @classmethod
     def new_spec(cls, source: Source, description: Description, needs: Needs) -> JsonlSpec:
         seen, label = _roles_in(source, description)
-        template = read_templates(description.template, len(seen))
-        return JsonlSpec(format="jsonl", supervised=needs.supervised, template=template, seen=seen, label=label)
+        spec = JsonlSpec(format="jsonl", supervised=needs.supervised, template=[], seen=seen, label=label)
+        return with_templates(spec, description)
 
     def continued_spec(self, source: Source, description: Description) -> JsonlSpec:
         if description.label is not None and description.label.strip().casefold() != self.spec.label.casefold():
@@ -58,7 +58,7 @@ class JsonlReader(TokenReader[JsonlSpec, None]):
             sentences.append(tokens)
             labels.append(tags)
         try:
-            add_tokens(builder, self.templates, self.spec.template_columns, sentences, labels, list(block.starts))
+            add_tokens(builder, self.spec, sentences, labels, list(block.starts))
         except BadRecord as bad:
             raise block.error(bad.offset, str(bad)) from None
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from perceptron.core.errors import suggestion
-from perceptron.core.options import Option, one_of, whole
+from perceptron.core.options import one_of, optional, whole
 from perceptron.core.records import Record
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "bar": "|"}
@@ -78,4 +78,4 @@ def _parse(text: str) -> Overrides:
 
 
 NO_OVERRIDES = Overrides()
-DIALECT = Option("dialect", NO_OVERRIDES, _parse, "how files are laid out, such as 'separator=tab quote=none'")
+DIALECT = optional("dialect", _parse, "how files are laid out, such as 'separator=tab quote=none'")

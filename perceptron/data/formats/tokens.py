@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from perceptron.core.errors import UserError, listing, suggestion
+from perceptron.core.records import replace
 from perceptron.data.features import templates
-from perceptron.data.formats import COLUMNS, LABEL, TEMPLATE, Description
+from perceptron.data.formats import COLUMNS, LABEL, LEXICON, TEMPLATE, Description
 from perceptron.data.formats.reader import DialectT, TextReader, refuse_other_value
 from perceptron.data.specs import TemplateSpec, is_text
 
@@ -22,26 +22,44 @@ USUAL_LABEL = "label"
 
 
 class TokenReader(TextReader[TemplateSpecT, DialectT]):
-    options = (TEMPLATE, LABEL, COLUMNS)
-
-    @cached_property
-    def templates(self) -> list[templates.Template]:
-        return self.spec.parsed_templates()
+    options = (TEMPLATE, LABEL, COLUMNS, LEXICON)
 
     def continued_spec(self, source: Source, description: Description) -> TemplateSpecT:
-        path = description.template
-        if path is not None and read_templates(path, self.spec.template_columns) != self.spec.template:
+        spec, path = self.spec, description.template
+        if description.lexicon is not None:
+            from perceptron.data.formats.lexicon_files import read_lexicons
+
+            if read_lexicons(description.lexicon)[0] != spec.lexicons:
+                raise refuse_other_value(LEXICON)
+        if path is not None and _templates_for(spec, path) != spec.template:
             raise refuse_other_value(TEMPLATE)
-        return self.spec
+        return spec
 
 
-def read_templates(path: str | None, columns: int) -> list[str]:
-    """Those of a file, or else the built-in ones, for data of which they see this many columns."""
+def with_templates(spec: TemplateSpecT, description: Description) -> TemplateSpecT:
+    """With those that the user gives, or else the built-in ones, and with any lexicons."""
+    if description.lexicon is not None:
+        from perceptron.data.formats.lexicon_files import read_lexicons
+
+        kinds, entries = read_lexicons(description.lexicon)
+        spec = replace(spec, lexicons=kinds, lexicon=entries)
+    spec = replace(spec, template=_templates_for(spec, description.template))
+    used = {macro.lexicon for template in spec.parsed_templates() for macro in template.macros}
+    for number in range(1, len(spec.lexicons or []) + 1):
+        if number not in used:
+            raise UserError(
+                f"{description.template}: no template uses lexicon {number}, as U:%lexicon[0,0,{number}] would"
+            )
+    return spec
+
+
+def _templates_for(spec: TemplateSpec, path: str | None) -> list[str]:
+    columns, lexicons = spec.template_columns, spec.lexicons or []
     if path is None:
-        return templates.checked(templates.built_in(columns), columns, "the built-in template")
+        return templates.checked(templates.built_in(columns, lexicons), columns, "the built-in template", lexicons)
     from perceptron.data.formats.sources import Source
 
-    return templates.checked(Source(path).whole_text().split("\n"), columns, path)
+    return templates.checked(Source(path).whole_text().split("\n"), columns, path, lexicons)
 
 
 def column_names(text: str) -> list[str]:

@@ -32,10 +32,10 @@ cdef class SentenceParser(Parser):
     cdef Buffer labels  # [length] Span
     cdef size_t length  # how many tokens the current sentence has so far
 
-    def __init__(self, templates, size_t width, list seen, label):
+    def __init__(self, spec, size_t width, list seen, label):
         if max(*seen, label or 0) >= width:
             raise ValueError("a place is past the last column")
-        self.expander = Expander(templates)
+        self.expander = Expander(spec)
         self.width = width
         self.seen = array_of("I", seen)
         self.label_place = ABSENT if label is None else label
@@ -86,8 +86,8 @@ cdef class ConllParser(SentenceParser):
 
     cdef bint tabs, indented
 
-    def __init__(self, templates, dialect):
-        super().__init__(templates, dialect.width, dialect.seen, dialect.label)
+    def __init__(self, spec, dialect):
+        super().__init__(spec, dialect.width, dialect.seen, dialect.label)
         self.tabs = dialect.tabs
         self.indented = dialect.indented
 
@@ -171,8 +171,8 @@ cdef class ConlluParser(SentenceParser):
     cdef Py_ssize_t form_place  # only if the label is the lemma
     cdef bint underscore_is_label
 
-    def __init__(self, templates, list names, list seen, str label, bint underscore_is_label):
-        super().__init__(templates, len(names), [names.index(name) for name in seen], names.index(label))
+    def __init__(self, spec, list names, list seen, str label, bint underscore_is_label):
+        super().__init__(spec, len(names), [names.index(name) for name in seen], names.index(label))
         self.id_place = names.index("id") if "id" in names else ABSENT
         self.form_place = names.index("form") if "form" in names and label == "lemma" else ABSENT
         self.underscore_is_label = underscore_is_label

@@ -2,8 +2,8 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from perceptron.core.records import Array
-from perceptron.data.features.templates import Template
 from perceptron.data.kernels.builder import Builder
+from perceptron.data.specs import TemplateSpec
 
 _Sentence = TypeVar("_Sentence", bound=Iterable[object])
 _Labels = TypeVar("_Labels", bound=Iterable[str])
@@ -11,8 +11,7 @@ _Labels = TypeVar("_Labels", bound=Iterable[str])
 def add_rows(builder: Builder, offsets: Array, columns: Array, values: Array) -> None: ...
 def add_tokens(
     builder: Builder,
-    templates: list[Template],
-    columns: int,
+    spec: TemplateSpec,
     sentences: list[_Sentence],
     labels: list[_Labels],
     positions: list[int],

@@ -51,12 +51,13 @@ def add_rows(Builder builder, const int64_t[::1] offsets, const int64_t[::1] col
             builder.end_example(Span(end, end), 1)
 
 
-def add_tokens(Builder builder, templates, size_t columns, list sentences, list labels, list positions):
-    """Adds sentences, whose features the templates make. A token is a string, or a sequence of `columns` strings.
+def add_tokens(Builder builder, spec, list sentences, list labels, list positions):
+    """Adds sentences, whose features the spec's templates make. A token is a string, or a sequence of them.
 
     A sentence's position is what the builder reports for it, and in prediction the span of each of its tokens.
     """
-    cdef Expander expander = Expander(templates)
+    cdef Expander expander = Expander(spec)
+    cdef size_t columns = spec.template_columns
     cdef Buffer cells = Buffer()        # [tokens, columns] Span
     cdef Buffer label_spans = Buffer()  # [tokens] Span
     cdef Buffer lengths = Buffer()      # [sentences] uint64
@@ -111,7 +112,8 @@ def add_items(Builder builder, list sentences, list labels, list positions):
 cdef int add_features(Builder builder, str prefix, features) except -1:
     """Adds a token's features, with `prefix` before each name. A nested collection adds its key to the prefix.
 
-    In a list or an array, a number is the value of a feature that is named by its place.
+    In a list or an array, a number is the value of a feature that is named by its place. Training keeps a value of 0,
+    since in CRFsuite it still gives the feature a weight for the token's label.
     """
     # Here and below, the built-in types are tested first because a test for Mapping is slow.
     if not isinstance(features, dict) and not isinstance(features, Mapping):
@@ -125,7 +127,7 @@ cdef int add_features(Builder builder, str prefix, features) except -1:
                 builder.add(1)
             elif isinstance(item, (list, tuple)):
                 add_features(builder, f"{prefix}{place}:", item)
-            elif item:
+            elif item or builder.training:
                 add_to_name(builder, prefix, place)
                 builder.add(item)
         return 0
@@ -137,7 +139,7 @@ cdef int add_features(Builder builder, str prefix, features) except -1:
         elif isinstance(value, (bool, int, float)) or not is_collection(value):
             if value is None:
                 raise ValueError(f"the feature {prefix}{name} is None; leave it out, or give a string or a number")
-            if value:
+            if value or builder.training:
                 add_to_name(builder, prefix, name)
                 builder.add(value)
         else:

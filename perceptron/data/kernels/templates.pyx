@@ -1,9 +1,13 @@
 """Expands feature templates over a sentence."""
 
-from libc.stdint cimport uint32_t
+cimport cython
 from libc.string cimport memcpy
 
-from perceptron.core.kernels.buffers cimport SLACK
+from perceptron.core.kernels.buffers cimport NONE, SLACK
+from perceptron.core.kernels.hashing cimport xxh64
+from perceptron.data.kernels.text cimport find
+
+from perceptron.data.features.patterns import expansion
 
 cdef extern from "Python.h" nogil:
     # Plain table look-ups, safe without the GIL.
@@ -13,10 +17,10 @@ cdef extern from "Python.h" nogil:
     bint Py_UNICODE_ISALPHA(uint32_t character)
     bint Py_UNICODE_ISDIGIT(uint32_t character)
 
-FUNCTIONS = ("x", "lower", "shape", "prefix", "suffix")
+FUNCTIONS = ("x", "lower", "shape", "prefix", "suffix", "lexicon", "t", "T", "m", "M")
 
 cdef enum:
-    CELL, LOWER, SHAPE, PREFIX, SUFFIX  # in the order of FUNCTIONS
+    CELL, LOWER, SHAPE, PREFIX, SUFFIX, LEXICON  # in the order of FUNCTIONS; the rest are patterns
 
 cdef enum:
     # What follows a step's literal.
@@ -30,6 +34,16 @@ cdef struct View:  # a function of a column, worked out once a token however man
     int function
     int column
     int length
+    int lexicon
+    bint has_phrases
+
+cdef struct VectorUse:
+    Piece name  # the start of its features' names
+    int row
+    int column
+    int lexicon
+    size_t dimensions
+    size_t first_number
 
 cdef struct Step:  # a template is a list of steps, each of which copies fixed text and then takes an action
     Piece literal
@@ -133,23 +147,107 @@ cdef Piece store_text(Buffer memory, str text) except *:
     return Piece(memory.size - len(encoded), len(encoded))
 
 
-cdef class Expander:
-    """An Expander makes the features of a list of `Template`s for each token of a sentence."""
+def view_of(macro):
+    return FUNCTIONS.index(macro.function), macro.column, macro.length, macro.lexicon, macro.pattern
 
-    def __init__(self, templates):
+
+cdef class Lexicons:
+    """Finds phrases among `LexiconEntries`."""
+
+    def __init__(self, entries):
+        self.keys = entries.keys
+        self.entries = entries.entries
+        self.values = entries.values
+        self.value_ends = entries.value_ends
+        self.vectors = entries.vectors
+        self.lowered = Buffer()
+
+    cdef Match longest_match(self, uint64_t lexicon, const Span* cell, size_t stride, size_t count) except * nogil:
+        """Of the phrases that start at the first of `count` cells: as they are spelled, or else in lower case."""
+        cdef Match exact = self.match_in_case(lexicon, cell, stride, count, False)
+        cdef Match lower = self.match_in_case(lexicon, cell, stride, count, True)
+        return lower if lower.length > exact.length else exact
+
+    cdef Match match_in_case(
+        self, uint64_t key, const Span* cell, size_t stride, size_t count, bint lower
+    ) except * nogil:
+        cdef Match match = Match(entry=NONE, length=0)
+        cdef size_t token, at
+        cdef Span text
+        cdef const char* space
+        for token in range(count):
+            text = cell[token * stride]
+            if lower:
+                self.lowered.size = 0
+                append_view(self.lowered, View(LOWER, 0, 0, 0, False), text)
+                text = Span(self.lowered.data, self.lowered.data + self.lowered.size)
+            while True:  # a token may itself be several words
+                space = find(text.start, text.end, c" ")
+                key = xxh64(text.start, space - text.start, key)
+                if space == text.end:
+                    break
+                text.start = space + 1
+            at = position_of(key, &self.keys[0], len(self.keys))
+            if at == <size_t>len(self.keys):
+                break
+            if self.entries[at] != NONE:
+                match = Match(entry=self.entries[at], length=token + 1)
+        return match
+
+    cdef Span value_of(self, uint32_t entry) noexcept nogil:
+        cdef const char* values = <const char*>&self.values[0]
+        if entry >= <size_t>len(self.value_ends):
+            return Span(values, values)
+        return Span(values + (self.value_ends[entry - 1] if entry else 0), values + self.value_ends[entry])
+
+
+cdef inline size_t position_of(uint64_t key, const uint64_t* keys, size_t count) noexcept nogil:
+    """Returns `count` if it is not among the ascending keys."""
+    cdef size_t low = 0, high = count, middle
+    while low < high:
+        middle = (low + high) // 2
+        if keys[middle] < key:
+            low = middle + 1
+        else:
+            high = middle
+    return low if low < count and keys[low] == key else count
+
+
+@cython.final
+cdef class Expander:
+    """An Expander makes the features of a `TemplateSpec` for each token of a sentence."""
+
+    def __init__(self, spec):
         self.literals = Buffer()
         self.steps = Buffer()
         self.views = Buffer()
         self.view_text = Buffer()
         self.edges = Buffer()
         self.pieces = Buffer()
+        self.vector_uses = Buffer()
+        self.lexicons = Lexicons(spec.lexicon) if spec.lexicons else None
+        templates = []
+        cdef VectorUse use
+        for template in spec.parsed_templates():
+            macro = template.macros[0] if template.macros else None
+            kind = spec.lexicons[macro.lexicon - 1] if macro and macro.lexicon else None
+            if kind and kind.dimensions:
+                name = store_text(self.literals, "".join(template.literals))
+                use = VectorUse(name, macro.row, macro.column, macro.lexicon, kind.dimensions, kind.first_number)
+                self.vector_uses.append(&use, sizeof(VectorUse))
+            else:
+                templates.append(template)
         macros = [macro for template in templates for macro in template.macros]
-        views = sorted({(macro.function, macro.column, macro.length) for macro in macros})
+        views = sorted(set(map(view_of, macros)))
         self.view_count = len(views)
+        self.plain_views = sum([view[0] < LEXICON for view in views])
         self.most_macros = max([len(template.macros) for template in templates], default=0)
         self.max_offset = max([abs(macro.row) for macro in macros], default=0)
-        for function, column, length in views:
-            (<View*>self.views.extend(sizeof(View)))[0] = View(FUNCTIONS.index(function), column, length)
+        self.expansions = []
+        for function, column, length, lexicon, pattern in views:
+            has_phrases = lexicon and spec.lexicons[lexicon - 1].has_phrases
+            (<View*>self.views.extend(sizeof(View)))[0] = View(function, column, length, lexicon, has_phrases)
+            self.expansions.append(expansion(FUNCTIONS[function], pattern) if function > LEXICON else None)
         cdef Step step
         for template in templates:
             ending = END_PAIR_FEATURE if template.is_for_pairs else END_FEATURE
@@ -157,7 +255,7 @@ cdef class Expander:
                 step = Step(store_text(self.literals, literal), ending, 0)
                 if macro is not None:
                     step.action = MACRO
-                    step.offset = macro.row * len(views) + views.index((macro.function, macro.column, macro.length))
+                    step.offset = macro.row * len(views) + views.index(view_of(macro))
                 self.steps.append(&step, sizeof(Step))
                 self.step_count += 1
         # A macro that looks outside the sentence gets padding, such as _B-1 or _B+2, as in CRF++.
@@ -174,13 +272,88 @@ cdef class Expander:
         cdef const View* views = <View*>self.views.data
         self.pieces.size = 0
         self.pieces.append(self.edges.data, half)
+        self.pieces.extend(length * self.view_count * sizeof(Piece))
         for token in range(length):
-            for i in range(self.view_count):
+            for i in range(self.plain_views):
                 start = self.view_text.size
                 append_view(self.view_text, views[i], cells[token * columns + views[i].column])
-                (<Piece*>self.pieces.extend(sizeof(Piece)))[0] = Piece(start, self.view_text.size - start)
-                self.longest_view = max(self.longest_view, self.view_text.size - start)
+                self.set_piece(token, i, start)
+        for i in range(self.plain_views, self.view_count):
+            if views[i].function == LEXICON:
+                self.look_up(i, cells + views[i].column, columns, length)
+            else:
+                with gil:
+                    self.match_patterns(i, cells + views[i].column, columns, length)
         return self.pieces.append(self.edges.data + half, half)
+
+    cdef int set_piece(self, size_t token, size_t view, size_t start) except -1 nogil:
+        """Makes it the text from `start` to the end of `view_text`."""
+        cdef size_t size = self.view_text.size - start
+        (<Piece*>self.pieces.data)[(self.max_offset + token) * self.view_count + view] = Piece(start, size)
+        self.longest_view = max(self.longest_view, size)
+        return 0
+
+    cdef int look_up(self, size_t view, const Span* cells, size_t columns, size_t length) except -1 nogil:
+        """From left to right, the longest phrase at a token gives its value to all of its tokens."""
+        cdef View lookup = (<View*>self.views.data)[view]
+        cdef View start_of_value = View(PREFIX, 0, lookup.length, 0, False)
+        cdef size_t token, start, first = 0
+        cdef Match match = Match(entry=NONE, length=0)
+        for token in range(length):
+            if token >= first + match.length:
+                first = token
+                match = self.lexicons.longest_match(lookup.lexicon, cells + token * columns, columns, length - token)
+            start = self.view_text.size
+            if match.entry == NONE:
+                self.view_text.append(<const char*>"_", 1)
+            else:
+                if lookup.has_phrases:
+                    self.view_text.append(<const char*>"B-" if token == first else <const char*>"I-", 2)
+                append_view(self.view_text, start_of_value, self.lexicons.value_of(match.entry))
+            self.set_piece(token, view, start)
+        return 0
+
+    cdef int match_patterns(self, size_t view, const Span* cells, size_t columns, size_t length) except -1:
+        cdef size_t token, start
+        cdef Span cell
+        cdef bytes text
+        for token in range(length):
+            cell = cells[token * columns]
+            text = self.expansions[view](cell.start[: cell.end - cell.start])
+            start = self.view_text.size
+            self.view_text.append(<const char*>text, len(text))
+            self.set_piece(token, view, start)
+        return 0
+
+    cdef int add_vectors(
+        self, Builder builder, const Span* cells, size_t columns, size_t token, size_t length
+    ) except -1 nogil:
+        """A vector's numbers are the values of features that are named by their places."""
+        cdef VectorUse use
+        cdef Py_ssize_t other
+        cdef size_t place, first, rest
+        cdef uint32_t entry
+        cdef char digits[8]
+        cdef char* end = &digits[0] + sizeof(digits)
+        cdef char* start
+        for use in (<VectorUse*>self.vector_uses.data)[: self.vector_uses.size // sizeof(VectorUse)]:
+            other = <Py_ssize_t>token + use.row
+            if not 0 <= other < <Py_ssize_t>length:
+                continue
+            entry = self.lexicons.longest_match(use.lexicon, cells + other * columns + use.column, columns, 1).entry
+            first = use.first_number + entry * use.dimensions
+            if entry == NONE or first + use.dimensions > <size_t>len(self.lexicons.vectors):
+                continue
+            for place in range(use.dimensions):
+                start, rest = end, place
+                while rest or start == end:
+                    start -= 1
+                    start[0] = c"0" + rest % 10
+                    rest //= 10
+                builder.extend_name_padded(self.literals.data + use.name.start, use.name.size)
+                builder.extend_name(Span(start, end))
+                builder.add(self.lexicons.vectors[first + place])
+        return 0
 
     cdef int add_sentence(
         self, Builder builder, const Span* cells, size_t columns, const Span* labels, size_t length
@@ -215,6 +388,8 @@ cdef class Expander:
                     builder.add(1)
                 else:
                     builder.add_pair()
+            if self.vector_uses.size:
+                self.add_vectors(builder, cells, columns, token, length)
             if builder.base and labels[token].start:
                 builder.position = labels[token].start - builder.base
             builder.end_example(labels[token], 1)

@@ -6,8 +6,13 @@ Ranks on different hosts must get the same numbers, or they would take different
 cdef enum:
     LANES = 8
 
+# The history of L-BFGS is held in single precision.
+ctypedef fused Number:
+    double
+    float
 
-def dot(const double[::1] first, const double[::1] second):
+
+def dot(const double[::1] first, const Number[::1] second):
     """Returns the dot product, summed in one fixed order."""
     if len(first) != len(second):
         raise ValueError("the vectors differ in length")
@@ -24,7 +29,7 @@ def dot(const double[::1] first, const double[::1] second):
     return sum(sums)
 
 
-def add_scaled(double[::1] total, double factor, const double[::1] vector):
+def add_scaled(double[::1] total, double factor, const Number[::1] vector):
     """Adds `factor` times the vector to `total`, in place."""
     if len(total) != len(vector):
         raise ValueError("the vectors differ in length")

@@ -3,6 +3,7 @@ from libc.stdint cimport uint32_t
 
 from perceptron.core.kernels.buffers cimport Buffer
 from perceptron.linear.kernels.table cimport WeightTable
+from perceptron.sequence.kernels.chain cimport ScoredSentence
 
 ctypedef void (*ViterbiStep)(
     float* best, float* incoming, const float* previous, const float* scores, const float* transitions,
@@ -11,18 +12,15 @@ ctypedef void (*ViterbiStep)(
 
 
 @cython.final
-cdef class Lattice:
+cdef class Lattice(ScoredSentence):
     cdef WeightTable table
-    cdef size_t label_count, width
     cdef ViterbiStep viterbi_step
-    # The current sentence.
-    cdef size_t first, length  # its examples
-    cdef float* scores         # [length, width]: of each label, from the token's own features
+    cdef size_t first          # the first example of the current sentence
     # What `find_best_path` works out for it.
     cdef float* best           # [length, width]: the score of the best path that ends in this token and label
     cdef float* incoming       # [length, width]: the same without the token's own score; not set for the first token
     cdef uint32_t* path        # [length]: the best labels
-    # The four arrays above are in `memory`, which has room for `capacity` tokens.
+    # `scores` and the three arrays above are in `memory`, which has room for `capacity` tokens.
     cdef Buffer memory
     cdef size_t capacity
     cdef const float* transitions  # [labels, width]: found again for each sentence, since an update may move them
@@ -35,8 +33,8 @@ cdef class Lattice:
     cdef int constrain(self, const unsigned char[:, ::1] allowed) except -1
     cdef int reserve(self, size_t length) except -1 nogil
     cdef void forbid_at_edges(self) noexcept nogil
-    cdef const float* transitions_into(self, size_t token) noexcept nogil
     cdef void find_best_path(self) noexcept nogil
+    cdef void trace_back(self, uint32_t* path, size_t token) noexcept nogil
 
     cdef inline int score_sentence(self, size_t first, size_t length) except -1 nogil:
         """Makes these examples the current sentence, and fills in `scores`. There must be at least one."""
@@ -47,4 +45,7 @@ cdef class Lattice:
         self.table.score_examples(first, length, self.scores)
         if self.is_constrained:
             self.forbid_at_edges()
+            self.transitions = <float*>self.allowed_transitions.data
+        elif self.table.examples.bounds:  # a table of rows has none
+            self.transitions = self.table.transitions()
         return 0

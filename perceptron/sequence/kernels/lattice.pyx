@@ -15,7 +15,7 @@ cdef float FORBIDDEN = -1e30
 
 
 @cython.final
-cdef class Lattice:
+cdef class Lattice(ScoredSentence):
     """Holds one sentence of a table's shard at a time. A row is a sentence of one token.
 
     A kernel calls `score_sentence`, may then adjust `scores`, and calls `find_best_path`, which leaves them unchanged.
@@ -25,6 +25,8 @@ cdef class Lattice:
         self.table = table
         self.label_count = table.label_count
         self.width = table.width
+        self.instruction_set = table.instruction_set
+        self.has_pair_features = table.examples.pair_offsets != NULL
         self.viterbi_step = viterbi_step_for(table.instruction_set)
         self.memory = Buffer()
         self.transition_sum = Buffer()
@@ -69,8 +71,7 @@ cdef class Lattice:
                 last_scores[label] = FORBIDDEN
 
     cdef const float* transitions_into(self, size_t token) noexcept nogil:
-        """Returns [previous labels, width]: the score of each step into the token. It is good until the next call."""
-        if self.table.examples.pair_offsets == NULL:
+        if not self.has_pair_features:
             return self.transitions
         cdef float* total = <float*>self.transition_sum.data
         memcpy(total, self.transitions, 4 * self.table.pair_size())
@@ -80,10 +81,6 @@ cdef class Lattice:
     cdef void find_best_path(self) noexcept nogil:
         """Fills in `best`, `incoming` and `path`. Ties go to the lower label."""
         cdef size_t token, at, width = self.width, last = self.length - 1
-        if self.is_constrained:
-            self.transitions = <float*>self.allowed_transitions.data
-        elif self.length > 1:  # a table of rows has none
-            self.transitions = self.table.transitions()
         memcpy(self.best, self.scores, 4 * width)
         for token in range(1, self.length):
             at = token * width
@@ -91,11 +88,14 @@ cdef class Lattice:
                 self.best + at, self.incoming + at, self.best + at - width, self.scores + at,
                 self.transitions_into(token), self.label_count, width,
             )
-        cdef size_t label = first_largest(self.best + last * width, self.label_count)
-        self.path[last] = label
-        for token in range(last, 0, -1):
-            label = best_previous_label(self, token, label)
-            self.path[token - 1] = label
+        self.path[last] = first_largest(self.best + last * width, self.label_count)
+        self.trace_back(self.path, last)
+
+    cdef void trace_back(self, uint32_t* path, size_t token) noexcept nogil:
+        """Fills in the best labels before this token, given its own."""
+        while token:
+            path[token - 1] = best_previous_label(self, token, path[token])
+            token -= 1
 
 
 cdef inline size_t first_largest(const float* scores, size_t count) noexcept nogil:

@@ -1,7 +1,11 @@
-"""python-crfsuite's whole job with CRF++ templates: `STYLE train|tag TEMPLATE INPUT MODEL [OUTPUT]`."""
+"""python-crfsuite's whole job with CRF++ templates: `STYLE train|tag TEMPLATE INPUT MODEL [OUTPUT]`.
+
+In place of `train`, which is the averaged perceptron, the settings of L-BFGS may be given as JSON.
+"""
 
 import gzip
 import itertools
+import json
 import re
 import sys
 
@@ -49,11 +53,13 @@ with open(template) as lines:
         for line in lines
         if line.startswith("U")
     ]
-if action == "train":
-    trainer = pycrfsuite.Trainer("ap", {"max_iterations": 10}, verbose=False)
+if action != "tag":
+    algorithm = ("ap", {"max_iterations": 10}) if action == "train" else ("lbfgs", json.loads(action))
+    trainer = pycrfsuite.Trainer(*algorithm, verbose=False)
     for rows in sentences(source):
         trainer.append(features(rows, templates), [row[-1] for row in rows])
     trainer.train(model)
+    print(json.dumps(trainer.logparser.last_iteration), file=sys.stderr)
 else:
     tagger = pycrfsuite.Tagger()
     tagger.open(model)

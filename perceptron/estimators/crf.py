@@ -1,0 +1,220 @@
+"""An estimator with the parameters and the attributes of sklearn-crfsuite's."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable
+from math import ceil
+from typing import TYPE_CHECKING, Any, Self
+
+from perceptron.core import store
+from perceptron.core.kernels.sorted_keys import MISSING
+from perceptron.core.options import ITER, Option, one_of, real
+from perceptron.data.keys import TRANSITIONS_NAME
+from perceptron.data.specs import CrfsuiteSpec
+from perceptron.estimators.sentences import SentenceEstimator, checked_labels, scores_of, sentences_to_fit
+from perceptron.evaluation.display import figure_line
+from perceptron.evaluation.metrics import ACCURACY
+from perceptron.lbfgs.learner import MAX_ITER, TOL
+from perceptron.learning.model_files import open_trained_model
+from perceptron.linear.flags import L1, L2, PAIRS
+from perceptron.linear.model import LinearModel
+
+if TYPE_CHECKING:
+    from perceptron.learning.learner import AnyLearner, State
+    from perceptron.learning.model import Model
+    from perceptron.learning.predictor import Predictor
+
+# For each of CRFsuite's algorithms, the nearest TYPE.
+_TYPES = {"lbfgs": "lbfgs", "l2sgd": "crf", "ap": "mp", "pa": "mp", "arow": "mp"}
+_ALGORITHM = Option("algorithm", "lbfgs", one_of(*_TYPES), "")
+_C2 = Option("c2", 1.0, real(0), "")
+_MIN_FREQ = Option("min_freq", 0.0, real(0, 2**24), "")
+_WHAT_IS_USED = {"crf": "a CRF trained by mixing (TYPE=crf)", "mp": "the averaged perceptron with mixing (TYPE=mp)"}
+
+
+class CRF(SentenceEstimator):
+    """A conditional random field. A token is a dict of features, or a list of their names.
+
+    The parameters from `num_memories` to `gamma`, but for `delta`, tune CRFsuite's own algorithms and have no effect.
+    """
+
+    _parameters = {L1: "c1", L2: "c2", PAIRS: "all_possible_states", TOL: "delta", MAX_ITER: "max_iterations"}
+    _model: LinearModel
+
+    def __init__(
+        self,
+        algorithm: str | None = None,
+        min_freq: float | None = None,
+        all_possible_states: bool | None = None,
+        all_possible_transitions: bool | None = None,
+        c1: float | None = None,
+        c2: float | None = None,
+        max_iterations: int | None = None,
+        num_memories: int | None = None,
+        epsilon: float | None = None,
+        period: int | None = None,
+        delta: float | None = None,
+        linesearch: str | None = None,
+        max_linesearch: int | None = None,
+        calibration_eta: float | None = None,
+        calibration_rate: float | None = None,
+        calibration_samples: int | None = None,
+        calibration_candidates: int | None = None,
+        calibration_max_trials: int | None = None,
+        pa_type: int | None = None,
+        c: float | None = None,
+        error_sensitive: bool | None = None,
+        averaging: bool | None = None,
+        variance: float | None = None,
+        gamma: float | None = None,
+        verbose: bool = False,
+        model_filename: str | None = None,
+        keep_tempfiles: bool = False,
+        trainer_cls: Any = None,
+        *,
+        n_shards: int = 10,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> None:
+        self.algorithm = algorithm
+        self.min_freq = min_freq
+        self.all_possible_states = all_possible_states
+        self.all_possible_transitions = all_possible_transitions
+        self.c1 = c1
+        self.c2 = c2
+        self.max_iterations = max_iterations
+        self.num_memories = num_memories
+        self.epsilon = epsilon
+        self.period = period
+        self.delta = delta
+        self.linesearch = linesearch
+        self.max_linesearch = max_linesearch
+        self.calibration_eta = calibration_eta
+        self.calibration_rate = calibration_rate
+        self.calibration_samples = calibration_samples
+        self.calibration_candidates = calibration_candidates
+        self.calibration_max_trials = calibration_max_trials
+        self.pa_type = pa_type
+        self.c = c
+        self.error_sensitive = error_sensitive
+        self.averaging = averaging
+        self.variance = variance
+        self.gamma = gamma
+        self.verbose = verbose
+        self.model_filename = model_filename
+        self.keep_tempfiles = keep_tempfiles
+        self.trainer_cls = trainer_cls
+        self.n_shards = n_shards
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @property
+    def _type(self) -> str:  # type: ignore[override]
+        return _TYPES[self._setting(_ALGORITHM, "algorithm")]
+
+    @property
+    def _warns_of_state(self) -> bool:  # type: ignore[override]
+        return self.max_iterations is None  # to stop at a limit of one's own is usual here
+
+    def fit(self, X: Iterable[Any], y: Iterable[Any], X_dev: Any = None, y_dev: Any = None) -> Self:
+        """With a dev set, it keeps the round that scores best on it."""
+        if self._type != "lbfgs":
+            warnings.warn(f"for algorithm={self.algorithm!r}, this uses {_WHAT_IS_USED[self._type]}", stacklevel=2)
+            if self.c1:
+                raise ValueError("c1 needs algorithm='lbfgs'")
+        if self.all_possible_transitions is False:
+            warnings.warn("every transition has a weight here, as with all_possible_transitions=True", stacklevel=2)
+        self._fit(CrfsuiteSpec(format="crfsuite", supervised=True), sentences_to_fit(X), y, X_dev, y_dev, init=None)
+        if self.model_filename:
+            self.save(self.model_filename)
+        return self
+
+    def predict_single(self, xseq: Iterable[Any]) -> list[str]:
+        return self.predict([xseq])[0]
+
+    def predict_marginals_single(self, xseq: Iterable[Any]) -> list[dict[str, float]]:
+        return self.predict_marginals([xseq])[0]
+
+    def score(self, X: Iterable[Any], y: Iterable[Any]) -> float:
+        """The share of tokens that are right."""
+        predicted = self.predict(X)
+        return scores_of(checked_labels(y, predicted), predicted).value_of(ACCURACY) or 0.0
+
+    @property
+    def state_features_(self) -> dict[tuple[str, str], float]:
+        """By feature and label."""
+        return {(name, label): weight for name, previous, label, weight in self._weights() if previous is None}
+
+    @property
+    def transition_features_(self) -> dict[tuple[str, str], float]:
+        """By the label before and the label after."""
+        return {
+            (previous, label): weight
+            for name, previous, label, weight in self._weights()
+            if previous is not None and name == TRANSITIONS_NAME
+        }
+
+    @property
+    def attributes_(self) -> list[str]:
+        return list(dict.fromkeys(name for name, _ in self.state_features_))
+
+    @property
+    def num_attributes_(self) -> int:
+        return len(self.attributes_)
+
+    @property
+    def size_(self) -> int:
+        """Of the model's file, in bytes."""
+        return len(store.to_bytes(self._predictor().model))
+
+    def _weights(self) -> list[tuple[str, str | None, str, float]]:
+        """(feature, the label before if any, label, weight) for those that are not 0."""
+        predictor, weights = self._predictor(), self._model.weights
+        addresses, labels = weights.addresses(), predictor.labels
+        columns = predictor.feature_names(addresses.rows), addresses.previous_labels, addresses.labels, weights.weight
+        return [
+            (name, None if previous == MISSING else labels[previous], labels[label], weight)
+            for name, previous, label, weight in zip(*columns, strict=True)
+            if weight
+        ]
+
+    def _predictor(self) -> Predictor:
+        if not hasattr(self, "_model") and self.model_filename:
+            model = open_trained_model(os.fspath(self.model_filename), None)
+            if not (isinstance(model, LinearModel) and model.input.has_sequences):
+                raise ValueError(f"{self.model_filename} is not a tagger")
+            self._model = model
+            self._set_attributes()
+        return super()._predictor()
+
+    def _flag_value(self, flag: Option[Any]) -> Any:
+        if flag is L2:
+            return 2 * self._setting(_C2, "c2")
+        if flag is PAIRS:
+            return "all" if self.all_possible_states else None
+        return super()._flag_value(flag)
+
+    def _round_limit(self) -> int:
+        return ITER.default if self._type == "lbfgs" else self._setting(ITER, "max_iterations")
+
+    def _min_count(self) -> int:
+        return max(1, ceil(self._setting(_MIN_FREQ, "min_freq")))
+
+    def _after_round(self, learner: AnyLearner, state: State) -> None:
+        if self.verbose:
+            print(f"round {state.round}  {figure_line(learner.summary(state))}")
+
+    @classmethod
+    def _fitted_as(cls, model: Model) -> Self:
+        assert isinstance(model, LinearModel)
+        crf = cls(
+            algorithm="l2sgd" if model.type == "crf" else "lbfgs",
+            all_possible_states=PAIRS.value_in(model.options) == "all",
+            c1=L1.value_in(model.options),
+            c2=L2.value_in(model.options) / 2,
+        )
+        crf._model = model
+        crf._set_attributes()
+        return crf

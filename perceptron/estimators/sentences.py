@@ -1,0 +1,151 @@
+"""What the estimators that label sequences share."""
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perceptron.core.errors import BadRecord
+from perceptron.data.building import finished_shard, new_builder
+from perceptron.data.formats.blocks import Place
+from perceptron.data.kernels.objects import add_items, add_tokens
+from perceptron.data.shard import Shard
+from perceptron.data.specs import InputSpec, TemplateSpec
+from perceptron.estimators.base import Estimator
+from perceptron.evaluation.metrics import Figure
+from perceptron.evaluation.scorer import Scorer
+from perceptron.evaluation.scores import Scores
+from perceptron.learning.model import Model
+from perceptron.learning.predictor import Labeller
+
+_SENTENCES_AT_ONCE = 2000
+
+Sentence = list[Any]
+
+
+class SentenceEstimator(Estimator):
+    _takes_sequences = True
+    classes_: list[str]
+    dev_scores_: list[float]
+
+    def predict(self, X: Iterable[Any]) -> list[list[str]]:
+        return self._predicted(self._predictor().model, checked_sentences(X))
+
+    def predict_marginals(self, X: Iterable[Any]) -> list[list[dict[str, float]]]:
+        """For each token, the probability of each label."""
+
+        def marginals(tagger: Labeller, shard: Shard) -> list[dict[str, float]]:
+            return [dict(zip(tagger.labels, row, strict=True)) for row in tagger.probabilities(shard).tolist()]
+
+        return self._by_sentence(self._predictor().model, checked_sentences(X), marginals)
+
+    def _predicted(self, model: Model, sentences: list[Sentence]) -> list[list[str]]:
+        def labels(tagger: Labeller, shard: Shard) -> list[str]:
+            return np.array(tagger.labels, object)[tagger.predict(shard, with_scores=False).labels].tolist()
+
+        return self._by_sentence(model, sentences, labels)
+
+    def _by_sentence(
+        self, model: Model, sentences: list[Sentence], of_tokens: Callable[[Labeller, Shard], list[Any]]
+    ) -> list[list[Any]]:
+        tagger = model.predictor()
+        assert isinstance(tagger, Labeller)
+
+        def of_part(first: int) -> list[list[Any]]:
+            part = sentences[first : first + _SENTENCES_AT_ONCE]
+            lengths = [len(sentence) for sentence in part]
+            shard = _shard(model.input, part, [[""] * length for length in lengths], [0] * len(part), training=False)
+            results = of_tokens(tagger, shard)
+            return [results[start:end] for start, end in pairwise(np.cumsum([0, *lengths]).tolist())]
+
+        if len(sentences) <= _SENTENCES_AT_ONCE:
+            return of_part(0)
+        with self._threads() as parallel_map:
+            return list(chain.from_iterable(parallel_map(of_part, range(0, len(sentences), _SENTENCES_AT_ONCE))))
+
+    def _fit(
+        self, spec: InputSpec, sentences: list[Sentence], y: Iterable[Any], X_dev: Any, y_dev: Any, init: Model | None
+    ) -> None:
+        """With a dev set, the model is that of the round that scores best on it."""
+        learner, labels = self._learner(), checked_labels(y, sentences)
+        with_tokens = [number for number, sentence in enumerate(sentences) if sentence]
+        if (X_dev is None) != (y_dev is None):
+            raise ValueError("give both X_dev and y_dev, or neither")
+        dev = checked_sentences(X_dev if X_dev is not None else [])
+        dev_labels = checked_labels(y_dev if y_dev is not None else [], dev)
+        self.dev_scores_ = []
+
+        def judge(model: Model) -> Figure:
+            figure = scores_of(dev_labels, self._predicted(model, dev)).deciding
+            self.dev_scores_.append(figure.value)
+            return figure
+
+        def shard_of(records: NDArray[np.intp]) -> Shard:
+            chosen = [with_tokens[record] for record in records.tolist()]
+            return _shard(spec, [sentences[i] for i in chosen], [labels[i] for i in chosen], chosen, training=True)
+
+        with self._threads() as parallel_map:
+            shards = list(parallel_map(shard_of, self._records_of_shards(len(with_tokens), learner)))
+            self._train(learner, spec, shards, parallel_map, init, judge if any(dev) else None)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.two_d_array = False
+        return tags
+
+    def _set_attributes(self) -> None:
+        self.classes_ = list(self._model.labels)
+
+
+def scores_of(gold: list[list[str]], predicted: list[list[str]]) -> Scores:
+    names, gold_then_predicted = np.unique(list(chain(*gold, *predicted)), return_inverse=True)
+    gold_ids, predicted_ids = np.split(gold_then_predicted, 2)
+    scorer = Scorer()
+    scorer.add(names.tolist(), gold_ids, predicted_ids, sentence_bounds=np.cumsum([0, *map(len, predicted)]))
+    return scorer.result()
+
+
+def sentences_to_fit(X: Iterable[Any]) -> list[Sentence]:
+    sentences = checked_sentences(X)
+    if not any(sentences):
+        raise ValueError("X has no tokens")
+    return sentences
+
+
+def checked_sentences(X: Iterable[Any]) -> list[Sentence]:
+    sentences = list(X)
+    if any(isinstance(sentence, str | Mapping) for sentence in sentences):
+        raise ValueError("X must be a list of sentences, each a list of tokens, such as [['Hello', 'world']]")
+    return [list(sentence) for sentence in sentences]
+
+
+def checked_labels(y: Iterable[Any], sentences: list[Sentence]) -> list[list[str]]:
+    labels = [["" if _is_missing(tag) else str(tag) for tag in tags] for tags in y]
+    if len(labels) != len(sentences):
+        raise ValueError(f"X has {len(sentences)} sentences, and y has {len(labels)}")
+    for number, (sentence, tags) in enumerate(zip(sentences, labels, strict=True)):
+        if len(sentence) != len(tags) or "" in tags:
+            raise ValueError(f"sentence {number} has {len(sentence)} tokens and {sum(map(bool, tags))} labels")
+    return labels
+
+
+def _is_missing(tag: Any) -> bool:
+    return tag is None or (isinstance(tag, float) and np.isnan(tag))
+
+
+def _shard(
+    spec: InputSpec, sentences: list[Sentence], labels: list[list[str]], numbers: list[int], training: bool
+) -> Shard:
+    """`numbers` are the sentences' positions in X, for messages."""
+    builder = new_builder(spec, training)
+    try:
+        if isinstance(spec, TemplateSpec):
+            add_tokens(builder, spec, sentences, labels, numbers)
+        else:
+            add_items(builder, sentences, labels, numbers)
+    except BadRecord as bad:
+        raise ValueError(str(bad)) from None
+    builder.locate(lambda number: Place("y, sentence", number))
+    return finished_shard(builder)

@@ -1,0 +1,65 @@
+"""The smooth part of what `TYPE=lbfgs` minimises, for rows and for sentences."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from math import ceil
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from perceptron.core.records import replace
+from perceptron.core.threads import map_in_order
+from perceptron.linear.flags import BIAS, L2, C
+from perceptron.linear.losses import logistic_loss
+from perceptron.linear.objective import GentlyScaledLoss, PenalisedLoss, TotalLoss, row_passes
+from perceptron.linear.penalties import L2Penalty
+from perceptron.linear.weights import united
+from perceptron.sequence.kernels.crf import SentencePasses
+
+if TYPE_CHECKING:
+    from perceptron.core.options import OptionValues
+    from perceptron.core.ranks import Ranks
+    from perceptron.data.shard import Shard
+    from perceptron.lbfgs.learner import LbfgsState
+    from perceptron.optimize.objective import PreconditionedObjective
+
+# As for rows, few shards are cut into parts, so that they still fill the cores. Each part has a table of its own.
+_PARTS = 8
+_LEAST_ENTRIES_A_PART = 100_000
+_LEAST_ENTRIES_A_FEATURE = 3
+
+
+def with_seen_cells(state: LbfgsState, shards: list[Shard], ranks: Ranks) -> LbfgsState:
+    """With those of every rank's shards."""
+    assert state.sentence_loss and state.cells is not None
+    own = united([state.cells, *map_in_order(state.sentence_loss.cells_of, shards, ranks.threads)])
+    cells = united([each.data for each in ranks.allgather(np.asarray(own))])
+    weight = np.zeros(len(cells))
+    weight[np.searchsorted(cells, state.cells)] = state.weight
+    return replace(state, cells=cells, weight=weight.data)
+
+
+def objective_of(
+    state: LbfgsState, options: OptionValues, shards: list[Shard], ranks: Ranks
+) -> PreconditionedObjective:
+    penalty, size = L2Penalty(None, L2.value_in(options)), len(state.weight)
+    loss, cells = state.sentence_loss, state.cells
+    if loss is None or cells is None:
+        passes = row_passes(logistic_loss(state.costs), BIAS.value_in(options), shards)
+        return PenalisedLoss(TotalLoss(passes, ranks, size), penalty)
+
+    def passes_over(part: tuple[Shard, int, int]) -> SentencePasses:
+        shard, first, end = part
+        return SentencePasses(loss.table(shard, cells), first, end, C.value_in(options))
+
+    parts = [(shard, *span) for shard in shards for span in _sentence_ranges(shard, most=ceil(_PARTS / len(shards)))]
+    total = TotalLoss(list(map_in_order(passes_over, parts, ranks.threads)), ranks, size)
+    return GentlyScaledLoss(total, penalty)
+
+
+def _sentence_ranges(shard: Shard, most: int) -> list[tuple[int, int]]:
+    least_entries = max(_LEAST_ENTRIES_A_PART, _LEAST_ENTRIES_A_FEATURE * len(shard.ids))
+    count = min(most, len(shard.features) // least_entries) or 1
+    cuts = [shard.record_count * part // count for part in range(count + 1)]
+    return [(first, end) for first, end in pairwise(cuts) if first < end]

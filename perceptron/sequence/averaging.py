@@ -1,0 +1,111 @@
+"""What the perceptron and the CRF share: both mix the shards' moves with momentum, and predict with an average."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from perceptron.core.kernels.buffers import zeros
+from perceptron.core.kernels.sorted_keys import add_tables
+from perceptron.core.records import F32, U32, U64, Record, replace
+from perceptron.linear.model import LinearModel
+from perceptron.linear.ranges import RangeLearner, RangeState
+from perceptron.linear.weights import cells_between, renumbered_cells
+from perceptron.sequence.model import BIO, Averaging, PerceptronWeights, check_scheme
+
+if TYPE_CHECKING:
+    from perceptron.data.schema import Schema, Totals
+
+# The constants of adaptive mixing were chosen on held-out data. docs/perceptron.md gives the reason for each.
+POWER = 3  # the t-th round of an average has the weight t ** POWER in it
+
+
+class AveragedState(RangeState):
+    weights: PerceptronWeights
+    averaging: Averaging
+
+
+class Moves(Record):
+    cells: U64  # ascending
+    values: F32  # [cells, change_width], as the learner's kernel describes them
+    examples: int
+    errors: float  # the examples' updates or their loss, in all
+    shards: int  # how many had examples
+
+
+class Mixing(NamedTuple):
+    """How one round is mixed."""
+
+    divisor: int  # of the sum of the moves; 0 leaves it to the kernel, cell by cell
+    momentum: float
+    round_share: float  # of the new average
+    averaging: Averaging  # after the round
+
+
+StateT = TypeVar("StateT", bound=AveragedState)
+WeightsT = TypeVar("WeightsT", bound=PerceptronWeights)
+
+
+class AveragedLearner(RangeLearner[StateT, Moves, LinearModel]):
+    change_type = Moves
+    change_width: int
+    momentum: float
+    takes_sequences = True
+
+    def check_data(self, totals: Totals) -> list[str]:
+        return super().check_data(totals) + (check_scheme(totals) if self.option(BIO) else [])
+
+    def mixing(self, state: StateT, total: Moves) -> Mixing:
+        this_round = state.round + 1
+        if self.settings.mix == "uniform":
+            divisor, momentum, weight_in_average = total.shards, 0.0, 1
+        else:
+            divisor, momentum = 0, self.momentum * (1 - 1 / total.shards)
+            weight_in_average = (this_round - state.averaging.averaged_from) ** POWER
+        averaged = state.averaging.averaged + weight_in_average
+        averaging = replace(state.averaging, round=this_round, averaged=averaged)
+        return Mixing(divisor, momentum, weight_in_average / averaged, averaging)
+
+    def combine(self, changes: list[Moves]) -> Moves:
+        cells, values = add_tables([(change.cells, change.values) for change in changes], self.change_width)
+        return Moves(
+            cells=cells,
+            values=values,
+            examples=sum(change.examples for change in changes),
+            errors=sum(change.errors for change in changes),
+            shards=sum(change.shards for change in changes),
+        )
+
+    def select(self, state: StateT, rows: U32) -> StateT:
+        return replace(state, feature_count=len(rows), weights=state.weights.of_rows(rows))
+
+    def join(self, states: Sequence[StateT]) -> StateT:
+        feature_counts = [state.feature_count for state in states]
+        weights = states[0].weights.joined([state.weights for state in states], feature_counts)
+        return replace(states[0], feature_count=sum(feature_counts), weights=weights)
+
+    def cut(self, change: Moves, rows: slice) -> Moves:
+        part = cells_between(change.cells, rows)
+        values = change.values[part.start * self.change_width : part.stop * self.change_width]
+        return replace(change, cells=change.cells[part], values=values)
+
+    def renumber(self, change: Moves, new_rows: U32, first: int) -> Moves:
+        return replace(change, cells=renumbered_cells(change.cells, new_rows, first))
+
+
+def starting_point(
+    kind: type[WeightsT], schema: Schema, init: LinearModel | None, problem: int
+) -> tuple[WeightsT, Averaging]:
+    """`problem` is a hash of the data and the settings."""
+    if init is None:
+        return kind.empty(), Averaging(round=0, averaged=0, problems=[problem])
+    from perceptron.linear.mixing import aligned
+
+    weights, training = aligned(init.weights, init, schema.keys, schema.labels), init.training
+    goes_on = isinstance(training, Averaging) and (problem in training.problems or not schema.example_count)
+    if goes_on and isinstance(weights, kind) and isinstance(training, Averaging):
+        return weights, training
+    # The old rounds would outweigh the new ones, so a new average begins, from the weights that predict.
+    columns = [weights.weight, weights.weight, *(zeros("f", len(weights.cells)) for _ in kind.column_names()[2:])]
+    averaging = Averaging(round=training.round, averaged=0, averaged_from=training.round, problems=[problem])
+    return kind.from_columns(weights.cells, columns), averaging
