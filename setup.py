@@ -8,6 +8,7 @@ from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 
 PACKAGE = Path("perceptron")
+GENERATED = Path("build/cython")
 HEADERS = sorted(PACKAGE.rglob("*.h"))
 PROGRAMS = [PACKAGE / "pipeline" / "hand_over.c"]
 # Cython's support code, compiled once instead of into every module.
@@ -43,13 +44,21 @@ class BuildWithPrograms(build_ext):
         super().run()
 
 
+def remove_stale_headers() -> None:
+    """Cython copies headers beside its output. The copy of one that has since moved would hide the real one."""
+    for copy in GENERATED.rglob("*.h"):
+        if not copy.relative_to(GENERATED).exists():
+            copy.unlink()
+
+
 # Cython's worker processes import this file where Python does not fork them, as from 3.14 on.
 if __name__ == "__main__":
+    remove_stale_headers()
     setup(
         packages=[*find_packages(include=["perceptron*"]), "perceptron.mk", "perceptron.bin"],
         ext_modules=cythonize(
             [*map(extension, sorted(PACKAGE.rglob("*.pyx"))), extension(Path(RUNTIME.replace(".", "/") + ".c"))],
-            build_dir="build/cython",
+            build_dir=str(GENERATED),
             shared_utility_qualified_name=RUNTIME,
             nthreads=os.cpu_count(),
             compiler_directives={

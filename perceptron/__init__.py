@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from perceptron.estimators import PCA as PCA
     from perceptron.estimators import FuzzyKMeans as FuzzyKMeans
     from perceptron.estimators import KMeans as KMeans
+    from perceptron.estimators import LinearRegression as LinearRegression
     from perceptron.estimators import LogisticRegression as LogisticRegression
     from perceptron.estimators import Perceptron as Perceptron
     from perceptron.estimators import RandomForest as RandomForest

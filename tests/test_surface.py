@@ -38,6 +38,7 @@ TYPES = {
     "mp": "mp",
     "perceptron": "mp",
     "logistic": "logistic",
+    "regression": "regression",
     "tron": "tron",
     "lbfgs": "lbfgs",
     "forest": "forest",
@@ -47,7 +48,7 @@ TYPES = {
     "kmeans+fuzzy+pca": "kmeans+fuzzy+pca",
     "PCA+KMeans": "kmeans+pca",
 }
-FORMATS = ["conll", "conllu", "crfsuite", "libsvm", "vw", "csv", "tsv", "parquet", "npy", "netcdf"]
+FORMATS = ["conll", "conllu", "crfsuite", "libsvm", "vw", "fasttext", "csv", "tsv", "parquet", "npy", "netcdf"]
 # The other flags whose value is one of a few words.
 WORDS = {
     "--mix": "adaptive uniform",
@@ -66,15 +67,18 @@ FLAGS = {
     "merge-mp": "--dir= --prefix= --output= --init= --debug --mix=adaptive --weights= --type=",
     "predict-mp": f"{READING} --model= --output= --scores --confidence --nbest= --columns= --bio --part=",
     "eval-mp": f"{READING} --model= --json --errors= --columns= --bio --part=",
-    "dump-mp": "--model= --top= --part= --liblinear",
+    "dump-mp": "--model= --top= --part= --liblinear --summary",
 }
 DENSE_FLAGS = "--k=8 --components= --fuzzifier=2.0 --tol=0.0001 --device=cpu"
+PENALTY_FLAGS = "--c=1.0 --l1=0.0 --l2=1.0 --bias= --cross= --remember="
+EXACT_FLAGS = f"{PENALTY_FLAGS} --loss=logistic --class-weight= --standard-errors --max-iter=1000"
 LEARNER_FLAGS = {
-    "mp": "--bias=1.0 --class-weight= --bio",
-    "logistic": "--c=1.0 --bias=1.0 --class-weight= --pairs=",
-    "tron": "--c=1.0 --bias=1.0 --class-weight= --tol=0.001 --max-iter=1000 --prior=",
+    "mp": "--bias=1.0 --class-weight= --bio --cross=",
+    "logistic": f"{PENALTY_FLAGS} --class-weight= --pairs=",
+    "regression": f"{PENALTY_FLAGS} --loss=squared",
+    "tron": f"{EXACT_FLAGS} --tol=0.001 --prior=",
     "crf": "--c=1.0 --l2=1.0 --class-weight= --pairs= --bio",
-    "lbfgs": "--c=1.0 --l1=0.0 --l2=1.0 --bias=1.0 --class-weight= --pairs= --bio --tol=1e-05 --max-iter=1000",
+    "lbfgs": f"{EXACT_FLAGS} --pairs= --bio --tol=1e-05",
     "forest": "--trees=500 --mtry= --min-leaf=1 --max-depth= --class-weight=",
     "kmeans": DENSE_FLAGS,
     "fuzzy": DENSE_FLAGS,
@@ -88,7 +92,7 @@ WITH_LABELS = "examples accuracy labels confusions unseen unlabelled"
 JSON_KEYS = {
     "mp.conllu": WITH_LABELS,
     "mp.conll": f"{WITH_LABELS} {COUNTS}",
-    "logistic.vw": f"{WITH_LABELS} log_loss auc",
+    "logistic.vw": f"{WITH_LABELS} log_loss auc constant_log_loss mean_predicted mean_observed reliability",
     "tron.csv": f"{WITH_LABELS} log_loss auc",
     "forest.csv": f"{WITH_LABELS} log_loss auc",
     "kmeans+fuzzy+pca.npy": "examples inertia fuzzy_objective explained_variance",
@@ -112,7 +116,9 @@ SIGNATURES = {
     "max_iterations=None, *, n_shards=10, n_jobs=-1, random_state=0",
     "Perceptron": f"*, {LINEAR}, " + SHARED.format(10),
     "LogisticRegression": f"*, C=1.0, solver='mixing', tol=0.001, max_iter=1000, pairs=None, l1=0.0, l2=1.0, "
-    f"{LINEAR}, " + SHARED.format(10),
+    f"{LINEAR.replace('bias=1.0', 'bias=None')}, " + SHARED.format(10),
+    "LinearRegression": "*, loss='squared', C=1.0, l1=0.0, l2=1.0, solver='mixing', tol=0.001, max_iter=1000, "
+    "bias=None, min_count=1, mix='adaptive', " + SHARED.format(10),
     "RandomForest": "n_estimators=500, *, max_features='sqrt', min_samples_leaf=1, max_depth=None, class_weight=None, "
     + SHARED.format(1),
     "KMeans": "n_clusters=8, *, init=None, tol=0.0001, device='cpu', " + SHARED.format(300),
@@ -137,6 +143,7 @@ METHODS = {
     "CRF": TAGGER | {"predict_single": "xseq", "predict_marginals_single": "xseq"},
     "Perceptron": CLASSIFIER | {"decision_function": "X"},
     "LogisticRegression": CLASSIFIER | {"decision_function": "X", "predict_proba": "X", "predict_log_proba": "X"},
+    "LinearRegression": CLASSIFIER,
     "RandomForest": CLASSIFIER | {"predict_proba": "X"},
     "KMeans": CLUSTERER,
     "FuzzyKMeans": CLUSTERER,
@@ -147,6 +154,7 @@ FITTED_ATTRIBUTES = {
     "CRF": "n_iter_ classes_ dev_scores_ state_features_ transition_features_ attributes_ num_attributes_ size_",
     "Perceptron": "n_iter_ n_features_in_ classes_ coef_ intercept_",
     "LogisticRegression": "n_iter_ n_features_in_ classes_ coef_ intercept_",
+    "LinearRegression": "n_iter_ n_features_in_ coef_ intercept_",
     "RandomForest": "n_iter_ n_features_in_ classes_ oob_score_ feature_importances_ permutation_importances_",
     "KMeans": "n_iter_ n_features_in_ cluster_centers_ labels_ inertia_",
     "FuzzyKMeans": "n_iter_ n_features_in_ cluster_centers_ labels_",
@@ -196,6 +204,8 @@ def test_types(given, kept):
 
 
 def sample_of(format):
+    if format == "fasttext":
+        return RELEASED.with_name("2") / "input.fasttext"
     if format == "tsv":
         return write("input", (RELEASED / "input.csv").read_text().replace(",", "\t"))
     if format == "parquet":

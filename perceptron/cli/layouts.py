@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from perceptron.core.errors import one_field
 from perceptron.data.kernels.records import splice
 from perceptron.data.shard import Shard
-from perceptron.learning.predictor import Labeller, Predictor, Transformer
+from perceptron.learning.predictor import Labeller, Predictor, Regressor, Transformer
 from perceptron.learning.scoring import shard_to_predict
 
 _PROBABILITY = "%.6g"
@@ -151,6 +151,13 @@ class LabelLines(Layout):
         if self.with_confidence:
             lines += np.array([confidence + "\n" for confidence in self._confidences(shard, labels)], object)
         return "".join(lines).encode()
+
+
+class NumberLines(Layout):
+    predictor: Regressor
+
+    def _text(self, block: Any, shard: Shard) -> bytes:
+        return "".join(map("{:.7g}\n".format, self.predictor.predict(shard).tolist())).encode()
 
 
 class ScoreTable(Layout):

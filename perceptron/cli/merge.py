@@ -20,7 +20,7 @@ def _parse_shares(text: str) -> list[float]:
 
 
 _WEIGHTS = optional("weights", _parse_shares, "one for each model, such as 2,1")
-_TYPE = optional("type", TYPE.convert, "refuse models of any other type; mp, logistic and tron can be mixed")
+_TYPE = optional("type", TYPE.convert, "refuse models of any other type; only linear models can be mixed")
 
 
 def main(words: list[str]) -> None:

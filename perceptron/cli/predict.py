@@ -10,7 +10,7 @@ from perceptron.core.files import NewFile, check_output
 from perceptron.core.options import optional, whole
 from perceptron.core.threads import map_in_order
 from perceptron.data.formats.sources import Source
-from perceptron.learning.predictor import Labeller, Predictor
+from perceptron.learning.predictor import Labeller, Predictor, Regressor
 from perceptron.learning.scoring import blocks_to_predict
 
 _NBEST = optional("nbest", whole(1, 1000), "this many best sequences of labels for each sentence, with probabilities")
@@ -40,6 +40,10 @@ def _layout_for(predictor: Predictor, arguments: argparse.Namespace) -> layouts.
         raise UserError("--nbest gives the probabilities of whole sentences, so leave out --scores and --confidence")
     if not isinstance(predictor, Labeller) and (arguments.nbest or arguments.confidence):
         raise UserError(f"a {predictor.model.type} model predicts no labels, so it has no probabilities")
+    if isinstance(predictor, Regressor):
+        if arguments.scores:
+            raise UserError("a regression predicts one number for each row, and has no labels for --scores")
+        return layouts.NumberLines(predictor, with_confidence=False)
     if arguments.scores or not isinstance(predictor, Labeller):
         return layouts.ScoreTable(predictor, arguments.confidence)
     if spec.format == "jsonl":

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 from perceptron.core.errors import UserError
-from perceptron.core.options import Option, OptionValues
+from perceptron.core.options import ListOption, Option, OptionValues
 
 
 class FlagParser(argparse.ArgumentParser):
@@ -54,4 +54,6 @@ class _ParseOption(argparse.Action):
         self.option = option
 
     def __call__(self, parser: object, namespace: argparse.Namespace, given: object, flag: str | None = None) -> None:
+        if isinstance(self.option, ListOption) and (earlier := getattr(namespace, self.dest)):
+            given = f"{earlier},{given}"
         setattr(namespace, self.dest, self.option.parse(given))

@@ -49,6 +49,10 @@ class Option(Generic[Value]):
         return value
 
 
+class ListOption(Option[str | None]):
+    """Its value is a list between commas. A flag that is given again adds to it."""
+
+
 def optional(name: str, convert: Callable[[str], Value], help: str) -> Option[Value | None]:
     """An option that is None unless it is given."""
     return Option(name, None, convert, help)

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 from perceptron.core.kernels.buffers import array_of
 from perceptron.core.records import replace
 from perceptron.data.kernels.builder import Builder
-from perceptron.data.kernels.summary import summarise
+from perceptron.data.kernels.summary import sum_targets, summarise
 from perceptron.data.keys import RENAMED_BIAS, TRANSITIONS_NAME, key_of, position_of
 from perceptron.data.labels import shortest_form
+from perceptron.data.shard import TargetSums
 
 if TYPE_CHECKING:
     from perceptron.data.shard import Shard
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 
 
 def new_builder(spec: InputSpec, training: bool) -> Builder:
-    return Builder(training, spec.has_sequences, spec.supervised, renames_bias=training or bool(spec.renames_bias))
+    renames_bias = training or bool(spec.renames_bias)
+    return Builder(training, spec.has_sequences, spec.supervised, renames_bias, spec.quantity)
 
 
 def finished_shard(builder: Builder, merges_numbers: bool | None = None) -> Shard:
@@ -31,12 +33,15 @@ def with_summary(shard: Shard) -> Shard:
     """The shard with what the schema needs to know of its examples as they are now."""
     label_keys = array_of("Q", [key_of(label) for label in shard.label_names])
     digest, label_weights, total_weight = summarise(shard, label_keys)
+    targets, bases, exposures = sum_targets(shard)
     position_of_b = position_of(TRANSITIONS_NAME, shard.keys)
     return replace(
         shard,
         digest=digest,
         label_weights=label_weights,
         total_weight=total_weight,
+        target_sums=TargetSums(targets=targets, bases=bases, exposures=exposures),
+        entry_count=len(shard.features),
         count_of_b=0.0 if position_of_b is None else shard.counts[position_of_b],
         renamed_bias=position_of(RENAMED_BIAS, shard.keys) is not None,
     )

@@ -37,7 +37,8 @@ def label_warnings(totals: Totals) -> list[str]:
     if not _has_formula_label(spec):
         return []
     if may_be_a_quantity(labels):
-        return [f"each of {len(labels):,} numbers is learned as a class of its own; {_table_remedy(spec, labels)}"]
+        cause = f"each of {len(labels):,} numbers is learned as a class of its own"
+        return [f"{cause}; TYPE=regression predicts a number. Or {_table_remedy(spec, labels)}"]
     if len(labels) > 2 and are_chunk_labels(labels) and "O" in labels:
         return [f"labels such as {listing(labels[:2])} are learned row by row: {TOKENS_IN_A_TABLE}"]
     return []

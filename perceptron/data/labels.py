@@ -8,7 +8,9 @@ from collections.abc import Iterable
 from perceptron.core.errors import UserError
 
 MOST_LABELS = 4096
-NOT_CLASSES = "a label is a class, so check that it is not a quantity, an id or the wrong column"
+# The one label of all the rows of a regression, and so of its weights.
+QUANTITY = "(number)"
+NOT_CLASSES = "a label is a class, so check that it is not an id, the wrong column, or a quantity for TYPE=regression"
 # Past these, labels look like a quantity, and like ids unless each has two examples on average.
 _MOST_NUMBERS = 100
 _MOST_RARE_LABELS = 1000

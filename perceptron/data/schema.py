@@ -13,7 +13,7 @@ from perceptron.data.keys import BIAS_NAME, TRANSITIONS_NAME, named_features, po
 from perceptron.data.label_checks import check_labels
 from perceptron.data.labels import in_label_order
 from perceptron.data.schemes import LabelStep, common_schemes, find_schemes
-from perceptron.data.shard import NamedFeatures, Shard, ShardIndex
+from perceptron.data.shard import NamedFeatures, Shard, ShardIndex, TargetSums
 from perceptron.data.specs import InputSpec
 
 # The shards' counts are added up this many tables at a time, so that memory does not grow with their number.
@@ -29,6 +29,13 @@ class Vocabulary(Protocol):
     def labels(self) -> list[str]: ...
 
 
+class StartingModel(Vocabulary, Protocol):
+    @property
+    def examples(self) -> int: ...
+    @property
+    def data_digest(self) -> int | None: ...
+
+
 class Totals(Record):
     """All of a schema but its list of features. It follows from a few numbers of each shard."""
 
@@ -42,10 +49,13 @@ class Totals(Record):
     total_weight: float
     scheme_fault: str | None = None  # where chunk labels first break the scheme that fits them best
     has_base_scores: bool = False
+    target_sums: TargetSums = TargetSums()
+    entry_count: int = 0  # how many features the examples have, in all
 
     shard_sizes: list[int]  # [shards]: how many examples each has
     shard_widths: list[int]  # [shards]: how many features each has
     starting_width: int  # how many features the model has that training starts from
+    is_starting_data: bool = False  # whether that model was last trained on this data, as far as it can tell
     unlabelled: int  # how many examples were left out for having no label
     digest: int  # a hash of all the records, whatever their order and their shards
 
@@ -72,7 +82,7 @@ def own_features() -> NamedFeatures:
     return named_features([BIAS_NAME, TRANSITIONS_NAME])
 
 
-def build_schema(spec: InputSpec, shards: list[Shard], min_count: int, init: Vocabulary | None) -> Schema:
+def build_schema(spec: InputSpec, shards: list[Shard], min_count: int, init: StartingModel | None) -> Schema:
     """`init` is the model that training starts from."""
     totals = add_totals(spec, shards, min_count, init)
     keys, counts = count_features(totals, ((shard.keys, shard.counts) for shard in shards), init)
@@ -80,13 +90,14 @@ def build_schema(spec: InputSpec, shards: list[Shard], min_count: int, init: Voc
     return Schema(**totals.field_values(), key_count=len(keys), keys=keys, counts=counts)
 
 
-def add_totals(spec: InputSpec, shards: Iterable[Shard], min_count: int, init: Vocabulary | None) -> Totals:
+def add_totals(spec: InputSpec, shards: Iterable[Shard], min_count: int, init: StartingModel | None) -> Totals:
     """It takes the shards one at a time, and uses none of their arrays."""
     label_counts = dict.fromkeys(init.labels if init else [], 0)
     label_weights = dict.fromkeys(label_counts, 0.0)
     sizes, widths = [], []
     total_weight = count_of_b = 0.0
-    unlabelled = digest = 0
+    unlabelled = digest = entry_count = 0
+    target_sums = TargetSums()
     has_base_scores = False
     steps: list[LabelStep] = []
     for shard in shards:
@@ -99,6 +110,8 @@ def add_totals(spec: InputSpec, shards: Iterable[Shard], min_count: int, init: V
         count_of_b += shard.count_of_b
         unlabelled += shard.unlabelled
         has_base_scores |= shard.has_base_scores
+        target_sums += shard.target_sums
+        entry_count += shard.entry_count
         steps += shard.label_steps
         digest = (digest + shard.digest) % 2**64
         if shard.renamed_bias:
@@ -124,9 +137,12 @@ def add_totals(spec: InputSpec, shards: Iterable[Shard], min_count: int, init: V
         total_weight=total_weight,
         scheme_fault=scheme_fault,
         has_base_scores=has_base_scores,
+        target_sums=target_sums,
+        entry_count=entry_count,
         shard_sizes=sizes,
         shard_widths=widths,
         starting_width=len(init.keys) if init else 0,
+        is_starting_data=bool(init and init.examples == sum(sizes) and init.data_digest in (None, digest)),
         unlabelled=unlabelled,
         digest=digest,
     )

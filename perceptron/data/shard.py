@@ -25,6 +25,21 @@ class ShardIndex(ArrayGroup):
     label_map: U32  # [labels]: the label's position in the model's labels
 
 
+class TargetSums(Record):
+    """Over the rows of a regression, each times its weight. The best constant follows from them."""
+
+    targets: float = 0.0
+    bases: float = 0.0
+    exposures: float = 0.0  # the exponentials of the base scores
+
+    def __add__(self, other: TargetSums) -> TargetSums:
+        return TargetSums(
+            targets=self.targets + other.targets,
+            bases=self.bases + other.bases,
+            exposures=self.exposures + other.exposures,
+        )
+
+
 class Shard(NamedFeatures):
     example_count: int
     feature_count: int
@@ -47,8 +62,9 @@ class Shard(NamedFeatures):
     dense: F32 | F64 | None = None  # [examples, features]
 
     labels: U32  # [examples], as positions in `label_names`; MISSING for an example with no label
+    targets: F32 | None = None  # [examples]: the numbers that a regression learns. Its rows all have one label
     weights: F32 | F64 | None = None  # [examples]; None when all are 1. Only a dense shard may have doubles
-    # [examples]: a head start for the second of two labels, which is added to its score. None when all are 0.
+    # [examples]: a head start that is added to the score of a quantity, or of the second of two labels. None for 0s.
     base_scores: F32 | None = None
     has_base_scores: bool = False  # for the schema, which reads no array
     bounds: U32 | None = None  # [sentences + 1]: the first example of each sentence, and the end. None for rows
@@ -56,6 +72,8 @@ class Shard(NamedFeatures):
     # Only in a shard for training.
     label_weights: list[float] = []  # [labels]: the sum of the weights of the examples that have each
     total_weight: float = 0.0
+    target_sums: TargetSums = TargetSums()
+    entry_count: int = 0
     label_steps: list[LabelStep] = []  # of sequences
     digest: int = 0  # a hash of its records. The digests of shards add up to that of all their records, in any order
 

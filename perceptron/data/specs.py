@@ -7,6 +7,7 @@ anything with which a kernel could go out of bounds.
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 from perceptron.core.errors import require
@@ -27,6 +28,15 @@ STANDARDISED = "standardised"  # with a mean of 0 and a deviation of 1
 CENTRED = "centred"  # with a mean of 0
 PRECISE = "precise"  # moved towards 0 without crossing it, so that single precision loses the least
 
+# What the labels of a regression are.
+NUMBER = "number"
+COUNT = "count"  # or a rate: 0 or more
+
+FUNCTIONS = ("log", "log1p")
+# What a formula may make of a column, besides a number or a category. Each has the range of its second argument.
+USES = {"cut": range(2, 1001), "text": range(1, 6), "offset": range(1)}
+ANY_NAMESPACE = ":"
+
 
 class InputSpec(Record):
     """The formats that list their own features, such as libsvm, need no more than this."""
@@ -36,6 +46,7 @@ class InputSpec(Record):
     renames_bias: bool | None = None  # true once the training data has had a feature named `(bias)`; see keys.py
     merges_numbers: bool | None = None  # true in a model of format version 1, to which the labels 042 and 42 are one
     schemes: list[str] | None = None  # those that the chunk labels of the training data follow, the likeliest first
+    quantity: str | None = None  # NUMBER or COUNT, if the labels are not classes
 
     @classmethod
     def class_for(cls, stored: Mapping[str, Any]) -> type[InputSpec]:
@@ -59,6 +70,16 @@ class InputSpec(Record):
     def check(self) -> None:
         require(not self.needs_survey, "its description of the input is not complete")
         require(SCHEMES.keys() >= set(self.schemes or []), "the scheme of its labels is not known")
+        require(self.quantity in (None, NUMBER, COUNT), "the kind of its labels is not known")
+        require(not (self.quantity and self.has_sequences), "its tokens have no classes")
+
+
+class VwSpec(InputSpec):
+    crosses: list[str] | None = None  # each is the first letters of two namespaces, or ANY_NAMESPACE for either
+
+    def check(self) -> None:
+        super().check()
+        require(all(len(cross) == 2 and is_text(cross) for cross in self.crosses or []), "a cross is not two letters")
 
 
 class CrfsuiteSpec(InputSpec):
@@ -147,6 +168,25 @@ class JsonlSpec(TemplateSpec):
         super().check()
 
 
+class Transform(Record):
+    """What a formula makes of a column, as in `log(x)`, `cut(x, 20)` or `offset(log(x))`."""
+
+    source: str  # the column of the table
+    function: str | None = None  # one of FUNCTIONS, which is applied first
+    use: str | None = None  # one of USES
+    size: int = 0  # how many bins `cut` aims at, or how many words the longest phrase of `text` has
+    edges: list[float] = []  # of `cut`, which the survey finds: the largest number of each bin but the last
+
+    def bin_names(self) -> list[str]:
+        ends = ["-inf", *(repr(edge).removesuffix(".0") for edge in self.edges), "inf"]
+        return [f"({low},{high}]" for low, high in pairwise(ends)]
+
+    def check(self) -> None:
+        require(is_text(self.source) and self.function in (None, *FUNCTIONS), "a function of its formula is not known")
+        require(self.use is None or self.size in USES.get(self.use, ()), "a term of its formula is not known")
+        require(all(low < high for low, high in pairwise(self.edges)), "its bins are out of order")
+
+
 class TableSpec(InputSpec):
     # As the user gave them.
     formula: str | None
@@ -156,7 +196,9 @@ class TableSpec(InputSpec):
     # What the formula comes to.
     label: str | None
     comparison: tuple[str, float | str] | None  # such as (">", 60.0), for a label that is true or false
-    columns: list[str]  # those that features use
+    columns: list[str]  # those that features use. One that is transformed is named as in `log(x)`
+    transforms: list[Transform | None] | None = None  # [columns]; None if there are none
+    label_function: str | None = None  # one of FUNCTIONS
     terms: list[list[int]]  # each makes one feature of a row, by crossing the `columns` at these positions
     categories: list[str]  # the columns that are categories even if they hold numbers
     numbers: str  # STANDARDISED, CENTRED or PRECISE
@@ -168,6 +210,18 @@ class TableSpec(InputSpec):
     @property
     def needs_survey(self) -> bool:
         return self.scaling is None
+
+    def column_transforms(self) -> list[Transform | None]:
+        return self.transforms or [None] * len(self.columns)
+
+    def sources(self) -> list[str]:
+        """[columns]: the column of the table that each is made of."""
+        transforms = zip(self.columns, self.column_transforms(), strict=True)
+        return [transform.source if transform else name for name, transform in transforms]
+
+    def used_as(self, use: str) -> list[int]:
+        """The positions of the columns with this one of USES."""
+        return [column for column, transform in enumerate(self.transforms or []) if transform and transform.use == use]
 
     def column_scaling(self) -> dict[str, tuple[float, float] | None]:
         """`scaling` by the column's name."""
@@ -189,6 +243,12 @@ class TableSpec(InputSpec):
         require(self.terms and all(self.terms), "its formula has no terms, or an empty one")
         positions = [position for term in self.terms for position in term]
         require(min(positions) >= 0 and max(positions) < len(self.columns), "a term has a column that it lacks")
+        require(len(self.column_transforms()) == len(self.columns), "its columns and transforms differ in number")
+        for transform in filter(None, self.transforms or []):
+            transform.check()
+        require(self.label_function in (None, *FUNCTIONS), "the function of its label is not known")
+        texts = set(self.used_as("text"))
+        require(all(sum(map(texts.__contains__, term)) <= 1 for term in self.terms), "a term crosses two texts")
         require(self.label is not None or not self.supervised, "its formula has no label")
         if self.comparison:
             operator, value = self.comparison
@@ -247,7 +307,8 @@ class ArraySpec(InputSpec):
 
 _BY_FORMAT: dict[str, type[InputSpec]] = {
     "libsvm": InputSpec,
-    "vw": InputSpec,
+    "vw": VwSpec,
+    "fasttext": InputSpec,
     "crfsuite": CrfsuiteSpec,
     "conll": ConllSpec,
     "conllu": ConlluSpec,

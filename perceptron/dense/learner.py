@@ -51,9 +51,9 @@ class Dense(ShardLearner[DenseState, DenseChange, DenseModel]):
         super().check(spec, init)
         if init and (their_k := K.value_in(init.options)) != self.option(K):
             raise UserError(f"--k={self.option(K)}: the model to continue from has {their_k} centres; leave it unset")
-        if isinstance(spec, TableSpec) and spec.crosses():
+        if isinstance(spec, TableSpec) and (spec.crosses() or spec.used_as("text")):
             raise UserError(
-                f"FORMULA (--formula): the {self.settings.type} learner takes plain columns, and no crosses"
+                f"FORMULA (--formula): the {self.settings.type} learner takes plain columns, and no crosses or text()"
             )
         if self.option(DEVICE) == "cuda":
             check_gpu()

@@ -66,7 +66,7 @@ class DenseModel(Model):
         if isinstance(self.input, ArraySpec):
             require(self.keys[-1] + 1 == width == self.input.column_count, "its columns do not fit its array")
         if isinstance(self.input, TableSpec):
-            require(not self.input.crosses(), "its formula crosses columns")
+            require(not (self.input.crosses() or self.input.used_as("text")), "its formula does not suit its learner")
 
         for name, part in ("kmeans", self.kmeans), ("fuzzy", self.fuzzy), ("pca", self.pca):
             require((part is not None) == (name in self.parts()), "its arrays are not those of its type")

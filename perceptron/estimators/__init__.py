@@ -9,7 +9,7 @@ from perceptron.estimators.base import Estimator
 from perceptron.estimators.crf import CRF
 from perceptron.estimators.dense import PCA, FuzzyKMeans, KMeans
 from perceptron.estimators.forest import RandomForest
-from perceptron.estimators.linear import LogisticRegression, Perceptron
+from perceptron.estimators.linear import LinearRegression, LogisticRegression, Perceptron
 from perceptron.estimators.tagger import SequenceTagger
 from perceptron.learning.model_files import open_trained_model
 from perceptron.registry import entry_for
@@ -18,6 +18,7 @@ __all__ = [
     "CRF",
     "FuzzyKMeans",
     "KMeans",
+    "LinearRegression",
     "LogisticRegression",
     "PCA",
     "Perceptron",
@@ -31,7 +32,8 @@ def load(path: str | os.PathLike[str], part: str | None = None) -> Any:
     """The fitted estimator for a model file. `part` picks from a model such as `kmeans+pca`; by default the first."""
     model = open_trained_model(os.fspath(path), part)
     candidates: list[type[Estimator]] = list(map(import_name, entry_for(part or model.type).estimators))
+    spec = model.input
     for estimator in candidates:
-        if estimator._takes_sequences == model.input.has_sequences:
+        if (estimator._takes_sequences, estimator._predicts_numbers) == (spec.has_sequences, bool(spec.quantity)):
             return estimator._fitted_as(model)
     raise UserError(f"{os.fspath(path)}: there is no estimator for a model of type {model.type}; use predict-mp")

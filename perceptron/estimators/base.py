@@ -40,6 +40,7 @@ class Estimator(BaseEstimator):
     _type: str  # the TYPE that it trains
     _parameters: dict[Option[Any], str]  # for each of the learner's flags that it offers, the parameter that gives it
     _takes_sequences = False
+    _predicts_numbers = False
     _warns_of_state = True  # such as that a limit on the iterations was reached
 
     _model: Model  # once it is fitted

@@ -9,51 +9,25 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array
 
-from perceptron.core.records import replace
-from perceptron.data.building import with_summary
 from perceptron.data.labels import as_number, shortest_form
-from perceptron.data.shard import Shard
-from perceptron.data.specs import InputSpec
-from perceptron.estimators.base import Estimator
-from perceptron.estimators.rows import checked_matrix, frame_shards, is_frame, matrix_shards, shards_to_predict
+from perceptron.estimators.rows import shards_to_predict
+from perceptron.estimators.supervised import SupervisedEstimator, Targets, checked_weights
 from perceptron.learning.predictor import Labeller, Prediction
 
-_UNNAMED_LABEL = "(label)"
 
-
-class Classifier(ClassifierMixin, Estimator):
+class Classifier(ClassifierMixin, SupervisedEstimator):
     class_weight: Any
     classes_: NDArray[Any]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """X is an array, a sparse matrix, or a data frame, whose text and categorical columns are categories."""
-        label_column, has_names = getattr(y, "name", None), is_frame(X)
-        if has_names:
-            validate_data(self, X, y, skip_check_array=True)
-        else:
-            X = checked_matrix(self, X, reset=True)
-            validate_data(self, y=y, skip_check_array=True, reset=False)
-        y, learner = _checked_targets(X, y), self._learner()
+        X = self._checked_rows(X, y)
+        label_column, y = getattr(y, "name", None), _checked_targets(X, y)
         classes, labels = np.unique(y, return_inverse=True)
-        label_names = _label_names(classes)
-        weights = _checked_weights(sample_weight, len(y)) * compute_sample_weight(self.class_weight, y)
-        rows_of_shards = self._records_of_shards(len(y), learner)
-
-        with self._threads() as parallel_map:
-            spec: InputSpec
-            if has_names:
-                spec, shards = frame_shards(X, rows_of_shards, learner.needs, parallel_map)
-                is_usable = isinstance(label_column, str) and label_column not in spec.columns
-                spec = replace(spec, supervised=True, label=label_column if is_usable else _UNNAMED_LABEL)
-            else:
-                spec, shards = matrix_shards(X, rows_of_shards, learner.needs, parallel_map)
-            shards = [
-                _with_targets(shard, label_names, labels[rows], weights[rows].astype(np.float32))
-                for shard, rows in zip(shards, rows_of_shards, strict=True)
-            ]
-            self._train(learner, spec, shards, parallel_map)
+        weights = checked_weights(sample_weight, len(y)) * compute_sample_weight(self.class_weight, y)
+        self._fit_rows(X, Targets(label_column, _label_names(classes), labels, None, weights))
         self.classes_ = classes
         return self
 
@@ -104,27 +78,3 @@ def _checked_targets(X: Any, y: Any) -> NDArray[Any]:
         raise ValueError("y contains None; leave out the rows that have no label")
     check_classification_targets(y)
     return y
-
-
-def _checked_weights(given: Any, row_count: int) -> NDArray[np.float64]:
-    if given is None:
-        return np.ones(row_count)
-    weights = check_array(given, ensure_2d=False, ensure_non_negative=True, input_name="sample_weight")
-    if weights.shape != (row_count,):
-        raise ValueError(
-            f"sample_weight must have one number for each of the {row_count} rows, not the shape {weights.shape}"
-        )
-    return weights
-
-
-def _with_targets(
-    shard: Shard, label_names: list[str], labels: NDArray[np.intp], weights: NDArray[np.float32]
-) -> Shard:
-    shard = replace(
-        shard,
-        label_names=label_names,
-        label_counts=np.bincount(labels, minlength=len(label_names)).tolist(),
-        labels=labels.astype(np.uint32).data,
-        weights=weights.data if (weights != 1).any() else None,
-    )
-    return with_summary(shard)

@@ -51,9 +51,10 @@ def shards_to_predict(predictor: Predictor, spec: TableSpec, data: Any, is_frame
     """`data` is a frame, or a matrix of the model's columns."""
     names, all_columns = _columns_of_frame(data) if is_frame else _columns_of_matrix(data, spec)
     header, reader = Header(names, _NAME), TableReader(spec, predictor.model)
+    numeric_sources = dict(zip(spec.sources(), map(bool, spec.column_scaling().values()), strict=True))
     columns = {
-        name: _with_bools_as_trained(name, all_columns[header.place_of(name)], scaling is not None, predictor.model)
-        for name, scaling in spec.column_scaling().items()
+        name: _with_bools_as_trained(name, all_columns[header.place_of(name)], is_numeric, predictor.model)
+        for name, is_numeric in numeric_sources.items()
     }
     rows_at_once = max(predictor.block_size(_CELLS_AT_ONCE) // len(columns), _FEWEST_ROWS_AT_ONCE)
     for first in range(0, len(all_columns[0]), rows_at_once):
@@ -96,11 +97,10 @@ def _column_of_series(series: Any) -> Column:
 
 def _columns_of_matrix(matrix: Any, spec: TableSpec) -> tuple[list[str], list[Column]]:
     columns = check_array(matrix, dtype=None, ensure_all_finite=False).T
-    if len(columns) != len(spec.columns):
-        raise ValueError(
-            f"X has {len(columns)} features, but the model has the {len(spec.columns)} columns {spec.columns}"
-        )
-    return spec.columns, [pa.array(column, from_pandas=True) for column in columns]
+    names = list(dict.fromkeys(spec.sources()))
+    if len(columns) != len(names):
+        raise ValueError(f"X has {len(columns)} features, but the model has the {len(names)} columns {names}")
+    return names, [pa.array(column, from_pandas=True) for column in columns]
 
 
 def _without_dictionary(column: Column) -> Column:

@@ -1,28 +1,56 @@
-"""The linear classifiers."""
+"""The linear estimators of rows."""
+
+from __future__ import annotations
 
 import warnings
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import RegressorMixin
+from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_array
 
 from perceptron.core.options import Option, one_of
 from perceptron.data.keys import BIAS_NAME
+from perceptron.data.labels import QUANTITY
+from perceptron.data.specs import LARGEST_VALUE
+from perceptron.estimators.base import Estimator
 from perceptron.estimators.classifier import Classifier
 from perceptron.estimators.rows import shards_to_predict
+from perceptron.estimators.supervised import SupervisedEstimator, Targets, checked_weights
 from perceptron.lbfgs import learner as lbfgs
 from perceptron.learning.model import Model
-from perceptron.linear.flags import BIAS, L1, L2, PAIRS, C
-from perceptron.linear.predictor import LinearPredictor
+from perceptron.linear.flags import BIAS, INTERCEPT, L1, L2, LOSS, PAIRS, REGRESSION_LOSS, C
+from perceptron.linear.predictor import LinearPredictor, LinearScorer, RegressionPredictor
 from perceptron.linear.tron import MAX_ITER, TOL
 
+if TYPE_CHECKING:
+    from perceptron.learning.learner import AnyLearner
+
 _SOLVER = Option("solver", "mixing", one_of("mixing", "tron", "lbfgs"), "")
+
+
+def _weight_table(estimator: Estimator) -> NDArray[np.float64]:
+    """[labels, features + 1], with the intercepts last."""
+    scorer = estimator._predictor()
+    assert isinstance(scorer, LinearScorer)
+    if scorer.model.input.format != "libsvm":
+        raise AttributeError("this model's features have names, not numbers; save it, and see dump-mp")
+    addresses = scorer.weights.addresses()
+    columns = np.array([-1 if name == BIAS_NAME else int(name) for name in scorer.feature_names(addresses.rows)], int)
+    feature_count = getattr(estimator, "n_features_in_", columns.max(initial=-1) + 1)
+    table = np.zeros((len(scorer.labels), feature_count + 1))
+    table[np.asarray(addresses.labels), columns] = scorer.weights.weight
+    table[:, -1] *= scorer.bias
+    return table
 
 
 class Linear(Classifier):
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """A score for each class; with two classes, how far the second is ahead."""
         predictor = self._predictor()
+        assert isinstance(predictor, LinearPredictor)
         parts = [predictor.linear_scores(shard) for shard in shards_to_predict(self, predictor, X)]
         scores = np.concatenate(parts, dtype=np.float64)[:, self._labels_of_classes()]
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
@@ -34,27 +62,39 @@ class Linear(Classifier):
 
     @property
     def intercept_(self) -> NDArray[np.float64]:
-        return self._coefficients()[:, -1] * BIAS.value_in(self._model.options)
-
-    def _predictor(self) -> LinearPredictor:
-        predictor = super()._predictor()
-        assert isinstance(predictor, LinearPredictor)
-        return predictor
+        return self._coefficients()[:, -1]
 
     def _coefficients(self) -> NDArray[np.float64]:
-        """[classes, features + 1], with the weights of the bias last."""
-        predictor = self._predictor()
-        if self._model.input.format != "libsvm":
-            raise AttributeError("this model's features have names, not numbers; save it, and see dump-mp")
-        addresses = predictor.weights.addresses()
-        columns = np.array(
-            [-1 if name == BIAS_NAME else int(name) for name in predictor.feature_names(addresses.rows)], int
-        )
-        feature_count = getattr(self, "n_features_in_", columns.max(initial=-1) + 1)
-        table = np.zeros((len(predictor.labels), feature_count + 1))
-        table[np.asarray(addresses.labels), columns] = predictor.weights.weight
-        table = table[self._labels_of_classes()]
+        table = _weight_table(self)[self._labels_of_classes()]
         return table[1:] - table[:1] if len(table) == 2 else table
+
+
+class Penalised(Estimator):
+    """It has a choice of solvers."""
+
+    _type_by_mixing: str
+    _parameters = {C: "C", INTERCEPT: "bias", L1: "l1", L2: "l2", PAIRS: "pairs"}
+    _parameters |= {TOL: "tol", MAX_ITER: "max_iter", lbfgs.TOL: "tol", lbfgs.MAX_ITER: "max_iter"}
+    n_iter: int
+
+    @property
+    def _type(self) -> str:  # type: ignore[override]
+        solver = self._setting(_SOLVER, "solver")
+        return self._type_by_mixing if solver == "mixing" else solver
+
+    def _learner(self) -> AnyLearner:
+        for flag in TOL, MAX_ITER:
+            if self._type == self._type_by_mixing and self._flag_value(flag) != flag.default:
+                warnings.warn(
+                    f"{flag.name} applies only to the exact solvers; mixing makes n_iter={self.n_iter} rounds",
+                    stacklevel=4,
+                )
+        return super()._learner()
+
+    @classmethod
+    def _fitted_as(cls, model: Model) -> Self:
+        solver = "mixing" if model.type == cls._type_by_mixing else model.type
+        return super()._fitted_as(model).set_params(solver=solver)
 
 
 class Perceptron(Linear):
@@ -85,11 +125,10 @@ class Perceptron(Linear):
         self.random_state = random_state
 
 
-class LogisticRegression(Linear):
-    """L2-regularised. The solver `mixing` is `TYPE=logistic`, with `n_iter` rounds; the other two are exact."""
+class LogisticRegression(Penalised, Linear):
+    """The solver `mixing` is `TYPE=logistic`, with `n_iter` rounds; the other two are exact."""
 
-    _parameters = {C: "C", BIAS: "bias", TOL: "tol", MAX_ITER: "max_iter", PAIRS: "pairs"}
-    _parameters |= {L1: "l1", L2: "l2", lbfgs.TOL: "tol", lbfgs.MAX_ITER: "max_iter"}
+    _type_by_mixing = "logistic"
 
     def __init__(
         self,
@@ -101,7 +140,7 @@ class LogisticRegression(Linear):
         pairs: str | None = None,
         l1: float = 0.0,
         l2: float = 1.0,
-        bias: float = 1.0,
+        bias: float | None = None,
         class_weight: Any = None,
         min_count: int = 1,
         mix: str = "adaptive",
@@ -126,29 +165,79 @@ class LogisticRegression(Linear):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    @property
-    def _type(self) -> str:  # type: ignore[override]
-        solver = self._setting(_SOLVER, "solver")
-        return "logistic" if solver == "mixing" else solver
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if self._type != "lbfgs" and (self.l1, self.l2) != (L1.default, L2.default):
-            raise ValueError("l1 and l2 need solver='lbfgs'")
-        if self._type == "logistic":
-            for flag in TOL, MAX_ITER:
-                if self._flag_value(flag) != flag.default:
-                    warnings.warn(
-                        f"{flag.name} applies only to the exact solvers; mixing makes n_iter={self.n_iter} rounds",
-                        stacklevel=2,
-                    )
-        return super().fit(X, y, sample_weight)
-
-    @classmethod
-    def _fitted_as(cls, model: Model) -> Self:
-        return super()._fitted_as(model).set_params(solver="mixing" if model.type == "logistic" else model.type)
-
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         return self._scores(X)
 
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
         return np.log(self.predict_proba(X))
+
+
+class LinearRegression(RegressorMixin, Penalised, SupervisedEstimator):
+    """Ridge, lasso, elastic net or Poisson regression. The solver `mixing` is `TYPE=regression`."""
+
+    _type_by_mixing = "regression"
+    _predicts_numbers = True
+    _parameters = {flag: name for flag, name in Penalised._parameters.items() if flag is not PAIRS}
+    _parameters |= {LOSS: "loss", REGRESSION_LOSS: "loss"}
+
+    def __init__(
+        self,
+        *,
+        loss: str = "squared",
+        C: float = 1.0,
+        l1: float = 0.0,
+        l2: float = 1.0,
+        solver: str = "mixing",
+        tol: float = 0.001,
+        max_iter: int = 1000,
+        bias: float | None = None,
+        min_count: int = 1,
+        mix: str = "adaptive",
+        n_shards: int = 10,
+        n_iter: int = 10,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> None:
+        self.loss = loss
+        self.C = C
+        self.l1 = l1
+        self.l2 = l2
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.bias = bias
+        self.min_count = min_count
+        self.mix = mix
+        self.n_shards = n_shards
+        self.n_iter = n_iter
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """X is an array, a sparse matrix, or a data frame, whose text and categorical columns are categories."""
+        X = self._checked_rows(X, y)
+        numbers = column_or_1d(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), warn=True)
+        check_consistent_length(X, numbers)
+        least = 0 if self._flag_value(LOSS) == "poisson" else -LARGEST_VALUE
+        if numbers.min() < least or numbers.max() > LARGEST_VALUE:
+            raise ValueError(f"with the {self.loss} loss, y must be from {least:g} to {LARGEST_VALUE:g}")
+        labels, weights = np.zeros(len(numbers), np.intp), checked_weights(sample_weight, len(numbers))
+        self._fit_rows(X, Targets(getattr(y, "name", None), [QUANTITY], labels, numbers.astype(np.float32), weights))
+        return self
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        regressor = self._predictor()
+        assert isinstance(regressor, RegressionPredictor)
+        return np.concatenate([regressor.predict(shard) for shard in shards_to_predict(self, regressor, X)])
+
+    @property
+    def coef_(self) -> NDArray[np.float64]:
+        """[features]. Only a model of a matrix has it."""
+        return _weight_table(self)[0, :-1]
+
+    @property
+    def intercept_(self) -> float:
+        return float(_weight_table(self)[0, -1])
+
+    def _flag_value(self, flag: Option[Any]) -> Any:
+        return super()._flag_value(REGRESSION_LOSS if flag is LOSS else flag)

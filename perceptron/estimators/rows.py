@@ -13,7 +13,7 @@ from perceptron.core.threads import Map
 from perceptron.data.building import finished_shard
 from perceptron.data.formats import Needs
 from perceptron.data.formats.arrays import ArrayReader
-from perceptron.data.formats.attributes import VwReader
+from perceptron.data.formats.attributes import FasttextReader, VwReader
 from perceptron.data.formats.blocks import whole_records
 from perceptron.data.kernels.builder import Builder
 from perceptron.data.kernels.objects import add_rows
@@ -67,8 +67,8 @@ def shards_to_predict(estimator: Any, predictor: Predictor, X: Any) -> Iterator[
         from perceptron.estimators import frames
 
         yield from frames.shards_to_predict(predictor, spec, X, is_frame(X))
-    elif spec.format == "vw":
-        yield from _shards_of_lines(VwReader(spec), X, rows_at_once)
+    elif isinstance(predictor.reader, VwReader | FasttextReader):
+        yield from _shards_of_lines(predictor.reader, X, rows_at_once)
     else:
         matrix = checked_matrix(estimator, X, reset=False)
         parts = (matrix[start : start + rows_at_once] for start in range(0, matrix.shape[0], rows_at_once))
@@ -79,11 +79,12 @@ def shards_to_predict(estimator: Any, predictor: Predictor, X: Any) -> Iterator[
             yield from (_matrix_shard(part, training=False) for part in parts)
 
 
-def _shards_of_lines(reader: VwReader, X: Any, rows_at_once: int) -> Iterator[Shard]:
+def _shards_of_lines(reader: VwReader | FasttextReader, X: Any, rows_at_once: int) -> Iterator[Shard]:
     if isinstance(X, str) or not all(isinstance(line, str) for line in X):
-        raise ValueError("this model's features have names, so X must be a list of vw lines")
+        raise ValueError(f"this model's features have names, so X must be a list of {reader.spec.format} lines")
     # Each string must stay one row, so that each gets one answer, even if it is blank or has line breaks.
-    lines = [" ".join(line.splitlines()).strip(" \t").encode() or b"|" for line in X]
+    empty_row = b"|" if isinstance(reader, VwReader) else b"__label__"
+    lines = [" ".join(line.splitlines()).strip(" \t").encode() or empty_row for line in X]
     chunks = (b"\n".join(lines[start : start + rows_at_once]) + b"\n" for start in range(0, len(lines), rows_at_once))
     for block in whole_records("X", None, chunks, reader.framing(None)):
         yield reader.prepare([block], training=False)

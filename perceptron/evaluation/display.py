@@ -5,7 +5,7 @@ from typing import Any
 
 from perceptron.core.errors import one_field
 from perceptron.evaluation.metrics import ACCURACY, AUC, LOG_LOSS, Figure
-from perceptron.evaluation.scores import Counts, Mistake, Scores
+from perceptron.evaluation.scores import Calibration, Counts, Mistake, Scores
 
 
 def figure_line(figures: Iterable[Figure]) -> str:
@@ -16,7 +16,8 @@ def as_table(scores: Scores) -> str:
     """The report of conlleval for chunks, and one like it for other labels."""
     accuracy = scores.value_of(ACCURACY)
     if accuracy is None:
-        return f"processed {scores.example_count} examples.\n{figure_line(scores.figures)}"
+        heading = f"processed {scores.example_count} examples."
+        return "\n".join([heading, figure_line(scores.figures), *_calibration_lines(scores.calibration)])
     overall = [f"accuracy: {100 * accuracy:6.2f}%"]
     if chunks := scores.chunks:
         counts = f"{chunks.gold} phrases; found: {chunks.predicted} phrases; correct: {chunks.correct}"
@@ -33,9 +34,25 @@ def as_table(scores: Scores) -> str:
     lines = [heading, "; ".join(overall), *by_label]
     if chunks and (log_loss := scores.value_of(LOG_LOSS)) is not None:  # after the lines that conlleval has
         lines.append(f"{LOG_LOSS.title}: {log_loss:.5f}")
+    lines += _calibration_lines(scores.calibration)
     if scores.mistakes:
         lines += ["", "the most confident mistakes:", *map(_mistake_line, scores.mistakes)]
     return "\n".join(lines)
+
+
+def calibration_summary(calibration: Calibration) -> str:
+    overall = calibration.overall
+    return (
+        f"a constant has {calibration.constant}; {one_field(calibration.subject)} is predicted as "
+        f"{overall.predicted:.4g}, and observed as {overall.observed:.4g}"
+    )
+
+
+def _calibration_lines(calibration: Calibration | None) -> list[str]:
+    if calibration is None:
+        return []
+    rows = [f"{each.predicted:12.4g}{each.observed:12.4g}{each.rows:12}" for each in calibration.bins]
+    return ["", calibration_summary(calibration), f"{'predicted':>12}{'observed':>12}{'rows':>12}", *rows]
 
 
 def _mistake_line(mistake: Mistake) -> str:
@@ -60,6 +77,13 @@ def as_json_object(scores: Scores, from_model: bool) -> dict[str, Any]:
         result["confusions"] = [[mistake.gold, mistake.predicted, mistake.count] for mistake in scores.confusions]
         if from_model:
             result |= {"unseen": scores.unseen_labels, "unlabelled": scores.unlabelled}
+    if calibration := scores.calibration:
+        result |= {
+            f"constant_{calibration.constant.metric.name}": calibration.constant.value,
+            "mean_predicted": calibration.overall.predicted,
+            "mean_observed": calibration.overall.observed,
+            "reliability": [each.field_values() for each in calibration.bins],
+        }
     if scores.mistakes is not None:
         result["errors"] = [mistake.field_values() for mistake in scores.mistakes]
     return result

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perceptron.data.chunk_labels import are_chunk_labels
+from perceptron.evaluation.calibration import calibration_of
 from perceptron.evaluation.chunks import ChunkFinder, Ids
 from perceptron.evaluation.metrics import ACCURACY, AUC, F1, LOG_LOSS, Figure
-from perceptron.evaluation.scores import Confusion, Counts, Scores
+from perceptron.evaluation.scores import Calibration, Confusion, Counts, Scores
 
 _LEAST_PROBABILITY = 1e-15
 _CONFUSIONS_KEPT = 20
@@ -45,9 +46,10 @@ class Scorer:
         self.chunks = Tally()
         self._confusions: Counter[tuple[str, str]] = Counter()
         self._total_loss: float | None = None
-        # With two labels: the probability of the second, for the examples that have it and for those that do not.
-        self._of_positives: list[NDArray[np.floating]] = []
-        self._of_negatives: list[NDArray[np.floating]] = []
+        # For rows: a probability of each, and whether that came true. Of two labels, it is that of the second.
+        self._forecasts: list[NDArray[np.floating]] = []
+        self._outcomes: list[NDArray[np.bool_]] = []
+        self._second_label: str | None = None
 
     def add(self, names: Sequence[str], gold: Ids, predicted: Ids, sentence_bounds: Ids | None = None) -> None:
         """`gold` and `predicted` are positions in `names`, which are distinct."""
@@ -68,16 +70,22 @@ class Scorer:
         same_kind = gold.kinds[in_gold] == predicted.kinds[in_predicted]
         self.chunks.add(finder.kind_names, gold.kinds, predicted.kinds, gold.kinds[in_gold][same_kind])
 
-    def add_probabilities(self, gold: Ids, probabilities: NDArray[np.floating]) -> None:
+    def add_probabilities(self, names: Sequence[str], gold: Ids, probabilities: NDArray[np.floating]) -> None:
         """They are [examples, labels]. A gold label past the last column is one that the model lacks."""
         label_count = probabilities.shape[1]
         known = np.flatnonzero(gold < label_count)
         of_gold = np.zeros(len(gold))
         of_gold[known] = probabilities[known, gold[known]]
         self._total_loss = (self._total_loss or 0) - float(np.log(of_gold.clip(_LEAST_PROBABILITY)).sum())
-        if label_count == 2 and not self._has_sentences:
-            self._of_negatives.append(probabilities[gold == 0, 1])
-            self._of_positives.append(probabilities[gold == 1, 1])
+        if self._has_sentences:
+            return
+        if label_count == 2:
+            self._second_label = names[1]
+            self._forecasts.append(probabilities[known, 1])
+            self._outcomes.append(gold[known] == 1)
+        else:
+            self._forecasts.append(probabilities.max(axis=1))
+            self._outcomes.append(probabilities.argmax(axis=1) == gold)
 
     @property
     def label_names(self) -> list[str]:
@@ -97,16 +105,25 @@ class Scorer:
             by_label=self.chunks.by_name() if has_chunks else by_label,
             chunks=self.chunks.overall() if has_chunks else None,
             confusions=[Confusion(gold=gold, predicted=wrong, count=count) for (gold, wrong), count in commonest],
+            calibration=self._calibration() if any(map(len, self._forecasts)) else None,
         )
 
     def _figures_of_probabilities(self, example_count: int) -> list[Figure]:
         if self._total_loss is None:
             return []
         figures = [LOG_LOSS.of(self._total_loss / (example_count or 1))]
-        if any(map(len, self._of_positives)) and any(map(len, self._of_negatives)):
-            area = _area_under_curve(np.concatenate(self._of_positives), np.concatenate(self._of_negatives))
-            figures.append(AUC.of(area))
+        if self._second_label is not None:
+            forecasts, outcomes = np.concatenate(self._forecasts), np.concatenate(self._outcomes)
+            if outcomes.any() and not outcomes.all():
+                figures.append(AUC.of(_area_under_curve(forecasts[outcomes], forecasts[~outcomes])))
         return figures
+
+    def _calibration(self) -> Calibration:
+        shares = np.array([count for _, count in sorted(self.labels.gold.items())]) / self.labels.gold.total()
+        constant = LOG_LOSS.of(float(shares @ np.log(1 / shares)))
+        subject = "the accuracy" if self._second_label is None else f"the rate of {self._second_label}"
+        outcomes = np.concatenate(self._outcomes).astype(np.float32)
+        return calibration_of(np.concatenate(self._forecasts), outcomes, constant, subject)
 
 
 def _area_under_curve(of_positives: NDArray[np.floating], of_negatives: NDArray[np.floating]) -> float:

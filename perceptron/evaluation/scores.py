@@ -41,6 +41,21 @@ class Mistake(Record):
     context: str  # the row, or the words around the token, which is in [brackets]
 
 
+class Bin(Record):
+    """Some rows whose predictions are alike."""
+
+    rows: int
+    predicted: float  # their mean
+    observed: float  # likewise
+
+
+class Calibration(Record):
+    constant: Figure  # the score of the best prediction that is the same for every row
+    subject: str  # what is predicted, such as "the rate of 1"
+    overall: Bin
+    bins: list[Bin]  # from the lowest predictions up
+
+
 class Scores(Record):
     example_count: int
     figures: list[Figure]  # the most telling first
@@ -52,6 +67,7 @@ class Scores(Record):
     unseen_labels: list[str] = []  # those of the data that the model lacks
     unlabelled: int = 0  # how many examples were left out for having no label
     mistakes: list[Mistake] | None = None  # the most confident first, if they were asked for
+    calibration: Calibration | None = None  # for rows, if the model gives probabilities or numbers
     warnings: list[str] = []  # of what may make the figures mislead
 
     @property

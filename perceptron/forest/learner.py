@@ -77,6 +77,8 @@ class Forest(WholeDataLearner[ForestState, ForestChange, ForestModel]):
 
     def check(self, spec: InputSpec, init: Model | None) -> None:
         super().check(spec, init)
+        if isinstance(spec, TableSpec) and spec.used_as("text"):
+            raise UserError("FORMULA (--formula): text() needs a linear learner, such as TYPE=logistic")
         if isinstance(spec, TableSpec) and spec.crosses():
             names = spec.crosses()[0]
             raise UserError(

@@ -57,7 +57,7 @@ class ForestModel(Model):
         super().check()
         term_count = 0
         if isinstance(self.input, TableSpec):
-            require(not self.input.crosses(), "its formula crosses columns")
+            require(not (self.input.crosses() or self.input.used_as("text")), "its formula does not suit its learner")
             term_count = len(self.input.terms)
         require(len(self.column_keys) == term_count, "its variables do not fit its formula")
         require(self.labels and len(self.trees.kinds), "it has no labels, or no trees")

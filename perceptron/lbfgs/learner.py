@@ -5,26 +5,34 @@ The driver imports this module too, so NumPy is imported only where it is needed
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import ceil, isfinite, log
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from perceptron.core.errors import UserError
+from perceptron.core.errors import UserError, require
 from perceptron.core.kernels.buffers import joined, zeros
 from perceptron.core.options import Option, real, whole
-from perceptron.core.records import F32, F64, U64, replace
+from perceptron.core.records import F32, U64, replace
 from perceptron.evaluation.metrics import Figure, Metric
-from perceptron.learning.class_weights import CLASS_WEIGHT
-from perceptron.learning.learner import FeatureMemory, Solver, State
-from perceptron.linear.flags import BIAS, L1, L2, PAIRS, C
-from perceptron.linear.losses import label_costs
-from perceptron.linear.model import LinearModel, LogisticModel, Training
-from perceptron.linear.tron import GRADIENT_NORM, OBJECTIVE
+from perceptron.learning.learner import FeatureMemory
+from perceptron.linear.exact import (
+    EXACT_FLAGS,
+    GRADIENT_NORM,
+    OBJECTIVE,
+    ExactModel,
+    ExactSolver,
+    ExactState,
+    ExactTraining,
+)
+from perceptron.linear.flags import BIAS, L1, LOSS, PAIRS, REMEMBER, STANDARD_ERRORS
+from perceptron.linear.model import LinearModel
 from perceptron.linear.weights import Weights, dense_width
 from perceptron.sequence.model import BIO, check_scheme
 from perceptron.sequence.sentence_loss import SentenceLoss
 
 if TYPE_CHECKING:
+    import builtins
+
     from perceptron.core.ranks import Ranks
     from perceptron.data.schema import Schema, Totals
     from perceptron.data.shard import Shard
@@ -37,6 +45,7 @@ TOL = Option(
     "tol", 1e-5, real(0, 1, above=True), "stop when ten iterations lower the objective by less than this share"
 )
 MAX_ITER = Option("max_iter", 1000, whole(1, 99_990), "iterations at most")
+_TOL_FOR_STANDARD_ERRORS = 1e-11  # at most, since estimates are read to several digits
 # The history in single precision, once more as it is saved, and about ten vectors of doubles.
 _BYTES_PER_WEIGHT = 2 * 20 * 4 + 10 * 8
 
@@ -44,23 +53,26 @@ ITERATIONS = Metric(name="iterations", title="iterations", higher_is_better=Fals
 WEIGHTS = Metric(name="weights", title="weights", higher_is_better=False, pattern="{:,}")
 
 
-class LbfgsTraining(Training):
-    objective: float | None  # None if it had no round
+class ExactCrfModel(LinearModel):
+    is_crf: bool = True
+    training: ExactTraining
 
+    @classmethod
+    def variant_for(cls, stored: Mapping[str, Any]) -> builtins.type[Model]:
+        return cls if stored.get("is_crf") else ExactModel
 
-class LbfgsModel(LogisticModel):
-    training: LbfgsTraining
+    def check(self) -> None:
+        super().check()
+        require(self.input.has_sequences, "its input does not suit its learner")
 
     def predictor(self) -> Predictor:
         from perceptron.sequence.tagger import CrfTagger
 
-        return CrfTagger(self) if self.input.has_sequences else super().predictor()
+        return CrfTagger(self)
 
 
-class LbfgsState(State):
-    weight: F64  # [features, width] for rows, and [cells] for a CRF
-    costs: list[float]  # [labels], for rows
-    # For a CRF. Before the first round, the cells are only those of the model that it starts from.
+class LbfgsState(ExactState):
+    # For a CRF, whose `weight` is [cells]. Before the first round, they are only those of the model it starts from.
     cells: U64 | None = None
     sentence_loss: SentenceLoss | None = None
 
@@ -70,22 +82,22 @@ class LbfgsState(State):
     curvatures: list[float] = []  # [pairs]
 
     iterations: int = 0
-    objective: float | None = None
-    gradient_norm: float = 0.0
     share_gained: float = 1.0  # of the objective, in the last round
     weight_count: int = 0  # of those that are not 0
 
 
-class Lbfgs(Solver[LbfgsState, LinearModel]):
+class Lbfgs(ExactSolver[LbfgsState]):
     state_type = LbfgsState
-    model_type = LbfgsModel
-    flags = (C, L1, L2, BIAS, CLASS_WEIGHT, PAIRS, BIO, TOL, MAX_ITER)
+    model_type = ExactCrfModel
+    flags = (*EXACT_FLAGS, PAIRS, BIO, TOL, MAX_ITER)
     takes_sequences = True
-    takes_base_scores = True
-    continues = ("lbfgs", "crf", "logistic", "tron")
+    continues = (*ExactSolver.continues, "crf")
 
     def check(self, spec: InputSpec, init: Model | None) -> None:
         super().check(spec, init)
+        for flag in LOSS, REMEMBER, STANDARD_ERRORS:
+            if spec.has_sequences and self.settings.options[flag.name] not in (flag.default, 0):
+                raise UserError(f"{flag.flag} is for rows, and {spec.format} has sequences")
         if self.option(PAIRS) == "seen" and not spec.has_sequences:
             raise UserError("on rows, lbfgs has a weight for every pair; for --pairs seen, use TYPE=logistic")
 
@@ -107,23 +119,29 @@ class Lbfgs(Solver[LbfgsState, LinearModel]):
 
         from perceptron.linear.mixing import aligned
 
+        no_history = zeros("f", 0)
+        if not schema.input.has_sequences:
+            on_rows = self.start_on_rows(schema, init)
+            return LbfgsState(**on_rows.field_values(), steps=no_history, gradient_changes=no_history)
         weights = aligned(init.weights, init, schema.keys, schema.labels) if init else Weights.empty()
-        is_crf = schema.input.has_sequences
-        column = weights.weight if is_crf else weights.dense(weights.weight, len(schema.keys), len(schema.labels))
         return LbfgsState(
             round=init.training.round if init else 0,
-            weight=np.array(column, float).data,
-            costs=label_costs(self.settings.options, schema),
-            cells=weights.cells if is_crf else None,
-            sentence_loss=SentenceLoss.of(self.settings.options, schema) if is_crf else None,
-            steps=zeros("f", 0),
-            gradient_changes=zeros("f", 0),
+            weight=np.array(weights.weight, float).data,
+            cells=weights.cells,
+            sentence_loss=SentenceLoss.of(self.settings.options, schema),
+            steps=no_history,
+            gradient_changes=no_history,
         )
+
+    @property
+    def _tolerance(self) -> float:
+        return min(self.option(TOL), _TOL_FOR_STANDARD_ERRORS if self.option(STANDARD_ERRORS) else 1)
 
     def solve(self, state: LbfgsState, shards: list[Shard], ranks: Ranks) -> Iterator[LbfgsState]:
         import numpy as np
 
-        from perceptron.lbfgs.objectives import objective_of, with_seen_cells
+        from perceptron.lbfgs.objectives import crf_objective, with_seen_cells
+        from perceptron.linear.objective import PenalisedLoss
         from perceptron.optimize.lbfgs import Pair, minimise
 
         if state.sentence_loss and state.objective is None:
@@ -135,12 +153,14 @@ class Lbfgs(Solver[LbfgsState, LinearModel]):
         batch_sizes = (
             min(ITERATIONS_A_ROUND, most - done) for done in range(state.iterations, most, ITERATIONS_A_ROUND)
         )
-        objective = objective_of(state, self.settings.options, shards, ranks)
-        for iterate in minimise(objective, point, history, self.option(L1), batch_sizes):
+        rows = self.row_problem(state, shards, ranks) if state.loss else None
+        objective = PenalisedLoss(*rows) if rows else crf_objective(state, self.settings.options, shards, ranks)
+        free = rows.penalty.free if rows else slice(0, 0)
+        for iterate in minimise(objective, point, history, self.option(L1), batch_sizes, free):
             if not isfinite(iterate.value):
                 raise UserError("the objective overflowed; lower --c, or scale down the features or the weights")
             share_gained = iterate.gain / iterate.value if iterate.value > 0 else 0.0
-            is_flat = iterate.iterations == ITERATIONS_A_ROUND and share_gained <= self.option(TOL)
+            is_flat = iterate.iterations == ITERATIONS_A_ROUND and share_gained <= self._tolerance
             history = [] if is_flat or iterate.stalled else iterate.history
             state = replace(
                 state,
@@ -156,7 +176,9 @@ class Lbfgs(Solver[LbfgsState, LinearModel]):
                 share_gained=share_gained,
                 weight_count=int(np.count_nonzero(iterate.point)),
             )
-            yield state
+            if rows and iterate.stalled:  # its last trial was not taken
+                rows.loss.move_to(iterate.point)
+            yield self.with_curvature(state, rows) if rows else state
 
     def summary(self, state: LbfgsState) -> list[Figure]:
         figures = [OBJECTIVE.of(state.objective or 0.0), GRADIENT_NORM.of(state.gradient_norm)]
@@ -166,9 +188,9 @@ class Lbfgs(Solver[LbfgsState, LinearModel]):
 
     def share_done(self, state: LbfgsState) -> float:
         """On a logarithmic scale, on which the gains fall about evenly."""
-        if state.finished or state.share_gained <= self.option(TOL):
+        if state.finished or state.share_gained <= self._tolerance:
             return 1
-        by_gain = log(state.share_gained, self.option(TOL)) if state.share_gained < 1 else 0
+        by_gain = log(state.share_gained, self._tolerance) if state.share_gained < 1 else 0
         return max(by_gain, state.iterations / self.option(MAX_ITER))
 
     def warning(self, state: LbfgsState) -> str | None:
@@ -176,16 +198,14 @@ class Lbfgs(Solver[LbfgsState, LinearModel]):
             return None
         return f"stopped at --max-iter={self.option(MAX_ITER)}, short of the optimum; raise it, or --tol"
 
-    def export(self, state: LbfgsState, schema: Schema, common: ModelFields) -> LbfgsModel:
+    def export(self, state: LbfgsState, schema: Schema, common: ModelFields) -> LinearModel:
         import numpy as np
 
-        weight = np.asarray(state.weight).astype(np.float32)
         if state.cells is None:
-            weights = Weights.from_dense([weight], len(schema.labels))
-        else:
-            weights = Weights.from_columns(np.asarray(state.cells)[weight != 0], [weight[weight != 0]])
-            common["options"] = common["options"] | {BIAS.name: 0.0}  # templates bring their own
+            return self.export_rows(state, schema, common)
+        weight = np.asarray(state.weight).astype(np.float32)
+        weights = Weights.from_columns(np.asarray(state.cells)[weight != 0], [weight[weight != 0]])
+        common["options"] = common["options"] | {BIAS.name: 0.0}  # templates bring their own
         common["keys"], weights = weights.without_unused_features(schema.keys)
-        return LbfgsModel(
-            **common, weights=weights, training=LbfgsTraining(round=state.round, objective=state.objective)
-        )
+        training = ExactTraining(round=state.round, objective=state.objective)
+        return ExactCrfModel(**common, weights=weights, training=training)

@@ -1,4 +1,4 @@
-"""The smooth part of what `TYPE=lbfgs` minimises, for rows and for sentences."""
+"""The smooth part of what `TYPE=lbfgs` minimises for sentences."""
 
 from __future__ import annotations
 
@@ -10,9 +10,8 @@ import numpy as np
 
 from perceptron.core.records import replace
 from perceptron.core.threads import map_in_order
-from perceptron.linear.flags import BIAS, L2, C
-from perceptron.linear.losses import logistic_loss
-from perceptron.linear.objective import GentlyScaledLoss, PenalisedLoss, TotalLoss, row_passes
+from perceptron.linear.flags import L2, C
+from perceptron.linear.objective import GentlyScaledLoss, TotalLoss
 from perceptron.linear.penalties import L2Penalty
 from perceptron.linear.weights import united
 from perceptron.sequence.kernels.crf import SentencePasses
@@ -40,14 +39,12 @@ def with_seen_cells(state: LbfgsState, shards: list[Shard], ranks: Ranks) -> Lbf
     return replace(state, cells=cells, weight=weight.data)
 
 
-def objective_of(
+def crf_objective(
     state: LbfgsState, options: OptionValues, shards: list[Shard], ranks: Ranks
 ) -> PreconditionedObjective:
     penalty, size = L2Penalty(None, L2.value_in(options)), len(state.weight)
     loss, cells = state.sentence_loss, state.cells
-    if loss is None or cells is None:
-        passes = row_passes(logistic_loss(state.costs), BIAS.value_in(options), shards)
-        return PenalisedLoss(TotalLoss(passes, ranks, size), penalty)
+    assert loss and cells is not None
 
     def passes_over(part: tuple[Shard, int, int]) -> SentencePasses:
         shard, first, end = part

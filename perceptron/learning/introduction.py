@@ -13,11 +13,13 @@ def introduction(totals: Totals, key_count: int) -> str:
     counts = [
         (totals.example_count, "token" if spec.has_sequences else "row"),
         (totals.input_feature_count(key_count), "feature"),
-        (len(totals.labels), "label"),
+        (0 if spec.quantity else len(totals.labels), "label"),
         (len(totals.shard_sizes), "shard"),
     ]
     line = f"{', '.join(counted(count, noun) for count, noun in counts if count)}; {reader_for(spec).summary()}"
-    if totals.labels:
+    if spec.quantity:
+        line += f": a {spec.quantity} with the mean {totals.target_sums.targets / (totals.total_weight or 1):.5g}"
+    elif totals.labels:
         by_count = sorted(zip(totals.labels, totals.label_counts, strict=True), key=lambda pair: -pair[1])
         line += ": " + listing([label[:_CHARACTERS_A_LABEL] for label, _ in by_count], _LABELS_SHOWN)
     if spec.schemes is not None:

@@ -37,7 +37,9 @@ ChangeT = TypeVar("ChangeT", bound="Record")
 ModelT = TypeVar("ModelT", bound="Model")
 Value = TypeVar("Value")
 
-NEEDLESS_BASE_SCORES = "some rows have a base prediction, which only the linear learners take, with two labels"
+NEEDLESS_BASE_SCORES = (
+    "some rows have a base prediction or an offset, which only the linear learners take, with two labels or a number"
+)
 
 
 class LearnerSettings(Record):
@@ -95,6 +97,10 @@ class Learner(ABC, Generic[StateT, ModelT]):
         if totals.has_base_scores and (not self.takes_base_scores or len(totals.labels) > 2):
             raise UserError(NEEDLESS_BASE_SCORES)
         return label_warnings(totals)
+
+    def advice(self, totals: Totals) -> list[str]:
+        """Warnings for `make` alone. A script that calls `train-mp` on each shard would get them for every one."""
+        return []
 
     def can_continue(self, init: Model) -> bool:
         return init.type in self.continues

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict
 from perceptron.core.errors import UserError, require
 from perceptron.core.options import OptionValues
 from perceptron.core.records import replace
-from perceptron.data.labels import as_number, in_label_order
+from perceptron.data.labels import QUANTITY, as_number, in_label_order
 from perceptron.data.shard import NamedFeatures
 from perceptron.data.specs import ArraySpec, InputSpec, is_text
 from perceptron.registry import TYPE, learner_class
@@ -41,12 +41,18 @@ class Model(NamedFeatures, ABC):
     input: InputSpec
     labels: list[str]  # in label order; none for a learner that needs none
     examples: int  # how many it was last trained on
+    data_digest: int | None = None  # the `digest` of those, in a model that --remember can continue from
 
     @classmethod
     def class_for(cls, stored: Mapping[str, Any]) -> builtins.type[Model]:
         type_name = stored.get("type")
         require(isinstance(type_name, str) and _is_known(type_name), "not a model that this release knows")
-        return learner_class(str(type_name)).model_type
+        return learner_class(str(type_name)).model_type.variant_for(stored)
+
+    @classmethod
+    def variant_for(cls, stored: Mapping[str, Any]) -> builtins.type[Model]:
+        """For a learner with several kinds of model."""
+        return cls
 
     def migrated_from(self, version: int) -> Self:
         if version == 1 and not self.input.has_sequences and any(as_number(label) is not None for label in self.labels):
@@ -65,7 +71,7 @@ class Model(NamedFeatures, ABC):
 
     def with_prior(self, prior: Model, prior_path: str) -> Model:
         """What training starts from, given this model as INIT and another as --prior."""
-        raise UserError(f"--prior needs a logistic or tron model, not {self.type}")
+        raise UserError(f"--prior needs a model such as tron can make, not {self.type}")
 
     def check(self) -> None:
         """Raises ValueError unless the fields agree, so that no kernel can go out of bounds with them.
@@ -85,6 +91,9 @@ class Model(NamedFeatures, ABC):
         require(all(map(is_text, self.labels)), "a label is not text")
         require(self.labels == in_label_order(set(self.labels)), "its labels are repeated or out of order")
         require(self.input.supervised or not self.labels, "it has labels, though its learner has none")
+        if self.input.quantity:
+            has_loss = any(flag.name == "loss" for flag in learner.flags)
+            require(has_loss and self.labels in ([], [QUANTITY]), "its labels do not suit its learner")
         check_names(self.keys, self.names, self.name_ends, hashed=not isinstance(self.input, ArraySpec))
 
     def warning(self) -> str | None:

@@ -1,4 +1,4 @@
-"""What a model does with data. Every predictor is a `Labeller` or a `Transformer`, and may be `Unsupervised` too."""
+"""What a model does with data. A predictor is a `Labeller`, `Regressor` or `Transformer`, and may be `Unsupervised`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -100,6 +100,14 @@ class ProbabilisticLabeller(Labeller):
         scores = self.predict(shard, with_scores=True).scores
         assert scores is not None
         return scores
+
+
+class Regressor(Predictor):
+    """It gives each row one number, which is scored against the row's label."""
+
+    @abstractmethod
+    def predict(self, shard: Shard) -> NDArray[np.float64]:
+        """[examples]."""
 
 
 class Transformer(Predictor):

@@ -14,12 +14,21 @@ from perceptron.data.formats.sources import BLOCK_BYTES, Source
 from perceptron.data.keys import position_of
 from perceptron.data.label_checks import unlabelled_warnings
 from perceptron.data.shard import Shard
+from perceptron.data.specs import COUNT
+from perceptron.evaluation.regression import regression_scores
 from perceptron.evaluation.scorer import Scorer
 from perceptron.evaluation.scores import Mistake, Scores
 from perceptron.learning.learner import NEEDLESS_BASE_SCORES
 from perceptron.learning.mistakes import mistakes_in, most_confident
 from perceptron.learning.model import Model
-from perceptron.learning.predictor import Labeller, Prediction, Predictor, ProbabilisticLabeller, Unsupervised
+from perceptron.learning.predictor import (
+    Labeller,
+    Prediction,
+    Predictor,
+    ProbabilisticLabeller,
+    Regressor,
+    Unsupervised,
+)
 
 
 def blocks_to_predict(
@@ -79,13 +88,32 @@ def evaluate_blocks(
 ) -> Scores:
     """`predictors` are those of one model's parts. `name` is what messages call the data."""
     unsupervised = [predictor for predictor in predictors if isinstance(predictor, Unsupervised)]
+    predictor = predictors[0]
+    if detail.mistakes and (unsupervised or not isinstance(predictor, Labeller)):
+        raise UserError("--errors needs a model that was trained on labels that are classes")
     if unsupervised:
-        if detail.mistakes:
-            raise UserError("--errors needs a model that was trained on labels")
         return _measure_fit(unsupervised, blocks, name)
-    (labeller,) = predictors
-    assert isinstance(labeller, Labeller)
-    return _score_labels(labeller, blocks, name, detail)
+    if isinstance(predictor, Regressor):
+        return _score_numbers(predictor, blocks, name)
+    assert isinstance(predictor, Labeller)
+    return _score_labels(predictor, blocks, name, detail)
+
+
+def _score_numbers(regressor: Regressor, blocks: Iterable[Any], name: str) -> Scores:
+    def predict(block: Any) -> np.ndarray:
+        shard = shard_to_predict(regressor, block)
+        return np.stack([np.asarray(shard.targets), regressor.predict(shard)])
+
+    gold, predicted = np.concatenate([np.zeros((2, 0)), *map_in_order(predict, blocks)], axis=1)
+    labelled, spec = ~np.isnan(gold), regressor.model.input
+    if not labelled.any():
+        raise UserError(f"{name}: has no labelled examples to score")
+    if spec.quantity == COUNT and (gold < 0).any():
+        raise UserError(f"{name}: has the label {np.nanmin(gold):g}, and the model's are counts of 0 or more")
+    unlabelled = int((~labelled).sum())
+    warnings = unlabelled_warnings(unlabelled, spec, name) + regressor.reader.warnings()
+    scores = regression_scores(gold[labelled], predicted[labelled], spec.quantity == COUNT)
+    return replace(scores, unlabelled=unlabelled, warnings=warnings)
 
 
 def _score_labels(labeller: Labeller, blocks: Iterable[Any], name: str, detail: Detail) -> Scores:
@@ -117,7 +145,7 @@ def _score_labels(labeller: Labeller, blocks: Iterable[Any], name: str, detail: 
         bounds = None if shard.bounds is None else labelled_before[np.asarray(shard.bounds)]
         scorer.add(names, gold, prediction.labels[labelled], bounds)
         if has_log_loss and prediction.scores is not None:
-            scorer.add_probabilities(gold, prediction.scores[labelled])
+            scorer.add_probabilities(names, gold, prediction.scores[labelled])
 
     seen = sorted(scorer.labels.gold)
     if not seen:

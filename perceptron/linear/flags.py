@@ -1,8 +1,14 @@
 """The flags that several learners of linear models share."""
 
-from perceptron.core.options import Option, one_of, optional, real
+from perceptron.core.options import ListOption, Option, OptionValues, one_of, optional, real, switch
+from perceptron.data.formats import Needs
+from perceptron.data.specs import COUNT, NUMBER, STANDARDISED, is_text
 
 BIAS = Option("bias", 1.0, real(0), "the value of a constant feature added to every row; 0 for none")
+# The same flag, for the learners that have a penalty.
+INTERCEPT = optional(
+    "bias", real(0), "the value of a constant feature whose weight is penalised; by default an intercept that is not"
+)
 C = Option("c", 1.0, real(0, above=True), "the weight of the loss against the penalty, as in LIBLINEAR")
 L1 = Option("l1", 0.0, real(0), "the weight of the penalty |w|_1, which sets many weights to exactly 0")
 L2 = Option("l2", 1.0, real(0), "the weight of the penalty |w|^2 / 2; twice CRFsuite's c2")
@@ -11,3 +17,35 @@ PAIRS = optional(
     one_of("all", "seen"),
     "which pairs of a feature and a label have weights: all, or those seen together, as by default in a CRF",
 )
+LOSS = Option("loss", "logistic", one_of("logistic", "squared", "poisson"), "logistic, squared or poisson")
+REGRESSION_LOSS = Option("loss", "squared", one_of("squared", "poisson"), "squared or poisson")
+REMEMBER = optional(
+    "remember", real(0, 1000), "with INIT: 1 keeps what the old data taught as if its rows were still there; 0 does not"
+)
+STANDARD_ERRORS = Option("standard_errors", False, switch, "keep what dump-mp --summary needs for standard errors")
+
+
+def _parse_crosses(text: str) -> str:
+    crosses = [cross.strip() for cross in text.split(",")]
+    if not all(len(cross) == 2 and is_text(cross) for cross in crosses):
+        raise ValueError("expected the first letters of two namespaces, as in ab; or several, as in ab,cd")
+    return ",".join(sorted({"".join(sorted(cross)) for cross in crosses}))
+
+
+CROSS = ListOption("cross", None, _parse_crosses, "cross two vw namespaces by their first letters; a colon is any")
+
+
+def bias_of(options: OptionValues) -> float:
+    """The value of the constant feature."""
+    given = INTERCEPT.value_in(options)
+    return 1.0 if given is None else given
+
+
+def needs_of(options: OptionValues) -> Needs:
+    crosses = CROSS.value_in(options)
+    return Needs(
+        supervised=True,
+        numbers=STANDARDISED,
+        quantity={"squared": NUMBER, "poisson": COUNT}.get(LOSS.value_in(options)),
+        crosses=crosses.split(",") if crosses else None,
+    )

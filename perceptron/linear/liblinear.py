@@ -6,8 +6,8 @@ from perceptron.core.errors import UserError
 from perceptron.data.keys import BIAS_NAME
 from perceptron.data.labels import as_number
 from perceptron.learning.model import Model
-from perceptron.linear.flags import BIAS
-from perceptron.linear.model import LogisticModel
+from perceptron.linear.flags import bias_of
+from perceptron.linear.model import PenalisedModel
 
 # Its weights are dense, with a line for each index up to the largest.
 _LARGEST_INDEX = 200_000_000
@@ -15,15 +15,15 @@ _LINES_AT_ONCE = 1 << 16
 
 
 def liblinear_lines(model: Model) -> Iterator[str]:
-    if not isinstance(model, LogisticModel) or model.input.format != "libsvm" or len(model.labels) != 2:
-        raise UserError("--liblinear needs a logistic or tron model with two labels, trained on LIBSVM data")
+    if not isinstance(model, PenalisedModel) or model.input.format != "libsvm" or len(model.labels) != 2:
+        raise UserError("--liblinear needs a logistic, tron or lbfgs model with two labels, trained on LIBSVM data")
     negative, positive = map(as_number, model.labels)
     if not all(isinstance(label, int) and abs(label) < 2**31 for label in (negative, positive)):
         raise UserError(f"--liblinear needs labels that are whole numbers, and these are {' and '.join(model.labels)}")
 
     names = model.predictor().feature_names(range(len(model.keys)))
     by_name = dict(zip(names, model.weights.dense(model.weights.weight, len(names), 2).tolist(), strict=True))
-    bias, bias_weight = BIAS.value_in(model.options), by_name.pop(BIAS_NAME, 0.0)
+    bias, bias_weight = bias_of(model.options), by_name.pop(BIAS_NAME, 0.0)
     by_index = {_index(name): weight for name, weight in by_name.items()}
     last_index = max(by_index, default=0)
 

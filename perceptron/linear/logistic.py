@@ -1,32 +1,43 @@
-"""L2-regularised logistic regression, binary and multinomial, by mixing. `kernels/svrg.pyx` explains the epoch."""
+"""Linear models of rows by mixing: `logistic` and `regression`. `kernels/svrg.pyx` explains the epoch."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from math import fsum, isfinite
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.buffers import are_finite, joined, zeros
 from perceptron.core.kernels.hashing import derive_seed
-from perceptron.core.kernels.sorted_keys import take_rows
+from perceptron.core.kernels.sorted_keys import position_among, take_rows
 from perceptron.core.records import F32, U32, replace
+from perceptron.data.key_ranges import starts_of
 from perceptron.data.keys import BIAS_NAME, position_of
 from perceptron.evaluation.metrics import Figure, Metric
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.learner import FeatureMemory
-from perceptron.linear.flags import BIAS, PAIRS, C
-from perceptron.linear.kernels.svrg import penalty_terms, row_order
-from perceptron.linear.losses import label_costs, logistic_loss
-from perceptron.linear.model import LogisticModel
+from perceptron.linear.flags import INTERCEPT, L1, L2, LOSS, PAIRS, REGRESSION_LOSS, C, bias_of
+from perceptron.linear.kernels.svrg import curvature_scale_of, row_order
+from perceptron.linear.losses import RowLoss
+from perceptron.linear.model import CurvedWeights, LinearModel, PenalisedModel
+from perceptron.linear.penalised import SHARED_FLAGS, PenalisedLearner
 from perceptron.linear.ranges import RangeLearner
-from perceptron.linear.svrg_state import SparseState, SvrgChange, SvrgState, SvrgTraining, SvrgWeights
-from perceptron.linear.weights import Weights, dense_width
+from perceptron.linear.svrg_state import (
+    RememberingWeights,
+    SparseState,
+    SvrgChange,
+    SvrgState,
+    SvrgTraining,
+    SvrgWeights,
+)
+from perceptron.linear.weights import dense_width
 
 if TYPE_CHECKING:
+    from perceptron.core.options import Option
     from perceptron.data.schema import Schema, Totals
     from perceptron.data.shard import Shard
-    from perceptron.learning.model import ModelFields
+    from perceptron.data.specs import InputSpec
+    from perceptron.learning.model import Model, ModelFields
 
 # Damping shortens the steps. They start long, and each round the damping goes a share of the way to its last value.
 FIRST_DAMPING = 1.0
@@ -36,10 +47,20 @@ DAMPING_RATE = 0.12
 WARM_DAMPING = 8.0
 MOMENTUM = 0.8
 OVERSHOOT = 1.25  # the mixed change is lengthened by this factor
+# The exponential punishes overshooting, so the Poisson loss gets no such factor, and less momentum.
+POISSON_MOMENTUM = 0.4
 # The weights that the first round starts from are too poor to be an anchor, or to give momentum a direction.
 ANCHORED_FROM_AGE = 2
+# Step sizes go by the curvature of the L2 penalty. With little of that, they go by this share of C, or of 1 if less.
+LEAST_CURVATURE_UNIT = 0.1
+# For its step sizes, the logistic loss adds the squared error to the curvature, which about doubles it.
+_LOGISTIC_INFLATION = 2.0
+_NO_PROBLEM = 0  # for a model whose gradient cannot be used again
 # A rise of the objective by less than this share is taken for rounding.
 _ROUNDING = 1e-6
+# An objective of this many times the lowest so far gets a warning, except in the first rounds, which often overshoot.
+_UNSTABLE = 1.2
+_ROUNDS_TO_SETTLE = 5
 _TRAINING_BYTES_PER_WEIGHT = 16 + 32 + 12  # in the state, in the epoch's table, and in its change
 _MODEL_BYTES_PER_WEIGHT = 8 + 16  # its cell and its columns
 # By default, a model is sparse if a weight for every feature and label would exceed both of these.
@@ -49,18 +70,26 @@ _MOST_DENSE_WEIGHTS_A_ROW = 100
 OBJECTIVE_BEFORE = Metric(name="objective_before", title="objective before", higher_is_better=False)
 
 
-class SvrgModel(LogisticModel):
+class SvrgModel(PenalisedModel):
     weights: SvrgWeights
     training: SvrgTraining
 
+    @property
+    def knows_curvature(self) -> bool:
+        return True
 
-class Logistic(RangeLearner[SvrgState, SvrgChange, LogisticModel]):
+    def curved_weights(self) -> CurvedWeights:
+        import numpy as np
+
+        curvature = np.asarray(self.weights.curvature) / np.float32(self.training.inflation or _LOGISTIC_INFLATION)
+        return CurvedWeights.from_columns(self.weights.cells, [self.weights.weight, curvature])
+
+
+class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, LinearModel]):
     state_type = SvrgState
     change_type = SvrgChange
     model_type = SvrgModel
-    flags = (C, BIAS, CLASS_WEIGHT, PAIRS)
-    takes_base_scores = True
-    continues = ("logistic", "tron", "lbfgs")
+    flags: tuple[Option[Any], ...] = (*SHARED_FLAGS, CLASS_WEIGHT, PAIRS)
 
     def weights_per_feature(self, totals: Totals) -> int:
         return dense_width(len(totals.labels))
@@ -78,13 +107,10 @@ class Logistic(RangeLearner[SvrgState, SvrgChange, LogisticModel]):
         most = max(_MOST_DENSE_WEIGHTS, _MOST_DENSE_WEIGHTS_A_ROW * totals.example_count)
         return key_count * len(totals.labels) > most
 
-    def start(self, schema: Schema, init: LogisticModel | None) -> SvrgState:
-        counts, costs = self._row_counts(schema), label_costs(self.settings.options, schema)
+    def start(self, schema: Schema, init: LinearModel | None) -> SvrgState:
+        counts, loss = self._row_counts(schema), RowLoss.of(self.settings.options, schema)
         is_sparse = self._is_sparse(schema, schema.key_count)
-        problem = derive_seed(schema.digest, schema.min_count, costs, float(self.option(BIAS)))
-        if is_sparse:
-            problem = derive_seed(problem, "sparse")
-        weights, training = _starting_point(schema, init, problem)
+        weights, training = self._starting_point(schema, init, loss, is_sparse)
         nothing = zeros("f", 0)
         state = SvrgState(
             round=training.round,
@@ -95,14 +121,54 @@ class Logistic(RangeLearner[SvrgState, SvrgChange, LogisticModel]):
             curvature=nothing,
             counts=counts,
             penalty=[],
-            costs=costs,
+            loss=loss,
+            l1=self.option(L1),
+            l2=self.option(L2),
+            curvature_unit=max(self.option(L2), LEAST_CURVATURE_UNIT * min(self.option(C), 1)),
+            intercept_row=self.intercept_row(schema),
             shard_count=sum(map(bool, schema.shard_sizes)),
             training=training,
         )
         if is_sparse:
             state = SparseState(**state.field_values(), cells=weights.cells)
         state = state.with_weights(weights)
-        return replace(state, penalty=_penalty_of(state.weight))
+        return replace(state, penalty=_penalty_of(state))
+
+    def _starting_point(
+        self, schema: Schema, init: LinearModel | None, loss: RowLoss, is_sparse: bool
+    ) -> tuple[SvrgWeights, SvrgTraining]:
+        if init:
+            from perceptron.linear.mixing import aligned
+
+            weights = aligned(init.weights, init, schema.keys, schema.labels)
+        else:
+            weights = self.best_constant(schema)
+        memory = self.memory(schema, init)
+        problem = derive_seed(schema.digest, schema.min_count, loss.costs, loss.bias)
+        if is_sparse:
+            problem = derive_seed(problem, "sparse")
+        if (self.option(L2), self.option(INTERCEPT)) != (1, loss.bias):  # so that older models keep their problems
+            problem = derive_seed(problem, self.option(L2), self.option(INTERCEPT))
+        if memory or self.option(L1):  # the model will lack the memory, or the gradients of the weights that are 0
+            problem = _NO_PROBLEM
+        # A mix of models has the sum of their examples, and a gradient that belongs to none of their problems.
+        elif isinstance(init, SvrgModel) and init.training.problem == problem and init.examples == schema.example_count:
+            return SvrgWeights.from_columns(weights.cells, weights.columns()), init.training
+        inflation = curvature_scale_of(schema.entry_count / (schema.example_count or 1))
+        training = SvrgTraining(
+            round=init.training.round if init else 0,
+            problem=problem,
+            age=0,
+            damping=WARM_DAMPING if init else FIRST_DAMPING,
+            objective=None,
+            rose=False,
+            inflation=inflation * _LOGISTIC_INFLATION if loss.name == "logistic" else inflation,
+        )
+        unknown = zeros("f", len(weights.cells))
+        columns = [weights.weight, weights.weight, unknown, unknown]
+        if memory:
+            return RememberingWeights.from_columns(weights.cells, [*columns, *memory.columns()]), training
+        return SvrgWeights.from_columns(weights.cells, [*columns]), training
 
     def _row_counts(self, schema: Schema) -> F32:
         """The schema's counts, with that of the bias, which no row lists."""
@@ -110,19 +176,19 @@ class Logistic(RangeLearner[SvrgState, SvrgChange, LogisticModel]):
         counts[:] = schema.counts
         bias_row = position_of(BIAS_NAME, schema.keys)
         if bias_row is not None:  # one range has it
-            counts[bias_row] = schema.example_count if self.option(BIAS) else 0
+            counts[bias_row] = schema.example_count if bias_of(self.settings.options) else 0
         return counts
 
     def _momentum(self, training: SvrgTraining) -> float:
         has_momentum = self.settings.mix == "adaptive" and training.age >= ANCHORED_FROM_AGE and not training.rose
-        return MOMENTUM if has_momentum else 0
+        if not has_momentum:
+            return 0
+        return POISSON_MOMENTUM if self.option(LOSS) == "poisson" else MOMENTUM
 
     def step(self, state: SvrgState, shard: Shard, job: int) -> SvrgChange:
         change = state.run_epoch(
             shard,
             row_order(shard.example_count, self.seed_for(state, job)),
-            logistic_loss(state.costs),
-            self.option(BIAS),
             anchored=state.training.age >= ANCHORED_FROM_AGE,
             momentum=self._momentum(state.training),
         )
@@ -134,20 +200,28 @@ class Logistic(RangeLearner[SvrgState, SvrgChange, LogisticModel]):
 
     def advance(self, state: SvrgState, total: SvrgChange) -> SvrgState:
         uniform = self.settings.mix == "uniform"
-        overshoot = OVERSHOOT if state.training.age and not uniform else 1
+        overshoot = OVERSHOOT if state.training.age and not uniform and state.loss.name != "poisson" else 1
         mixed = state.mixed(total, self._momentum(state.training), overshoot, uniform)
         objective = total.loss + total.penalty
         if not (isfinite(objective) and are_finite(mixed.weight)):
             raise UserError("the weights overflowed; lower --c, or scale down the features or the row weights")
         training = _after_round(state.training, objective)
-        return replace(mixed, round=state.round + 1, penalty=_penalty_of(mixed.weight), training=training)
+        return replace(mixed, round=state.round + 1, penalty=_penalty_of(mixed), training=training)
 
     def select(self, state: SvrgState, rows: U32) -> SvrgState:
-        return replace(state.weights_of_rows(rows), feature_count=len(rows), counts=take_rows(state.counts, rows))
+        return replace(
+            state.weights_of_rows(rows),
+            feature_count=len(rows),
+            counts=take_rows(state.counts, rows),
+            intercept_row=None if state.intercept_row is None else position_among(rows, state.intercept_row),
+        )
 
     def join(self, states: Sequence[SvrgState]) -> SvrgState:
+        starts = zip(starts_of([state.feature_count for state in states]), states, strict=True)
+        intercept_rows = (start + state.intercept_row for start, state in starts if state.intercept_row is not None)
         return replace(
             states[0].weights_joined(states),
+            intercept_row=next(intercept_rows, None),
             feature_count=sum(state.feature_count for state in states),
             counts=joined([state.counts for state in states]),
             penalty=[term for state in states for term in state.penalty],
@@ -165,6 +239,12 @@ class Logistic(RangeLearner[SvrgState, SvrgChange, LogisticModel]):
         return [OBJECTIVE_BEFORE.of(state.training.objective or 0.0)]
 
     def warning(self, state: SvrgState) -> str | None:
+        objective, lowest = state.training.objective, state.training.lowest
+        if objective and lowest and objective > _UNSTABLE * lowest and state.training.age > _ROUNDS_TO_SETTLE:
+            return (
+                f"the objective has risen from {lowest:.4g} to {objective:.4g}, so mixing is unstable on this data; "
+                "use TYPE=tron or lbfgs, or lower --c"
+            )
         if isinstance(state, SparseState) and not self.option(PAIRS):
             return (
                 "with so many features and labels, only the pairs that are seen together have weights; "
@@ -173,36 +253,36 @@ class Logistic(RangeLearner[SvrgState, SvrgChange, LogisticModel]):
         return None
 
     def export(self, state: SvrgState, schema: Schema, common: ModelFields) -> SvrgModel:
-        common["keys"], weights = state.weights().without_unused_features(schema.keys)
-        if not self.option(PAIRS):  # so that the file is the same as from a release without the flag
-            common["options"] = {name: value for name, value in common["options"].items() if name != PAIRS.name}
-        return SvrgModel(**common, weights=weights, training=state.training)
+        common["keys"], weights = _weights_to_keep(state).without_unused_features(schema.keys)
+        return SvrgModel(**common, data_digest=schema.digest, weights=weights, training=state.training)
 
 
-def _starting_point(schema: Schema, init: LogisticModel | None, problem: int) -> tuple[SvrgWeights, SvrgTraining]:
-    weights = Weights.empty()
-    if init:
-        from perceptron.linear.mixing import aligned
+class Regression(Logistic):
+    flags = (REGRESSION_LOSS, *SHARED_FLAGS)
 
-        weights = aligned(init.weights, init, schema.keys, schema.labels)
-    # A mix of models has the sum of their examples, and a gradient that belongs to none of their problems.
-    if isinstance(init, SvrgModel) and init.training.problem == problem and init.examples == schema.example_count:
-        return SvrgWeights.from_columns(weights.cells, weights.columns()), init.training
-    unknown = zeros("f", len(weights.cells))
-    training = SvrgTraining(
-        round=init.training.round if init else 0,
-        problem=problem,
-        age=0,
-        damping=WARM_DAMPING if init else FIRST_DAMPING,
-        objective=None,
-        rose=False,
-    )
-    return SvrgWeights.from_columns(weights.cells, [weights.weight, weights.weight, unknown, unknown]), training
+    def check(self, spec: InputSpec, init: Model | None) -> None:
+        super().check(spec, init)
+        if self.option(LOSS) == "logistic":
+            raise UserError("the model to continue from predicts classes, and not a number; use TYPE=logistic")
 
 
-def _penalty_of(weights: F32) -> list[float]:
+def _weights_to_keep(state: SvrgState) -> SvrgWeights:
+    weights = state.weights()
+    if not (state.l1 or isinstance(weights, RememberingWeights)):
+        return weights
+    import numpy as np
+
+    weight, anchor, gradient, curvature = map(np.asarray, weights.columns()[:4])
+    if isinstance(weights, RememberingWeights):
+        curvature = curvature + np.float32(state.training.inflation) * np.asarray(weights.stiffness)
+    kept = weight != 0 if state.l1 else slice(None)
+    columns = weight, anchor, gradient, curvature
+    return SvrgWeights.from_columns(np.asarray(weights.cells)[kept], [column[kept] for column in columns])
+
+
+def _penalty_of(state: SvrgState) -> list[float]:
     """The fewest numbers whose exact sum it is. Each is what the rounding of those before has left over."""
-    remainder, terms = penalty_terms(weights), []
+    remainder, terms = state.penalty_kernel().terms(state.weight), []
     while term := fsum(remainder):
         terms.append(term)
         remainder.append(-term)
@@ -214,4 +294,12 @@ def _after_round(before: SvrgTraining, objective: float) -> SvrgTraining:
     if before.objective is not None:
         rose = objective > before.objective * (1 + _ROUNDING)
         damping = 2 * damping if rose else damping + DAMPING_RATE * (LAST_DAMPING - damping)
-    return replace(before, round=before.round + 1, age=before.age + 1, damping=damping, objective=objective, rose=rose)
+    return replace(
+        before,
+        round=before.round + 1,
+        age=before.age + 1,
+        damping=damping,
+        objective=objective,
+        rose=rose,
+        lowest=objective if before.lowest is None else min(before.lowest, objective),
+    )

@@ -5,19 +5,70 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from perceptron.core.kernels.buffers import array_of
+from perceptron.core.records import Record
 from perceptron.learning.class_weights import CLASS_WEIGHT, class_weights
-from perceptron.linear.flags import C
-from perceptron.linear.kernels.losses import BinaryLogisticLoss, Loss, MultinomialLoss
+from perceptron.linear.flags import INTERCEPT, LOSS, C, bias_of
+from perceptron.linear.kernels.losses import (
+    BinaryLogisticLoss,
+    Loss,
+    MultinomialLoss,
+    PoissonLoss,
+    SquaredLoss,
+    logarithm,
+)
 
 if TYPE_CHECKING:
     from perceptron.core.options import OptionValues
     from perceptron.data.schema import Schema
 
-
-def label_costs(options: OptionValues, schema: Schema) -> list[float]:
-    """[labels]: what the loss of a row with each label is multiplied by, besides the row's own weight."""
-    return [C.value_in(options) * weight for weight in class_weights(CLASS_WEIGHT.value_in(options), schema)]
+_LEAST_SHARE = 1e-9  # of a label in the best constant, whose logarithm must be finite
+_CURVATURE_PER_SHARE, _LEAST_CURVATURE, _MOST_CURVATURE = 8, 0.03, 0.25
 
 
-def logistic_loss(costs: list[float]) -> Loss:
-    return (BinaryLogisticLoss if len(costs) == 2 else MultinomialLoss)(array_of("d", costs))
+class RowLoss(Record):
+    name: str  # the value of --loss
+    costs: list[float]  # [labels]: what the loss of a row with each label is multiplied by, besides its own weight
+    bias: float  # the value of the constant feature
+    mean_target: float  # of a regression
+    first_curvature: float  # of two labels: a guess at that of a row in the first round
+
+    @classmethod
+    def of(cls, options: OptionValues, schema: Schema) -> RowLoss:
+        costs = [C.value_in(options) * weight for weight in class_weights(CLASS_WEIGHT.value_in(options), schema)]
+        # A free intercept starts at the labels' shares. If one is rare, the loss is much flatter there than at zero.
+        rarest = min(_shares(costs, schema), default=1) if INTERCEPT.value_in(options) is None else 1
+        return cls(
+            name=LOSS.value_in(options),
+            costs=costs,
+            first_curvature=min(max(_CURVATURE_PER_SHARE * rarest, _LEAST_CURVATURE), _MOST_CURVATURE),
+            bias=bias_of(options),
+            mean_target=schema.target_sums.targets / (schema.total_weight or 1),
+        )
+
+    def kernel(self) -> Loss:
+        if self.name == "squared":
+            return SquaredLoss(self.costs[0])
+        if self.name == "poisson":
+            return PoissonLoss(self.costs[0], self.mean_target)
+        costs = array_of("d", self.costs)
+        return BinaryLogisticLoss(costs, self.first_curvature) if len(costs) == 2 else MultinomialLoss(costs)
+
+    def best_intercepts(self, schema: Schema) -> list[float]:
+        """[width]: those of a model that has no other weights."""
+        sums = schema.target_sums
+        if self.name == "squared":
+            return [(sums.targets - sums.bases) / schema.total_weight]
+        if self.name == "poisson":
+            return [logarithm(max(sums.targets / (sums.exposures or 1), _LEAST_SHARE))]
+        shares = _shares(self.costs, schema)
+        scores = [0.0 if schema.has_base_scores else logarithm(max(share, _LEAST_SHARE)) for share in shares]
+        if len(scores) == 2:
+            return [scores[1] - scores[0]]
+        mean = sum(scores) / len(scores)
+        return [score - mean for score in scores]
+
+
+def _shares(costs: list[float], schema: Schema) -> list[float]:
+    weights = [cost * weight for cost, weight in zip(costs, schema.label_weights, strict=True)]
+    total = sum(weights) or 1
+    return [weight / total for weight in weights]

@@ -14,8 +14,8 @@ from perceptron.data.schemes import common_schemes
 from perceptron.data.shard import NamedFeatures
 from perceptron.data.specs import InputSpec, TableSpec
 from perceptron.learning.model import Model
-from perceptron.linear.flags import BIAS
-from perceptron.linear.model import LinearModel, LogisticModel, StartWithPrior, WeightsWithPrior
+from perceptron.linear.flags import bias_of
+from perceptron.linear.model import LinearModel, PenalisedModel, StartWithPrior, WeightsWithPrior
 from perceptron.linear.weights import MOST_LABELS_IN_CELLS, Addresses, Weights
 
 WeightsT = TypeVar("WeightsT", bound=Weights)
@@ -33,7 +33,7 @@ _INCIDENTAL_FIELDS = (
     "renames_bias",
     "merges_numbers",
 )
-_FIELDS_FROM_FORMULA = ("label", "comparison", "columns", "terms")
+_FIELDS_FROM_FORMULA = ("label", "label_function", "comparison", "columns", "terms")
 
 
 def aligned(weights: WeightsT, model: LinearModel, keys: U64, labels: list[str]) -> WeightsT:
@@ -77,7 +77,7 @@ def checked_alike(models: dict[str, Model], type_name: str | None) -> dict[str, 
             raise UserError(f"{path}: models of type {model.type} cannot be mixed; train with make instead")
         if setting := _differing_setting(models[first_path], model):
             message = f"{path}: differs from {first_path} in its {setting}, so they cannot be mixed"
-            if setting == "scaling":
+            if setting in ("scaling", "transforms"):
                 message += "; train each with --init from one model, whose scales they keep"
             raise UserError(message)
         linear[path] = model
@@ -90,7 +90,7 @@ def _differing_setting(first: Model, second: Model) -> str | None:
     for name in ours:
         if name not in _INCIDENTAL_FIELDS and ours[name] != theirs.get(name):
             return "formula" if isinstance(first.input, TableSpec) and name in _FIELDS_FROM_FORMULA else name
-    return "bias" if BIAS.value_in(first.options) != BIAS.value_in(second.options) else None
+    return "bias" if bias_of(first.options) != bias_of(second.options) else None
 
 
 class _Union(NamedTuple):
@@ -134,7 +134,7 @@ def _shared_input(first: Model, models: Sequence[Model]) -> InputSpec:
     )
 
 
-def start_with_prior(start: LogisticModel, prior: LogisticModel, prior_path: str) -> StartWithPrior:
+def start_with_prior(start: PenalisedModel, prior: PenalisedModel, prior_path: str) -> StartWithPrior:
     if setting := _differing_setting(start, prior):
         raise UserError(f"{prior_path}: differs in its {setting} from the model to continue from")
     union = _union_of([start, prior])
@@ -176,7 +176,7 @@ def mix_models(models: list[LinearModel], shares: list[float], start: LinearMode
 
     furthest = max(models, key=lambda model: (model.examples > 0, model.training.round))
     return replace(
-        furthest,
+        furthest.as_part_of_mix(),
         input=_shared_input(furthest, models),
         labels=union.labels,
         examples=sum(model.examples for model in models),

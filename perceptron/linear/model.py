@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
 from perceptron.core.errors import UserError, require
-from perceptron.core.kernels.buffers import are_finite, joined
+from perceptron.core.kernels.buffers import are_finite, joined, zeros
 from perceptron.core.records import F32, Record, replace
 from perceptron.data.key_ranges import KeyRange, joined_names, sliced_names
 from perceptron.learning.model import Model
+from perceptron.linear.flags import needs_of
 from perceptron.linear.weights import Weights
 
 if TYPE_CHECKING:
@@ -55,6 +56,10 @@ class LinearModel(Model):
         weights = parts[0].weights.joined([part.weights for part in parts], list(map(len, keys)))
         return replace(parts[0], keys=joined(keys), names=names, name_ends=name_ends, weights=weights)
 
+    def as_part_of_mix(self) -> Self:
+        """Without what holds only for its own weights and data."""
+        return replace(self, data_digest=None)
+
     def check(self) -> None:
         super().check()
         require(self.labels or not self.examples, "it has no labels")
@@ -67,23 +72,45 @@ class LinearModel(Model):
         return "its weights overflowed in training, so its predictions mean nothing; train it again on smaller values"
 
 
-class LogisticModel(LinearModel):
-    """The base of the models of `logistic`, `tron` and `lbfgs`, each of which can continue from the others."""
+class CurvedWeights(Weights):
+    curvature: F32 = zeros("f", 0)  # [cells]: the second derivative of the loss of all the rows that it remembers
+
+
+class MemoryWeights(Weights):
+    """The penalty that stands for older data. `weight` is its centre."""
+
+    stiffness: F32  # [cells]
+
+
+class PenalisedModel(LinearModel):
+    """The base of the models of `PenalisedLearner`, each of which can continue from the others."""
 
     @property
     def has_binary_form(self) -> bool:
         return not self.input.has_sequences
 
-    def predictor(self) -> Predictor:
-        from perceptron.linear.predictor import LogisticPredictor
+    @property
+    def knows_curvature(self) -> bool:
+        return False
 
-        return LogisticPredictor(self)
+    def curved_weights(self) -> CurvedWeights:
+        """Only if it `knows_curvature`."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        super().check()
+        require(needs_of(self.options).quantity == self.input.quantity, "its labels do not suit its loss")
+
+    def predictor(self) -> Predictor:
+        from perceptron.linear.predictor import LogisticPredictor, RegressionPredictor
+
+        return RegressionPredictor(self) if self.input.quantity else LogisticPredictor(self)
 
     def with_prior(self, prior: Model, prior_path: str) -> Model:
         from perceptron.linear.mixing import start_with_prior
 
-        if not isinstance(prior, LogisticModel):
-            raise UserError(f"{prior_path}: --prior needs a logistic or tron model, not {prior.type}")
+        if not isinstance(prior, PenalisedModel):
+            raise UserError(f"{prior_path}: --prior needs a model such as tron can make, not {prior.type}")
         return start_with_prior(self, prior, prior_path)
 
 
@@ -91,7 +118,7 @@ class WeightsWithPrior(Weights):
     prior: F32  # [cells]
 
 
-class StartWithPrior(LogisticModel):
+class StartWithPrior(PenalisedModel):
     """A model to start from, with the features, labels and weights of a --prior added. No file holds one."""
 
     weights: WeightsWithPrior

@@ -54,15 +54,29 @@ class TotalLoss(Generic[PassesT]):
         self._parts = parts
         self._ranks = ranks
         self._size = size
+        self._diagonal: Vector | None = None  # at the current point
+        self.value = 0.0  # likewise
 
     def move_to(self, point: Vector) -> tuple[float, Vector]:
-        return self._summed(lambda part: part.gradient(point))
+        self._diagonal = None
+        self.value, gradient = self._summed(lambda part: part.gradient(point))
+        return self.value, gradient
 
     def hessian_product(self: TotalLoss[RowPasses], vector: Vector) -> Vector:
         return self._summed(lambda part: part.hessian_product(vector))[1]
 
     def hessian_diagonal(self) -> Vector:
-        return self._summed(lambda part: part.hessian_diagonal())[1]
+        if self._diagonal is None:
+            self._diagonal = self._summed(lambda part: part.hessian_diagonal())[1]
+        return self._diagonal
+
+    def hessian(self: TotalLoss[RowPasses]) -> Vector:
+        """[size, size]."""
+        total = np.zeros((self._size, self._size))
+        for part in self._parts:
+            part.add_hessian(total)
+        self._ranks.allreduce(total.reshape(-1))
+        return total
 
     def _summed(self, run_pass: Callable[[PassesT], float | None]) -> tuple[float, Vector]:
         """The sum of the numbers that the passes return, and that of the vectors that they leave."""
@@ -93,7 +107,7 @@ class PenalisedLoss(Generic[PassesT]):
 
     def preconditioner(self) -> Vector:
         diagonal = DIAGONAL_SHARE * self._loss.hessian_diagonal()
-        self._penalty.add_hessian_diagonal(diagonal)
+        self._penalty.add_to_preconditioner(diagonal)
         return diagonal
 
 
@@ -106,7 +120,7 @@ class GentlyScaledLoss(PenalisedLoss[PassesT]):
 
     def preconditioner(self) -> Vector:
         diagonal = _GENTLE_SHARE * self._loss.hessian_diagonal()
-        self._penalty.add_hessian_diagonal(diagonal)
+        self._penalty.add_to_preconditioner(diagonal)
         return np.sqrt(diagonal)
 
 

@@ -3,33 +3,30 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from perceptron.core.errors import warn
 from perceptron.core.kernels.buffers import are_finite
 from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.data.shard import Shard
-from perceptron.learning.predictor import Entry, Labeller, Prediction, ProbabilisticLabeller
-from perceptron.linear.flags import BIAS
+from perceptron.data.specs import COUNT
+from perceptron.learning.predictor import Entry, Labeller, Prediction, Predictor, ProbabilisticLabeller, Regressor
+from perceptron.linear.flags import bias_of
 from perceptron.linear.kernels.table import WeightTable
 from perceptron.linear.model import LinearModel
 from perceptron.linear.weights import Weights
 
 _ENTRIES_AT_ONCE = 1 << 16
+_LARGEST_LOG_MEAN = 300  # whose square is still finite
 
 
-class LinearPredictor(Labeller):
-    """A row's label is the one with the highest score."""
-
+class LinearScorer(Predictor):
     def __init__(self, model: LinearModel) -> None:
         super().__init__(model)
         self.weights = model.weights
-        self.bias = BIAS.value_in(model.options)
+        self.bias = bias_of(model.options)
         self.takes_base_scores = len(model.labels) <= 2
         self._has_warned = False
-
-    def predict(self, shard: Shard, with_scores: bool) -> Prediction:
-        scores = self.linear_scores(shard)
-        return Prediction(scores.argmax(axis=1).astype(np.uint32), scores)
 
     def linear_scores(self, shard: Shard) -> np.ndarray:
         """[examples, labels]: the sum of each example's values times their weights."""
@@ -60,6 +57,20 @@ class LinearPredictor(Labeller):
                     self.labels[label] if previous == MISSING else f"{self.labels[previous]} -> {self.labels[label]}"
                 )
                 yield Entry(name, shown, value)
+
+
+class RegressionPredictor(LinearScorer, Regressor):
+    def predict(self, shard: Shard) -> NDArray[np.float64]:
+        scores = self.linear_scores(shard)[:, 0].astype(np.float64)
+        return np.exp(scores.clip(max=_LARGEST_LOG_MEAN)) if self.model.input.quantity == COUNT else scores
+
+
+class LinearPredictor(LinearScorer, Labeller):
+    """A row's label is the one with the highest score."""
+
+    def predict(self, shard: Shard, with_scores: bool) -> Prediction:
+        scores = self.linear_scores(shard)
+        return Prediction(scores.argmax(axis=1).astype(np.uint32), scores)
 
 
 class LogisticPredictor(LinearPredictor, ProbabilisticLabeller):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perceptron.optimize.kernels.vectors import add_scaled, dot
-from perceptron.optimize.objective import PreconditionedObjective, Vector
+from perceptron.optimize.objective import NOTHING, PreconditionedObjective, Vector
 
 MEMORY = 10  # how many pairs it keeps
 _ACCEPTED = 1e-4  # a step is taken if it gains this share of what the slope promises
@@ -39,13 +39,18 @@ class Iterate(NamedTuple):
 
 
 def minimise(
-    objective: PreconditionedObjective, point: Vector, history: list[Pair], l1: float, batch_sizes: Iterator[int]
+    objective: PreconditionedObjective,
+    point: Vector,
+    history: list[Pair],
+    l1: float,
+    batch_sizes: Iterator[int],
+    free: slice = NOTHING,
 ) -> Iterator[Iterate]:
     """Minimises the objective plus l1 * |point|_1. It yields after each batch of iterations, until it stalls.
 
-    It resumes exactly from the point and the history of any iterate.
+    The penalty leaves out the slice `free`. It resumes exactly from the point and the history of any iterate.
     """
-    search = _Search(objective, point, list(history), l1)
+    search = _Search(objective, point, list(history), l1, free)
     for batch_size in batch_sizes:
         value_before, scales, iterations = search.value, objective.preconditioner(), 0
         while iterations < batch_size and search.iterate(scales):
@@ -59,7 +64,10 @@ def minimise(
 
 
 class _Search:
-    def __init__(self, objective: PreconditionedObjective, point: Vector, history: list[Pair], l1: float) -> None:
+    def __init__(
+        self, objective: PreconditionedObjective, point: Vector, history: list[Pair], l1: float, free: slice
+    ) -> None:
+        self.free = free
         self.objective = objective
         self.history = history
         self.l1 = l1
@@ -67,12 +75,21 @@ class _Search:
 
     def _evaluated(self, point: Vector) -> tuple[float, Vector]:
         value, gradient = self.objective.move_to(point)
-        return value + self.l1 * dot(point, np.sign(point)) if self.l1 else value, gradient
+        if self.l1:
+            signs = np.sign(point)
+            signs[self.free] = 0
+            value += self.l1 * dot(point, signs)
+        return value, gradient
+
+    def _penalised(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        mask[self.free] = False
+        return mask
 
     def _arrive(self, point: Vector, value: float, gradient: Vector) -> None:
         self.point, self.value, self.gradient, self.slope = point, value, gradient, gradient
         if self.l1:  # at 0, the penalty takes whichever slope up to l1 cancels most of the gradient
             self.slope = gradient + np.where(point == 0, -gradient.clip(-self.l1, self.l1), np.copysign(self.l1, point))
+            self.slope[self.free] = gradient[self.free]
 
     def iterate(self, scales: Vector) -> bool:
         """Tells whether it found a step. If the history misleads, it tries once more without."""
@@ -96,7 +113,7 @@ class _Search:
         for pair, share in zip(self.history, reversed(shares), strict=True):
             add_scaled(direction, share - dot(direction, pair.gradient_change) / pair.curvature, pair.step)
         if self.l1:  # a weight leaves 0 only down its slope
-            direction[(self.point == 0) & (direction * self.slope >= 0)] = 0
+            direction[self._penalised((self.point == 0) & (direction * self.slope >= 0))] = 0
         return direction
 
     def _search_line(self, direction: Vector) -> bool:
@@ -106,7 +123,7 @@ class _Search:
                 break
             trial = self.point + direction
             if self.l1:  # a weight stops at 0
-                trial[trial * self.point < 0] = 0
+                trial[self._penalised(trial * self.point < 0)] = 0
             step = trial - self.point
             promised = -dot(self.slope, step)
             value, gradient = self._evaluated(trial)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Vector = NDArray[np.float64]
+NOTHING = slice(0, 0)
 
 
 class Objective(Protocol):

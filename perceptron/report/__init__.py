@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from perceptron.core.errors import DamagedFile, UserError
 from perceptron.core.files import NewFile
 from perceptron.data.specs import TableSpec, TemplateSpec
-from perceptron.evaluation.display import figure_line
+from perceptron.evaluation.display import calibration_summary, figure_line
 from perceptron.evaluation.scores import Scores
 from perceptron.learning.predictor import Entry
 from perceptron.pipeline.jobs import FINISH, SCHEMA, SCORE_DEV, SCORE_TEST, TOTALS, Job
@@ -54,6 +54,8 @@ def _page_variables(run: Run) -> dict[str, Any]:
         "labels": by_frequency[:_MOST_LABELS],
         "labels_left_out": len(by_frequency[_MOST_LABELS:]),
         "confusions": detailed.confusions,
+        "calibration": detailed.calibration and calibration_summary(detailed.calibration),
+        "reliability": detailed.calibration and charts.reliability(detailed.calibration.bins),
         "highlights": _highlights(run, best),
         "job_chart": charts.job_times(jobs),
         "stages": timing.summarised(jobs, lambda timed: timed.job.stage.name),
@@ -119,5 +121,5 @@ def _sizes(run: Run) -> dict[str, object]:
     return {
         "tokens" if totals.input.has_sequences else "rows": f"{totals.example_count:,}",
         "features": f"{totals.input_feature_count(keys):,}",
-        "labels": len(totals.labels) or None,
+        "labels": None if totals.input.quantity else len(totals.labels) or None,
     }

@@ -11,6 +11,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from perceptron.evaluation.scores import Bin
 from perceptron.pipeline.jobs import STEP
 from perceptron.report.timing import TimedJob
 
@@ -61,6 +62,17 @@ def curves(figures: dict[str, dict[int, float]], best: int | None) -> Markup | N
             if best:
                 panel.axvline(best, color="C1", linestyle="--", linewidth=1)
         return _svg(panels[0])
+
+
+def reliability(bins: list[Bin]) -> Markup:
+    predicted, observed = [each.predicted for each in bins], [each.observed for each in bins]
+    ends = min(predicted + observed), max(predicted + observed)
+    with _panels(1) as (panel,):
+        panel.plot(ends, ends, color="C1", linestyle="--", linewidth=1)
+        panel.plot(predicted, observed, "-o", markersize=4)
+        panel.set(xlabel="predicted", ylabel="observed")
+        panel.xaxis.set_major_locator(MaxNLocator())
+        return _svg(panel)
 
 
 def job_times(jobs: list[TimedJob]) -> Markup | None:

@@ -10,7 +10,7 @@ from perceptron.core.kernels.hashing import derive_seed, permutation
 from perceptron.core.records import replace
 from perceptron.evaluation.metrics import Figure, percentage
 from perceptron.learning.class_weights import CLASS_WEIGHT, class_weights
-from perceptron.linear.flags import BIAS
+from perceptron.linear.flags import BIAS, CROSS, needs_of
 from perceptron.linear.kernels.table import WeightTable
 from perceptron.sequence.averaging import AveragedLearner, AveragedState, Moves, starting_point
 from perceptron.sequence.kernels.perceptron import CHANGE_WIDTH, Epoch, mix
@@ -19,6 +19,7 @@ from perceptron.sequence.model import BIO, PerceptronModel, PerceptronWeights
 if TYPE_CHECKING:
     from perceptron.data.schema import Schema
     from perceptron.data.shard import Shard
+    from perceptron.learning.learner import LearnerSettings
     from perceptron.learning.model import ModelFields
     from perceptron.linear.model import LinearModel
 
@@ -41,9 +42,13 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
     model_type = PerceptronModel
     change_width = CHANGE_WIDTH
     momentum = 0.5
-    flags = (BIAS, CLASS_WEIGHT, BIO)
+    flags = (BIAS, CLASS_WEIGHT, BIO, CROSS)
     continues = ("mp",)
     takes_base_scores = True
+
+    def __init__(self, settings: LearnerSettings) -> None:
+        super().__init__(settings)
+        self.needs = needs_of(settings.options)
 
     def start(self, schema: Schema, init: LinearModel | None) -> PerceptronState:
         bias = 0.0 if schema.input.has_sequences else self.option(BIAS)  # templates bring their own

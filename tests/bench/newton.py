@@ -20,7 +20,7 @@ LIBLINEAR_FLAGS = ["-s", "0", "-B", "1", "-e", "0.001", "-q"]
 FLIGHTS, YEARS, AIRPORTS = 120_000_000, range(1987, 2009), 350
 
 
-def objective(model):
+def loss_and_weights(model):
     """Of the text of a model in LIBLINEAR's format."""
     header, _, numbers = model.partition("\nw\n")
     found = np.array(numbers.split(), float) * (1 if "label 1 -1" in header else -1)
@@ -30,6 +30,11 @@ def objective(model):
         np.logaddexp(0, np.where(clicked, -1, 1) * (weights[indices].sum(axis=0) + found[-1])).sum()
         for clicked, indices in click_rows(*CLICKS)
     )
+    return loss, found
+
+
+def objective(model):
+    loss, found = loss_and_weights(model)
     return f"objective {loss + found @ found / 2:.1f}"
 
 
@@ -40,9 +45,9 @@ def newton():
     def tron(tolerance):
         model = f"ours-{tolerance}"
         return ours(
-            f"make TYPE=tron OPTS='--tol {tolerance}'",
+            f"make TYPE=tron OPTS='--bias 1 --tol {tolerance}'",
             lambda: objective(tool("dump-mp", "--model", model, "--liblinear").stdout),
-            INPUT="train.svm", TYPE="tron", OPTS=f"--tol {tolerance}", OUTPUT=model,
+            INPUT="train.svm", TYPE="tron", OPTS=f"--bias 1 --tol {tolerance}", OUTPUT=model,
         )  # fmt: skip
 
     def liblinear(name, model, command):

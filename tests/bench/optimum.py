@@ -54,7 +54,7 @@ def trained(lines, format, count, seed):
     """The operations of `make`, in one process."""
     chosen = np.asarray(shards_of(len(lines), 0, count, seed))
     readers, shards = zip(*(read_shard("".join(lines[chosen == i]), format=format) for i in range(count)), strict=True)
-    return train(new_learner("logistic", {}, seed, "adaptive", None), readers[0].spec, list(shards), ROUNDS)
+    return train(new_learner("logistic", {"bias": 1.0}, seed, "adaptive", None), readers[0].spec, list(shards), ROUNDS)
 
 
 def optimum():

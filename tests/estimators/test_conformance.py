@@ -17,6 +17,8 @@ EXCEPTIONS = [
     (perceptron.Perceptron(**QUICK), _REPEATS),
     (perceptron.LogisticRegression(**QUICK), _REPEATS),
     (perceptron.LogisticRegression(solver="tron", tol=1e-10, **QUICK), {}),
+    (perceptron.LinearRegression(**QUICK), _REPEATS),
+    (perceptron.LinearRegression(solver="tron", tol=1e-10, **QUICK), {}),
     (perceptron.RandomForest(10, **QUICK), _REPEATS | _PURE_LEAVES),
     (perceptron.KMeans(2, **QUICK), {}),
     (perceptron.FuzzyKMeans(2, **QUICK), {}),

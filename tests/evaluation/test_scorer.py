@@ -63,7 +63,7 @@ def test_rates_gathered_in_blocks_agree_with_scikit_learn(classes):
     predicted, scorer = probabilities.argmax(axis=1), Scorer()
     for block in np.split(np.arange(500), [1, 1, 200]):
         scorer.add(list("abcde"), gold[block], predicted[block])
-        scorer.add_probabilities(gold[block], probabilities[block])
+        scorer.add_probabilities(list(map(str, range(probabilities.shape[1]))), gold[block], probabilities[block])
     result = scorer.result()
     assert result.value_of(LOG_LOSS) == pytest.approx(sklearn.log_loss(gold, probabilities))
     if classes == 2:
@@ -78,6 +78,25 @@ def test_rates_gathered_in_blocks_agree_with_scikit_learn(classes):
 def test_one_class_has_no_auc_and_a_sure_mistake_a_finite_loss():
     scorer, gold = Scorer(), np.array([1])
     scorer.add(["a", "b"], gold, np.array([0]))
-    scorer.add_probabilities(gold, np.array([[1.0, 0.0]]))
+    scorer.add_probabilities(["a", "b"], gold, np.array([[1.0, 0.0]]))
     assert scorer.result().value_of(AUC) is None
     assert scorer.result().value_of(LOG_LOSS) == pytest.approx(-np.log(1e-15))
+
+
+@pytest.mark.parametrize("label_count", [2, 4])
+def test_calibration_agrees_with_scikit_learn(label_count):
+    from sklearn import metrics
+    from sklearn.calibration import calibration_curve
+
+    rng, scorer, names = np.random.default_rng(0), Scorer(), list("abcd"[:label_count])
+    probabilities, gold = rng.dirichlet(np.ones(label_count), 500), rng.integers(label_count, size=500)
+    scorer.add(names, gold, probabilities.argmax(axis=1))
+    scorer.add_probabilities(names, gold, probabilities)
+    found = scorer.result().calibration
+    if label_count == 2:
+        outcomes, forecasts = gold, probabilities[:, 1]
+    else:
+        outcomes, forecasts = gold == probabilities.argmax(axis=1), probabilities.max(axis=1)
+    expected = calibration_curve(outcomes, forecasts, n_bins=10, strategy="quantile")
+    assert np.array([(each.observed, each.predicted) for each in found.bins]) == pytest.approx(np.transpose(expected))
+    assert found.constant.value == pytest.approx(metrics.log_loss(gold, np.tile(np.bincount(gold) / 500, (500, 1))))

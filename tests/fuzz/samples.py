@@ -24,7 +24,7 @@ def released_model(name):
 
 
 def released_input(format):
-    return RELEASED / "1" / f"input.{format}"
+    return min(RELEASED.glob(f"*/input.{format}"))
 
 
 def _with_released(format, *texts):
@@ -63,6 +63,7 @@ VW = _with_released(
     "1 2 'first|user age:0.5 café |ad:2 x y\n-1 |n :0.25 :3\n|ad z\n1|a b\n-1 1e15 | w:1e15\n",
     "k\t1 1 0.5 |u city:Oslo\n-1 2 -3 | a\n",
 )
+FASTTEXT = _with_released("fasttext", "so __label__a \U0001f600 e\u0301\n\n__label__\n__label__b\n")
 CSV = _with_released(
     "csv",
     'Flights\n\nlate;origin;miles;month\nyes;"E;W""R";1.234,5;1\nno;"J\nFK";12,5;2\n;;;\nno;NA;?;3\nyes;EWR;7;1\n',
@@ -106,6 +107,7 @@ FORMULAS = [
     b"miles > 1000 ~ (origin + month + late)^2 - origin:late",
     b'origin == "EWR" ~ . - `miles`',
     b"~ .",
+    b"log1p(month) ~ text(origin,2)*cut(miles,3) + offset(log(miles)) + log(miles)",
 ]
 TEMPLATES = [
     b"# A comment\nU0:%x[0,1]\nU1:%shape[-1,0]/%prefix[0,0,2]\nU2:%lower[1,1]/%suffix[0,1,1]\nB\nB1:%x[0,1]\n",

@@ -61,7 +61,15 @@ def argument(content):
 
 FOREST = "--type", "forest", "--trees", 2
 DENSE = "--type", "kmeans+fuzzy+pca", "--k", 2
-ROW_LEARNERS = [("--type", "mp"), ("--type", "logistic"), ("--type", "tron", "--max-iter", 3), FOREST, DENSE]
+REGRESSION = "--type", "regression", "--loss", "poisson", "--l1", 1
+ROW_LEARNERS = [
+    ("--type", "mp"),
+    ("--type", "logistic"),
+    ("--type", "tron", "--max-iter", 3),
+    REGRESSION,
+    FOREST,
+    DENSE,
+]
 ROW_USES = [*(training(*flags) for flags in ROW_LEARNERS), split]
 ARRAY_USES = [training(*DENSE), *predicting("kmeans.npy")]
 CONLL_USES = [
@@ -92,6 +100,8 @@ CSV_USES = [
     training("--formula", "late ~ origin*miles", "--weight", "month"),
     training("--formula", "miles > 500 ~ C(month) + origin", "--columns", "late,origin,miles,month"),
     *predicting("tron.csv"),
+    *predicting("regression.csv"),
+    training("--type", "regression", "--formula", "log(month) ~ text(origin, 2):late + cut(miles, 2) + log1p(miles)"),
     *predicting("forest.csv"),
     *predicting("pca.csv"),
     lambda path: split(path, "--formula", "late ~ ."),
@@ -178,8 +188,9 @@ def use_model(original, content):
     model, data = put("fuzzed.model", content), original.with_name(f"input.{format}")
     if not opens(model):
         return False  # every tool opens a model in the same way, so the time is better spent on the next
-    accepted = predict_scores(model, data)
-    predict(model, data)
+    predict_scores(model, data)
+    accepted = predict(model, data)
+    dump(model, "--summary")
     evaluate(model, data)
     dump(model)
     for part in kind.split("+")[1:]:
@@ -188,7 +199,8 @@ def use_model(original, content):
     merge(model, original)
     merge(original, original, "--init", model)
     train(data, "--init", model)
-    if kind in ("logistic", "tron"):
+    if kind in ("logistic", "tron", "regression"):
+        train(data, "--init", model, "--remember", 1)
         train(data, "--type", "tron", "--prior", model, "--max-iter", 3)
         run("dump-mp", "--model", model, "--liblinear")
     load(model)
@@ -235,7 +247,8 @@ TARGETS = {
         ],
     ),
     "libsvm": file_target("input.libsvm", samples.LIBSVM, ROW_USES + predicting("logistic.libsvm")),
-    "vw": file_target("input.vw", samples.VW, ROW_USES + predicting("logistic.vw")),
+    "vw": file_target("input.vw", samples.VW, ROW_USES + predicting("logistic.vw") + predicting("lbfgs.vw")),
+    "fasttext": file_target("input", samples.FASTTEXT, [training(), *predicting("logistic.fasttext"), split]),
     "csv": file_target("input.csv", samples.CSV, CSV_USES),
     "detection": target_of(DETECTION_USES, lambda: samples.TEXTS),
     "compressed": file_target("input", samples.COMPRESSED, [training(), *predicting("logistic.vw"), split]),

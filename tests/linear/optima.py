@@ -25,9 +25,9 @@ def weights_of(path):
 class Problem:
     """Weights are [features, labels], and of two labels the first has none. `costs` may be one for each row."""
 
-    def __init__(self, text, costs=1.0, bias=1.0, prior=None, labels=None):
+    def __init__(self, text, costs=1.0, bias=None, prior=None, labels=None):
         lines = [line.split() for line in text.splitlines()]
-        rows = [{"(bias)": bias} for _ in lines]
+        rows = [{"(bias)": 1 if bias is None else bias} for _ in lines]
         for row, words in zip(rows, lines, strict=True):
             for name, value in (word.split(":") for word in words[1:]):
                 row[name] = row.get(name, 0) + float(value)
@@ -38,6 +38,8 @@ class Problem:
         self.targets = np.equal.outer(given, self.labels)
         self.costs = np.reshape(costs, (-1, 1))
         self.prior = self.dense(prior or {})
+        self.penalised = np.ones((len(self.prior), 1))
+        self.penalised[self.vectorizer.vocabulary_["(bias)"]] = bias is not None or prior is not None
 
     def dense(self, weights):
         table = np.zeros((self.matrix.shape[1], len(self.labels)))
@@ -48,7 +50,7 @@ class Problem:
     def at(self, weights):
         """The objective and its gradient."""
         weights = weights.reshape(self.prior.shape)
-        logs, distance = log_softmax(self.matrix @ weights, axis=1), weights - self.prior
+        logs, distance = log_softmax(self.matrix @ weights, axis=1), self.penalised * (weights - self.prior)
         gradient = distance + self.matrix.T @ (self.costs * (np.exp(logs) - self.targets))
         gradient[:, 0] *= len(self.labels) != 2
         return (distance**2).sum() / 2 - (self.costs * self.targets * logs).sum(), gradient.ravel()

@@ -40,7 +40,7 @@ def test_liblinear_gives_our_labels_on_a9a(corpus):
 @pytest.mark.parametrize(
     ("text", "kind", "message"),
     [
-        ("1 1:1\n2 2:1\n", "mp", "needs a logistic or tron model"),
+        ("1 1:1\n2 2:1\n", "mp", "needs a logistic, tron or lbfgs model"),
         ("1 1:1\n2 2:1\n3 3:1\n", "tron", "with two labels"),
         ("1 | a\n-1 | b\n", "tron", "trained on LIBSVM data"),
         ("1.5 1:1\n2 2:1\n", "tron", "whole numbers"),

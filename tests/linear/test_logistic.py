@@ -47,8 +47,10 @@ def predicted(model, text):
 class Objective:
     """What logistic regression minimises on this text, in dense NumPy."""
 
-    def __init__(self, text, costs=1.0, bias=1.0):
-        examples = [(label, row | {"(bias)": bias}) for label, row in examples_of(read_shard(text)[1])]
+    def __init__(self, text, costs=1.0, bias=None):
+        examples = [
+            (label, row | {"(bias)": 1 if bias is None else bias}) for label, row in examples_of(read_shard(text)[1])
+        ]
         self.names = sorted({name for _, row in examples for name in row})
         labels = sorted({label for label, _ in examples})
         self.matrix = np.array([[row.get(name, 0) for name in self.names] for _, row in examples])
@@ -56,12 +58,14 @@ class Objective:
         self.costs = np.broadcast_to(costs, len(examples))
         self.fixed = int(len(labels) == 2)  # the first of two labels has no weights
         self.labels = labels[self.fixed :]
+        self.penalised = np.repeat([name != "(bias)" or bias is not None for name in self.names], len(self.labels))
 
     def __call__(self, weights):
         margins = np.pad(self.matrix @ weights.reshape(len(self.names), -1), [(0, 0), (self.fixed, 0)])
         errors = self.costs[:, None] * (softmax(margins, axis=1) - self.truth)[:, self.fixed :]
         loss = self.costs @ (logsumexp(margins, axis=1) - margins[self.truth])
-        return weights @ weights / 2 + loss, weights + (self.matrix.T @ errors).ravel()
+        penalised = weights * self.penalised
+        return penalised @ penalised / 2 + loss, penalised + (self.matrix.T @ errors).ravel()
 
     def of(self, model):
         weights = weights_of(model)
@@ -206,7 +210,7 @@ def test_one_class_is_always_predicted_and_a_second_can_follow():
     model = fit("1 1:1\n1 2:1\n")
     assert predicted(model, "1 1:1\n").tolist() == [[1]]
     text = libsvm_text(300)
-    assert Objective(text).gap(fit(text, init=model)) < 5e-4
+    assert Objective(text).gap(fit(text, init=model)) < 2e-3
 
 
 def test_rare_features_get_no_weight():

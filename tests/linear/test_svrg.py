@@ -9,11 +9,13 @@ from scipy.special import expit, logsumexp, softmax
 from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.linear.kernels.layout import width_for
 from perceptron.linear.kernels.losses import BinaryLogisticLoss, MultinomialLoss
-from perceptron.linear.kernels.svrg import Epoch, Round, penalty_terms, row_order
+from perceptron.linear.kernels.penalty import Penalty
+from perceptron.linear.kernels.svrg import Epoch, Round, row_order
 from tests.kernel_shards import as_shard
 
 COLUMNS = ("weight", "anchor", "gradient", "curvature")
 SHARDS, DAMPING, MOMENTUM = 4, 1.5, 0.8
+RIDGE = Penalty(0, 1, slice(0, 0), None, None)
 MODEL_ROWS, FEATURES, EXAMPLES = 20, 12, 30
 
 
@@ -42,7 +44,7 @@ def random_shard(rng, labels, valued, weighted):
 
 def round_of(state, labels, damping=DAMPING):
     columns = [state[name].ravel() for name in COLUMNS]
-    return Round(*columns, state["counts"], width_for(labels), SHARDS, damping, MOMENTUM)
+    return Round(*columns, state["counts"], width_for(labels), SHARDS, damping, MOMENTUM, RIDGE, 1)
 
 
 def loss_for(costs):
@@ -163,7 +165,7 @@ def test_mix_agrees_with_plain_python(labels, uniform):
 def test_the_terms_of_the_penalty_add_up_to_it_exactly(seed):
     rng = np.random.default_rng(seed)
     weights = (rng.normal(size=500) * 10.0 ** rng.integers(-44, 37, 500) * (rng.random(500) < 0.9)).astype("f")
-    assert sum(map(Fraction, penalty_terms(weights))) == sum(Fraction(float(weight)) ** 2 / 2 for weight in weights)
+    assert sum(map(Fraction, RIDGE.terms(weights))) == sum(Fraction(float(weight)) ** 2 / 2 for weight in weights)
 
 
 def test_a_loss_must_have_the_width_of_the_round():

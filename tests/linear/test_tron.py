@@ -53,11 +53,10 @@ def test_row_and_class_weights_multiply_the_loss(classes):
 def test_dna_has_the_probabilities_of_scikit_learn(corpus):
     text, test = (text_of(corpus(f"dna/{name}")) for name in ("dna.scale", "dna.scale.t"))
     problem = Problem(text + test)
+    matrix = problem.matrix[:, problem.penalised[:, 0] > 0]
     cut, labels = text.count("\n"), problem.targets.argmax(axis=1)
-    peer = LogisticRegression(fit_intercept=False, solver="newton-cg", tol=1e-10).fit(
-        problem.matrix[:cut], labels[:cut]
-    )
-    assert abs(probabilities(train(text, *EXACT), test) - peer.predict_proba(problem.matrix[cut:])).max() < 1e-5
+    peer = LogisticRegression(solver="newton-cg", tol=1e-10).fit(matrix[:cut], labels[:cut])
+    assert abs(probabilities(train(text, *EXACT), test) - peer.predict_proba(matrix[cut:])).max() < 1e-5
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -107,7 +106,7 @@ def test_an_unfit_prior_is_refused():
     def message(prior, *words):
         return refusal("train-mp", "--input", "model.txt", "--output", "new", *EXACT, "--prior", prior, *words)
 
-    assert "needs a logistic or tron model, not mp" in message(train(libsvm_text(20)))
+    assert "needs a model such as tron can make, not mp" in message(train(libsvm_text(20)))
     unbiased = train(libsvm_text(20), *EXACT, "--bias", 0, model="unbiased")
     assert "differs in its bias" in message(unbiased, "--init", train(libsvm_text(20), *EXACT))
     assert "absent: No such file" in message("absent")

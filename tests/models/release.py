@@ -42,6 +42,7 @@ INPUTS = {
     "crfsuite": "A\tw=a\tlength:2\nB\tw=b\n\nB\tw=b\tlength:0.5\n",
     "libsvm": libsvm_text(20, classes=3, width=8),
     "vw": "1 2 |user a b:0.5 |ad x\n-1 |user c |ad x\n-1 |user a |ad y\n",
+    "fasttext": "__label__spam Buy now!\n__label__ham Grüße, bis später 明日\n",
     "csv": table_text(30),
     "npy": array_bytes(),
 }
@@ -61,6 +62,10 @@ MODELS = {
     "logistic.vw": [],
     "logistic.libsvm": [],
     "tron.csv": ["--formula", "late ~ origin*miles + C(month)"],
+    "logistic.fasttext": [],
+    "lbfgs.vw": ["--cross", "ua"],
+    "regression.csv": ["--loss", "poisson", "--formula", "month ~ text(origin, 2) + cut(miles, 3) + log(miles)"],
+    "tron.vw": ["--loss", "squared", "--standard-errors"],
     "forest.csv": ["--formula", "late ~ .", "--trees", 3],
     "forest.libsvm": ["--trees", 3],
     "kmeans.npy": ["--k", 3],
@@ -68,6 +73,13 @@ MODELS = {
     "pca.csv": ["--k", 2, "--formula", "~ . - late"],
     "kmeans+fuzzy+pca.npy": ["--k", 2, "--iter", 99],
 }
+
+
+def scoring_flags(name):
+    """With which predict-mp prints the model's numbers. A regression prints them anyway."""
+    is_regression = "--loss" in MODELS.get(name, [])
+    return [] if is_regression else ["--scores", *last_part(name.partition(".")[0])]
+
 
 if __name__ == "__main__":
     folder = RELEASED / str(FORMAT_VERSION)
@@ -89,5 +101,5 @@ if __name__ == "__main__":
                 *flags,
                 stdin=LEXICON if "--lexicon" in flags else TEMPLATE,
             )
-            scores = ["--scores", "--output", folder / f"{name}.scores", *last_part(kind)]
+            scores = [*scoring_flags(name), "--output", folder / f"{name}.scores"]
             tool("predict-mp", "--model", model, "--input", data, *scores)

@@ -6,7 +6,7 @@ import perceptron
 from perceptron.core import store
 from perceptron.registry import ENTRIES, learner_class
 from tests.cli.tools import call
-from tests.models.release import RELEASED, last_part
+from tests.models.release import RELEASED, last_part, scoring_flags
 
 FILES = sorted(RELEASED.glob("*/*.model"))
 
@@ -24,7 +24,7 @@ def nearly(word):
 def test_a_released_model_predicts_as_it_did_and_can_be_trained_further(model):
     kind, format = model.stem.split(".")
     data = model.with_name(f"input.{format}")
-    predicting = "--input", data, "--scores", *last_part(kind)
+    predicting = "--input", data, *scoring_flags(model.stem)
     scores = call("predict-mp", "--model", model, *predicting).stdout
     assert words(scores) == words(model.with_suffix(".scores").read_text(), nearly)
     assert call("dump-mp", "--model", model, *last_part(kind)).stdout

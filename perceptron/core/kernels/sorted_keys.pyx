@@ -252,3 +252,12 @@ def own_positions(size_t count, const uint32_t[::1] rows=None):
             if rows[i] == NONE:
                 positions[i] = NONE
     return result.view("I")
+
+
+def position_among(const uint32_t[::1] rows, uint32_t wanted):
+    """Returns where it first is among rows in any order, or None."""
+    cdef Py_ssize_t i
+    for i in range(len(rows)):
+        if rows[i] == wanted:
+            return i
+    return None

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable
-from itertools import accumulate, product
+from itertools import accumulate, pairwise, product
 from typing import NamedTuple
 from unicodedata import normalize
 
 from perceptron.core.errors import UserError
-from perceptron.data.specs import COMPARISONS, is_text
+from perceptron.data.specs import COMPARISONS, FUNCTIONS, USES, Transform, is_text
 
 MOST_TERMS = 200_000
 DEEPEST = 50
@@ -25,6 +25,9 @@ class Formula(NamedTuple):
     comparison: Comparison | None
     terms: list[Term]
     categories: set[str]  # the columns in C(), which may include the label
+    transforms: dict[str, Transform]  # by their names in the terms, such as `log(x)`
+    offsets: list[str]  # the names of those that make no feature
+    label_function: str | None
 
 
 def tokens(text: str) -> list[str]:
@@ -33,7 +36,10 @@ def tokens(text: str) -> list[str]:
 
 def names_in(text: str) -> list[str]:
     """The words that may be columns, by which a header can be told from the lines above it."""
-    return [token.strip("`") for token in tokens(text) if _NAME.fullmatch(token) and token not in (".", "C")]
+    words = ["", *tokens(text), ""]
+    others = {word for word, following in pairwise(words) if following == "("} | {"."}
+    others |= {word for before, word in pairwise(words) if before == ","}
+    return [word.strip("`") for word in words if _NAME.fullmatch(word) and word not in others]
 
 
 def parse(text: str, column: Callable[[str], str], every_column: list[str]) -> Formula:
@@ -50,7 +56,9 @@ class _Parser:
         self.column = column
         self.every_column = every_column
         self.label: str | None = None
+        self.label_function: str | None = None
         self.categories: set[str] = set()
+        self.transforms: dict[str, Transform] = {}
 
     def fault(self, cause: str) -> UserError:
         return UserError(f"FORMULA (--formula) {self.text[:200]!r}: {cause}")
@@ -78,19 +86,27 @@ class _Parser:
         terms = list(self.sum().values())
         if self.tokens:
             raise self.unexpected("+, -, * or :")
-        if any(self.label in term for term in terms):
+        used = {name: self.transforms[name] for term in terms for name in term if name in self.transforms}
+        if any(self.label in term for term in terms) or any(each.source == self.label for each in used.values()):
             raise self.fault(f"the label {self.label} cannot also be a feature")
+        offsets = [name for name, transform in used.items() if transform.use == "offset"]
+        texts = {name for name, transform in used.items() if transform.use == "text"}
+        for term in terms:
+            if len(term) > 1 and (not set(term).isdisjoint(offsets) or len(texts.intersection(term)) > 1):
+                raise self.fault(f"{':'.join(term)}: offset() cannot be crossed, and nor can two of text()")
+        terms = [term for term in terms if term[0] not in offsets]
         if not terms:
             raise self.fault("no feature is left")
-        return Formula(self.label, comparison, terms, self.categories)
+        return Formula(self.label, comparison, terms, self.categories, used, offsets, self.label_function)
 
     def left_side(self) -> Comparison | None:
-        as_category = self.opens_category()
+        self.label_function = self.opens(*FUNCTIONS)
+        as_category = self.opens("C")
         bracketed = self.take("(")
         self.label = self.name()
         if as_category:
             self.categories.add(self.label)
-        operator = self.take(*COMPARISONS)
+        operator = None if self.label_function else self.take(*COMPARISONS)
         comparison = (operator, self.compared_value(operator)) if operator else None
         if (bracketed and not self.take(")")) or not self.take("~"):
             raise self.unexpected("~ after one label, or after a comparison such as delay > 60")
@@ -110,16 +126,46 @@ class _Parser:
             return normalize("NFC", words[0][1:-1] if is_quoted else words[0])
         raise self.fault(f"expected a number, or a text in quotes, after {operator}")
 
-    def opens_category(self) -> bool:
-        """Reads the C of C(, if that comes next."""
-        return self.next_are("C", "(") and bool(self.take("C"))
+    def opens(self, *functions: str) -> str | None:
+        """Reads the name of one of these, if that and a bracket come next."""
+        return self.take(*functions) if self.tokens[-2:-1] == ["("] else None
+
+    def close(self) -> None:
+        if not self.take(")"):
+            raise self.unexpected(")")
+
+    def transformed(self, outer: str) -> str:
+        """Reads the brackets after the name of a function, and returns the name of the whole."""
+        self.take("(")
+        inner = self.opens(*FUNCTIONS) if outer == "offset" else None
+        if inner:
+            self.take("(")
+        argument = source = self.name()
+        if inner:
+            self.close()
+            argument = f"{inner}({source})"
+        sizes = USES.get(outer, range(1))
+        size = sizes[0]
+        if outer == "cut" or (outer == "text" and self.next_are(",")):
+            if not (self.take(",") and (given := self.take(*map(str, sizes)))):
+                raise self.fault(f"expected {outer}({source}, n), with a whole number n from {sizes[0]} to {sizes[-1]}")
+            size = int(given)
+            argument += f",{size}" if size > 1 else ""
+        self.close()
+        name = f"{outer}({argument})"
+        if name in self.every_column:
+            raise self.fault(f"there is also a column named {name}; write it in `backticks` to use that")
+        function, use = (outer, None) if outer in FUNCTIONS else (inner, outer)
+        self.transforms[name] = Transform(source=source, function=function, use=use, size=size)
+        return name
 
     def name(self) -> str:
         if not (self.tokens and _NAME.fullmatch(self.tokens[-1])):
             raise self.unexpected("a column")
         name = self.tokens.pop()
         if self.take("("):
-            raise self.fault(f"{name}() is not known; the only function is C(), which makes a number a category")
+            known = ", ".join(f"{function}()" for function in ("C", *FUNCTIONS, *USES))
+            raise self.fault(f"{name}() is not known here; there are {known}. Only offset() may hold a logarithm")
         return self.column(name.strip("`"))
 
     def sum(self) -> Terms:
@@ -167,15 +213,18 @@ class _Parser:
             return {}
         if self.take("0"):
             raise self.no_intercept()
-        as_category = self.opens_category()
-        if not self.take("("):
-            name = self.name()
+        function = self.opens(*FUNCTIONS, *USES)
+        as_category = not function and self.opens("C")
+        if function or not self.take("("):
+            name = self.transformed(function) if function else self.name()
             return {frozenset([name]): (name,)}
         terms = self.sum()
-        if not self.take(")"):
-            raise self.unexpected(")")
+        self.close()
         if as_category:
-            self.categories.update(*terms)
+            names = set[str]().union(*terms)
+            if not names.isdisjoint(self.transforms):
+                raise self.fault("C() takes plain columns")
+            self.categories |= names
         return terms
 
     def crossed(self, left: Terms, right: Terms) -> Terms:

@@ -20,6 +20,7 @@ _READERS = {
     "crfsuite": "attributes.CrfsuiteReader",
     "libsvm": "attributes.LibsvmReader",
     "vw": "attributes.VwReader",
+    "fasttext": "attributes.FasttextReader",
     "table": "table.TableReader",
     "array": "arrays.ArrayReader",
 }
@@ -62,6 +63,8 @@ class Needs(Record):
     supervised: bool  # whether it needs labels
     numbers: str  # how it wants a table's numbers: STANDARDISED, CENTRED or PRECISE
     learns: bool = True  # false for split-train, to which it is all the same what the columns hold
+    quantity: str | None = None  # as in the spec
+    crosses: list[str] | None = None  # of vw namespaces
 
 
 def reader_name(format: str) -> str:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from perceptron.core.errors import warn
 from perceptron.data.chunk_labels import are_chunk_labels
 from perceptron.data.formats.reader import LineReader
-from perceptron.data.kernels.attributes import CrfsuiteParser, LibsvmParser, VwParser
+from perceptron.data.kernels.attributes import CrfsuiteParser, FasttextParser, LibsvmParser, VwParser
 from perceptron.data.kernels.records import Framing
-from perceptron.data.specs import CrfsuiteSpec, InputSpec
+from perceptron.data.specs import CrfsuiteSpec, InputSpec, VwSpec
 
 if TYPE_CHECKING:
     from perceptron.data.formats import Description, Needs
@@ -38,13 +38,26 @@ class LibsvmReader(AttributeReader):
 class VwReader(AttributeReader):
     @classmethod
     def new_spec(cls, source: Source, description: Description, needs: Needs) -> InputSpec:
-        return InputSpec(format="vw", supervised=needs.supervised)
+        return VwSpec(format="vw", supervised=needs.supervised, crosses=needs.crosses)
 
     def framing(self, dialect: None) -> Framing:
         return Framing()
 
     def parser(self, dialect: None) -> VwParser:
-        return VwParser()
+        assert isinstance(self.spec, VwSpec)
+        return VwParser(self.spec.crosses)
+
+
+class FasttextReader(AttributeReader):
+    @classmethod
+    def new_spec(cls, source: Source, description: Description, needs: Needs) -> InputSpec:
+        return InputSpec(format="fasttext", supervised=needs.supervised)
+
+    def framing(self, dialect: None) -> Framing:
+        return Framing()
+
+    def parser(self, dialect: None) -> FasttextParser:
+        return FasttextParser()
 
 
 class CrfsuiteReader(AttributeReader):

@@ -29,6 +29,7 @@ _VW_START = re.compile(
     r"([^|\t]+\t[-+]?[\d.]+ [^|\t]*|[-+]?[\d.]+[^|\t]*|[^| \t]+ ([-+\d.]+ ){0,2}('[^| ]* ?)?)?\|.*[^| \t]"
 )
 _JSON_OBJECT = re.compile(r'\{\s*"[^"]*"\s*:')
+_FASTTEXT_LABEL = re.compile(r"(^|[ \t])__label__\S")
 # Such as Mira/NNP or Mira_NNP.
 _TAGGED_WORD = re.compile(r".+[/_][^\d/_][^/_]{0,20}")
 # A column after the first such as `word=cat` or `length:3`.
@@ -57,13 +58,10 @@ def _refuse_other_layouts(source: Source) -> None:
     """Some that are common, and that would be taken for one of ours."""
     head = [line[:_CHARACTERS_A_LINE] for line in source.head() if line.strip()][:_LINES_OF_OTHER_LAYOUTS]
     lines = [line.split() for line in head]
-    if lines and all(words[0].startswith("__label__") for words in lines):
-        raise UserError(
-            f"{source.name}: has fastText's layout, which is not read; write each line as vw: spam | buy now"
-        )
     words = [word for line in lines for word in line]
     tagged = [word for word in words if _TAGGED_WORD.fullmatch(word)]
-    if len(tagged) > 0.9 * len(words) and len(words) > len(lines) and "\t" not in "".join(head):
+    text = "\n".join(head)
+    if len(tagged) > 0.9 * len(words) and len(words) > len(lines) and "\t" not in text and "__label__" not in text:
         raise UserError(
             f"{source.name}: has a sentence a line, in words such as {tagged[0][:40]}; write a word and its tag on "
             "each line, with a space between them, and a blank line after each sentence"
@@ -81,6 +79,8 @@ def format_of_text(source: Source) -> str | None:
     lines = [line for line in filled if not line.startswith("#")] or filled
     if _most(lines, _JSON_OBJECT.match):
         return "jsonl"
+    if _most(lines, _FASTTEXT_LABEL.search):
+        return "fasttext"
     if any(line.startswith("@weight:") for line in lines):
         return "crfsuite"
     if any(map(GLOBAL_COLUMNS.fullmatch, filled)):

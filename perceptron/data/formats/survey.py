@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 
 from perceptron.core.errors import UserError
 from perceptron.core.records import U64, Record, replace
+from perceptron.data.features.bins import Histogram
 from perceptron.data.formats.table_rows import TableRows
-from perceptron.data.kernels.tables import Tally
+from perceptron.data.kernels.tallies import Tally, numbers_in
 from perceptron.data.specs import PRECISE, STANDARDISED, TableSpec
 
 if TYPE_CHECKING:
-    from perceptron.data.kernels.tables import Statistics
+    from perceptron.data.kernels.tallies import Statistics
 
 # Words in a column of numbers are mistakes up to this share. Beyond it, the numbers are codes among other codes.
 _MOST_MISTAKES = 0.2
@@ -38,37 +39,50 @@ class Word(Record):
 class TableSurvey(Record):
     tally: U64  # the statistics of each column, as `Tally` packs them
     first_words: dict[str, Word]  # for each column that has any
+    histograms: list[Histogram]  # for each column of `cut`
 
 
 def survey_table(spec: TableSpec, parts: Iterable[TableRows]) -> TableSurvey:
-    tally, first_words = Tally(len(spec.columns)), {}
+    tally, first_words = Tally(spec), {}
+    histograms = dict.fromkeys(spec.used_as("cut"), Histogram())
     for rows in parts:
         if not rows.count:
             continue
-        with rows.cells(spec.columns) as cells:
+        with rows.cells(spec.sources()) as cells:
             for column, (row, text) in tally.count(cells).items():
                 file, line = rows.place_of(row)
                 first_words[spec.columns[column]] = Word(file=file, line=line, text=text)
-    return TableSurvey(tally=tally.packed(), first_words=first_words)
+            for column, histogram in histograms.items():
+                histograms[column] = histogram.with_numbers(numbers_in(cells, column))
+    return TableSurvey(tally=tally.packed(), first_words=first_words, histograms=list(histograms.values()))
 
 
 def completed_table_spec(spec: TableSpec, surveys: Iterable[TableSurvey]) -> TableSpec:
-    tally = Tally(len(spec.columns))
+    tally = Tally(spec)
+    histograms = dict.fromkeys(spec.used_as("cut"), Histogram())
     first_words: dict[str, Word] = {}
     for survey in surveys:
         tally.pool(survey.tally)
+        for column, histogram in zip(histograms, survey.histograms, strict=True):
+            histograms[column] += histogram
         for name, word in survey.first_words.items():
             first_words[name] = min(first_words.get(name, word), word, key=lambda word: (word.file, word.line))
 
     categories = set(spec.categories)
     scaling: list[tuple[float, float] | None] = []
-    for column, name in enumerate(spec.columns):
+    transforms = list(spec.column_transforms())
+    for column, (name, transform) in enumerate(zip(spec.columns, transforms, strict=True)):
         found = tally.of(column)
-        if found["words"] and name not in categories:
-            _check_is_category(name, found, first_words[name])
-        is_numeric = found["numbers"] and not found["words"] and name not in categories
+        if transform is None:
+            if found["words"] and name not in categories:
+                _check_is_category(name, found, first_words[name])
+            is_numeric = found["numbers"] and not found["words"] and name not in categories
+        else:  # preparing the shards refuses any cell that does not suit
+            is_numeric = transform.use is None
+            if transform.use == "cut":
+                transforms[column] = replace(transform, edges=histograms[column].edges(transform.size))
         scaling.append(_offset_and_scale(name, found, spec.numbers) if is_numeric else None)
-    return replace(spec, scaling=scaling)
+    return replace(spec, scaling=scaling, transforms=transforms if spec.transforms else None)
 
 
 def _check_is_category(name: str, found: Statistics, word: Word) -> None:
@@ -88,7 +102,7 @@ def _offset_and_scale(name: str, found: Statistics, numbers: str) -> tuple[float
     if not math.isfinite(found["squares"]):
         largest = max(found["most"], -found["least"])
         raise UserError(f"the numbers in the column {name} are too large to scale: up to {largest:g}")
-    deviation = math.sqrt(found["squares"] / found["numbers"])
+    deviation = math.sqrt(found["squares"] / (found["numbers"] or 1))
     if found["least"] == found["most"] or not deviation:
         return found["least"], 1.0
     # Both are rounded, so that the order of the sums, and with it the number of shards, leaves no trace. Tidy data

@@ -64,7 +64,7 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
         columns = " and ".join(counted(count, noun) for count, noun in kinds if count)
         if spec.label is None or not spec.supervised:
             return f"table, {columns}"
-        label = spec.label
+        label = f"{spec.label_function}({spec.label})" if spec.label_function else spec.label
         if spec.comparison:
             operator, value = spec.comparison
             label += f" {operator} {repr(value).removesuffix('.0')}"
@@ -87,7 +87,7 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
                 spec.label is not None and spec.label in header and header.spelling_of(spec.label) in text_columns
             )
         else:
-            wanted = [name for name in spec.columns if name not in source.partition]
+            wanted = [name for name in dict.fromkeys(spec.sources()) if name not in source.partition]
             dialect = find_layout(source, wanted, self._names_without_header(need_labels)).dialect
             partition, label_is_text = partition_names(source, dialect.names), False
             self._places_in_use(Header(dialect.names + partition, source.name), need_labels)
@@ -110,7 +110,7 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
     def _places_in_use(self, header: Header, need_labels: bool) -> list[int]:
         """Refuses a header that lacks a column."""
         spec = self.spec
-        names = list(spec.columns)
+        names = spec.sources()
         if need_labels:
             # split-train can do without the label and the weight, but it keeps them.
             if spec.label is not None and (spec.supervised or spec.label in header):
@@ -161,9 +161,10 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
             return
         label = self.spec.label if labelled else None
         weight = self.spec.weight if builder.training else None
-        columns = self.spec.columns + [name for name in (label, weight) if name is not None]
+        columns = self.spec.sources() + [name for name in (label, weight) if name is not None]
+        keeps_na = label_is_text and not self.spec.quantity
         with rows.cells(columns) as cells:
-            encode(self.spec, builder, cells, label is not None, weight is not None, label_is_text)
+            encode(self.spec, builder, cells, label is not None, weight is not None, keeps_na)
             if self._unseen_levels and not builder.training:
                 self._unseen_levels.count(rows, cells, label is not None)
 

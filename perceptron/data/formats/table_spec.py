@@ -40,7 +40,7 @@ def spec_of_file(source: Source, description: Description, needs: Needs) -> Tabl
                 "or set DIALECT=header=yes (--dialect)"
             )
         spec = table_spec(header, set(), description, needs)
-    in_c = formula.parse(description.formula or EVERY_COLUMN, header.spelling_of, spec.columns).categories
+    in_c = formula.parse(description.formula or EVERY_COLUMN, header.spelling_of, spec.sources()).categories
     used = set(spec.columns) - in_c
     if needs.learns:
         _warn_of_sentences(source.name, {name: cells for name, cells in first_cells.items() if name in used})
@@ -59,7 +59,7 @@ def _warn_of_sentences(file: str, first_cells: dict[str, list[str]]) -> None:
             in_formula = name if name.isidentifier() else f"`{name}`"
             warn(
                 f"{file}: {name} holds sentences, and each whole one is a level of its own, so its words teach "
-                f"nothing; leave it out, or write C({in_formula}) if that is meant"
+                f"nothing; write text({in_formula}) to learn from them, or C({in_formula}) if that is meant"
             )
 
 
@@ -75,10 +75,15 @@ def table_spec(header: Header, text_columns: set[str], description: Description,
     parsed = formula.parse(description.formula or EVERY_COLUMN, header.spelling_of, every_column)
     if parsed.label is None and needs.supervised:
         raise UserError(f"FORMULA (--formula) {description.formula!r}: this learner needs a label before the ~")
-    used = dict.fromkeys(name for term in parsed.terms for name in term)
-    columns = [header.spelling_of(name) for name in used]  # which refuses a name that the header has twice
+    _check_label(parsed, needs)
+    used = dict.fromkeys([*(name for term in parsed.terms for name in term), *parsed.offsets])
+    transforms = parsed.transforms
+    for name in used:
+        header.spelling_of(transforms[name].source if name in transforms else name)  # which refuses a repeated name
+    columns = list(used)
     positions = {name: position for position, name in enumerate(columns)}
-    categories = [name for name in columns if name in parsed.categories or name in text_columns]
+    texts = {name for name, transform in transforms.items() if transform.use == "text"}
+    categories = [name for name in columns if name in parsed.categories or name in text_columns or name in texts]
     return TableSpec(
         format="table",
         supervised=needs.supervised,
@@ -88,9 +93,18 @@ def table_spec(header: Header, text_columns: set[str], description: Description,
         label=parsed.label,
         comparison=parsed.comparison,
         columns=columns,
+        transforms=[transforms.get(name) for name in columns] if transforms else None,
+        label_function=parsed.label_function,
         terms=[[positions[name] for name in term] for term in parsed.terms],
         categories=categories,
         numbers=needs.numbers,
         label_is_category=parsed.label in parsed.categories or None,
         scaling=[None] * len(columns) if categories == columns else None,  # with no numbers, it needs no survey
     )
+
+
+def _check_label(parsed: formula.Formula, needs: Needs) -> None:
+    if needs.quantity and (parsed.comparison or parsed.label in parsed.categories):
+        raise UserError("FORMULA (--formula): its label is a class, and a regression needs a number; use TYPE=logistic")
+    if parsed.label_function and needs.supervised and not needs.quantity:
+        raise UserError(f"FORMULA (--formula): {parsed.label_function}() of the label needs TYPE=regression")

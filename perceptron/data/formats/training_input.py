@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from perceptron.core.errors import UserError
+from perceptron.core.records import replace
 from perceptron.data.formats import Description, Needs, reader_class, reader_for, reader_name
 from perceptron.data.formats.detect import FORMAT_BY_SUFFIX, detect_format, format_of_text, has_sentences
 from perceptron.data.formats.reader import Surveyor
 from perceptron.data.formats.sources import BLOCK_BYTES, Source
 from perceptron.data.shard import Shard
-from perceptron.data.specs import InputSpec
+from perceptron.data.specs import InputSpec, VwSpec
 
 
 def training_spec(
@@ -27,8 +28,12 @@ def training_spec(
         if option not in reader_type.options:
             raise UserError(f"{option.name.upper()} ({option.flag}) does not apply to {format} input; is FORMAT right?")
     reader_type.check_overrides(source, format)
+    if needs.crosses and format != "vw":
+        raise UserError(f"--cross is for vw input, not {format}; a table's FORMULA crosses columns, as in a:b")
     if not inherited:
-        return reader_type.new_spec(source, description, needs)
+        return replace(reader_type.new_spec(source, description, needs), quantity=needs.quantity)
+    if isinstance(inherited, VwSpec) and inherited.crosses != needs.crosses:
+        raise UserError("the model to continue from has another --cross; leave it unset")
     if reader_name(format) != inherited.format:
         raise UserError(f"the model to continue from reads {inherited.format}, not {format}")
     return reader_for(inherited).continued_spec(source, description)

@@ -41,9 +41,11 @@ class UnseenLevels:
     def __init__(self, spec: TableSpec, model: Vocabulary) -> None:
         assert spec.scaling is not None
         categories = {column for column, scaling in enumerate(spec.scaling) if scaling is None}
+        texts = set(spec.used_as("text"))  # any text has new words
         alone = {term[0] for term in spec.terms if len(term) == 1}
         # Many pairs of levels are new in any data, so a cross is watched only for a column that has no term of its own.
         watched = [term for term in spec.terms if categories.intersection(term) - (alone if len(term) > 1 else set())]
+        watched = [term for term in watched if texts.isdisjoint(term)]
         self._spec = replace(spec, terms=watched)
         self._model = model
         self._lock = threading.Lock()

@@ -1,17 +1,20 @@
-"""Parsers for the formats that list their features: LIBSVM, Vowpal Wabbit and CRFsuite."""
+"""Parsers for the formats that list their features: LIBSVM, Vowpal Wabbit, CRFsuite and fastText."""
 
 cimport cython
 from libc.math cimport isfinite, isnan
 from libc.stdint cimport UINT64_MAX, uint64_t
 from libc.stdio cimport snprintf
 from libc.stdlib cimport qsort
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 from perceptron.core.kernels.buffers cimport SLACK, Buffer
 from perceptron.data.kernels.parser cimport Parser
 from perceptron.data.kernels.text cimport (
     Span, find, is_blank, is_digit, next_word, parse_number, quote_text, starts_with, trimmed,
 )
+from perceptron.data.kernels.words cimport Words
+
+include "crosses.pxi"
 
 cdef extern from * nogil:
     int trailing_zeros "__builtin_ctzll"(uint64_t word)
@@ -190,6 +193,11 @@ cdef class VwParser(Parser):
     `namespace^feature^text`.
     """
 
+    cdef Crosses crosses  # None if there are none
+
+    def __init__(self, crosses):
+        self.crosses = Crosses(crosses) if crosses else None
+
     cdef int read_line(self, Span line) except -1 nogil:
         cdef const char* bar = find(line.start, line.end, c"|")
         if bar == line.end:
@@ -218,6 +226,8 @@ cdef class VwParser(Parser):
             end = find(bar + 1, line.end, c"|")
             self.read_namespace(Span(bar + 1, end))
             bar = end
+        if self.crosses is not None:
+            self.crosses.end_row(self.builder)
         if base.start < base.end and self.value_of(base) != 0:
             self.builder.set_base_score(self.value_of(base))
         cdef double weight = self.value_of(importance) if importance.start < importance.end else 1
@@ -264,6 +274,8 @@ cdef class VwParser(Parser):
                 if written.start:
                     self.builder.extend_name(Span(caret, caret + 1))
                     self.builder.extend_name(written)
+                if self.crosses is not None:
+                    self.crosses.note(namespace, self.builder.pending_name(), value)
                 self.builder.add(value)
 
 
@@ -359,3 +371,34 @@ cdef class CrfsuiteParser(Parser):
             self.builder.weigh_from(self.builder.sentence_start(), self.weight)
             self.weight = 1
         return self.builder.end_sentence()
+
+
+@cython.final
+cdef class FasttextParser(Parser):
+    """This parser reads lines of text, in which a word such as `__label__spam` gives the label."""
+
+    cdef Words words
+
+    def __init__(self):
+        self.words = Words()
+
+    cdef int read_line(self, Span line) except -1 nogil:
+        cdef Span label = Span(line.start, line.start), word = next_word(line.start, line.end)
+        cdef size_t i
+        self.words.start()
+        while word.start < word.end:
+            if not starts_with(word, "__label__", 9):
+                self.words.add(word)
+            elif label.start < label.end:
+                with gil:
+                    self.builder.refuse(f"{quote_text(word)} is a second label; a row has one")
+            else:
+                label = Span(word.start + 9, word.end)
+            word = next_word(word.end, line.end)
+        if not self.builder.accepts_label(label):
+            return 0
+        self.words.finish(1)
+        for i in range(self.words.count):
+            self.builder.extend_name(self.words.at(i))
+            self.builder.add(1)
+        return self.builder.end_example(label, 1)

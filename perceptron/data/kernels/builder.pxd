@@ -20,6 +20,10 @@ cdef class Builder:
     cdef size_t value_count, example_count
     cdef size_t unlabelled        # how many examples were left out for lack of a label
     cdef bint has_values, has_weights
+    cdef bint has_targets, takes_negative_targets
+    # How a label becomes a target. A table may have a decimal comma, and a function in its formula.
+    cdef char point
+    cdef int target_function
 
     cdef KeyTable table           # gives each distinct feature its id
     cdef Buffer names             # the features' names, joined in order of id; only in training
@@ -36,6 +40,7 @@ cdef class Builder:
     cdef Buffer pair_offsets      # [example_count + 1] uint32: where each example starts in `pairs`
     cdef Buffer pairs             # uint32: the ids of label-pair features
     cdef Buffer labels            # [example_count] uint32
+    cdef Buffer targets           # [example_count] float; empty unless has_targets
     cdef Buffer weights           # [example_count] float; empty unless has_weights
     cdef Buffer base_scores       # float: for each example up to the last that has one
     cdef Buffer bounds            # [sentences + 1] uint32: the first example of each sentence
@@ -56,6 +61,7 @@ cdef class Builder:
     cdef int fill_pair_offsets(self) except -1 nogil
     cdef bint accepts_label(self, Span label) noexcept nogil
     cdef int end_example(self, Span label, double weight) except -1 nogil
+    cdef int store_target(self, Span label) except -1 nogil
     cdef int set_base_score(self, double score) except -1 nogil
     cdef int weigh_from(self, size_t first, double weight) except -1 nogil
     cdef int end_sentence(self) except -1 nogil
@@ -65,6 +71,11 @@ cdef class Builder:
     cdef inline size_t sentence_start(self) noexcept nogil:
         """Returns the first example of the sentence that has not ended yet."""
         return (<uint32_t*>(self.bounds.data + self.bounds.size) - 1)[0]
+
+    cdef inline Span pending_name(self) noexcept nogil:
+        """Returns what `extend_name` has built so far."""
+        cdef const char* names = self.pending_names.data
+        return Span(names + self.pending_ends[self.pending_count], names + self.pending_names.size)
 
     cdef inline int extend_name(self, Span part) except -1 nogil:
         """Appends text to the name of the next feature."""

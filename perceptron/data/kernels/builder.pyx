@@ -1,11 +1,13 @@
 """Collects what the parsers find into the arrays of a prepared shard."""
 
 cimport cython
-from libc.math cimport fabs
+from libc.math cimport NAN, fabs, isnan
 
 from perceptron.core.kernels.buffers cimport NONE
 from perceptron.core.kernels.hashing cimport xxh64
 from perceptron.data.kernels.examples cimport BIAS_ID
+from perceptron.data.kernels.functions cimport applied, domain_of
+from perceptron.data.kernels.text cimport parse_number, quote_text
 
 from perceptron.core.errors import BadRecord
 from perceptron.core.kernels.names import split_names, take_names
@@ -18,6 +20,8 @@ cdef double LARGEST_VALUE = specs.LARGEST_VALUE
 cdef bytes renamed_bias = reserved.RENAMED_BIAS.encode()
 cdef const char* RENAMED_BIAS = renamed_bias
 cdef size_t RENAMED_BIAS_SIZE = len(renamed_bias)
+cdef bytes quantity_label = labels.QUANTITY.encode()
+cdef Span QUANTITY = Span(quantity_label, <const char*>quantity_label + len(quantity_label))
 cdef size_t MOST_VALUES = 4000000000
 
 
@@ -28,10 +32,13 @@ cdef class Builder:
     A parser calls `extend_name` and then `add` for each feature, `end_example` after each row or token, and
     `end_sentence` after each sentence. With `training`, names are kept and unlabelled examples are dropped.
     Without `supervised`, labels are ignored. With `renames_bias`, a feature of the input named `(bias)` is
-    renamed, to keep it apart from the built-in one.
+    renamed, to keep it apart from the built-in one. `quantity` is that of the `InputSpec`.
     """
 
-    def __init__(self, bint training, bint sequences, bint supervised, bint renames_bias):
+    def __init__(self, bint training, bint sequences, bint supervised, bint renames_bias, quantity=None):
+        self.has_targets = supervised and quantity is not None
+        self.takes_negative_targets = quantity != specs.COUNT or not training
+        self.point = c"."
         self.training = training
         self.sequences = sequences
         self.supervised = supervised
@@ -49,6 +56,7 @@ cdef class Builder:
         self.pair_offsets = Buffer()
         self.pairs = Buffer()
         self.labels = Buffer()
+        self.targets = Buffer()
         self.weights = Buffer()
         self.base_scores = Buffer()
         self.bounds = Buffer()
@@ -125,6 +133,10 @@ cdef class Builder:
 
     cdef int end_example(self, Span label, double weight) except -1 nogil:
         """Ends the current row or token. An empty label means that it has none."""
+        if self.has_targets:
+            self.store_target(label)
+            if label.start < label.end:
+                label = QUANTITY
         cdef size_t size = label.end - label.start
         cdef size_t known = self.label_table.count
         cdef uint32_t label_id = NONE
@@ -148,6 +160,19 @@ cdef class Builder:
         if self.has_weights or weight != 1:
             self.weigh_from(self.example_count - 1, weight)
         return self.offsets.append32(self.value_count)
+
+    cdef int store_target(self, Span label) except -1 nogil:
+        if label.start == label.end:
+            return self.targets.append_float(NAN)
+        cdef double target = applied(self.target_function, parse_number(label, self.point))
+        if not fabs(target) <= LARGEST_VALUE:
+            with gil:
+                expected = domain_of(self.target_function) if isnan(target) else f"within {LARGEST_VALUE:g} of 0"
+                self.refuse(f"in this regression the label must be {expected}, and here it is {quote_text(label)}")
+        if target < 0 and not self.takes_negative_targets:
+            with gil:
+                self.refuse(f"--loss poisson needs labels of 0 or more, and here it is {target:g}")
+        return self.targets.append_float(target)
 
     cdef int weigh_from(self, size_t first, double weight) except -1 nogil:
         """Gives this weight to the examples from `first` on, after a 1 for each earlier weight that was not stored."""
@@ -231,6 +256,7 @@ cdef class Builder:
             pair_offsets=self.pair_offsets.view("I") if has_pairs else None,
             pairs=self.pairs.view("I") if has_pairs else None,
             labels=self.labels.view("I"),
+            targets=self.targets.view("f") if self.has_targets else None,
             weights=self.weights.view("f") if self.has_weights else None,
             base_scores=self.base_scores.view("f") if self.base_scores.size else None,
             has_base_scores=self.base_scores.size > 0,

@@ -18,6 +18,7 @@ cdef class Examples:
     cdef const uint32_t* pair_offsets  # [count + 1]; NULL without label-pair features
     cdef const uint32_t* pairs         # [pair_offsets[count]]
     cdef const uint32_t* labels        # [count], local
+    cdef const float* targets          # [count]; NULL unless the labels are a quantity
     cdef const float* weights          # [count]; NULL when all are 1
     cdef const float* base_scores      # [count]; NULL when all are 0
     cdef const uint32_t* bounds        # [record_count + 1]: the examples of each sentence; NULL for rows

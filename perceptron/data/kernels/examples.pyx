@@ -18,6 +18,7 @@ cdef class Examples:
         self.pair_offsets = <const uint32_t*>self.address_of(shard.pair_offsets)
         self.pairs = <const uint32_t*>self.address_of(shard.pairs)
         self.labels = <const uint32_t*>self.address_of(shard.labels)
+        self.targets = <const float*>self.address_of(shard.targets)
         self.weights = <const float*>self.address_of(shard.weights)
         self.base_scores = <const float*>self.address_of(shard.base_scores)
         self.bounds = <const uint32_t*>self.address_of(shard.bounds)

@@ -5,6 +5,7 @@ from libc.string cimport memcpy
 
 from perceptron.core.kernels.buffers cimport NONE
 from perceptron.core.kernels.hashing cimport xxh64
+from perceptron.core.kernels.portable_math cimport portable_exp
 from perceptron.data.kernels.examples cimport Examples
 
 from perceptron.core.kernels.buffers import zeros
@@ -61,9 +62,25 @@ def summarise(shard, const uint64_t[::1] label_keys):
                     label_weights[label] += weight
                     label_key = ~label_keys[label]  # unlike the key of a feature that has the same name
                 example_hash = hash_of_features(examples, &key_by_id[0], example) + hash_with_value(label_key, weight)
+                if examples.targets:
+                    example_hash += hash_with_value(label_key * label_key, examples.targets[example])
                 if examples.base_score(example):
                     example_hash += hash_with_value(~label_key, examples.base_score(example))
                 # The hashes are chained, since the order of tokens does matter.
                 record_hash = xxh64(<const char*>&example_hash, sizeof(example_hash), record_hash)
             digest += record_hash
     return digest, [label_weights[i] for i in range(len(label_keys))], total_weight
+
+
+def sum_targets(shard):
+    """Returns the fields of the shard's `TargetSums`."""
+    cdef Examples examples = Examples(shard)
+    cdef double weight, targets = 0, bases = 0, exposures = 0
+    cdef size_t example
+    with nogil:
+        for example in range(examples.count if examples.targets else 0):
+            weight = examples.weight(example)
+            targets += weight * examples.targets[example]
+            bases += weight * examples.base_score(example)
+            exposures += weight * portable_exp(min(<double>examples.base_score(example), 100))
+    return targets, bases, exposures

@@ -1,33 +1,37 @@
-"""Turns a table's cells into statistics of its columns, and into features."""
+"""Turns a table's cells into features."""
 
 cimport cython
 from libc.math cimport isfinite, isnan
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint32_t
 
-from perceptron.core.kernels.buffers cimport Buffer
+from perceptron.core.kernels.buffers cimport NONE, Buffer
 from perceptron.data.kernels.builder cimport Builder
 from perceptron.data.kernels.cells cimport Cells, is_missing, equals, equals_ignoring_case
-from perceptron.core.kernels.hashing cimport xxh64
+from perceptron.data.kernels.functions cimport applied, domain_of, function_named
 from perceptron.data.kernels.text cimport Span, find, is_digit, parse_number, quote_text
+from perceptron.data.kernels.words cimport Words
 
-cdef struct Statistics:  # of one column
-    uint64_t numbers  # how many cells are finite numbers
-    double mean
-    double squares  # the sum of the squared distances from the mean
-    double least
-    double most
-    uint64_t words  # how many cells are neither numbers nor missing
-    uint64_t first_word  # its hash
-    uint64_t words_vary  # whether any word differs from the first
+from perceptron.core.kernels.buffers import array_of
 
 cdef struct Column:
     Span name  # followed by "="
     bint numeric
+    bint is_plain  # whether it has no transform
+    int function
+    int use
+    size_t size
+    const double* edges  # [size] for CUT
+    size_t first_bin  # among the names of all bins
     double mean
     double scale
     # The current row's cell: a level with the value 1, or a scaled number with a level that starts at NULL.
     Span level
     double value
+
+USES = (None, "cut", "text", "offset")
+
+cdef enum:
+    AS_IT_IS, CUT, TEXT, OFFSET  # in the order of USES
 
 cdef enum:  # how a label's cell compares with the formula's constant
     LESS = 1
@@ -47,95 +51,6 @@ ACCEPTED_ORDERS = {
 
 cdef inline Span make_span(const char* start, size_t size) noexcept nogil:
     return Span(start, start + size)
-
-
-@cython.final
-cdef class Tally:
-    """A Tally accumulates the statistics of each column of a table."""
-
-    cdef Buffer memory
-    cdef Statistics* statistics  # [columns], in `memory`
-    cdef size_t columns
-
-    def __init__(self, size_t columns):
-        self.memory = Buffer()
-        self.columns = columns
-        self.statistics = <Statistics*>self.memory.append_zeros(columns * sizeof(Statistics))
-
-    def count(self, Cells cells):
-        """Adds the rows. Gives {column: (row, word)} for each column that has its first word here."""
-        if cells.columns != self.columns:
-            raise ValueError("the cells do not fit the tally")
-        cdef size_t row, column
-        cdef Statistics* statistics
-        cdef Span cell
-        cdef double value
-        first_words = {}
-        with nogil:
-            for row in range(cells.rows):
-                cells.read(row)
-                for column in range(self.columns):
-                    statistics = self.statistics + column
-                    cell = cells.at(column)
-                    value = parse_number(cell, cells.point)
-                    if isfinite(value):
-                        pool(statistics, statistics_of_number(value))
-                    elif is_missing(cell):
-                        continue
-                    elif statistics.words_vary:
-                        statistics.words += 1
-                    else:
-                        pool(statistics, statistics_of_word(cell))
-                        if statistics.words == 1:
-                            with gil:
-                                first_words[column] = row, quote_text(cell)
-        return first_words
-
-    def packed(self):
-        """Returns the statistics as an array, which another tally's `pool` takes."""
-        return self.memory.view("Q")
-
-    def pool(self, const uint64_t[::1] packed):
-        """Adds another tally."""
-        if <size_t>packed.nbytes != self.memory.size:
-            raise ValueError("the tallies do not fit")
-        cdef size_t column
-        for column in range(self.columns):
-            pool(self.statistics + column, (<const Statistics*>&packed[0])[column])
-
-    def of(self, size_t column):
-        """Returns a column's statistics as a dict."""
-        if column >= self.columns:
-            raise IndexError(column)
-        return self.statistics[column]
-
-
-cdef inline Statistics statistics_of_number(double value) noexcept nogil:
-    return Statistics(numbers=1, mean=value, squares=0, least=value, most=value, words=0, first_word=0, words_vary=0)
-
-
-cdef inline Statistics statistics_of_word(Span word) noexcept nogil:
-    cdef uint64_t key = xxh64(word.start, word.end - word.start, 0)
-    return Statistics(numbers=0, mean=0, squares=0, least=0, most=0, words=1, first_word=key, words_vary=0)
-
-
-cdef inline void pool(Statistics* total, Statistics part) noexcept nogil:
-    """Adds `part` to `total`. It works with distances from the means, so that a large mean costs no precision."""
-    cdef double difference = part.mean - total.mean
-    cdef double share
-    if part.numbers:
-        share = <double>part.numbers / (total.numbers + part.numbers)
-        total.squares += part.squares + difference * (difference * total.numbers * share)
-        total.mean += difference * share
-        total.least = min(total.least, part.least) if total.numbers else part.least
-        total.most = max(total.most, part.most) if total.numbers else part.most
-        total.numbers += part.numbers
-    if part.words:
-        if not total.words:
-            total.first_word = part.first_word
-        if part.words_vary or part.first_word != total.first_word:
-            total.words_vary = True
-        total.words += part.words
 
 
 def encode(
@@ -174,8 +89,9 @@ def encode(
 
 @cython.final
 cdef class Encoder:
-    """An Encoder turns the current row of a table into a label, a weight and one feature for each term.
+    """An Encoder turns the current row of a table into a label, a weight and the features of each term.
 
+    A term of text() has a feature for each word, and any other has one.
     A term's feature has a name such as `origin=EWR:distance`, and its value is the product of the term's numbers.
     """
 
@@ -186,7 +102,11 @@ cdef class Encoder:
     cdef Buffer columns  # [column_count] Column
     cdef Buffer factors  # uint32: the columns of each term, one term after another
     cdef Buffer term_ends  # [terms] uint32: where each term ends in `factors`
+    cdef Buffer term_texts  # [terms] uint32: the term's column of text(), or NONE
     cdef size_t column_count
+    cdef list transform_memory  # keeps the edges and the names of bins alive
+    cdef Buffer bin_names  # Span: those of all the columns of cut()
+    cdef Words words
     cdef int accepted_orders  # 0 unless the label is a comparison, such as `delay > 15`
     cdef double threshold
     cdef bytes compared_text
@@ -201,15 +121,26 @@ cdef class Encoder:
         self.columns = Buffer()
         self.factors = Buffer()
         self.term_ends = Buffer()
+        self.term_texts = Buffer()
+        self.transform_memory = []
+        self.bin_names = Buffer()
+        self.words = Words()
+        builder.point = cells.point
+        builder.target_function = function_named(spec.label_function)
         cdef Column* column
-        for name, scaling in zip(self.names, spec.scaling, strict=True):
+        for name, scaling, transform in zip(self.names, spec.scaling, spec.column_transforms(), strict=True):
             column = <Column*>self.columns.append_zeros(sizeof(Column))
             column.name = make_span(name, len(name))
             column.numeric = scaling is not None
             column.mean, column.scale = scaling or (0, 1)
+            column.is_plain = transform is None
+            if transform:
+                self.set_transform(column, transform)
+        texts = set(spec.used_as("text"))
         for term in spec.terms:
             for factor in term:
                 self.factors.append32(factor)
+            self.term_texts.append32(min(texts.intersection(term), default=NONE) if texts else NONE)
             self.term_ends.append32(self.factors.size // sizeof(uint32_t))
         operator, value = spec.comparison or (None, 0)
         self.accepted_orders = ACCEPTED_ORDERS.get(operator, 0)
@@ -218,6 +149,23 @@ cdef class Encoder:
             self.compared = level_of(make_span(self.compared_text, len(self.compared_text)), c".")
         else:
             self.threshold = value
+
+    cdef int set_transform(self, Column* column, transform) except -1:
+        cdef const double[::1] edges = array_of("d", transform.edges)
+        cdef Span span
+        column.function = function_named(transform.function)
+        column.use = USES.index(transform.use)
+        column.size = transform.size
+        if column.use == CUT:
+            column.size = len(edges)
+            column.edges = &edges[0]
+            column.first_bin = self.bin_names.size // sizeof(Span)
+            names = [name.encode() for name in transform.bin_names()]
+            self.transform_memory += edges, names
+            for name in names:
+                span = make_span(name, len(name))
+                self.bin_names.append(&span, sizeof(Span))
+        return 0
 
     cdef Span label_of(self, Span cell, bint is_text) except * nogil:
         """Returns the cell's label, or the result of the formula's comparison. It is empty if the cell is missing."""
@@ -259,9 +207,13 @@ cdef class Encoder:
         cdef Column* column
         cdef size_t i
         cdef Span cell
+        cdef double offset = 0
         for i in range(self.column_count):
             column = <Column*>self.columns.data + i
             cell = self.cells.at(i)
+            if not column.is_plain:
+                offset += self.read_transformed(i, cell)
+                continue
             if column.numeric:
                 column.value = (parse_number(cell, self.cells.point) - column.mean) / column.scale
                 column.level.start = NULL
@@ -275,30 +227,64 @@ cdef class Encoder:
                     self.refuse(f"{self.spec.columns[i]} is a column of numbers", cell)
             else:
                 column.level = level_of(cell, self.cells.point)
+        return self.builder.set_base_score(offset) if offset else 0
+
+    cdef double read_transformed(self, size_t i, Span cell) except? -1 nogil:
+        """Does the same for one column. Returns what it adds to the row's score. A text is its own level for now."""
+        cdef Column* column = <Column*>self.columns.data + i
+        column.value = 1
+        column.level = make_span("NA", 2) if is_missing(cell) else cell
+        if column.use == TEXT or (column.use != OFFSET and is_missing(cell)):
+            return 0
+        cdef double number = applied(column.function, parse_number(cell, self.cells.point))
+        if not isfinite(number):
+            with gil:
+                self.refuse(f"{self.spec.columns[i]} needs {domain_of(column.function)}", cell)
+        if column.use == OFFSET:
+            return number
+        if column.use == CUT:
+            column.level = (<Span*>self.bin_names.data)[column.first_bin + bin_of(number, column.edges, column.size)]
+        else:
+            column.value = (number - column.mean) / column.scale
+            column.level.start = NULL
         return 0
 
     cdef int add_terms(self) except -1 nogil:
-        """Adds one feature for each term, from what `read_columns` found."""
-        cdef const uint32_t* factors = <uint32_t*>self.factors.data
+        """Adds the features of each term, from what `read_columns` found."""
         cdef const uint32_t* ends = <uint32_t*>self.term_ends.data
-        cdef const Column* column
-        cdef size_t term, at = 0
-        cdef double value
+        cdef const uint32_t* texts = <uint32_t*>self.term_texts.data
+        cdef size_t term, word, first = 0
+        cdef Column* text
         for term in range(self.term_ends.size // sizeof(uint32_t)):
-            value = 1
-            while at < ends[term]:
-                column = <Column*>self.columns.data + factors[at]
-                if column.level.start:
-                    self.builder.extend_name(column.name)
-                    self.append_level(column.level)
-                else:
-                    self.builder.extend_name(Span(column.name.start, column.name.end - 1))  # without the "="
-                value *= column.value
-                at += 1
-                if at < ends[term]:
-                    self.builder.extend_name(make_span(":", 1))
-            self.builder.add(value)
+            if texts[term] == NONE or is_missing(self.cells.at(texts[term])):
+                self.add_feature(first, ends[term])
+            else:
+                text = <Column*>self.columns.data + texts[term]
+                self.words.start()
+                self.words.add(self.cells.at(texts[term]))
+                self.words.finish(text.size)
+                for word in range(self.words.count):
+                    text.level = self.words.at(word)
+                    self.add_feature(first, ends[term])
+            first = ends[term]
         return 0
+
+    cdef inline int add_feature(self, size_t first, size_t end) except -1 nogil:
+        """Adds the cross of these of the `factors`."""
+        cdef const Column* column
+        cdef double value = 1
+        cdef size_t at
+        for at in range(first, end):
+            column = <Column*>self.columns.data + (<uint32_t*>self.factors.data)[at]
+            if at > first:
+                self.builder.extend_name(make_span(":", 1))
+            if column.level.start:
+                self.builder.extend_name(column.name)
+                self.append_level(column.level)
+            else:
+                self.builder.extend_name(Span(column.name.start, column.name.end - 1))  # without the "="
+            value *= column.value
+        return self.builder.add(value)
 
     cdef inline int append_level(self, Span level) except -1 nogil:
         """Appends a level to the feature's name. A decimal comma becomes a point, so that all files give one name."""
@@ -313,6 +299,18 @@ cdef class Encoder:
 
     cdef int refuse(self, str rule, Span cell) except -1:
         return self.builder.refuse(f"{rule}, and here it is {quote_text(cell)}")
+
+
+cdef inline size_t bin_of(double number, const double* edges, size_t count) noexcept nogil:
+    """Returns how many of the ascending edges are below the number."""
+    cdef size_t middle, low = 0
+    while low < count:
+        middle = (low + count) // 2
+        if edges[middle] < number:
+            low = middle + 1
+        else:
+            count = middle
+    return low
 
 
 cdef inline Span level_of(Span cell, char point) noexcept nogil:

@@ -5,13 +5,13 @@ from libc.string cimport memcpy
 
 from perceptron.core.kernels.buffers cimport NONE, SLACK
 from perceptron.core.kernels.hashing cimport xxh64
+from perceptron.data.kernels.characters cimport append_character, continues_character, lower_case, next_character
 from perceptron.data.kernels.text cimport find
 
 from perceptron.data.features.patterns import expansion
 
 cdef extern from "Python.h" nogil:
     # Plain table look-ups, safe without the GIL.
-    uint32_t Py_UNICODE_TOLOWER(uint32_t character)
     bint Py_UNICODE_ISUPPER(uint32_t character)
     bint Py_UNICODE_ISLOWER(uint32_t character)
     bint Py_UNICODE_ISALPHA(uint32_t character)
@@ -49,40 +49,6 @@ cdef struct Step:  # a template is a list of steps, each of which copies fixed t
     Piece literal
     int action
     Py_ssize_t offset  # for a macro: from the current token's first piece to the piece to copy
-
-
-cdef inline bint continues_character(char byte) noexcept nogil:
-    return byte & 0xC0 == 0x80
-
-
-cdef inline uint32_t next_character(const char** at, const char* end) noexcept nogil:
-    """Decodes the UTF-8 character at `at`, and moves `at` past it."""
-    cdef uint32_t character = <unsigned char>at[0][0]
-    at[0] += 1
-    if character >= 0xC0:
-        if character < 0xE0:
-            character &= 0x1F
-        elif character < 0xF0:
-            character &= 0x0F
-        else:
-            character &= 0x07
-        while at[0] < end and continues_character(at[0][0]):
-            character = character << 6 | at[0][0] & 0x3F
-            at[0] += 1
-    return character
-
-
-cdef inline int append_character(Buffer text, uint32_t character) except -1 nogil:
-    """Appends a character in UTF-8."""
-    cdef int i
-    # Booleans as numbers, for speed: there is no branch.
-    cdef int size = 1 + (character >= 0x80) + (character >= 0x800) + (character >= 0x10000)
-    cdef char* target = text.extend(size)
-    for i in range(size - 1, 0, -1):
-        target[i] = 0x80 | character & 0x3F
-        character >>= 6
-    target[0] = character if size == 1 else 0xF00 >> size | character  # a first byte starts with `size` ones
-    return 0
 
 
 cdef inline uint32_t shape_of(uint32_t character) noexcept nogil:
@@ -125,7 +91,7 @@ cdef int append_view(Buffer text, View view, Span cell) except -1 nogil:
         while at < cell.end:
             character = next_character(&at, cell.end)
             if view.function == LOWER:
-                append_character(text, character if c"a" <= character <= c"z" else Py_UNICODE_TOLOWER(character))
+                append_character(text, lower_case(character))
             elif shape_of(character) != previous:
                 previous = shape_of(character)
                 append_character(text, previous)

@@ -1,12 +1,12 @@
-"""The equations of an implicit step on the logistic losses, solved by Newton's method.
+"""The equations of an implicit step on the logistic and Poisson losses, solved by Newton's method.
 
-A step lowers a margin by its sensitivity times the residual. It is implicit because the residual is the probability
+A step lowers a margin by its sensitivity times the residual. It is implicit because the residual is the prediction
 after the step, less the target. So the step cannot overshoot, whatever the scale of the features.
 """
 
 from libc.math cimport INFINITY, fabs
 
-from perceptron.linear.kernels.portable_math cimport portable_exp, portable_log, softmax
+from perceptron.core.kernels.portable_math cimport portable_exp, portable_log, softmax
 
 cdef extern from *:
     """
@@ -50,6 +50,21 @@ cdef inline double solve_sigmoid(double margin, double sensitivity, double targe
             break
         guess = min(next_guess, 0)
     return sign * residual
+
+
+cdef inline double solve_exponential(double margin, double sensitivity, double target) noexcept nogil:
+    """Returns the r that solves r = exp(margin - sensitivity * r) - target."""
+    # The new margin lies between the old one and log(target). From above it, Newton's method cannot overshoot.
+    cdef double guess = margin, next_guess, mean = portable_exp(margin), residual = 0
+    cdef int _
+    for _ in range(MOST_NEWTON_STEPS):
+        residual = (mean - target + mean * (margin - guess)) / (1 + sensitivity * mean)
+        next_guess = margin - sensitivity * residual
+        if not fabs(next_guess - guess) >= NEWTON_TOLERANCE:
+            break
+        guess = min(next_guess, portable_log(target)) if next_guess > margin else next_guess
+        mean = portable_exp(guess)
+    return residual
 
 
 cdef inline void solve_softmax(SoftmaxEquation equation) noexcept nogil:

@@ -6,10 +6,15 @@ example's target. All that it returns is already multiplied by the example's cos
 """
 
 cimport cython
-from libc.math cimport exp, fabs, log, log1p
+from libc.math cimport exp, fabs, log, log1p, sqrt
 
-from perceptron.linear.kernels.implicit cimport SoftmaxEquation, solve_sigmoid, solve_softmax
-from perceptron.linear.kernels.portable_math cimport portable_log, sigmoid, softmax
+from perceptron.linear.kernels.implicit cimport SoftmaxEquation, solve_exponential, solve_sigmoid, solve_softmax
+from perceptron.core.kernels.portable_math cimport portable_exp, portable_log, sigmoid, softmax
+
+
+def logarithm(double number):
+    """Unlike `math.log`, it gives the same bits on every host."""
+    return portable_log(number)
 
 
 cdef class Loss:
@@ -83,7 +88,10 @@ cdef inline Update logistic_update(
 cdef class BinaryLogisticLoss(ClassificationLoss):
     """The log-loss of two labels. The one margin plus any base score is the log-odds of the second label."""
 
-    def __init__(self, const double[::1] costs):
+    cdef double first_curvature
+
+    def __init__(self, const double[::1] costs, double first_curvature=0.25):
+        self.first_curvature = first_curvature
         if len(costs) != 2:
             raise ValueError("a binary loss needs the costs of two labels")
         self.costs = costs
@@ -91,7 +99,7 @@ cdef class BinaryLogisticLoss(ClassificationLoss):
         self.is_scalar = True
 
     cdef double initial_curvature(self, Examples examples, size_t example, double scale) noexcept nogil:
-        return cost_of(self, examples, example) * scale * 0.25
+        return cost_of(self, examples, example) * scale * self.first_curvature
 
     cdef double implicit_step(
         self, Examples examples, size_t example, const Margins* margins, bint anchored, double curvature_scale,
@@ -213,3 +221,104 @@ cdef class MultinomialLoss(ClassificationLoss):
         for k in range(self.width):
             probability = curvature[k]
             diagonal[k] = probability * (cost * (1 - probability))
+
+
+cdef class RegressionLoss(Loss):
+    """A loss whose target is a number. Its one margin includes any base score."""
+
+    cdef double cost
+
+    def __init__(self, double cost):
+        self.cost = cost
+        self.width = 1
+        self.is_scalar = True
+
+    cdef const void* targets(self, Examples examples) noexcept nogil:
+        return examples.targets
+
+
+@cython.final
+cdef class SquaredLoss(RegressionLoss):
+    """Half the squared error."""
+
+    cdef double initial_curvature(self, Examples examples, size_t example, double scale) noexcept nogil:
+        return self.cost * examples.weight(example) * scale
+
+    cdef double implicit_step(
+        self, Examples examples, size_t example, const Margins* margins, bint anchored, double curvature_scale,
+        Update* updates, double* scratch,
+    ) noexcept nogil:
+        cdef double cost = self.cost * examples.weight(example)
+        cdef double target = <double>examples.targets[example] - examples.base_score(example)
+        cdef double error = margins.mixed - target
+        cdef double residual = (margins.current - (margins.anchor if anchored else target))
+        residual /= 1 + cost * margins.sensitivity
+        updates[0] = Update(gradient=cost * error, curvature=cost * curvature_scale, descent=cost * residual)
+        return cost * error * error / 2
+
+    cdef double differentiate(
+        self, Examples examples, size_t example, const double* margins, double* slopes, float* curvature
+    ) noexcept nogil:
+        cdef double cost = self.cost * examples.weight(example)
+        cdef double error = margins[0] + examples.base_score(example) - examples.targets[example]
+        slopes[0] = cost * error
+        curvature[0] = cost
+        return cost * error * error / 2
+
+
+cdef double LARGEST_LOG_MEAN = 80  # far above the logarithm of any target, and short of overflow
+# One shard's weights may overrate another's outlier by many powers of ten, and that row's gradient would ruin the next
+# round. So for SVRG the loss goes on as a straight line, from where the mean is this many times the count plus the
+# usual count.
+cdef double LARGEST_OVERESTIMATE = 1000
+cdef double LEAST_CEILING = 1e-30
+
+
+@cython.final
+cdef class PoissonLoss(RegressionLoss):
+    """Half the deviance. The margin is the logarithm of the mean."""
+
+    cdef double usual_target
+
+    def __init__(self, double cost, double usual_target):
+        super().__init__(cost)
+        self.usual_target = usual_target
+
+    cdef double initial_curvature(self, Examples examples, size_t example, double scale) noexcept nogil:
+        cdef double curvature = self.step_curvature(self.usual_target, examples.targets[example])
+        return self.cost * examples.weight(example) * scale * curvature
+
+    cdef inline double step_curvature(self, double mean, double count) noexcept nogil:
+        # The second derivative is the mean, which is near 0 on a count that was far underrated.
+        cdef double curvature = (mean + count) / 2
+        # Long steps rely on the noise of many rows cancelling. That of a row which outweighs many others does not.
+        return curvature * sqrt(max(1, curvature / (self.usual_target + 1)))
+
+    cdef double implicit_step(
+        self, Examples examples, size_t example, const Margins* margins, bint anchored, double curvature_scale,
+        Update* updates, double* scratch,
+    ) noexcept nogil:
+        cdef double cost = self.cost * examples.weight(example)
+        cdef double count = examples.targets[example], base = examples.base_score(example)
+        cdef double ceiling = portable_log(LARGEST_OVERESTIMATE * (count + self.usual_target) + LEAST_CEILING)
+        cdef double mixed = base + margins.mixed
+        cdef double mean = portable_exp(min(mixed, ceiling))
+        cdef double target = portable_exp(min(base + margins.anchor, ceiling)) if anchored else count
+        cdef double current = min(base + margins.current, ceiling)
+        cdef double residual = solve_exponential(current, cost * margins.sensitivity, target)
+        cdef double curvature = self.step_curvature(mean, count)
+        updates[0] = Update(
+            gradient=cost * (mean - count), curvature=cost * curvature_scale * curvature, descent=cost * residual
+        )
+        mean *= 1 + positive_part(mixed - ceiling)
+        return cost * (mean - count + (count * (portable_log(count) - mixed) if count else 0))
+
+    cdef double differentiate(
+        self, Examples examples, size_t example, const double* margins, double* slopes, float* curvature
+    ) noexcept nogil:
+        cdef double cost = self.cost * examples.weight(example)
+        cdef double count = examples.targets[example], margin = margins[0] + examples.base_score(example)
+        cdef double mean = exp(min(margin, LARGEST_LOG_MEAN))
+        slopes[0] = cost * (mean - count)
+        curvature[0] = cost * mean
+        return cost * (mean - count + (count * (log(count) - min(margin, LARGEST_LOG_MEAN)) if count else 0))

@@ -4,6 +4,7 @@ Every vector is [features, width], in the order of the model's rows. The penalty
 """
 
 cimport cython
+from libc.stdint cimport uint32_t
 
 from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
 from perceptron.data.kernels.examples cimport BIAS_ID, Examples
@@ -89,6 +90,30 @@ cdef class RowPasses:
                 for k in range(width):
                     self.table[BIAS_ID * width + k].result += diagonal[k] * self.bias * self.bias
                     add_squared_row(self.table + k, width, row, diagonal[k])
+
+    def add_hessian(self, double[:, ::1] total):
+        """Adds the whole Hessian of a scalar loss to `total`."""
+        if not self.loss.is_scalar:
+            raise ValueError("the loss has several margins")
+        cdef uint32_t[::1] model_rows = zeros("I", self.examples.feature_count)
+        cdef size_t example, i, j, first, second
+        cdef double curvature
+        cdef SparseRow row
+        with nogil:
+            for i in range(self.examples.feature_count):
+                model_rows[self.examples.ids[i]] = self.examples.rows[i]
+            for example in range(self.first, self.end):
+                row = sparse_row(self.examples, example)
+                for i in range(row.length + 1):  # the last is the bias
+                    first = model_rows[row.features[i] if i < row.length else BIAS_ID]
+                    if first == NONE:
+                        continue
+                    curvature = self.curvature_of(example)[0] * (value_at(row, i) if i < row.length else self.bias)
+                    total[first, model_rows[BIAS_ID]] += curvature * self.bias
+                    for j in range(row.length):
+                        second = model_rows[row.features[j]]
+                        if second != NONE:
+                            total[first, second] += curvature * value_at(row, j)
 
     def add_result(self, double[::1] total):
         """Adds the result of the last pass to `total`."""

@@ -1,12 +1,13 @@
 from perceptron.core.records import Array
 from perceptron.data.shard import Shard
 from perceptron.linear.kernels.losses import Loss
+from perceptron.linear.kernels.penalty import Penalty
 
 CHANGE_WIDTH: int
 
 def seen_cells(shard: Shard, label_count: int) -> memoryview: ...
 def row_order(count: int, seed: int) -> memoryview: ...
-def penalty_terms(weights: Array) -> list[float]: ...
+def curvature_scale_of(row_length: float) -> float: ...
 
 class Round:
     def __init__(
@@ -20,6 +21,8 @@ class Round:
         shards: float,
         damping: float,
         momentum: float,
+        penalty: Penalty,
+        unit: float,
     ) -> None: ...
     def mix(self, rows: Array, values: Array, overshoot: float, uniform: bool) -> tuple[memoryview, ...]: ...
 

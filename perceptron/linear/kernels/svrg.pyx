@@ -1,6 +1,6 @@
 """One epoch of sparse SVRG (stochastic variance-reduced gradient) on a shard, and the mixing of the shards' results.
 
-The objective is a loss (losses.pyx) summed over the rows, plus a penalty (penalty.pxd). The anchor is the weights that
+The objective is a loss (losses.pyx) summed over the rows, plus a penalty (penalty.pyx). The anchor is the weights that
 the previous round began with, because that round summed the loss's exact gradient G there. A row with values x moves
 the weight w of each of its features twice:
 
@@ -12,12 +12,15 @@ do not drift apart. The second is implicit: loss'(w) is the slope after the step
 scale. Until there is an anchor, G and loss'(anchor) are 0, which is plain stochastic gradient descent.
 
 Each weight has its own step size, which falls as its damped curvature rises.
+
+An L1 penalty stops the first move at 0, but the second move and the mix would leave few weights exactly there. So the
+mix sets a weight to 0 if the round's exact gradient says that it belongs there, and it then sits out the epochs.
 """
 
 cimport cython
-from libc.math cimport ldexp, sqrt
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
 from perceptron.core.kernels.keytable cimport KeyTable
@@ -25,24 +28,28 @@ from perceptron.core.kernels.search cimport seek
 from perceptron.data.kernels.examples cimport BIAS_ID, Examples
 from perceptron.linear.kernels.layout cimport column_of, make_cell, row_of
 from perceptron.linear.kernels.losses cimport TARGET_BYTES, Loss, Margins, Update
-from perceptron.linear.kernels.penalty cimport penalised_step, penalty_of
+from perceptron.linear.kernels.penalty cimport Penalty, Strengths, penalised_step
 from perceptron.linear.kernels.sparse_row cimport SparseRow, sparse_row, value_at
 
 from perceptron.core.kernels.buffers import zeros
 from perceptron.core.kernels.hashing import permutation
 
-cdef extern from *:
-    ctypedef unsigned long long uint128 "unsigned __int128"
-
 # These four come from a search on the training objective of a dozen data sets. It is flat around these values.
-# Added to every damped curvature. The penalty alone would add 1, at which rare features swing from round to round.
-cdef double BASE_CURVATURE = 3
+# The first two are in units of `Round.unit`.
+# Added to every damped curvature. With only the penalty's, rare features swing from round to round.
+cdef double BASE_CURVATURE = 2
 # The damped curvature at which a weight gets half of the momentum. One that takes long steps needs none.
 cdef double HALF_MOMENTUM_AT = 8
 # The least share of its curvature that a weight keeps. Curvature vanishes on well-fitted rows, and steps must not leap.
 cdef double CURVATURE_KEPT = 0.3
 # A row with this many features has its curvature counted as it is.
 cdef double USUAL_ROW_LENGTH = 30
+# The intercept has no penalty, so where C is small the usual base would hold it still. Its own is at most this many
+# times its curvature, and at least a tiny share of the usual one.
+cdef double INTERCEPT_BASE = 4
+cdef double LEAST_INTERCEPT_SHARE = 1e-9
+# The memory's slope is taken once a round. Counting its stiffness this many times keeps momentum from overshooting.
+cdef double STIFFNESS_MARGIN = 2
 
 cdef enum:
     CACHE_LINE = 64
@@ -55,9 +62,6 @@ cdef enum:
     # The runs of consecutive rows that `row_order` shuffles.
     LONGEST_RUN = 32
     FEWEST_RUNS = 4096
-    # An exact sum of doubles has a limb for each run of this many exponents. It is read out in pieces of as many bits.
-    LIMB_BITS = 32
-    LIMB_COUNT = 2048 // LIMB_BITS
 
 # All that a row needs to know of one weight, in half a cache line.
 cdef struct Weight:
@@ -66,7 +70,7 @@ cdef struct Weight:
     float anchor
     float step
     float step_per_row     # step / count
-    float anchor_gradient  # G
+    float anchor_gradient  # G, and the slope of any memory
     float gradient         # of the shard's loss at `mixed`
     float curvature        # likewise
 
@@ -76,7 +80,16 @@ cdef struct Change:
     float gradient
     float curvature
 
+cdef struct Bias:  # the constant feature
+    float value
+    Strengths strengths
+
 CHANGE_WIDTH = sizeof(Change) // sizeof(float)
+
+
+def curvature_scale_of(double row_length):
+    """Returns how many times the curvature of such a row counts."""
+    return sqrt((row_length + 1) / USUAL_ROW_LENGTH)
 
 
 def row_order(size_t count, uint64_t seed):
@@ -96,32 +109,6 @@ def row_order(size_t count, uint64_t seed):
     return result
 
 
-def penalty_terms(const float[::1] weights):
-    """Returns a few numbers whose sum is exactly that of the finite weights' penalties.
-
-    Nothing is rounded, so the total does not depend on how the weights are divided among jobs.
-    """
-    cdef uint128 limbs[LIMB_COUNT]
-    cdef uint64_t bits, exponent, mantissa, hidden_bit = 1ULL << 52
-    cdef double penalty
-    cdef Py_ssize_t i
-    cdef int limb, shift
-    memset(limbs, 0, sizeof(limbs))
-    with nogil:
-        for i in range(len(weights)):
-            penalty = penalty_of(weights[i])
-            memcpy(&bits, &penalty, sizeof(bits))  # its value is mantissa * 2 ** (exponent - 1075)
-            exponent = bits >> 52 & 2047
-            mantissa = bits & (hidden_bit - 1) | hidden_bit if 0 < exponent < 2047 else 0
-            limbs[exponent // LIMB_BITS] += <uint128>mantissa << exponent % LIMB_BITS
-    terms = []
-    for limb in range(LIMB_COUNT):
-        for shift in range(0, 128, LIMB_BITS):
-            if <uint32_t>(limbs[limb] >> shift):
-                terms.append(ldexp(<uint32_t>(limbs[limb] >> shift), limb * LIMB_BITS + shift - 1075))
-    return terms
-
-
 @cython.final
 cdef class Round:
     """The state that a round begins with, and the step size and starting point that follow from it for each weight."""
@@ -133,10 +120,15 @@ cdef class Round:
     cdef const float[::1] counts     # [features]: how many rows have each
     cdef size_t width
     cdef double shards, damping, momentum
+    cdef Penalty penalty
+    cdef double unit  # of curvature, above 0: about that of the penalty
 
     def __init__(
-        self, weight, anchor, gradient, curvature, counts, size_t width, double shards, double damping, double momentum
+        self, weight, anchor, gradient, curvature, counts, size_t width, double shards, double damping, double momentum,
+        Penalty penalty not None, double unit,
     ):
+        self.penalty = penalty
+        self.unit = unit
         self.weight = weight
         self.anchor = anchor
         self.gradient = gradient
@@ -149,6 +141,8 @@ cdef class Round:
         cdef Py_ssize_t size = len(self.counts) * width
         if not len(self.weight) == len(self.anchor) == len(self.gradient) == len(self.curvature) == size:
             raise ValueError("the columns do not all have the shape [features, width]")
+        if penalty.has_memory and len(penalty.centres) != size:
+            raise ValueError("the penalty does not have that shape")
 
     def mix(self, const uint32_t[::1] rows, const float[::1] values, double overshoot, bint uniform):
         """Takes the sum of the shards' changes to these rows of the model.
@@ -173,10 +167,18 @@ cdef class Round:
                 for at in range(row * width, (row + 1) * width):
                     start = self.starting_weight(at, self.damped(row, self.curvature[at]))
                     weight[at] = start + overshoot * change.moved / divisor
+                    if self.penalty.strengths_at(at).l1 and self.belongs_at_zero(at, weight[at], change[0]):
+                        weight[at] = 0
                     gradient[at] = change.gradient
                     curvature[at] = max(<double>change.curvature, CURVATURE_KEPT * self.curvature[at])
                     change += 1
         return weight.base, gradient.base, curvature.base
+
+    cdef inline bint belongs_at_zero(self, size_t at, double new_weight, Change change) noexcept nogil:
+        """Says whether the weight has crossed 0, or a Newton step on it alone would have stopped there."""
+        cdef double old_weight = self.weight[at]
+        cdef double slope_at_zero = change.gradient - change.curvature * old_weight + self.penalty.memory_slope(at, 0)
+        return new_weight * old_weight < 0 or fabs(slope_at_zero) <= self.penalty.strengths.l1
 
     cdef inline double shards_with(self, size_t row) noexcept nogil:
         """Returns the most shards that can have a feature. Each steps this many times too far, as the mix divides."""
@@ -189,25 +191,34 @@ cdef class Round:
         """
         return self.damping * curvature * sqrt(self.shards_with(row) / self.counts[row])
 
-    cdef inline double step_size(self, size_t row, double damped_curvature) noexcept nogil:
-        return self.shards_with(row) / (BASE_CURVATURE + damped_curvature)
+    cdef inline double step_size(self, size_t row, size_t at, double curvature, double damped_curvature) noexcept nogil:
+        cdef double base = BASE_CURVATURE * self.unit + self.penalty.strengths.l2
+        if self.penalty.first_free <= at < self.penalty.end_free:
+            base = max(min(base, INTERCEPT_BASE * curvature), LEAST_INTERCEPT_SHARE * base)
+        return self.shards_with(row) / (base + STIFFNESS_MARGIN * self.penalty.stiffness_at(at) + damped_curvature)
 
     cdef inline float starting_weight(self, size_t at, double damped_curvature) noexcept nogil:
         """Returns the weight, moved on by momentum in the direction that the last round took."""
-        cdef double momentum = self.momentum * (1 - HALF_MOMENTUM_AT / (HALF_MOMENTUM_AT + damped_curvature))
-        return self.weight[at] + momentum * (self.weight[at] - self.anchor[at])
+        cdef double half_at = HALF_MOMENTUM_AT * self.unit
+        cdef double momentum = self.momentum * (1 - half_at / (half_at + damped_curvature))
+        cdef float start = self.weight[at] + momentum * (self.weight[at] - self.anchor[at])
+        return 0 if self.penalty.strengths_at(at).l1 and start * self.weight[at] <= 0 else start
 
     cdef inline Weight trained_weight(self, size_t row, size_t at, double curvature, bint anchored) noexcept nogil:
         """Returns a weight as an epoch starts with it."""
         cdef double damped_curvature = self.damped(row, curvature)
-        cdef double step = self.step_size(row, damped_curvature)
+        cdef double step = self.step_size(row, at, curvature, damped_curvature)
+        cdef float start = self.starting_weight(at, damped_curvature)
+        cdef double gradient = (self.gradient[at] if anchored else 0) + self.penalty.memory_slope(at, start)
+        if anchored and self.weight[at] == self.anchor[at] == 0 and fabs(gradient) < self.penalty.strengths_at(at).l1:
+            step = 0
         return Weight(
-            current=self.starting_weight(at, damped_curvature),
+            current=start,
             mixed=self.weight[at],
             anchor=self.anchor[at],
             step=step,
             step_per_row=step / self.counts[row],
-            anchor_gradient=self.gradient[at] if anchored else 0,
+            anchor_gradient=gradient,
             gradient=0,
             curvature=0,
         )
@@ -224,7 +235,8 @@ cdef class Epoch:
     cdef Loss loss
     cdef const char* targets  # the loss's, only to be prefetched
     cdef size_t width
-    cdef float bias
+    cdef Bias bias
+    cdef Strengths strengths
     cdef bint anchored
     cdef Buffer memory
     cdef Weight* table        # [features, width], by local id
@@ -244,7 +256,8 @@ cdef class Epoch:
         self.loss = loss
         self.targets = <const char*>loss.targets(self.examples)
         self.width = loss.width
-        self.bias = bias
+        self.bias = bias_in(round, bias)
+        self.strengths = round.penalty.strengths
         self.anchored = anchored
         cdef size_t size = self.examples.feature_count * self.width
         self.memory = Buffer()
@@ -283,7 +296,7 @@ cdef class Epoch:
             self.prefetch_weights(min(example + WEIGHTS_AHEAD, count - 1), self.width)
             row = sparse_row(self.examples, example)
             curvature = self.loss.initial_curvature(self.examples, example, curvature_scale(row))
-            update_column(self.table, self.width, row, self.bias, Update(gradient=0, curvature=curvature, descent=0))
+            update_column(self.table, self.width, row, self.bias.value, Update(0, curvature, 0))
 
     cdef int load_weights(self, bint first) except -1 nogil:
         cdef size_t i, k, row, width = self.width
@@ -338,12 +351,12 @@ cdef class Epoch:
         cdef double* scratch = <double*>self.scratch.data
         cdef size_t k
         for k in range(width):
-            margins[k] = step_and_score_column(self.table + k, width, row, self.bias)
+            margins[k] = step_and_score_column(self.table + k, width, row, self.bias, self.strengths)
         cdef double loss = self.loss.implicit_step(
             self.examples, example, margins, self.anchored, curvature_scale(row), updates, scratch
         )
         for k in range(width):
-            update_column(self.table + k, width, row, self.bias, updates[k])
+            update_column(self.table + k, width, row, self.bias.value, updates[k])
         return loss
 
     cdef void collect_changes(self) noexcept nogil:
@@ -394,23 +407,30 @@ cdef class Epoch:
             prefetch(self.table + row.features[i] * width)
 
 
+cdef Bias bias_in(Round round, float value):
+    cdef Penalty penalty = round.penalty
+    return Bias(value, penalty.strengths_at(penalty.first_free))
+
+
 cdef inline double curvature_scale(SparseRow row) noexcept nogil:
     """Returns how many times a row's curvature counts. Its features all move at once, so more must each move less."""
     return sqrt((row.length + 1) / USUAL_ROW_LENGTH)
 
 
-cdef inline Margins step_and_score_column(Weight* column, size_t width, SparseRow row, float bias) noexcept nogil:
+cdef inline Margins step_and_score_column(
+    Weight* column, size_t width, SparseRow row, Bias bias, Strengths strengths
+) noexcept nogil:
     """Makes the first move in one column of the table, and returns the row's margins after it."""
     cdef Margins margins = Margins(0, 0, 0, 0)
     cdef size_t i
-    step_and_score(column + BIAS_ID * width, bias, &margins)
+    step_and_score(column + BIAS_ID * width, bias.value, bias.strengths, &margins)
     for i in range(row.length):
-        step_and_score(column + row.features[i] * width, value_at(row, i), &margins)
+        step_and_score(column + row.features[i] * width, value_at(row, i), strengths, &margins)
     return margins
 
 
-cdef inline void step_and_score(Weight* weight, float value, Margins* margins) noexcept nogil:
-    weight.current = penalised_step(weight.current, weight.step_per_row, weight.anchor_gradient)
+cdef inline void step_and_score(Weight* weight, float value, Strengths strengths, Margins* margins) noexcept nogil:
+    weight.current = penalised_step(weight.current, weight.step_per_row, weight.anchor_gradient, strengths)
     margins.current += value * weight.current
     margins.mixed += value * weight.mixed
     margins.anchor += value * weight.anchor

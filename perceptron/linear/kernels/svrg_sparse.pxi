@@ -34,7 +34,7 @@ cdef class SparseEpoch:
     cdef object shard
     cdef Examples examples
     cdef Loss loss
-    cdef float bias
+    cdef Bias bias
     cdef bint anchored
     # The weights of the shard's features, in the model's order.
     cdef Buffer table      # Weight [weights]
@@ -56,7 +56,7 @@ cdef class SparseEpoch:
         self.shard = shard
         self.examples = Examples(shard)
         self.loss = loss
-        self.bias = bias
+        self.bias = bias_in(round, bias)
         self.anchored = anchored
         self.table, self.positions, self.labels, self.spans = Buffer(), Buffer(), Buffer(), Buffer()
         self.margins = Buffer(loss.width * sizeof(Margins))
@@ -110,7 +110,7 @@ cdef class SparseEpoch:
             for example in range(self.examples.count):
                 row = sparse_row(self.examples, example)
                 curvature = self.loss.initial_curvature(self.examples, example, curvature_scale(row))
-                curvatures[BIAS_ID] += self.bias * self.bias * curvature
+                curvatures[BIAS_ID] += self.bias.value * self.bias.value * curvature
                 for i in range(row.length):
                     curvatures[row.features[i]] += value_at(row, i) * value_at(row, i) * curvature
             for i in range(self.examples.feature_count):
@@ -142,24 +142,28 @@ cdef class SparseEpoch:
         cdef SparseRow row = sparse_row(self.examples, example)
         cdef size_t i
         memset(self.margins.data, 0, self.loss.width * sizeof(Margins))
-        self.step_and_score_feature(BIAS_ID, self.bias)
+        self.step_and_score_feature(BIAS_ID, self.bias.value, self.bias.strengths)
         for i in range(row.length):
-            self.step_and_score_feature(row.features[i], value_at(row, i))
+            self.step_and_score_feature(row.features[i], value_at(row, i), self.round.penalty.strengths)
         cdef double loss = self.loss.implicit_step(
             self.examples, example, <Margins*>self.margins.data, self.anchored, curvature_scale(row),
             <Update*>self.updates.data, <double*>self.scratch.data,
         )
-        self.update_feature(BIAS_ID, self.bias)
+        self.update_feature(BIAS_ID, self.bias.value)
         for i in range(row.length):
             self.update_feature(row.features[i], value_at(row, i))
         return loss
 
-    cdef inline void step_and_score_feature(self, size_t feature, float value) noexcept nogil:
+    cdef inline void step_and_score_feature(
+        self, size_t feature, float value, Strengths strengths
+    ) noexcept nogil:
         cdef Span span = (<Span*>self.spans.data)[feature]
         cdef const uint32_t* labels = <uint32_t*>self.labels.data
         cdef size_t place
         for place in range(span.start, span.end):
-            step_and_score(<Weight*>self.table.data + place, value, <Margins*>self.margins.data + labels[place])
+            step_and_score(
+                <Weight*>self.table.data + place, value, strengths, <Margins*>self.margins.data + labels[place]
+            )
 
     cdef inline void update_feature(self, size_t feature, float value) noexcept nogil:
         cdef Span span = (<Span*>self.spans.data)[feature]

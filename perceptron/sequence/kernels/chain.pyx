@@ -12,7 +12,7 @@ cimport cython
 from libc.math cimport INFINITY, log
 from libc.string cimport memset
 
-from perceptron.linear.kernels.portable_math cimport portable_exp, portable_log
+from perceptron.core.kernels.portable_math cimport portable_exp, portable_log
 
 from perceptron.core.kernels.buffers import zeros
 

@@ -308,7 +308,6 @@ def test_bad_json_lines(line, message):
         ("Mira_NNP left_VBD ._.\nGo_VB\n", "a sentence a line"),
         ("Sentence,Word,Tag\n1,Mira,B-PER\n1,left,O\n", "a CSV of tokens"),
         ("1 0:3:1 1:7:1\n", "'0:3:1' is libffm's field:index:value"),
-        ("__label__spam buy now\n", "fastText"),
     ],
 )
 def test_layouts_that_are_not_read_are_named(text, message):

@@ -5,7 +5,7 @@
 
 #define LN2 0.6931471805599453
 
-/* Takes x <= 0. Returns 0 where the result would be a slow subnormal number in single precision. */
+/* Takes x < 700. Returns 0 where the result would be a slow subnormal number in single precision. */
 static inline double portable_exp(double x) {
     if (x < -80) return 0;
     /* exp(x) = 2^n exp(r). Adding 1.5 * 2^52 rounds to the whole number n, and leaves it in the low bits. */
@@ -23,12 +23,12 @@ static inline double portable_exp(double x) {
     return (low + r2 * r2 * high) * power_of_two;
 }
 
-/* Takes x >= 1. */
+/* Takes x >= DBL_MIN. */
 static inline double portable_log(double x) {
     const uint64_t root_of_half = 0x3FE6A09E667F3BCD;
     uint64_t bits;
     memcpy(&bits, &x, 8);
-    int64_t exponent = (bits - root_of_half) >> 52;
+    int64_t exponent = (int64_t)(bits - root_of_half) >> 52;
     bits -= (uint64_t)exponent << 52;
     memcpy(&x, &bits, 8);
     /* Now x is within a factor of sqrt(2) of 1, where the series of 2 atanh(t) converges quickly. */

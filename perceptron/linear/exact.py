@@ -1,0 +1,181 @@
+"""What `tron` and `lbfgs` share when they learn from rows.
+
+The driver imports this module too, so NumPy is imported only where it is needed.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
+
+from perceptron.core.errors import UserError, require
+from perceptron.core.kernels.buffers import are_finite, zeros
+from perceptron.core.options import PRIOR
+from perceptron.core.records import F32, F64, replace
+from perceptron.evaluation.metrics import Metric
+from perceptron.learning.class_weights import CLASS_WEIGHT
+from perceptron.learning.learner import Solver, State
+from perceptron.linear.flags import L1, L2, LOSS, STANDARD_ERRORS, C
+from perceptron.linear.losses import RowLoss
+from perceptron.linear.model import CurvedWeights, LinearModel, PenalisedModel, Training, WeightsWithPrior
+from perceptron.linear.penalised import SHARED_FLAGS, PenalisedLearner
+from perceptron.linear.weights import Weights, dense_width
+
+if TYPE_CHECKING:
+    from perceptron.core.ranks import Ranks
+    from perceptron.data.schema import Schema, Totals
+    from perceptron.data.shard import Shard
+    from perceptron.data.specs import InputSpec
+    from perceptron.learning.model import Model, ModelFields
+    from perceptron.linear.kernels.passes import RowPasses
+    from perceptron.linear.objective import TotalLoss
+    from perceptron.linear.penalties import L2Penalty
+
+EXACT_FLAGS = (LOSS, *SHARED_FLAGS, CLASS_WEIGHT, STANDARD_ERRORS)
+MOST_WEIGHTS_WITH_ERRORS = 2000  # every round saves their square
+
+OBJECTIVE = Metric(name="objective", title="objective", higher_is_better=False)
+GRADIENT_NORM = Metric(name="gradient_norm", title="gradient norm", higher_is_better=False)
+
+
+class ExactTraining(Training):
+    objective: float | None  # None if it had no round
+    loss: float | None = None  # without C or the penalty; only with --standard-errors
+
+
+class ExactModel(PenalisedModel):
+    weights: CurvedWeights
+    training: ExactTraining
+    hessian: F64 | None = None  # [cells, cells]: of the objective over C; only with --standard-errors
+
+    @property
+    def knows_curvature(self) -> bool:
+        return not self.weights.cells or any(self.weights.curvature)
+
+    def curved_weights(self) -> CurvedWeights:
+        return self.weights
+
+    def migrated_from(self, version: int) -> Self:
+        weights = replace(self.weights, curvature=zeros("f", len(self.weights.cells)))
+        return replace(super().migrated_from(version), weights=weights)
+
+    def as_part_of_mix(self) -> Self:
+        return replace(super().as_part_of_mix(), hessian=None)
+
+    def check(self) -> None:
+        super().check()
+        require(not self.input.has_sequences, "its input does not suit its learner")
+        if self.hessian is not None:
+            require(len(self.hessian) == len(self.weights.cells) ** 2, "its Hessian does not fit its weights")
+            require(are_finite(self.hessian) and len(self.labels) <= 2, "its Hessian is out of range")
+
+
+class ExactState(State):
+    weight: F64  # [features, width] for rows
+    objective: float | None = None
+    gradient_norm: float = 0.0
+
+    # The rest is for rows.
+    loss: RowLoss | None = None
+    intercept_row: int | None = None  # if it has one that is not penalised
+    # Of the penalty, as [features, width]. --prior gives a centre, and --remember both.
+    centre: F64 | None = None
+    stiffness: F64 | None = None
+    # What the model keeps of the objective at `weight`.
+    curvature: F32 | None = None
+    hessian: F64 | None = None
+    loss_value: float | None = None
+
+
+class RowProblem(NamedTuple):
+    loss: TotalLoss[RowPasses]
+    penalty: L2Penalty
+
+
+StateT = TypeVar("StateT", bound=ExactState)
+
+
+class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
+    def check(self, spec: InputSpec, init: Model | None) -> None:
+        super().check(spec, init)
+        if self.option(STANDARD_ERRORS) and self.option(L1):
+            raise UserError("--standard-errors cannot allow for the weights that --l1 leaves out; give only one")
+
+    def check_data(self, totals: Totals) -> list[str]:
+        if self.option(STANDARD_ERRORS) and len(totals.labels) > 2:
+            raise UserError(f"--standard-errors needs a number or two labels, and there are {len(totals.labels):,}")
+        return super().check_data(totals)
+
+    def start_on_rows(self, schema: Schema, init: LinearModel | None) -> ExactState:
+        from perceptron.linear.mixing import aligned
+
+        feature_count = schema.input_feature_count(schema.key_count)
+        if self.option(STANDARD_ERRORS) and feature_count > MOST_WEIGHTS_WITH_ERRORS:
+            raise UserError(
+                f"--standard-errors takes up to {MOST_WEIGHTS_WITH_ERRORS:,} features, and there are "
+                f"{feature_count:,}; leave it out, or use fewer terms"
+            )
+        weights = aligned(init.weights, init, schema.keys, schema.labels) if init else self.best_constant(schema)
+        state = ExactState(
+            round=init.training.round if init else 0,
+            weight=dense(weights, weights.weight, schema),
+            loss=RowLoss.of(self.settings.options, schema),
+            intercept_row=self.intercept_row(schema),
+        )
+        if isinstance(weights, WeightsWithPrior):
+            return replace(state, centre=dense(weights, weights.prior, schema))
+        if memory := self.memory(schema, init):
+            centre, stiffness = (dense(memory, column, schema) for column in memory.columns())
+            return replace(state, centre=centre, stiffness=stiffness)
+        return state
+
+    def row_problem(self, state: StateT, shards: list[Shard], ranks: Ranks) -> RowProblem:
+        import numpy as np
+
+        from perceptron.linear.objective import TotalLoss, row_passes
+        from perceptron.linear.penalties import L2Penalty
+
+        assert state.loss
+        row, width = state.intercept_row, dense_width(len(state.loss.costs))
+        free = slice(0, 0) if row is None else slice(row * width, (row + 1) * width)
+        centre, stiffness = (None if each is None else np.asarray(each) for each in (state.centre, state.stiffness))
+        return RowProblem(
+            TotalLoss(row_passes(state.loss.kernel(), state.loss.bias, shards), ranks, len(state.weight)),
+            L2Penalty(centre, self.option(L2), stiffness, free),
+        )
+
+    def with_curvature(self, state: StateT, problem: RowProblem) -> StateT:
+        """The loss must last have been moved to the state's weights."""
+        import numpy as np
+
+        state = replace(state, curvature=problem.loss.hessian_diagonal().astype(np.float32).data)
+        if not self.option(STANDARD_ERRORS):
+            return state
+        hessian, of_penalty = problem.loss.hessian(), np.zeros(len(state.weight))
+        problem.penalty.add_hessian_product(np.ones_like(of_penalty), of_penalty)
+        hessian = (hessian + np.diag(of_penalty)) / self.option(C)
+        return replace(state, hessian=hessian.reshape(-1).data, loss_value=problem.loss.value / self.option(C))
+
+    def export_rows(self, state: StateT, schema: Schema, common: ModelFields) -> ExactModel:
+        import numpy as np
+
+        weight = np.asarray(state.weight).astype(np.float32)
+        curvature = np.zeros_like(weight)
+        for part in state.curvature, state.stiffness:
+            curvature += 0 if part is None else np.asarray(part, np.float32)
+        if self.option(L1):
+            curvature[weight == 0] = 0  # so that the model has no cell there
+        weights, hessian = CurvedWeights.from_dense([weight, curvature], len(schema.labels)), state.hessian
+        if hessian is not None:
+            rows = np.asarray(weights.addresses().rows)
+            hessian = np.asarray(hessian).reshape(len(weight), -1)[np.ix_(rows, rows)].reshape(-1).data
+        common["keys"], weights = weights.without_unused_features(schema.keys)
+        if self.option(PRIOR):
+            common["options"] = common["options"] | {PRIOR.name: None}  # a model holds no paths
+        training = ExactTraining(round=state.round, objective=state.objective, loss=state.loss_value)
+        return ExactModel(**common, data_digest=schema.digest, weights=weights, training=training, hessian=hessian)
+
+
+def dense(weights: Weights, column: F32, schema: Schema) -> F64:
+    import numpy as np
+
+    return np.array(weights.dense(column, len(schema.keys), len(schema.labels)), float).data
