@@ -14,7 +14,7 @@
 #   round, scored_round                the goal's round; and one to score on DEV meanwhile, or empty
 #   SHARD, steps                       how many shards there are, and how many training jobs a round has
 #   sections, schema_ranges, ranges    into how many jobs the split, the schema, and a merge or the model divide
-#   held_out                           the shards that are scored and not trained on
+#   held_out                           the shards that are prepared and scored, but not trained on
 #   needs_survey                       `yes`, or empty
 #   split, data, schema, train         the folders
 #   features, model, dev, test         how those files' names start; the last two may be empty
@@ -44,7 +44,7 @@ counts := $(call missing,$(filter-out $(last_count),$(addprefix $(split)/count.,
 pieces := $(call missing,$(call divided,$(split)/pieces,$(sections)))
 surveys := $(call missing,$(if $(needs_survey),$(training_shards:%=$(data)/survey.%)))
 types := $(call missing,$(if $(needs_survey),$(data)/types))
-shards := $(call missing,$(training_shards:%=$(data)/shard.%))
+shards := $(call missing,$(addprefix $(data)/shard.,$(call numbers,1,$(SHARD))))
 totals := $(call missing,$(schema)/totals)
 schemas := $(call missing,$(call divided,$(schema)/$(features),$(schema_ranges)))
 
@@ -62,7 +62,7 @@ test_scores := $(call missing,$(if $(test),$(train)/$(test).$(round)))
 .PHONY: $(counts) $(pieces) $(surveys) $(types) $(shards) $(totals) $(schemas)
 .PHONY: $(changes) $(group_merges) $(states) $(weights) $(dev_scores) $(models) $(test_scores)
 
-totalled: $(shards) $(totals) $(if $(held_out),$(pieces))
+totalled: $(shards) $(totals)
 indexed: $(schemas)
 trained: $(dev_scores) $(states)
 dealt: $(dev_scores) $(weights)

@@ -9,7 +9,9 @@
 ## LEXICON    gazetteers, word clusters or word vectors, as files between commas
 ## FORMULA    a table's label and features, such as 'late ~ origin*dest + C(month)'
 ## COLUMNS    names for the columns, such as _,word,label; WEIGHT: a table's column of row weights
-## DEV        scored each round; the best round is kept. PATIENCE: stop after this many with no gain
+## DEV        a file, or a share of INPUT such as 10%: scored each round, and the best round is kept
+## PATIENCE   stop after this many rounds with no gain on DEV
+## FOLDS      cross-validate; SWEEP: try every combination of learner flags, as in 'c=0.1,1 l1=0,1'
 ## TEST       scored once, at the end
 ## INIT       a model to continue from
 ## OPTS       the learner's own flags: see train-mp --type TYPE --help
@@ -18,10 +20,12 @@
 ## MIN_COUNT  drop features seen less often (1); MIX: adaptive or uniform; SEED: of all choices (0)
 ## WORK       the cache of runs (work); KEEP=all keeps every round there, not just the best and last
 ## RETRIES    how often a job that is killed or fails to start is tried again (2); V=1 shows each job
+## SHOW       the form of make status: full, table or json
 ## RUN        a launcher put before every job; MERGE_ON: the hosts that may run merges
 ## RANKS      MPI ranks for tron and lbfgs (1); MPIEXEC: their launcher (mpiexec)
 override settings := INPUT OUTPUT TYPE SHARD ITER TEMPLATE LABEL DEV PATIENCE TEST INIT OPTS FORMAT ENCODING \
-            DIALECT LEXICON FORMULA COLUMNS WEIGHT MIN_COUNT MIX SEED WORK V RUN MERGE_ON RANKS MPIEXEC KEEP RETRIES
+            DIALECT LEXICON FORMULA COLUMNS WEIGHT MIN_COUNT MIX SEED WORK V RUN MERGE_ON RANKS MPIEXEC KEEP RETRIES \
+            FOLDS SWEEP SHOW
 
 override given := $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(name)))
 

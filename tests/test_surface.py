@@ -29,7 +29,8 @@ TARGETS = "all status report clean help setup"
 CHECKOUT_TARGETS = """test test-sanitized test-cluster lint fuzz bench
                       data-turkish data-ewt data-conll2000 data-a9a data-flights"""
 VARIABLES = """INPUT OUTPUT TYPE SHARD ITER TEMPLATE LABEL FORMULA COLUMNS WEIGHT DEV PATIENCE TEST INIT OPTS FORMAT
-               ENCODING MIN_COUNT MIX SEED WORK V RUN MERGE_ON RANKS MPIEXEC KEEP RETRIES DIALECT LEXICON"""
+               ENCODING MIN_COUNT MIX SEED WORK V RUN MERGE_ON RANKS MPIEXEC KEEP RETRIES DIALECT LEXICON
+               FOLDS SWEEP SHOW"""
 # Accepted too, though `make help` does not list them.
 OTHER_VARIABLES = "TMPDIR PYTHON CC CFLAGS LDFLAGS CORPORA BENCH"
 

@@ -4,11 +4,14 @@ import os
 import shlex
 import signal
 import sys
+from collections.abc import Callable
 
 from perceptron.core import extras
 from perceptron.core.errors import UserError, warn
+from perceptron.evaluation.baselines import warn_if_no_better_than_constant
 from perceptron.evaluation.display import figure_line
 from perceptron.pipeline import driver, workfolder
+from perceptron.pipeline.fingerprints import FileDigests
 from perceptron.pipeline.graph import find_make, make_letters, rule_flags
 from perceptron.pipeline.lifetimes import end_with_parent
 from perceptron.pipeline.settings import (
@@ -19,7 +22,6 @@ from perceptron.pipeline.settings import (
     without_incidental,
     work_folder,
 )
-from perceptron.pipeline.status import status
 
 _REPORT = "report.html"
 _USAGE = """usage: perceptron make [TARGET] [VARIABLE=value ...]
@@ -55,6 +57,8 @@ def _make_target(target: str, given: Variables) -> None:
     if target == "all":
         _train(given)
     elif target == "status":
+        from perceptron.pipeline.status import status
+
         print(status(work_folder(given), given))
     elif target == "report":
         _report(given)
@@ -66,18 +70,25 @@ def _clean(given: Variables) -> None:
     removed = workfolder.clean(work_folder(given), given)
     if without_incidental(given):
         lines = [f"removed: {workfolder.command_line(run)}" for run in removed]
-        print("\n".join(lines) or "no run had these variables, so none was removed; see `make status`")
+        print("\n".join(dict.fromkeys(lines)) or "no run had these variables, so none was removed; see `make status`")
 
 
 def _train(given: Variables) -> None:
     if "t" in make_letters() or "q" in make_letters():
         raise UserError("make -t and -q do not apply, since no file's time is ever used; try make -n")
     settings = checked_settings(given)
+    train: Callable[[Settings], driver.Result] = driver.train
+    trials = []
+    if settings.is_study:
+        from perceptron.pipeline import study
+
+        train = study.train
+        trials = study.planned_trials(settings, FileDigests(settings.work)) if "n" in make_letters() else []
     if "n" in make_letters():
-        driver.show_jobs(settings)
+        driver.show_jobs(settings, trials)
         return
     try:
-        result = driver.train(settings)
+        result = train(settings)
     except KeyboardInterrupt:
         print("\ninterrupted; the same command resumes the run, and redoes no finished job", file=sys.stderr)
         raise
@@ -85,9 +96,11 @@ def _train(given: Variables) -> None:
 
 
 def _conclude(settings: Settings, result: driver.Result) -> None:
-    for scores in filter(None, (result.dev, result.test)):
-        for warning in scores.warnings:
-            warn(warning)
+    for name, scores in ("DEV", result.dev), ("TEST", result.test):
+        if scores:
+            for warning in scores.warnings:
+                warn(warning)
+            warn_if_no_better_than_constant([scores], name)
     if result.warning:
         warn(result.warning)
     print(f"wrote {settings.output}" + (f", from round {result.round}, the best on DEV" if result.dev else ""))

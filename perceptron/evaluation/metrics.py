@@ -27,8 +27,12 @@ class Figure(Record):
     def is_better_than(self, other: Figure) -> bool:
         return self.value > other.value if self.metric.higher_is_better else self.value < other.value
 
+    @property
+    def number(self) -> str:
+        return self.metric.pattern.format(self.metric.scale * self.value)
+
     def __str__(self) -> str:
-        return f"{self.metric.title} {self.metric.pattern.format(self.metric.scale * self.value)}"
+        return f"{self.metric.title} {self.number}"
 
 
 def percentage(name: str, title: str, higher_is_better: bool) -> Metric:

@@ -75,5 +75,17 @@ class Scores(Record):
         """The figure by which one round or model is better than another."""
         return self.figures[0]
 
+    @property
+    def constant(self) -> Figure | None:
+        """The deciding figure of the best model that ignores its input, for data with labels."""
+        metric = self.deciding.metric
+        if self.calibration:
+            return self.calibration.constant
+        if self.chunks:
+            return metric.of(0)
+        return (
+            metric.of(max(each.gold for each in self.by_label.values()) / self.example_count) if self.by_label else None
+        )
+
     def value_of(self, metric: Metric) -> float | None:
         return next((figure.value for figure in self.figures if figure.metric == metric), None)

@@ -137,7 +137,11 @@ class Lbfgs(ExactSolver[LbfgsState]):
     def _tolerance(self) -> float:
         return min(self.option(TOL), _TOL_FOR_STANDARD_ERRORS if self.option(STANDARD_ERRORS) else 1)
 
-    def solve(self, state: LbfgsState, shards: list[Shard], ranks: Ranks) -> Iterator[LbfgsState]:
+    def restarted(self, state: LbfgsState, growth: float) -> LbfgsState:
+        none = zeros("f", 0)
+        return replace(super().restarted(state, growth), steps=none, gradient_changes=none, curvatures=[], iterations=0)
+
+    def search(self, state: LbfgsState, shards: list[Shard], ranks: Ranks) -> Iterator[LbfgsState]:
         import numpy as np
 
         from perceptron.lbfgs.objectives import crf_objective, with_seen_cells

@@ -47,6 +47,7 @@ class LearnerSettings(Record):
     options: OptionValues  # a value for each of the learner's flags
     seed: int
     mix: str
+    follows_c_path: bool = False  # see linear/c_path.py. `options` then has the first C
 
 
 class FeatureMemory(NamedTuple):
@@ -75,6 +76,7 @@ class Learner(ABC, Generic[StateT, ModelT]):
     takes_sequences = False
     takes_base_scores = False  # see `Shard.base_scores`
     may_finish_early = False  # whether a state can be `finished`
+    rounds_a_value = 2  # on a path of C
     continues: tuple[str, ...] = ()  # the types of model that it can start from
 
     def __init__(self, settings: LearnerSettings) -> None:
@@ -190,6 +192,7 @@ class Solver(Learner[StateT, ModelT]):
     """One job runs all the rounds. It may be several MPI ranks, which divide the shards among them."""
 
     may_finish_early = True
+    rounds_a_value = 1
 
     @abstractmethod
     def solve(self, state: StateT, shards: list[Shard], ranks: Ranks) -> Iterator[StateT]:

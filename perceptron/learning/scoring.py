@@ -43,6 +43,9 @@ def blocks_to_predict(
 
 
 def shard_to_predict(predictor: Predictor, block: Any) -> Shard:
+    """A held-out part of the training data is a shard already."""
+    if isinstance(block, Shard):
+        return block
     shard = predictor.reader.prepare([block], training=False)
     if predictor.model.input.format == "crfsuite":
         _check_label_column(predictor.model, shard.label_names, block.name)

@@ -5,6 +5,10 @@ The driver imports this module too, so NumPy is imported only where it is needed
 
 from __future__ import annotations
 
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
 from perceptron.core.errors import UserError, require
@@ -14,6 +18,7 @@ from perceptron.core.records import F32, F64, replace
 from perceptron.evaluation.metrics import Metric
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.learner import Solver, State
+from perceptron.linear import c_path
 from perceptron.linear.flags import L1, L2, LOSS, STANDARD_ERRORS, C
 from perceptron.linear.losses import RowLoss
 from perceptron.linear.model import CurvedWeights, LinearModel, PenalisedModel, Training, WeightsWithPrior
@@ -73,6 +78,7 @@ class ExactState(State):
     weight: F64  # [features, width] for rows
     objective: float | None = None
     gradient_norm: float = 0.0
+    values_done: int = 0  # on a path of C
 
     # The rest is for rows.
     loss: RowLoss | None = None
@@ -104,6 +110,26 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
         if self.option(STANDARD_ERRORS) and len(totals.labels) > 2:
             raise UserError(f"--standard-errors needs a number or two labels, and there are {len(totals.labels):,}")
         return super().check_data(totals)
+
+    def solve(self, state: StateT, shards: list[Shard], ranks: Ranks) -> Iterator[StateT]:
+        if not self.settings.follows_c_path:
+            yield from self.search(state, shards, ranks)
+            return
+        # On a path, a round is the whole search for one value.
+        for done, value in enumerate(c_path.VALUES[state.values_done :], state.values_done):
+            solver = type(self)(replace(self.settings, options=self.settings.options | {C.name: value}))
+            start = self.restarted(state, value / c_path.VALUES[done - 1]) if done else state
+            (last,) = deque(islice(solver.search(start, shards, ranks), solver.round_limit(0)), maxlen=1)
+            state = replace(last, round=state.round + 1, finished=False, values_done=done + 1)
+            yield state
+
+    @abstractmethod
+    def search(self, state: StateT, shards: list[Shard], ranks: Ranks) -> Iterator[StateT]:
+        """As `solve`, for one value of C."""
+
+    def restarted(self, state: StateT, growth: float) -> StateT:
+        """For a new search from the same weights, with C this many times as large."""
+        return replace(state, loss=state.loss.times(growth)) if state.loss else state
 
     def start_on_rows(self, schema: Schema, init: LinearModel | None) -> ExactState:
         from perceptron.linear.mixing import aligned

@@ -3,13 +3,22 @@
 from perceptron.core.options import ListOption, Option, OptionValues, one_of, optional, real, switch
 from perceptron.data.formats import Needs
 from perceptron.data.specs import COUNT, NUMBER, STANDARDISED, is_text
+from perceptron.linear.c_path import AUTO
 
 BIAS = Option("bias", 1.0, real(0), "the value of a constant feature added to every row; 0 for none")
 # The same flag, for the learners that have a penalty.
 INTERCEPT = optional(
     "bias", real(0), "the value of a constant feature whose weight is penalised; by default an intercept that is not"
 )
-C = Option("c", 1.0, real(0, above=True), "the weight of the loss against the penalty, as in LIBLINEAR")
+
+
+def _parse_c(text: str) -> float:
+    if text.strip().lower() == AUTO:
+        raise ValueError("only make can choose it, as in make OPTS='--c auto'")
+    return real(0, above=True)(text)
+
+
+C = Option("c", 1.0, _parse_c, "the weight of the loss against the penalty, as in LIBLINEAR; make also takes auto")
 L1 = Option("l1", 0.0, real(0), "the weight of the penalty |w|_1, which sets many weights to exactly 0")
 L2 = Option("l2", 1.0, real(0), "the weight of the penalty |w|^2 / 2; twice CRFsuite's c2")
 PAIRS = optional(

@@ -16,6 +16,7 @@ from perceptron.data.keys import BIAS_NAME, position_of
 from perceptron.evaluation.metrics import Figure, Metric
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.learner import FeatureMemory
+from perceptron.linear import c_path
 from perceptron.linear.flags import INTERCEPT, L1, L2, LOSS, PAIRS, REGRESSION_LOSS, C, bias_of
 from perceptron.linear.kernels.svrg import curvature_scale_of, row_order
 from perceptron.linear.losses import RowLoss
@@ -149,7 +150,8 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
             problem = derive_seed(problem, "sparse")
         if (self.option(L2), self.option(INTERCEPT)) != (1, loss.bias):  # so that older models keep their problems
             problem = derive_seed(problem, self.option(L2), self.option(INTERCEPT))
-        if memory or self.option(L1):  # the model will lack the memory, or the gradients of the weights that are 0
+        # The model will lack the memory, or the gradients of the weights that are 0. A path has no one problem.
+        if memory or self.option(L1) or self.settings.follows_c_path:
             problem = _NO_PROBLEM
         # A mix of models has the sum of their examples, and a gradient that belongs to none of their problems.
         elif isinstance(init, SvrgModel) and init.training.problem == problem and init.examples == schema.example_count:
@@ -201,12 +203,21 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
     def advance(self, state: SvrgState, total: SvrgChange) -> SvrgState:
         uniform = self.settings.mix == "uniform"
         overshoot = OVERSHOOT if state.training.age and not uniform and state.loss.name != "poisson" else 1
-        mixed = state.mixed(total, self._momentum(state.training), overshoot, uniform)
+        growth = self._growth_of_c(state.training.age + 1)
+        mixed = state.mixed(total, self._momentum(state.training), overshoot, uniform, growth)
         objective = total.loss + total.penalty
         if not (isfinite(objective) and are_finite(mixed.weight)):
             raise UserError("the weights overflowed; lower --c, or scale down the features or the row weights")
         training = _after_round(state.training, objective)
+        if growth != 1:  # the next objective is another, and is not to be compared with this
+            training = replace(training, objective=None, lowest=None)
+            mixed = replace(mixed, loss=mixed.loss.times(growth))
         return replace(mixed, round=state.round + 1, penalty=_penalty_of(mixed), training=training)
+
+    def _growth_of_c(self, round: int) -> float:
+        """From this round to the next."""
+        now, then = (c_path.value_in_round(each, self.rounds_a_value) for each in (round, round + 1))
+        return then / now if self.settings.follows_c_path else 1
 
     def select(self, state: SvrgState, rows: U32) -> SvrgState:
         return replace(
@@ -236,7 +247,7 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
         return change.renumbered(new_rows, first)
 
     def summary(self, state: SvrgState) -> list[Figure]:
-        return [OBJECTIVE_BEFORE.of(state.training.objective or 0.0)]
+        return [] if self.settings.follows_c_path else [OBJECTIVE_BEFORE.of(state.training.objective or 0.0)]
 
     def warning(self, state: SvrgState) -> str | None:
         objective, lowest = state.training.objective, state.training.lowest

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from perceptron.core.kernels.buffers import array_of
-from perceptron.core.records import Record
+from perceptron.core.records import Record, replace
 from perceptron.learning.class_weights import CLASS_WEIGHT, class_weights
 from perceptron.linear.flags import INTERCEPT, LOSS, C, bias_of
 from perceptron.linear.kernels.losses import (
@@ -44,6 +44,9 @@ class RowLoss(Record):
             bias=bias_of(options),
             mean_target=schema.target_sums.targets / (schema.total_weight or 1),
         )
+
+    def times(self, factor: float) -> RowLoss:
+        return replace(self, costs=[factor * cost for cost in self.costs])
 
     def kernel(self) -> Loss:
         if self.name == "squared":

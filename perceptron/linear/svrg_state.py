@@ -173,9 +173,9 @@ class SvrgState(RangeState):
         rows, values, total_loss = epoch.run(order, self.training.age == 0)
         return SvrgChange(places=rows, values=values, loss=total_loss, penalty=0.0)
 
-    def mixed(self, total: SvrgChange, momentum: float, overshoot: float, uniform: bool) -> Self:
+    def mixed(self, total: SvrgChange, momentum: float, overshoot: float, uniform: bool, growth: float) -> Self:
         """With the next round's weights."""
-        weight, gradient, curvature = self._round(momentum).mix(total.places, total.values, overshoot, uniform)
+        weight, gradient, curvature = self._round(momentum).mix(total.places, total.values, overshoot, uniform, growth)
         return self.with_columns([weight, self.weight, gradient, curvature])
 
 
@@ -212,10 +212,10 @@ class SparseState(SvrgState):
         cells, values, total_loss = epoch.run(order, is_first)
         return SparseChange(places=cells, values=values, loss=total_loss, penalty=0.0)
 
-    def mixed(self, total: SvrgChange, momentum: float, overshoot: float, uniform: bool) -> Self:
+    def mixed(self, total: SvrgChange, momentum: float, overshoot: float, uniform: bool, growth: float) -> Self:
         state = self._with_cells(total.places) if self.training.age == 0 else self
         positions = find_keys(state.cells, total.places)
-        weight, gradient, curvature = state._round(momentum).mix(positions, total.values, overshoot, uniform)
+        weight, gradient, curvature = state._round(momentum).mix(positions, total.values, overshoot, uniform, growth)
         return state.with_columns([weight, state.weight, gradient, curvature])
 
     def _with_cells(self, more: U64) -> Self:

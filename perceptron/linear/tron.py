@@ -81,7 +81,12 @@ class Tron(ExactSolver[TronState]):
         tolerance *= rarest / max(sum(schema.label_counts), 1)
         return TronState(**state.field_values(), reference=reference, tolerance=tolerance)
 
-    def solve(self, state: TronState, shards: list[Shard], ranks: Ranks) -> Iterator[TronState]:
+    def restarted(self, state: TronState, growth: float) -> TronState:
+        return replace(
+            super().restarted(state, growth), radius=None, first_gradient_norm=growth * state.first_gradient_norm
+        )
+
+    def search(self, state: TronState, shards: list[Shard], ranks: Ranks) -> Iterator[TronState]:
         import numpy as np
 
         from perceptron.linear.objective import PenalisedLoss

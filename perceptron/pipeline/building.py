@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from perceptron.core.errors import DamagedFile, MissingFile, UserError
-from perceptron.data.schema import warn_if_featureless
 from perceptron.evaluation.scores import Scores
 from perceptron.pipeline import locks, tasks
 from perceptron.pipeline.delivery import deliver, is_delivered
@@ -34,13 +33,21 @@ class Builder:
         self._is_introduced = False
 
     def build(self) -> list[Round]:
-        """Delivers the model. On the way it builds again whatever turns out damaged, and retries jobs."""
+        """Delivers the model, unless the run is a trial."""
+        self._persist(self._prepare, self._introduce, self._train)
+        return self._rounds
+
+    def prepare(self) -> None:
+        """Goes only as far as the schema."""
+        self._persist(self._prepare, self._introduce)
+
+    def _persist(self, *phases: Callable[[], None]) -> None:
+        """It builds again whatever turns out damaged, and retries jobs."""
         while True:
             try:
-                self._prepare()
-                self._introduce()
-                self._train()
-                return self._rounds
+                for phase in phases:
+                    phase()
+                return
             except MakeFailed as error:
                 self._retries.allow_or_raise(error)
             except MissingFile:
@@ -65,7 +72,6 @@ class Builder:
             return
         run, keys = self._run, key_count(self._run)
         self._is_introduced = True
-        warn_if_featureless(run.totals, keys)
         self._progress.introduce(keys)
         if not self._is_finished():
             if warning := check_run_fits(run, keys, self._graph.jobs_are_local):
@@ -80,7 +86,8 @@ class Builder:
                 best = self._rounds[-1].best.number
                 if run.plan.test_files:
                     run.load(Job(stage=SCORE_TEST, round=best), Scores)  # which raises an error if they are damaged
-                deliver(run, best)
+                if not run.plan.trial:
+                    deliver(run, best)
             if is_ours:
                 self._keeper.remove_old_rounds(None)
         self._progress.update()
@@ -88,7 +95,7 @@ class Builder:
     def _is_finished(self) -> bool:
         run = self._run
         self._rounds = run.finished_rounds(self._rounds)
-        if not run.ends_after(self._rounds) or not is_delivered(run):
+        if not run.ends_after(self._rounds) or not (run.plan.trial or is_delivered(run)):
             return False
         return not run.plan.test_files or bool(run.scores(Job(stage=SCORE_TEST, round=self._rounds[-1].best.number)))
 

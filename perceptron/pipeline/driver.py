@@ -1,6 +1,7 @@
 """`make all`: plans the run, takes its locks, has make build the graph, and hands over the model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 from perceptron.core import store
@@ -12,7 +13,7 @@ from perceptron.pipeline.executor import allow_many_open_files
 from perceptron.pipeline.fingerprints import FileDigests
 from perceptron.pipeline.graph import Graph, worker_count
 from perceptron.pipeline.jobs import SCORE_TEST, TOTALS, Job
-from perceptron.pipeline.planning import plan_run
+from perceptron.pipeline.planning import Role, plan_run
 from perceptron.pipeline.progress import Progress
 from perceptron.pipeline.run import Run
 from perceptron.pipeline.settings import Settings
@@ -30,38 +31,48 @@ class Result(NamedTuple):
     warning: str | None  # the learner's, if training stopped short
 
 
-def train(settings: Settings, held_out_shards: Iterable[int] = ()) -> Result:
+def train(settings: Settings, held_out_shards: Sequence[int] = ()) -> Result:
     """Shards are numbered from 1. Those that are held out are not trained on, and give the result's `dev` scores."""
     with Workers(worker_count(settings)) as workers:  # which start while the run is planned
-        return _train(settings, held_out_shards, workers)
+        digests = FileDigests(settings.work)
+        run = plan_run(settings, digests, Role(held_out_shards))
+        graph = Graph(run, settings, workers)
+        with claimed_work(settings):
+            digests.remember()
+            return complete(graph, Progress(run), settings.retries)
 
 
-def _train(settings: Settings, held_out_shards: Iterable[int], workers: Workers) -> Result:
-    digests = FileDigests(settings.work)
-    run = plan_run(settings, digests, held_out_shards)
-    graph = Graph(run, settings, workers)
+def claimed_work(settings: Settings) -> AbstractContextManager[None]:
     allow_many_open_files()
-    with (
-        locks.claimed(work_lock(run.work), f"{run.work} is being cleaned", shared=True),
-        locks.claimed(run.lock_path, "this same run is already going; `make status` shows how far"),
-    ):
-        digests.remember()
+    return locks.claimed(work_lock(settings.work), f"{settings.work} is being cleaned", shared=True)
+
+
+@contextmanager
+def started(run: Run) -> Iterator[None]:
+    with locks.claimed(run.lock_path, "this same run is already going; `make status` shows how far"):
         store.save(run.plan_path, run.plan)
-        with Progress(run) as progress:
-            rounds = Builder(run, graph, progress, settings.retries).build()
-        best = rounds[-1].best
-        # A run that PATIENCE cut short stopped where the user asked.
-        is_cut_short = run.is_out_of_patience(rounds) and not rounds[-1].state.finished
-        warning = None if is_cut_short else run.learner.warning(rounds[-1].state)
+        yield
+
+
+def complete(graph: Graph, progress: Progress, retries: int) -> Result:
+    run = graph.run
+    with progress, started(run):
+        rounds = Builder(run, graph, progress, retries).build()
+        last, best = rounds[-1], rounds[-1].best
+        # A run that PATIENCE or its trials cut short stopped where the user asked.
+        is_cut_short = run.is_out_of_patience(rounds) or (
+            run.plan.has_solver and len(rounds) < run.learner.round_limit(0)
+        )
+        warning = None if is_cut_short and not last.state.finished else run.learner.warning(last.state)
         return Result(best.number, best.dev, run.scores(Job(stage=SCORE_TEST, round=best.number)), warning)
 
 
-def show_jobs(settings: Settings) -> None:
-    """`make -n`: prints the jobs that are left, and writes nothing."""
-    run = plan_run(settings, FileDigests(settings.work))
-    graph, has_totals = Graph(run, settings, Workers(0)), run.has_outputs([Job(stage=TOTALS)])
-    for task in _tasks_left(run, has_totals):
-        graph.show(task, has_totals)
+def show_jobs(settings: Settings, runs: Iterable[Run] = ()) -> None:
+    """`make -n`: prints the jobs that are left, of these runs or else of the plain one, and writes nothing."""
+    for run in runs or [plan_run(settings, FileDigests(settings.work))]:
+        graph, has_totals = Graph(run, settings, Workers(0)), run.has_outputs([Job(stage=TOTALS)])
+        for task in _tasks_left(run, has_totals):
+            graph.show(task, has_totals)
 
 
 def _tasks_left(run: Run, has_totals: bool) -> Iterator[Task]:
@@ -69,7 +80,7 @@ def _tasks_left(run: Run, has_totals: bool) -> Iterator[Task]:
     yield from (Task("totalled"), Task("indexed"))
     rounds = run.finished_rounds()
     has_ended = run.ends_after(rounds)
-    if has_ended and is_delivered(run):
+    if has_ended and (run.plan.trial or is_delivered(run)):
         return
     last = rounds[-1].best.number if has_ended else run.plan.round_limit
     saved = run.latest_saved(run.wanted_round(rounds)) if has_totals else None
@@ -83,4 +94,5 @@ def _tasks_left(run: Run, has_totals: bool) -> Iterator[Task]:
     else:
         for round in range(max(first, 1), last + 1):
             yield Task("trained", round, scored_round=round if run.plan.folders.dev else 0)
-    yield Task("finished", last)
+    if not run.plan.trial:
+        yield Task("finished", last)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 
 from perceptron.core import store
 from perceptron.core.errors import DamagedFile
@@ -25,6 +25,7 @@ def hashed_name(kind: str, *deciding: object) -> str:
     return f"{kind}-{hash64(store.to_json(deciding).encode()):016x}"
 
 
+@cache
 def code_digest() -> int:
     """Other code may compute other things, so it gets other folders."""
     paths = [os.path.join(folder, name) for folder, _, names in os.walk(PACKAGE) for name in names]
@@ -51,6 +52,8 @@ class FileDigests:
 
     def _digest_of_large(self, path: str, status: os.stat_result) -> int:
         note_path = os.path.join(self._folder, hashed_name("file", path, *identity_of(status)))
+        if note_path in self._new:
+            return self._new[note_path]
         with suppress(FileNotFoundError, DamagedFile):
             return store.load(note_path, _KnownDigest).digest
         parts = map_in_order(partial(_digest_of_part, path), range(0, status.st_size, _BYTES_A_THREAD))

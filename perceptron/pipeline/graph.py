@@ -54,6 +54,19 @@ def _given_job_limit() -> int | None:
     return int(found[1] or sys.maxsize) if found else None
 
 
+def job_limit(settings: Settings) -> int:
+    """How many jobs may run at once."""
+    given = _given_job_limit() or core_count()
+    return min(given, core_count()) if _are_jobs_local(settings) else given
+
+
+def take_share_of_jobs(count: int) -> None:
+    """From now on this process runs so many jobs at once, apart from any other make."""
+    flags = re.sub(r"(^| )(-j\d*|--jobserver-\S+)(?= |$)", "", os.environ.get("MAKEFLAGS", ""))
+    before, dashes, variables = flags.partition(" -- ")
+    os.environ["MAKEFLAGS"] = f"{before.removesuffix(' --')} -j{count}{dashes}{variables}"
+
+
 def _are_jobs_local(settings: Settings) -> bool:
     return not (settings.launcher or "").strip() and not os.environ.get("GXP_MAKELEVEL")
 
@@ -128,14 +141,14 @@ class Graph:
         """
         has_totals = task.goal != "totalled"
         flags, environment = [] if self._verbose else ["-s"], self._environment
-        given_limit, job_limit = _given_job_limit(), core_count()
+        given_limit, most_jobs = _given_job_limit(), core_count()
         if self._workers.count:
             launcher = self._workers.launcher()
             environment = environment | {"PERCEPTRON_LAUNCHER": launcher, "PERCEPTRON_MERGE_LAUNCHER": launcher}
             # Further jobs wait their turn, so that no worker is idle while make starts a recipe.
-            job_limit = 2 * self._workers.count if self.jobs_that_fit >= self._workers.count else self.jobs_that_fit
+            most_jobs = 2 * self._workers.count if self.jobs_that_fit >= self._workers.count else self.jobs_that_fit
         if given_limit is None:
-            flags.append(f"-j{job_limit}")
+            flags.append(f"-j{most_jobs}")
 
         lines = []
         with subprocess.Popen(

@@ -30,7 +30,7 @@ class Keeper:
         """Once the shards are prepared. Their text stays if it may be parsed again, as with other templates."""
         run = self._run
         sharing = self._runs_sharing(run.plan.folders.split)
-        is_wanted = any(other.plan.keeps_all or other.plan.held_out_shards for other in sharing)
+        is_wanted = any(other.plan.keeps_all for other in sharing)
         if not is_wanted and not reader_for(run.plan.input).options:
             folder = run.folder_path(run.plan.folders.split)
             for name in names_in(folder).intersection(map(run.file_name, run.jobs_of(SPLIT))):

@@ -10,7 +10,7 @@ from perceptron.linear.model import LinearModel
 from perceptron.pipeline import inputs
 from perceptron.pipeline.jobs import FINISH, SCORE_DEV, Job
 from perceptron.pipeline.schema_files import load_schema
-from perceptron.pipeline.shard_files import load_features
+from perceptron.pipeline.shard_files import load_features, load_shard
 
 if TYPE_CHECKING:
     from perceptron.evaluation.scores import Scores
@@ -60,9 +60,9 @@ def _scores_on_held_out(run: Run, model: Model) -> Scores:
     from perceptron.learning.scoring import evaluate_blocks
 
     predictors = [part.predictor() for part in model.parts().values()]
-    reader = predictors[0].reader
-    blocks = (block for shard in run.plan.held_out_shards for block in inputs.blocks_of_shard(run, reader, shard))
-    return evaluate_blocks(predictors, blocks, f"the held-out part of {run.plan.input_files[0].name}")
+    shards = (load_shard(run, number) for number in run.plan.held_out_shards)
+    filled = (shard for shard in shards if shard.example_count)
+    return evaluate_blocks(predictors, filled, f"the held-out part of {run.plan.input_files[0].name}")
 
 
 def _scores_on_files(run: Run, model: Model, files: list[InputFile]) -> Scores:

@@ -80,7 +80,7 @@ def split_section(run: Run, job: Job, reader: AnyTextReader) -> None:
 
     def addressed_parts() -> Iterator[tuple[int, Record]]:
         check_unchanged(files)
-        deals = split(reader, sources, dialects, plan.shard_count, plan.learner.seed, records_before)
+        deals = split(reader, sources, dialects, plan.shard_count, plan.learner.seed, records_before, plan.share)
         progress_path = os.path.join(run.folder_path(plan.folders.split), f"{_PROGRESS}{job.number}")
         for deal in _noting_progress(deals, sources, progress_path):
             yield from ((shard, part) for shard, part in enumerate(deal.parts, 1) if len(part.lines))

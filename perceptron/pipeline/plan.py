@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from perceptron.core.options import OptionValues
 from perceptron.core.records import Record
 from perceptron.data.formats.dialects import Dialect
 from perceptron.data.formats.overrides import Overrides
+from perceptron.data.formats.shares import Share
 from perceptron.data.specs import InputSpec
 from perceptron.learning.learner import LearnerSettings
 
@@ -46,6 +48,13 @@ class Folders(Record):
         return [self.split, self.data, self.schema, self.train]
 
 
+class Trial(Record):
+    """What sets a run apart from the others of a study. It is only scored, and writes no model."""
+
+    values: OptionValues  # of the flags that SWEEP varies
+    fold: int = 0  # from 1; 0 without FOLDS
+
+
 class Plan(Record):
     input_files: list[InputFile]
     dev_files: list[InputFile]
@@ -62,6 +71,7 @@ class Plan(Record):
     # after each round, and never reach the survey, the schema or a step.
     shard_count: int
     held_out_shards: list[int]
+    share: Share | None = None  # for DEV=10% and the like
 
     learner: LearnerSettings
     min_count: int
@@ -74,6 +84,8 @@ class Plan(Record):
     keeps_all: bool
     folders: Folders
     output: str  # absolute
+    trial: Trial | None = None
+    trial_folders: list[str] = []  # in WORK: of the trials that chose this run's flags and rounds
     variables: dict[str, str]  # those that the user gave and that matter to the result, by lower-case name
 
     @property

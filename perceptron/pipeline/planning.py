@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from math import ceil
+from typing import TYPE_CHECKING, NamedTuple
 
 from perceptron.core.errors import UserError
 from perceptron.core.files import check_output
@@ -12,13 +13,16 @@ from perceptron.core.options import PRIOR
 from perceptron.core.records import replace
 from perceptron.data.formats import reader_for
 from perceptron.data.formats.finding import find_sources
+from perceptron.data.formats.reader import TextReader
+from perceptron.data.formats.shares import Share
 from perceptron.data.formats.sources import Source
 from perceptron.data.formats.training_input import training_spec
-from perceptron.learning.learner import RoundLearner, Solver, new_learner
+from perceptron.learning.learner import RoundLearner, Solver, learner_for, new_learner
 from perceptron.learning.model_files import open_start
+from perceptron.linear import c_path
 from perceptron.pipeline.division import job_scale
 from perceptron.pipeline.fingerprints import FileDigests, code_digest, hashed_name
-from perceptron.pipeline.plan import Folders, InputFile, Plan
+from perceptron.pipeline.plan import Folders, InputFile, Plan, Trial
 from perceptron.pipeline.run import Run
 from perceptron.pipeline.sections import sections_of
 from perceptron.pipeline.settings import Settings
@@ -29,9 +33,27 @@ if TYPE_CHECKING:
 _UNNAMED = Folders(split="", data="", schema="", train="", model="", dev=None, test=None)
 
 
-def plan_run(settings: Settings, digests: FileDigests, held_out_shards: Iterable[int] = ()) -> Run:
-    """Reads the inputs, and writes nothing. Shards that are held out are scored in place of DEV."""
-    held_out = _checked_held_out(settings, held_out_shards)
+class Role(NamedTuple):
+    """How a run differs from the plain one that its settings describe."""
+
+    held_out_shards: Sequence[int] = ()  # which are scored in place of DEV
+    trial: Trial | None = None
+    follows_c_path: bool = False
+    most_rounds: int | None = None
+    trial_folders: Sequence[str] = ()
+
+
+PLAIN = Role()
+
+
+def plan_run(settings: Settings, digests: FileDigests, role: Role = PLAIN) -> Run:
+    """Reads the inputs, and writes nothing."""
+    shard_count, held_out, share = settings.shard_count, _checked_held_out(settings, role.held_out_shards), None
+    if percent := settings.dev_percent:
+        # They are further shards, so that SHARD still counts those that train.
+        share = Share(percent=percent, shard_count=min(ceil(shard_count * percent / (100 - percent)), shard_count))
+        held_out = list(range(shard_count + 1, shard_count + share.shard_count + 1))
+        shard_count += share.shard_count
     train = _sources("INPUT", settings.input, settings)
     dev = _sources("DEV", settings.dev, settings)
     test = _sources("TEST", settings.test, settings)
@@ -47,6 +69,13 @@ def plan_run(settings: Settings, digests: FileDigests, held_out_shards: Iterable
     spec = training_spec(train, settings.description, learner.needs, init.input if init else None)
     learner.check(spec, init)
     reader = reader_for(spec)
+    if share and not isinstance(reader, TextReader):
+        raise UserError(f"DEV={percent}%: an array is not split row by row; give DEV a file, or use FOLDS")
+    round_limit, patience = learner.round_limit(settings.rounds), settings.patience
+    if role.follows_c_path:
+        learner = learner_for(replace(learner.settings, follows_c_path=True))
+        round_limit = len(c_path.VALUES) * learner.rounds_a_value
+        patience = c_path.STEPS_OF_PATIENCE * learner.rounds_a_value
 
     def described(sources: list[Source]) -> list[InputFile]:
         dialects = [reader.dialect(source, need_labels=True) for source in sources]  # before the slow hashing
@@ -55,12 +84,12 @@ def plan_run(settings: Settings, digests: FileDigests, held_out_shards: Iterable
             for source, dialect in zip(sources, dialects, strict=True)
         ]
 
-    training_count = settings.shard_count - len(held_out)
-    input_files = described(train)
+    training_count = shard_count - len(held_out)
+    input_files, test_files = described(train), described(test)
     plan = Plan(
         input_files=input_files,
         dev_files=described(dev),
-        test_files=described(test),
+        test_files=[] if role.trial else test_files,
         init_file=digests.describe(settings.init) if settings.init else None,
         prior_file=digests.describe(prior_path) if prior_path else None,
         encoding=settings.encoding,
@@ -68,18 +97,21 @@ def plan_run(settings: Settings, digests: FileDigests, held_out_shards: Iterable
         input=spec,
         needs_survey=spec.needs_survey,
         sections=sections_of(reader, input_files, settings.encoding, settings.shard_count, job_scale()),
-        shard_count=settings.shard_count,
+        shard_count=shard_count,
         held_out_shards=held_out,
+        share=share,
         learner=learner.settings,
         min_count=settings.min_count,
-        round_limit=learner.round_limit(settings.rounds),
-        patience=settings.patience,
+        round_limit=min(round_limit, role.most_rounds or round_limit),
+        patience=patience,
         step_count=learner.job_count(training_count) if isinstance(learner, RoundLearner) else 0,
         rank_count=_rank_count(settings.ranks, learner, training_count),
         job_scale=job_scale(),
         keeps_all=settings.keeps_all,
         folders=_UNNAMED,
-        output=os.path.abspath(settings.output),
+        output="" if role.trial else os.path.abspath(settings.output),
+        trial=role.trial,
+        trial_folders=list(role.trial_folders),
         variables=settings.variables,
     )
     plan = replace(plan, folders=_folders(plan, learner))
@@ -132,7 +164,8 @@ def _folders(plan: Plan, learner: AnyLearner) -> Folders:
     deciding = {name: value for name, value in settings.options.items() if name not in incidental}
 
     input_contents = contents(*plan.input_files), plan.input.format, plan.encoding
-    split = hashed_name("split", code_digest(), input_contents, plan.shard_count, settings.seed, plan.job_scale)
+    dealing = plan.shard_count, plan.share, settings.seed
+    split = hashed_name("split", code_digest(), input_contents, dealing, plan.job_scale)
     features = replace(plan.input, schemes=None)  # those of INIT change no shard
     data = hashed_name("data", split, features, plan.held_out_shards if plan.needs_survey else None)
     schema = hashed_name(
@@ -156,4 +189,6 @@ def _run_name(plan: Plan) -> str:
     """However its variables are spelled, the same work on the same files for the same OUTPUT is the same run."""
     files = [*plan.input_files, *plan.dev_files, *plan.test_files, plan.init_file, plan.prior_file]
     versions = [(file.path, file.size, file.modified) for file in files if file]
-    return hashed_name("run", plan.folders, plan.learner, versions, plan.round_limit, plan.patience, plan.output)
+    return hashed_name(
+        "run", plan.folders, plan.learner, versions, plan.round_limit, plan.patience, plan.output, plan.trial
+    )

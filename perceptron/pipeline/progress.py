@@ -5,6 +5,7 @@ from typing import NamedTuple, Self, TextIO
 
 from perceptron.core.errors import one_line
 from perceptron.data.label_checks import unlabelled_warnings
+from perceptron.data.schema import warn_if_featureless
 from perceptron.evaluation.display import figure_line
 from perceptron.learning.introduction import introduction
 from perceptron.learning.learner import Solver
@@ -34,14 +35,16 @@ class _Position(NamedTuple):
 class Progress:
     """It finds how far the run has come by looking at WORK, since under GXP a job's output never reaches the driver."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, shows_data: bool = True, shows_rounds: bool = True) -> None:
         self._run = run
+        self._shows_data = shows_data
+        self._shows_rounds = shows_rounds
         self._rounds: list[Round] = []
         self._is_introduced = False
         self._has_said_retraining = False
         self._phase = ""
         self._bar = None
-        if sys.stderr.isatty():
+        if sys.stderr.isatty() and (shows_data or shows_rounds):
             from tqdm import tqdm
 
             tqdm.monitor_interval = 0  # its thread would not be safe to fork with
@@ -70,6 +73,9 @@ class Progress:
         """Says what the data is. No round is shown before this."""
         totals = self._run.totals
         self._is_introduced = True
+        if not self._shows_data:
+            return
+        warn_if_featureless(totals, key_count)
         self._print(introduction(totals, key_count), sys.stdout)
         warnings = unlabelled_warnings(totals.unlabelled, totals.input, self._run.plan.input_files[0].name)
         for warning in warnings + self._run.learner.check_data(totals) + self._run.learner.advice(totals):
@@ -89,7 +95,7 @@ class Progress:
         if self._is_introduced:
             shown = len(self._rounds)
             self._rounds = self._run.finished_rounds(self._rounds)
-            for finished in self._rounds[shown:]:
+            for finished in self._rounds[shown:] if self._shows_rounds else []:
                 self._print(round_line(self._run, finished), sys.stdout)
         if self._bar is not None:
             position = self._position()

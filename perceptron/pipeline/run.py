@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 
     Loaded = TypeVar("Loaded", bound=Record)
 
+_CLEAR_GAP = 0.003  # between two scores, as a share of the better
+
 
 class Round:
     """One that is finished. Its state has no arrays."""
@@ -200,7 +202,14 @@ class Run:
         return len(rounds) >= self.plan.round_limit or rounds[-1].state.finished or self.is_out_of_patience(rounds)
 
     def is_out_of_patience(self, rounds: list[Round]) -> bool:
-        return self.plan.patience is not None and len(rounds) - rounds[-1].best.number >= self.plan.patience
+        last, best = rounds[-1], rounds[-1].best
+        if self.plan.patience is None or last.number - best.number < self.plan.patience:
+            return False
+        if not (self.plan.learner.follows_c_path and last.dev and best.dev):
+            return True
+        # While C is far too small, the scores hardly change. That is not yet the end of the path.
+        gap = abs(last.dev.deciding.value - best.dev.deciding.value)
+        return gap > _CLEAR_GAP * abs(best.dev.deciding.value) and last.number % self.learner.rounds_a_value == 0
 
     def wanted_round(self, rounds: list[Round]) -> int:
         """The one whose state is needed next: to go on, or else to make the model of."""

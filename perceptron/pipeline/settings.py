@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 from difflib import get_close_matches
+from math import prod
 from typing import TypeVar
 
 from perceptron.core.errors import UserError, suggestion, warn
@@ -17,13 +19,17 @@ from perceptron.core.options import (
     SEED,
     SHARD,
     Option,
+    OptionValue,
     OptionValues,
     one_of,
+    optional,
     whole,
 )
 from perceptron.core.records import Record
 from perceptron.data.formats import COLUMNS, ENCODING, FORMAT, FORMULA, LABEL, LEXICON, WEIGHT, Description
 from perceptron.data.formats.overrides import DIALECT, NO_OVERRIDES, Overrides
+from perceptron.linear.c_path import AUTO
+from perceptron.linear.flags import C
 from perceptron.registry import TYPE, learner_class
 
 Value = TypeVar("Value")
@@ -34,17 +40,23 @@ Variables = dict[str, str]
 _NEVER_EMPTY = ("input", "output", "work", "type", "shard", "iter")
 _FOR_MAKE_AND_SETUP = ("TMPDIR", "PYTHON", "CC", "CFLAGS", "LDFLAGS", "SHELL", "CORPORA", "BENCH")
 # These say where and how loudly jobs run, which is no part of what they make.
-_INCIDENTAL = ("run", "merge_on", "mpiexec", "retries", "keep", "v", "work", "tmpdir")
+_INCIDENTAL = ("run", "merge_on", "mpiexec", "retries", "keep", "show", "v", "work", "tmpdir")
 
 RETRIES = Option("retries", 2, whole(0, 100), "how often a job is started again if it did not start or was killed")
 KEEP = Option("keep", "best", one_of("best", "all"), "which rounds' states stay in WORK")
+FOLDS = optional("folds", whole(2, 100), "how many folds of cross-validation")
+SHOW = Option("show", "full", one_of("full", "table", "json"), "the form of make status")
+_PERCENT = Option("dev", 0, whole(1, 99), "the share of INPUT to hold out")
+_MOST_TRIALS = 1000
 
 
 class Settings(Record):
     """docs/make.md describes each variable."""
 
     input: str
-    dev: str | None
+    dev: str | None  # if it names files
+    dev_percent: int  # if it is a share of INPUT, and else 0
+    folds: int | None
     test: str | None
     init: str | None
     output: str
@@ -56,6 +68,8 @@ class Settings(Record):
 
     type: str
     options: OptionValues  # those that OPTS gives
+    chooses_c: bool  # whether OPTS has --c auto
+    sweep: dict[str, list[OptionValue]]  # by the name of a flag
     shard_count: int
     rounds: int
     patience: int | None
@@ -71,6 +85,11 @@ class Settings(Record):
     verbose: bool
 
     variables: Variables  # as given, without the incidental ones
+
+    @property
+    def is_study(self) -> bool:
+        """Whether trials come before the run that makes the model."""
+        return bool(self.folds or self.sweep or self.chooses_c)
 
 
 def given_variables() -> Variables:
@@ -114,6 +133,12 @@ def checked_settings(given: Variables) -> Settings:
         return os.path.expanduser(given[name]) if name in given else None
 
     data = given if "input" in given else _example_files() | given
+    dev = given.get("dev") if "folds" in given else data.get("dev")
+    share = re.fullmatch(r"\s*([-+\d.,]+)\s*%\s*", dev or "")
+    options = _learner_options(value(TYPE), given.get("opts", ""))
+    chooses_c = options.get("c") == AUTO
+    if chooses_c:
+        del options["c"]
     settings = Settings(
         type=value(TYPE),
         shard_count=value(SHARD),
@@ -134,9 +159,13 @@ def checked_settings(given: Variables) -> Settings:
             columns=value(COLUMNS),
             weight=value(WEIGHT),
         ),
-        options=_learner_options(value(TYPE), given.get("opts", "")),
+        options=options,
+        chooses_c=chooses_c,
+        sweep=_swept_values(value(TYPE), given.get("sweep", "")),
+        folds=value(FOLDS),
         input=data["input"],
-        dev=data.get("dev"),
+        dev=None if share else dev,
+        dev_percent=_PERCENT.parse(share[1], spelled="the percentage in DEV") if share else 0,
         test=data.get("test"),
         init=path("init"),
         output=path("output") or f"output.{value(TYPE)}",
@@ -149,9 +178,40 @@ def checked_settings(given: Variables) -> Settings:
         verbose=given.get("v", "0") != "0",
         variables=without_incidental(given),
     )
-    if settings.patience and not settings.dev:
-        raise UserError("PATIENCE needs DEV, the data whose score it watches")
+    _check_scoring(settings)
     return settings
+
+
+def _check_scoring(settings: Settings) -> None:
+    has_dev = bool(settings.dev or settings.dev_percent)
+    if settings.folds and has_dev:
+        raise UserError("each of the FOLDS is scored in place of DEV; give only one of the two")
+    if settings.patience and not (has_dev or settings.folds):
+        raise UserError("PATIENCE needs DEV, the data whose score it watches")
+    if settings.sweep and not (has_dev or settings.folds):
+        raise UserError("SWEEP needs held-out data to compare its runs on; give DEV=10%, FOLDS=5 or a DEV file")
+    if settings.chooses_c and (settings.sweep or settings.folds):
+        raise UserError("--c auto is a search of its own; with SWEEP or FOLDS, list the values, as in SWEEP=c=0.1,1")
+    if settings.chooses_c and settings.options.get("remember"):
+        raise UserError("--c auto would also change how much --remember keeps; give --c a number")
+    if both := sorted(settings.sweep.keys() & settings.options.keys()):
+        raise UserError(f"{both[0]} is in both SWEEP and OPTS; leave it out of one")
+    if (count := prod(map(len, settings.sweep.values())) * (settings.folds or 1)) > _MOST_TRIALS:
+        raise UserError(f"SWEEP and FOLDS make {count:,} runs; the limit is {_MOST_TRIALS:,}")
+
+
+def _swept_values(type_name: str, text: str) -> dict[str, list[OptionValue]]:
+    flags = {flag.flag: flag for flag in learner_class(type_name).flags}
+    sweep: dict[str, list[OptionValue]] = {}
+    for entry in re.sub(r"\s*([,=])\s*", r"\1", text).split():
+        name, _, values = entry.partition("=")
+        flag = flags.get(spelled := "--" + name.lstrip("-").replace("_", "-").lower())
+        if flag is None:
+            raise UserError(f"SWEEP: {name} is not a flag of TYPE={type_name}; {suggestion(spelled, list(flags))}")
+        if not all(values.split(",")) or flag.name in sweep:
+            raise UserError(f"SWEEP: name each flag once, with its values between commas, as in {name}=0.1,1")
+        sweep[flag.name] = list(dict.fromkeys(flag.parse(each, spelled=f"SWEEP: {name}") for each in values.split(",")))
+    return sweep
 
 
 def _example_files() -> Variables:
@@ -163,6 +223,10 @@ def _example_files() -> Variables:
     return {name: os.path.join(os.path.relpath(folder), f"{part}.conllu") for name, part in parts.items()}
 
 
+def _c_or_auto(text: str) -> float | str:
+    return AUTO if text.strip().lower() == AUTO else C.convert(text)
+
+
 def _learner_options(type_name: str, text: str) -> OptionValues:
     if not text:
         return {}
@@ -170,7 +234,8 @@ def _learner_options(type_name: str, text: str) -> OptionValues:
 
     flags = learner_class(type_name).flags
     parser = FlagParser(add_help=False)
-    parser.add_options(flags, defaults=False)
+    c_or_auto = Option[float | str](C.name, C.default, _c_or_auto, C.help)
+    parser.add_options([c_or_auto if flag is C else flag for flag in flags], defaults=False)
     try:
         words = shlex.split(text)
     except ValueError as error:

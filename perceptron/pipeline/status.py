@@ -1,24 +1,34 @@
 """`make status`: how far each run in WORK has come, what it is doing, and how much room it takes."""
 
+import json
 import os
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from perceptron.core.errors import counted, in_units
+from perceptron.core.errors import counted, in_units, one_field
 from perceptron.evaluation.display import figure_line
+from perceptron.evaluation.scores import Scores
 from perceptron.pipeline import locks
+from perceptron.pipeline.comparison import aligned_lines, as_flags, outcomes_behind, table_of
 from perceptron.pipeline.jobs import SCORE_TEST, Job
 from perceptron.pipeline.logs import FAILED, Event, logs_in
 from perceptron.pipeline.progress import round_line
 from perceptron.pipeline.run import Round, Run
-from perceptron.pipeline.settings import Variables
+from perceptron.pipeline.settings import SHOW, Variables
 from perceptron.pipeline.workfolder import command_line, find_runs, open_if_readable, own_names, plan_paths
 
 _MOST_JOBS_SHOWN = 20
 
 
 def status(work: str, given: Variables) -> str:
-    paragraphs = ["\n  ".join(_status_lines(run)) for run in find_runs(work, given)]
+    runs, form = find_runs(work, given), SHOW.parse(given.get(SHOW.name), spelled="SHOW")
+    if form == "json":
+        return json.dumps([_as_json_object(run) for run in runs], indent=2)
+    summed_up = {folder for run in runs for folder in run.plan.trial_folders}
+    runs = [run for run in runs if os.path.basename(run.folder) not in summed_up]
+    if form == "table" and runs:
+        return "\n".join(aligned_lines([["state", "rounds", "dev", "test", "run"], *map(_table_row, runs)]))
+    paragraphs = ["\n  ".join(_status_lines(run)) for run in runs]
     if paragraphs:
         size = sum(_bytes_in(os.path.join(work, name)) for name in own_names(work))
         paragraphs.append(f"{os.path.relpath(work)} holds {in_units(size)} in all; runs may share files")
@@ -30,23 +40,63 @@ def status(work: str, given: Variables) -> str:
 
 
 def _is_finished(run: Run, rounds: list[Round]) -> bool:
-    return run.ends_after(rounds) and os.path.basename(run.receipt_path) in os.listdir(run.folder)
+    return run.ends_after(rounds) and bool(
+        run.plan.trial or os.path.basename(run.receipt_path) in os.listdir(run.folder)
+    )
+
+
+def _activity(run: Run, rounds: list[Round]) -> str:
+    if locks.is_held(run.lock_path):
+        return "running"
+    return "finished" if _is_finished(run, rounds) else "stopped"
+
+
+def _title(run: Run) -> str:
+    trial = run.plan.trial
+    if trial is None:
+        return command_line(run)
+    details = [as_flags(trial.values), f"fold {trial.fold}" if trial.fold else ""]
+    return f"{command_line(run)} (trying {', '.join(filter(None, details)) or 'values of --c'})"
+
+
+def _dev_and_test(run: Run, rounds: list[Round]) -> tuple[Scores | None, Scores | None]:
+    if not rounds:
+        return None, None
+    return rounds[-1].best.dev, run.scores(Job(stage=SCORE_TEST, round=rounds[-1].best.number))
+
+
+def _table_row(run: Run) -> list[str]:
+    rounds = run.finished_rounds()
+    scores = [str(each.deciding) if each else "-" for each in _dev_and_test(run, rounds)]
+    return [_activity(run, rounds), str(len(rounds)), *scores, one_field(_title(run))]
+
+
+def _as_json_object(run: Run) -> dict[str, object]:
+    """Its keys are public."""
+    rounds, plan = run.finished_rounds(), run.plan
+    dev, test = (each and {one.metric.name: one.value for one in each.figures} for each in _dev_and_test(run, rounds))
+    return {
+        "variables": {name.upper(): value for name, value in plan.variables.items()},
+        "flags": plan.learner.options,
+        "trial": plan.trial and plan.trial.field_values(),
+        "output": plan.output or None,
+        "state": _activity(run, rounds),
+        "rounds": len(rounds),
+        "best_round": rounds[-1].best.number if rounds else None,
+        "dev": dev,
+        "test": test,
+    }
 
 
 def progress_line(run: Run, rounds: list[Round]) -> str:
-    if locks.is_held(run.lock_path):
-        activity = "running"
-    elif _is_finished(run, rounds):
-        activity = "finished"
-    else:
-        activity = "stopped (the same command resumes it)"
+    activity = _activity(run, rounds).replace("stopped", "stopped (the same command resumes it)")
     planned = "" if run.plan.has_solver else f" of {run.plan.round_limit}"  # a solver's number is only a limit
     return f"{activity}: {len(rounds)}{planned} rounds done"
 
 
 def _status_lines(run: Run) -> list[str]:
     rounds = run.finished_rounds()
-    lines = [command_line(run), progress_line(run, rounds)]
+    lines = [_title(run), progress_line(run, rounds)]
     if rounds:
         best = rounds[-1].best
         lines.append(round_line(run, rounds[-1]))
@@ -54,6 +104,8 @@ def _status_lines(run: Run) -> list[str]:
             lines.append(f"best: round {best.number}, dev {figure_line(best.dev.figures)}")
         if test := run.scores(Job(stage=SCORE_TEST, round=best.number)):
             lines.append(f"test {figure_line(test.figures)}")
+    if outcomes := outcomes_behind(run):
+        lines += aligned_lines(table_of(outcomes))
     is_running = locks.is_held(run.lock_path)
     if is_running or not _is_finished(run, rounds):
         lines += _job_lines(run, is_running)

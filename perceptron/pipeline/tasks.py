@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from perceptron.evaluation.scores import Scores
-from perceptron.pipeline.jobs import DEAL, FINISH, PREPARE, SCHEMA, SCORE_DEV, SCORE_TEST, SPLIT, TOTALS, Job
+from perceptron.pipeline.jobs import DEAL, FINISH, PREPARE, SCHEMA, SCORE_DEV, SCORE_TEST, TOTALS, Job
 from perceptron.pipeline.run import Round, Run
 
 
@@ -23,13 +23,8 @@ class Task(NamedTuple):
 
 
 def next_preparation(run: Run) -> Task | None:
-    plan = run.plan
-    needed = [
-        run.jobs_of(SPLIT) if plan.held_out_shards else [],  # which are scored from their text
-        run.jobs_of(PREPARE),
-        [Job(stage=TOTALS)],
-    ]
-    if not all(map(run.has_outputs, needed)):
+    shards = [Job(stage=PREPARE, number=number) for number in range(1, run.plan.shard_count + 1)]
+    if not (run.has_outputs(shards) and run.has_outputs([Job(stage=TOTALS)])):
         return Task("totalled")
     return None if run.has_outputs(run.jobs_of(SCHEMA)) else Task("indexed")
 
@@ -62,5 +57,7 @@ def _round_after(run: Run, saved: int) -> Task:
 
 
 def next_finishing(run: Run, best_round: int) -> Task | None:
+    if run.plan.trial:
+        return None
     scoring = [Job(stage=SCORE_TEST, round=best_round)] if run.plan.test_files else []
     return None if run.has_outputs(run.jobs_of(FINISH, best_round) + scoring) else Task("finished", best_round)

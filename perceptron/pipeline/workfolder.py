@@ -36,7 +36,7 @@ def open_if_readable(plan_path: str) -> Run | None:
     try:
         run = Run.open(plan_path)
         store.read_every_field(run.plan)
-    except (UserError, KeyError):  # KeyError is for a TYPE that this release lacks
+    except (UserError, KeyError, FileNotFoundError):  # KeyError is for a TYPE that this release lacks
         return None
     return run
 

@@ -11,6 +11,7 @@ from perceptron.data.specs import TableSpec, TemplateSpec
 from perceptron.evaluation.display import calibration_summary, figure_line
 from perceptron.evaluation.scores import Scores
 from perceptron.learning.predictor import Entry
+from perceptron.pipeline.comparison import outcomes_behind, table_of
 from perceptron.pipeline.jobs import FINISH, SCHEMA, SCORE_DEV, SCORE_TEST, TOTALS, Job
 from perceptron.pipeline.model_jobs import finished_part, whole_model
 from perceptron.pipeline.run import Round, Run
@@ -41,10 +42,11 @@ def _page_variables(run: Run) -> dict[str, Any]:
     curves = {title: points for title, points in figures.items() if len(points) > 1}
     jobs = timing.finished_jobs(run)
     return {
-        "output": Path(run.plan.output).name,
+        "output": Path(run.plan.output).name or "a trial",
         "command": command_line(run),
         "progress": progress_line(run, rounds),
         "headlines": {name: figure_line(scores.figures) for name, scores in [("test", test), ("dev", dev)] if scores},
+        "comparison": table_of(outcomes) if (outcomes := outcomes_behind(run)) else None,
         "settings": _settings(run),
         "curves": charts.curves(curves, best if dev else None),
         "figures": {

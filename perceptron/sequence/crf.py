@@ -14,6 +14,7 @@ from perceptron.core.records import F32, U32, replace
 from perceptron.evaluation.metrics import Figure, Metric
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.learner import FeatureMemory
+from perceptron.linear import c_path
 from perceptron.linear.flags import BIAS, L2, PAIRS, C
 from perceptron.linear.model import LinearModel
 from perceptron.sequence.averaging import AveragedLearner, AveragedState, Moves, starting_point
@@ -87,6 +88,7 @@ class Crf(AveragedLearner[CrfState]):
     def start(self, schema: Schema, init: LinearModel | None) -> CrfState:
         options = self.option(C), self.option(L2), self.option(CLASS_WEIGHT)
         problem = derive_seed(schema.digest, schema.min_count, self.settings.mix, options)
+        problem ^= self.settings.follows_c_path  # which always begins a new average
         weights, averaging = starting_point(CrfWeights, schema, init, problem)
         return CrfState(
             round=averaging.round,
@@ -98,11 +100,16 @@ class Crf(AveragedLearner[CrfState]):
             sentence_loss=SentenceLoss.of(self.settings.options, schema),
         )
 
+    def _c_after(self, state: CrfState) -> float:
+        if not self.settings.follows_c_path:
+            return self.option(C)
+        return c_path.value_in_round(state.round - state.averaging.averaged_from + 1, self.rounds_a_value)
+
     def step(self, state: CrfState, shard: Shard, job: int) -> Moves:
         weights, loss = state.weights, state.sentence_loss
         if not state.has_all_cells:
             weights = weights.with_cells(loss.cells_of(shard))
-        penalty = self.option(L2) / self.option(C)
+        penalty = self.option(L2) / self._c_after(state)
         table = loss.table(shard, weights.cells)
         epoch = Epoch(
             table, weights.current, weights.squares, state.counts, state.token_count, penalty, RATE, LEAST_SQUARES

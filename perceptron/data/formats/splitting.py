@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
+from math import gcd
 from typing import TYPE_CHECKING, NamedTuple
 
 from perceptron.core.kernels.buffers import array_of, joined
@@ -12,8 +13,9 @@ from perceptron.core.kernels.hashing import derive_seed
 from perceptron.core.records import U8, U32, U64, ArrayGroup, Record
 from perceptron.data.formats.blocks import Block, Place
 from perceptron.data.formats.dialects import Dialect
+from perceptron.data.formats.shares import Share
 from perceptron.data.formats.sources import BLOCK_BYTES, Source
-from perceptron.data.kernels.records import Framing, assign_shards, deal
+from perceptron.data.kernels.records import Framing, assign_shards, deal, set_aside
 
 if TYPE_CHECKING:
     from perceptron.data.formats.reader import AnyTextReader
@@ -78,9 +80,15 @@ class _SourcedBlock(NamedTuple):
     block: Block[Dialect]
 
 
-def shards_of(record_count: int, first_record: int, shard_count: int, seed: int) -> U32:
+def shards_of(record_count: int, first_record: int, shard_count: int, seed: int, share: Share | None = None) -> U32:
     """The shard, from 0, of each of these consecutive records."""
-    return assign_shards(record_count, first_record, shard_count, derive_seed("split", seed))
+    usual_count = shard_count - share.shard_count if share else shard_count
+    chosen = assign_shards(record_count, first_record, usual_count, derive_seed("split", seed))
+    if share:
+        unit = gcd(share.percent, 100)
+        taken, of_each = share.percent // unit, 100 // unit
+        set_aside(chosen, first_record, taken, of_each, usual_count, share.shard_count, derive_seed("share", seed))
+    return chosen
 
 
 def split(
@@ -90,6 +98,7 @@ def split(
     shard_count: int,
     seed: int,
     records_before: int = 0,
+    share: Share | None = None,
 ) -> Iterator[Deal]:
     """`records_before` is for sources that are not the start of the input."""
     block_bytes = max(2 * BLOCK_BYTES, min(shard_count * _BYTES_A_WRITE, _LARGEST_BLOCK))
@@ -112,7 +121,7 @@ def split(
         starts = joined([block.starts for block in blocks], offsets)
         ends = joined([block.ends for block in blocks], offsets)
         lines = joined([block.lines for block in blocks], offsets)
-        chosen = shards_of(len(starts), records_before, shard_count, seed)
+        chosen = shards_of(len(starts), records_before, shard_count, seed, share)
         records_before += len(starts)
         dealt = deal(text, starts, ends, lines, chosen, shard_count, terminator)
         yield Deal(blocks, origins, [DealtText(text=text, lines=lines, origins=origins) for text, lines in dealt])

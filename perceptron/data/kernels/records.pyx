@@ -141,6 +141,18 @@ def assign_shards(size_t count, uint64_t first_number, uint64_t shards, uint64_t
     return result
 
 
+def set_aside(
+    uint32_t[::1] chosen, uint64_t first_number, uint64_t taken, uint64_t of_each, uint64_t first_shard,
+    uint64_t shards, uint64_t seed,
+):
+    """Moves `taken` records at random, of each run of `of_each`, to these further shards."""
+    cdef size_t i
+    with nogil:
+        for i in range(<size_t>len(chosen)):
+            if shard_of(first_number + i, of_each, seed) < taken:
+                chosen[i] = first_shard + chosen[i] % shards
+
+
 def deal(
     const unsigned char[::1] text, const uint32_t[::1] starts, const uint32_t[::1] ends, const uint32_t[::1] lines,
     const uint32_t[::1] chosen, size_t shards, bytes terminator,

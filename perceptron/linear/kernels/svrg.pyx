@@ -144,10 +144,10 @@ cdef class Round:
         if penalty.has_memory and len(penalty.centres) != size:
             raise ValueError("the penalty does not have that shape")
 
-    def mix(self, const uint32_t[::1] rows, const float[::1] values, double overshoot, bint uniform):
+    def mix(self, const uint32_t[::1] rows, const float[::1] values, double overshoot, bint uniform, double growth=1):
         """Takes the sum of the shards' changes to these rows of the model.
 
-        Returns the next round's weight, gradient and curvature.
+        Returns the next round's weight, gradient and curvature. That round's loss is `growth` times this one's.
         """
         cdef size_t i, row, at, size = len(self.weight), width = self.width
         if len(values) * sizeof(float) != len(rows) * width * sizeof(Change):
@@ -169,8 +169,8 @@ cdef class Round:
                     weight[at] = start + overshoot * change.moved / divisor
                     if self.penalty.strengths_at(at).l1 and self.belongs_at_zero(at, weight[at], change[0]):
                         weight[at] = 0
-                    gradient[at] = change.gradient
-                    curvature[at] = max(<double>change.curvature, CURVATURE_KEPT * self.curvature[at])
+                    gradient[at] = growth * change.gradient
+                    curvature[at] = growth * max(<double>change.curvature, CURVATURE_KEPT * self.curvature[at])
                     change += 1
         return weight.base, gradient.base, curvature.base
 

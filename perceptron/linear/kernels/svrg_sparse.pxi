@@ -103,7 +103,7 @@ cdef class SparseEpoch:
         """Returns, by local id, the mean of the loss's guess at the curvature over the rows that have the feature."""
         cdef float[::1] curvatures = zeros("f", self.examples.feature_count)
         cdef const float[::1] counts = self.shard.counts
-        cdef size_t i, example
+        cdef size_t i, example, feature
         cdef double curvature
         cdef SparseRow row
         with nogil:
@@ -114,7 +114,8 @@ cdef class SparseEpoch:
                 for i in range(row.length):
                     curvatures[row.features[i]] += value_at(row, i) * value_at(row, i) * curvature
             for i in range(self.examples.feature_count):
-                curvatures[self.examples.ids[i]] /= self.examples.count if self.examples.ids[i] == BIAS_ID else counts[i]
+                feature = self.examples.ids[i]
+                curvatures[feature] /= self.examples.count if feature == BIAS_ID else counts[i]
         return curvatures
 
     cdef int load_weights(self, const float* estimates, Buffer trained_cells, Buffer changes) except -1 nogil:

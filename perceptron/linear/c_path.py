@@ -1,0 +1,20 @@
+"""`--c auto`: one run in which C rises step by step, each value starting from the weights of the one before."""
+
+AUTO = "auto"
+VALUES = [0.001 * 2.5**step for step in range(16)]  # up to about 900
+STEPS_OF_PATIENCE = 2  # it ends this many values after the best
+
+
+def value_in_round(round: int, rounds_a_value: int) -> float:
+    """Rounds count from 1."""
+    return VALUES[min((round - 1) // rounds_a_value, len(VALUES) - 1)]
+
+
+def best_value(losses: list[float]) -> float:
+    """From a loss for each of the first values: the lowest point of the parabola through the best three."""
+    best = losses.index(min(losses))
+    shift = 0.0
+    if 0 < best < len(losses) - 1:
+        before, after = losses[best - 1] - losses[best], losses[best + 1] - losses[best]
+        shift = (before - after) / (2 * (before + after))
+    return float(f"{VALUES[best] * (VALUES[1] / VALUES[0]) ** shift:.2g}")
