@@ -36,7 +36,7 @@ class Moves(Record):
 class Mixing(NamedTuple):
     """How one round is mixed."""
 
-    divisor: int  # of the sum of the moves; 0 leaves it to the kernel, cell by cell
+    divisor: int  # of the sum of the moves; 0 leaves it to the learner, cell by cell
     momentum: float
     round_share: float  # of the new average
     averaging: Averaging  # after the round

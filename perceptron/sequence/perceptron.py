@@ -23,14 +23,18 @@ if TYPE_CHECKING:
     from perceptron.learning.model import ModelFields
     from perceptron.linear.model import LinearModel
 
-MARGIN = 2.0  # by how many updates' worth the right label must win, under adaptive mixing
+# These are for adaptive mixing. They were chosen on held-out data, and docs/perceptron.md gives the reason for each.
+MARGIN = 2.0  # by how many updates' worth the right label must win
+POWER_OF_RATE = 0.2  # of the number of shards
+POWER_OF_ALL_SHARDS = 0.4  # in the divisor; the shards that changed the weight have the rest
+EXTRAPOLATION = 5.0
 
 UPDATED = percentage("updated", "updated", higher_is_better=False)
 _OVERFLOW = "the weights overflowed; scale down the features, the row weights or the class weights"
 
 
 class PerceptronState(AveragedState):
-    class_weights: list[float]  # [labels]
+    rates: list[float]  # [labels]: the size of an update, by the right label
     bias: float
     has_transitions: bool
     has_feature_b: bool  # as in the schema
@@ -54,21 +58,22 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
         bias = 0.0 if schema.input.has_sequences else self.option(BIAS)  # templates bring their own
         problem = derive_seed(schema.digest, schema.min_count, self.settings.mix, bias, self.option(CLASS_WEIGHT))
         weights, averaging = starting_point(PerceptronWeights, schema, init, problem)
+        rate = sum(map(bool, schema.shard_sizes)) ** POWER_OF_RATE if self.settings.mix == "adaptive" else 1
         return PerceptronState(
             round=averaging.round,
             feature_count=len(schema.keys),
             weights=weights,
             averaging=averaging,
-            class_weights=class_weights(self.option(CLASS_WEIGHT), schema),
+            rates=[rate * weight for weight in class_weights(self.option(CLASS_WEIGHT), schema)],
             bias=bias,
             has_transitions=schema.input.has_transitions,
             has_feature_b=schema.has_feature_b,
         )
 
     def step(self, state: PerceptronState, shard: Shard, job: int) -> Moves:
-        table = WeightTable(shard, state.weights.cells, state.weights.current, len(state.class_weights), state.bias)
+        table = WeightTable(shard, state.weights.cells, state.weights.current, len(state.rates), state.bias)
         ignores_feature_b = shard.bounds is not None and not state.has_feature_b
-        epoch = Epoch(table, array_of("f", state.class_weights), state.has_transitions, ignores_feature_b)
+        epoch = Epoch(table, array_of("f", state.rates), state.has_transitions, ignores_feature_b)
         order = permutation(shard.record_count, self.seed_for(state, job))
         try:
             cells, values, updates = epoch.run(order, MARGIN if self.settings.mix == "adaptive" else 0)
@@ -79,10 +84,13 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
 
     def advance(self, state: PerceptronState, total: Moves) -> PerceptronState:
         old, mixing = state.weights, self.mixing(state, total)
+        movers = range(1, total.shards + 1)  # how many shards may have changed a weight
+        divisors = [mixing.divisor or count * (total.shards / count) ** POWER_OF_ALL_SHARDS for count in movers]
+        extrapolations = [0 if mixing.divisor else EXTRAPOLATION * (1 - 1 / count) for count in movers]
         try:
             cells, weight, current, velocity = mix(
-                old.cells, old.weight, old.current, old.velocity,
-                total.cells, total.values, mixing.divisor, mixing.momentum, mixing.round_share,
+                old.cells, old.weight, old.current, old.velocity, total.cells, total.values,
+                array_of("f", divisors), array_of("f", extrapolations), mixing.momentum, mixing.round_share,
             )  # fmt: skip
         except OverflowError:
             raise UserError(_OVERFLOW) from None

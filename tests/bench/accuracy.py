@@ -29,6 +29,8 @@ def accuracy():
         "the same, MIX=uniform": (conll2000(), {"TEMPLATE": TEMPLATE, "MIX": "uniform"}),
         "CoNLL-2000, built-in templates": (conll2000(), {}),
         "EWT UPOS, built-in templates": (ewt, {}),
+        "WNUT-17": ((corpus("wnut17/wnut17train.conll"), corpus("wnut17/emerging.test.annotated")), {}),
+        "pendigits": ((corpus("pendigits/pendigits"), corpus("pendigits/pendigits.t")), {}),
         "dna": ((corpus("dna/dna.scale"), corpus("dna/dna.scale.t")), {}),
     }
     print(f"{'SHARD':32}{1:7}{10:7}{100:7}")

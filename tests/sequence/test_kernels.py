@@ -196,23 +196,23 @@ def test_an_epoch_equals_its_twin_while_lists_grow_and_turn_dense(sequences, lab
             assert list(best_labels(table)) == [label for record in range(RECORDS) for label in case.best(record)]
 
 
-@pytest.mark.parametrize("shards", [0, 4])
 @pytest.mark.parametrize("momentum", [0, 0.6])
-def test_the_mix_equals_its_twin(shards, momentum):
+def test_the_mix_equals_its_twin(momentum):
     rng = np.random.default_rng(0)
+    divisors, extrapolations = rng.uniform(1, 4, (2, 4)).astype(np.float32)
     for old_count, changed_count in (0, 0), (0, 9), (9, 0), (30, 30):
         old, changed = (np.sort(rng.permutation(50)[:n]).astype(np.uint64) << 31 for n in (old_count, changed_count))
         state = {name: rng.normal(size=old_count).astype(np.float32) for name in ("weight", "current", "velocity")}
         changes = rng.normal(size=(changed_count, CHANGE_WIDTH)).astype(np.float32)
         changes[:, 2] = rng.integers(1, 5, changed_count)
-        cells, *mixed = mix(old, *state.values(), changed, changes.ravel(), shards, momentum, 0.25)
+        cells, *mixed = mix(old, *state.values(), changed, changes.ravel(), divisors, extrapolations, momentum, 0.25)
         was = dict(zip(old.tolist(), zip(*state.values(), strict=True), strict=True))
         moved = dict(zip(changed.tolist(), changes, strict=True))
         assert list(cells) == sorted(was | moved)
         for at, cell in enumerate(cells):
             (average, current, velocity), (final, mean, movers) = was.get(cell, (0, 0, 0)), moved.get(cell, (0, 0, 1))
-            divisor = shards or (movers + movers**0.5) / 2
-            velocity = momentum * velocity + final / divisor
+            divisor, extrapolation = divisors[int(movers) - 1], extrapolations[int(movers) - 1]
+            velocity = momentum * velocity + (final + extrapolation * (final - mean)) / divisor
             expected = 0.75 * average + 0.25 * (current + mean / divisor), current + velocity, velocity
             assert [column[at] for column in mixed] == pytest.approx(expected, abs=1e-5)
 
@@ -350,7 +350,7 @@ def test_a_score_near_the_limit_does_not_stop_the_epoch():
 def test_a_weight_that_is_not_finite_stops_the_mix(change):
     cells, large, zero = np.zeros(1, np.uint64), np.full(1, 3e38, np.float32), np.zeros(1, np.float32)
     with pytest.raises(OverflowError):
-        mix(cells, zero, large, zero, cells, np.array(change, np.float32), 1, 0, 0.5)
+        mix(cells, zero, large, zero, cells, np.array(change, np.float32), zero + 1, zero, 0, 0.5)
 
 
 def test_best_labels_refuses_rows_and_constraints_of_the_wrong_shape():

@@ -16,7 +16,8 @@ def mix(
     velocity: Array,
     changed_cells: Array,
     changes: Array,
-    shards: float,
+    divisors: Array,
+    extrapolations: Array,
     momentum: float,
     round_share: float,
 ) -> tuple[memoryview, memoryview, memoryview, memoryview]: ...

@@ -5,7 +5,7 @@ A record is a sentence, or a row, which is treated as a sentence of one token.
 
 cimport cython
 from libc.float cimport FLT_MAX
-from libc.math cimport fabsf, sqrtf
+from libc.math cimport fabsf
 from libc.stdint cimport UINT64_MAX, uint32_t, uint64_t
 
 from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
@@ -218,16 +218,16 @@ cdef inline void prefetch_range(const uint32_t* ids, size_t start, size_t end) n
 
 def mix(
     const uint64_t[::1] cells, const float[::1] weight, const float[::1] current, const float[::1] velocity,
-    const uint64_t[::1] changed_cells, const float[::1] changes, float shards, float momentum, float round_share,
+    const uint64_t[::1] changed_cells, const float[::1] changes,
+    const float[::1] divisors, const float[::1] extrapolations, float momentum, float round_share,
 ):
     """Returns the next round's (cells, weight, current, velocity), from the sum of the shards' changes.
 
     Training moves the `current` weights, and `weight` is their average over all steps. The round's mean weights make
     up `round_share` of the new average. Raises OverflowError if a weight is not finite.
 
-    A change is divided by `shards`. If that is 0, a change that n shards made is divided by (n + sqrt(n)) / 2. That is
-    halfway between n, which suits changes that repeat each other, and sqrt(n), which suits unrelated ones. The result
-    is less than twice the mean change, beyond which the rounds would diverge.
+    `divisors` and `extrapolations` are [shards]. Of a weight that n shards changed, the nth of each applies: the change
+    is continued by that many times its distance from its own mean, and is then divided.
     """
     cdef size_t old_count = len(cells)
     cdef size_t changed_count = len(changed_cells)
@@ -235,6 +235,8 @@ def mix(
         raise ValueError("the cells and their weights differ in length")
     if len(changes) * sizeof(float) != changed_count * sizeof(Change):
         raise ValueError("the cells and their changes differ in length")
+    if not 0 < len(divisors) == len(extrapolations):
+        raise ValueError("there must be a divisor and an extrapolation for each number of shards")
     cdef size_t most = old_count + changed_count
     cdef Buffer new_cells = Buffer(8 * most)
     cdef Buffer new_weight = Buffer(4 * most)
@@ -245,9 +247,9 @@ def mix(
     cdef float* current_out = <float*>new_current.data
     cdef float* velocity_out = <float*>new_velocity.data
 
-    cdef size_t old = 0, changed = 0, count = 0
+    cdef size_t old = 0, changed = 0, count = 0, other_shards
     cdef uint64_t old_cell, changed_cell
-    cdef float old_weight, old_current, moved, divisor, round_mean
+    cdef float old_weight, old_current, moved, round_mean
     cdef Change change
     with nogil:
         # Merge the two ascending lists. A cell that one of them lacks has zeros there.
@@ -264,9 +266,10 @@ def mix(
             if changed < changed_count and changed_cell <= old_cell:
                 change = (<const Change*>&changes[0])[changed]
                 changed += 1
-            divisor = shards if shards else (change.shards + sqrtf(change.shards)) / 2
-            moved += change.final / divisor
-            round_mean = old_current + change.mean / divisor
+            other_shards = min(<size_t>change.shards - 1, <size_t>divisors.shape[0] - 1)
+            change.final += extrapolations[other_shards] * (change.final - change.mean)
+            moved += change.final / divisors[other_shards]
+            round_mean = old_current + change.mean / divisors[other_shards]
             cells_out[count] = min(old_cell, changed_cell)
             weight_out[count] = old_weight + round_share * (round_mean - old_weight)
             current_out[count] = old_current + moved
