@@ -8,7 +8,7 @@ import perceptron
 from tests.support import ENVIRONMENT, ROOT, make_command
 
 # Shards, and the least accuracy in percent on the test set after 10 rounds. Each is 0.15 below what was measured.
-FLOORS = {1: 94.98, 10: 94.69, 100: 94.62}
+FLOORS = {1: 94.98, 10: 94.80, 100: 94.86}
 
 
 def words_and_tags(path):

@@ -173,7 +173,8 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
         """The loss must last have been moved to the state's weights."""
         import numpy as np
 
-        state = replace(state, curvature=problem.loss.hessian_diagonal().astype(np.float32).data)
+        curvature = np.minimum(problem.loss.hessian_diagonal(), np.finfo(np.float32).max)
+        state = replace(state, curvature=curvature.astype(np.float32).data)
         if not self.option(STANDARD_ERRORS):
             return state
         hessian, of_penalty = problem.loss.hessian(), np.zeros(len(state.weight))
