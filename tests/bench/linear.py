@@ -42,7 +42,7 @@ def lasso():
         commands["liblinear-train"] = ["liblinear-train", *flags, "train.svm", "theirs"]
     race(
         our("logistic"),
-        our("logistic", ITER=20),
+        our("lbfgs", "--max-iter 20"),
         our("lbfgs"),
         *(Contender(name, each, lambda: outcome(Path("theirs").read_text()), ()) for name, each in commands.items()),
     )
