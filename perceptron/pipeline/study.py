@@ -90,7 +90,8 @@ def _planned_last_run(settings: Settings, digests: FileDigests, trials: list[Run
     best = best_first(outcomes)[0]
     values: OptionValues = best.values
     if settings.chooses_c:
-        values = {"c": c_path.best_value([outcome.loss for outcome in outcomes])}
+        lag = 1 if trials[0].plan.has_solver else c_path.LAG_OF_MIXING
+        values = {"c": c_path.best_value([outcome.loss for outcome in outcomes], lag)}
     if settings.folds:
         rounds = f"{best.usual_round} round{'s' * (best.usual_round > 1)}"
         print(f"training on all the data for {rounds}" + (f", with {as_flags(values)}" if values else ""), flush=True)

@@ -66,7 +66,12 @@ def folds():
             commands += shlex.join(make_command(**files, TYPE="logistic", SHARD=8, OPTS=f"--c {c}")), "rm -r work"
     race(
         ours(
-            "FOLDS=5 SWEEP, and the last run", INPUT="train.vw", TYPE="logistic", FOLDS=5, SWEEP="c=" + ",".join(values)
+            "FOLDS=5 SWEEP, and the last run",
+            INPUT="train.vw",
+            OUTPUT="ours",
+            TYPE="logistic",
+            FOLDS=5,
+            SWEEP="c=" + ",".join(values),
         ),
         Contender("25 runs", ["sh", "-ec", "\n".join(commands)]),
     )
