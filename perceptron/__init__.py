@@ -15,23 +15,25 @@ if TYPE_CHECKING:
     from perceptron.estimators import RandomForest as RandomForest
     from perceptron.estimators import SequenceTagger as SequenceTagger
     from perceptron.estimators import load as load
+    from perceptron.serving.predictor import Predictor as Predictor
 
 
 def _public_paths() -> dict[str, str]:
     from perceptron.registry import estimator_paths
 
-    return estimator_paths() | {"load": "estimators.load"}
+    return estimator_paths() | {"load": "estimators.load", "Predictor": "serving.predictor.Predictor"}
 
 
 def __getattr__(name: str) -> object:
-    """The public names are imported on first use. They need scikit-learn, which the tools must not wait for."""
+    """The public names are imported on first use. The estimators need scikit-learn, which is slow to import."""
     if name == "__all__":
         return __dir__()
     if name not in _public_paths():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from perceptron.core.extras import require
+    if name != "Predictor":
+        from perceptron.core.extras import require
 
-    require("estimators")
+        require("estimators")
     return _import_name(_public_paths()[name])
 
 

@@ -66,11 +66,11 @@ FLAGS = {
     "train-mp": f"""{READING} {FEATURES} --output= --type=mp --init= --compressed --debug --iter=10 --seed=0
                     --mix=adaptive --min-count=1""",
     "merge-mp": "--dir= --prefix= --output= --init= --debug --mix=adaptive --weights= --type=",
-    "predict-mp": f"{READING} --model= --output= --scores --confidence --nbest= --columns= --bio --part=",
+    "predict-mp": f"{READING} --model= --output= --scores --confidence --nbest= --keep= --columns= --bio --part=",
     "eval-mp": f"{READING} --model= --json --errors= --columns= --bio --part=",
-    "dump-mp": "--model= --top= --part= --liblinear --summary",
+    "dump-mp": "--model= --top= --part= --output= --compact --liblinear --summary",
 }
-DENSE_FLAGS = "--k=8 --components= --fuzzifier=2.0 --tol=0.0001 --device=cpu"
+DENSE_FLAGS = "--k=8 --components= --fuzzifier=2.0 --tol=0.0001 --scale --area-weights --device=cpu"
 PENALTY_FLAGS = "--c=1.0 --l1=0.0 --l2=1.0 --bias= --cross= --remember="
 EXACT_FLAGS = f"{PENALTY_FLAGS} --loss=logistic --class-weight= --standard-errors --max-iter=1000"
 LEARNER_FLAGS = {
@@ -110,6 +110,7 @@ SHARED = "n_shards=10, n_iter={}, n_jobs=-1, random_state=0"
 LINEAR = "bias=1.0, class_weight=None, min_count=1, mix='adaptive'"
 SIGNATURES = {
     "load": "path, part=None",
+    "Predictor": "path, part=None",
     "SequenceTagger": "*, template=None, bio=False, min_count=1, mix='adaptive', "
     + SHARED.format(10)
     + ", lexicon=None, class_weight=None, warm_start=False",

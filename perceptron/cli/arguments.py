@@ -5,6 +5,7 @@ from typing import NoReturn
 
 from perceptron.core.errors import UserError
 from perceptron.core.flags import FlagParser
+from perceptron.core.options import Option
 from perceptron.data.formats import ENCODING, FORMAT, LEXICON, Description
 from perceptron.data.formats.finding import find_sources
 from perceptron.data.formats.overrides import DIALECT, NO_OVERRIDES
@@ -18,10 +19,14 @@ class ToolParser(FlagParser):
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}; see {self.prog} --help")
 
-    def add_input(self) -> None:
+    def add_output(self) -> None:
+        described = "where to write (default: standard output); for a model of a netCDF field, a name may end in .nc"
+        self.add_argument("--output", default="-", help=described)
+
+    def add_input(self, format: Option[str | None] = FORMAT) -> None:
         described = "a file, a folder, a quoted glob, or - for standard input"
         self.add_argument("--input", required=True, action=_GivenOnce, help=described)
-        self.add_options([FORMAT, ENCODING, DIALECT])
+        self.add_options([format, ENCODING, DIALECT])
 
     def parse(self, words: list[str]) -> argparse.Namespace:
         if sum(word.partition("=")[0] == LEXICON.flag for word in words) > 1:
@@ -34,6 +39,10 @@ class _GivenOnce(argparse.Action):
         if getattr(namespace, self.dest) is not None:
             raise UserError(f"{flag} is given twice; for several files, name a folder or a quoted glob")
         setattr(namespace, self.dest, given)
+
+
+def is_netcdf(output: str) -> bool:
+    return output.lower().endswith((".nc", ".nc4"))
 
 
 def check_standard_input(paths: list[str | None]) -> None:

@@ -4,41 +4,65 @@ For a forest, the lines are variable<TAB>kind<TAB>importance.
 For clusters and components, they are column<TAB>cluster or component<TAB>value.
 """
 
-from perceptron.cli.arguments import ToolParser
+import argparse
+import os
+from collections.abc import Iterator
+
+from perceptron.cli.arguments import ToolParser, is_netcdf
 from perceptron.cli.models import PART, chosen_model
 from perceptron.core.errors import UserError, one_field, warn
-from perceptron.core.files import NewFile
+from perceptron.core.files import NewFile, check_output
 from perceptron.core.options import optional, whole
-from perceptron.data.specs import STANDARDISED, TableSpec
+from perceptron.data.specs import TableSpec
+from perceptron.learning.model import Model
+from perceptron.learning.model_files import save_model
 from perceptron.linear.liblinear import liblinear_lines
-from perceptron.linear.model import PenalisedModel
+from perceptron.linear.model import LinearModel, PenalisedModel
 from perceptron.linear.summary import summary_lines
 
-_TOP = optional("top", whole(1), "only this many lines")
+_TOP = optional("top", whole(1), "only this many lines; with --compact, this many weights")
 
 
 def main(words: list[str]) -> None:
     parser = ToolParser("dump-mp", __doc__, "--model chunker.mp --top 20")
     parser.add_argument("--model", required=True, help="the model")
+    parser.add_output()
     parser.add_options([_TOP, PART])
     instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--compact", action="store_true", help="instead, write a small model that can only predict")
     instead.add_argument("--liblinear", action="store_true", help="instead, write the model in LIBLINEAR's format")
     instead.add_argument("--summary", action="store_true", help="instead, list coefficients in the columns' own units")
     arguments = parser.parse(words)
     model = chosen_model(arguments)
+    check_output(arguments.output, [arguments.model])
     if arguments.top and (arguments.liblinear or arguments.summary):
         flag = "--liblinear" if arguments.liblinear else "--summary"
         raise UserError(f"{flag} writes the whole model, so --top does not apply")
-    if arguments.liblinear:
-        lines = liblinear_lines(model)
-    elif arguments.summary:
-        lines = summary_lines(model)
+    if is_netcdf(arguments.output):
+        if arguments.top or arguments.compact or arguments.liblinear or arguments.summary:
+            raise UserError(f"{arguments.output}: netCDF holds whole fields, so only --part applies")
+        from perceptron.dense.netcdf_output import write_fields
+
+        write_fields(model, arguments.output)
+    elif arguments.compact:
+        if arguments.part:
+            raise UserError("--compact writes all the parts of a model, so --part does not apply")
+        if arguments.output == "-" and os.isatty(1):
+            raise UserError("--compact writes a model, and not text; name a file with --output")
+        save_model(arguments.output, model.for_prediction(arguments.top))
     else:
-        spec = model.input
-        if isinstance(spec, TableSpec) and spec.numbers == STANDARDISED and any(spec.scaling or []):
-            remedy = "; --summary gives them in the columns' own units" if isinstance(model, PenalisedModel) else ""
-            warn(f"the weights of numeric columns are per standard deviation{remedy}")
-        entries = model.predictor().entries(arguments.top)
-        lines = (f"{one_field(feature)}\t{one_field(label)}\t{value!s}\n" for feature, label, value in entries)
-    with NewFile("-") as file:
-        file.writelines(map(str.encode, lines))
+        with NewFile(arguments.output) as file:
+            file.writelines(map(str.encode, _lines(model, arguments)))
+
+
+def _lines(model: Model, arguments: argparse.Namespace) -> Iterator[str]:
+    if arguments.liblinear:
+        return liblinear_lines(model)
+    if arguments.summary:
+        return summary_lines(model)
+    spec = model.input
+    if isinstance(model, LinearModel) and isinstance(spec, TableSpec) and any(spec.scaling or []):
+        remedy = "; --summary gives them in the columns' own units" if isinstance(model, PenalisedModel) else ""
+        warn(f"the weights of numeric columns are per standard deviation{remedy}")
+    entries = model.predictor().entries(arguments.top)
+    return (f"{one_field(feature)}\t{one_field(label)}\t{value!s}\n" for feature, label, value in entries)

@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from perceptron.core.errors import one_field
 from perceptron.data.kernels.records import splice
 from perceptron.data.shard import Shard
-from perceptron.learning.predictor import Labeller, Predictor, Regressor, Transformer
+from perceptron.learning.predictor import Labeller, ModelPredictor, Regressor, Transformer
 from perceptron.learning.scoring import shard_to_predict
 
 _PROBABILITY = "%.6g"
@@ -22,13 +22,25 @@ class Layout(ABC):
     header = b""
     copies = 1  # how many times it prints the input
 
-    def __init__(self, predictor: Predictor, with_confidence: bool) -> None:
+    def __init__(self, predictor: ModelPredictor, with_confidence: bool) -> None:
         self.predictor = predictor
         self.with_confidence = with_confidence
         self.has_scores = with_confidence  # whether it holds a number for each example and label
+        self._keeps_cells = False
+
+    def keep(self, columns: list[str]) -> None:
+        """Puts those cells of each row before its line."""
+        self.predictor.reader.keep(columns)
+        self._keeps_cells = True
+        if self.header:
+            self.header = "".join(f"{one_field(column)}\t" for column in columns).encode() + self.header
 
     def text_of(self, block: Any) -> bytes | memoryview:
-        return self._text(block, shard_to_predict(self.predictor, block))
+        text = self._text(block, shard_to_predict(self.predictor, block))
+        if not self._keeps_cells:
+            return text
+        rows = zip(self.predictor.reader.kept_cells(block), bytes(text).splitlines(keepends=True), strict=True)
+        return b"".join(chain.from_iterable(rows))
 
     @abstractmethod
     def _text(self, block: Any, shard: Shard) -> bytes | memoryview: ...
@@ -163,7 +175,7 @@ class NumberLines(Layout):
 class ScoreTable(Layout):
     """A column for each label's score, after one for the prediction if the model makes one."""
 
-    def __init__(self, predictor: Predictor, with_confidence: bool) -> None:
+    def __init__(self, predictor: ModelPredictor, with_confidence: bool) -> None:
         super().__init__(predictor, with_confidence)
         self.has_scores = True
         self._labels = [one_field(label) for label in predictor.labels]

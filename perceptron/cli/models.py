@@ -6,7 +6,8 @@ from perceptron.core.errors import UserError
 from perceptron.core.options import optional
 from perceptron.core.records import replace
 from perceptron.data.chunk_labels import are_chunk_labels
-from perceptron.data.formats import COLUMNS, reader_for, reader_name
+from perceptron.data.formats import COLUMNS, PLAIN_TEXT, reader_for, reader_name
+from perceptron.data.specs import ConllSpec, TemplateSpec
 from perceptron.learning.model import Model
 from perceptron.learning.model_files import open_trained_model
 from perceptron.sequence.model import BIO
@@ -24,7 +25,14 @@ def model_to_predict_with(arguments: argparse.Namespace) -> Model:
     """With the changes that PREDICTION_OPTIONS ask for."""
     model, path = chosen_model(arguments), arguments.model
     spec = model.input
-    if arguments.format and reader_name(arguments.format) != spec.format:
+    if arguments.format in ("conll", PLAIN_TEXT) and isinstance(spec, TemplateSpec):
+        model = with_plain_tokens(model)
+        spec = model.input
+    elif (
+        arguments.format
+        and reader_name(arguments.format) != spec.format
+        and (arguments.format, spec.format) != (PLAIN_TEXT, "fasttext")
+    ):
         raise UserError(f"{path}: the model reads {spec.format}, not {arguments.format}")
     if arguments.columns:
         model = replace(model, input=reader_for(spec).with_columns(arguments.columns))
@@ -37,3 +45,14 @@ def model_to_predict_with(arguments: argparse.Namespace) -> Model:
             )
         model = replace(model, options=model.options | {BIO.name: arguments.bio})
     return model
+
+
+def with_plain_tokens(model: Model) -> Model:
+    """Reading conll, with the columns that its templates see."""
+    spec = model.input
+    assert isinstance(spec, TemplateSpec)
+    if isinstance(spec, ConllSpec):
+        return model
+    shared = {name: getattr(spec, name) for name in TemplateSpec._fields}
+    conll = ConllSpec(**shared, columns=spec.template_columns)
+    return replace(model, input=replace(conll, format="conll", names=None, seen=None))

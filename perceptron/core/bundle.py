@@ -105,14 +105,16 @@ def write(file: BinaryIO, meta_json: str, arrays: dict[str, memoryview]) -> None
         file.write(arrays[name])
 
 
-def read(file: BinaryIO, path: str) -> Bundle:
-    """The bundle that starts at the file's position. A large one is mapped, not read."""
+def read(file: BinaryIO, path: str, copied: bool = False) -> Bundle:
+    """The bundle that starts at the file's position. A large one is mapped, unless it is to be `copied`."""
     header = _Header(file, path)
     if header.data_size < _MAP_FROM_BYTES or not _is_on_disk(file):
         return header.bundle(memoryview(_read_at_most(file, header.data_size)))
     start, status = file.tell(), os.fstat(file.fileno())
     if status.st_size < start + header.data_size:
         raise DamagedFile(path, "damaged or cut short")
+    if copied:
+        return header.bundle(memoryview(file.read(header.data_size)))
     file.seek(start + header.data_size)
     into_page = start % mmap.ALLOCATIONGRANULARITY
     mapping = mmap.mmap(file.fileno(), into_page + header.data_size, access=mmap.ACCESS_READ, offset=start - into_page)
@@ -130,10 +132,10 @@ def _is_on_disk(file: BinaryIO) -> bool:
     return isinstance(file, BufferedReader) and file.seekable()
 
 
-def load(path: str) -> Bundle:
+def load(path: str, copied: bool = False) -> Bundle:
     """The only bundle in a file, or in the standard input for `-`."""
     with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-        bundle = read(file, path)
+        bundle = read(file, path, copied)
         if file.read(1):
             raise DamagedFile(path, "damaged: it goes on after its end")
         return bundle

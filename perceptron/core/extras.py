@@ -10,6 +10,7 @@ PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 # The folder that holds mk/ and bin/: a wheel has them inside the package, a checkout beside it.
 HOME = PACKAGE if os.path.isdir(os.path.join(PACKAGE, "mk")) else os.path.dirname(PACKAGE)
 RULES = os.path.join(HOME, "mk")
+ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"  # the module's name
 
 # For each extra, a module that shows whether it is installed.
 MODULES = {

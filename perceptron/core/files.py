@@ -64,6 +64,9 @@ class _Terminal:
         for content in contents:
             self.write(content)
 
+    def flush(self) -> None:
+        self._file.flush()
+
 
 class NewFile:
     """A file that replaces `path` when its `with` block succeeds. `-`, devices and pipes are written directly."""

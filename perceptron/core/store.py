@@ -49,8 +49,9 @@ def write(file: BinaryIO, record: Record) -> None:
     bundle.write(file, to_json(meta), arrays)
 
 
-def load(path: str, kind: type[Loaded]) -> Loaded:
-    return _record(kind, bundle.load(path))
+def load(path: str, kind: type[Loaded], copied: bool = False) -> Loaded:
+    """Unless it is `copied`, its arrays may be the file's own pages."""
+    return _record(kind, bundle.load(path, copied))
 
 
 def load_without_arrays(path: str, kind: type[Loaded]) -> Loaded:

@@ -68,3 +68,11 @@ def are_a_quantity(labels: list[str]) -> bool:
 def _numbers_among(labels: list[str]) -> list[int | float]:
     numbers = [as_number(label) for label in labels if not re.match(_CODE, label)]
     return [number for number in numbers if number is not None]
+
+
+def as_python_values(labels: list[str]) -> list[bool] | list[int | float | None] | list[str]:
+    """A model keeps labels as text. They become bools if all can, or else numbers if none is a code."""
+    if set(labels) <= {"false", "true"}:
+        return [label == "true" for label in labels]
+    numbers = [as_number(label) for label in labels]
+    return numbers if list(map(str, numbers)) == labels and None not in numbers else labels

@@ -36,6 +36,7 @@ FUNCTIONS = ("log", "log1p")
 # What a formula may make of a column, besides a number or a category. Each has the range of its second argument.
 USES = {"cut": range(2, 1001), "text": range(1, 6), "offset": range(1)}
 ANY_NAMESPACE = ":"
+_NORTH = ("degrees_north", "degree_north", "degrees_n", "degree_n", "degreesn", "degreen")
 
 
 class InputSpec(Record):
@@ -260,6 +261,13 @@ class Axis(Record):
 
     name: str
     coordinates: list[float] | None  # None if the file has none
+    attributes: dict[str, str] | None = None  # of the coordinates, such as their units
+
+    @property
+    def is_latitude(self) -> bool:
+        attributes = self.attributes or {}
+        is_marked = attributes.get("standard_name") == "latitude" or attributes.get("units", "").lower() in _NORTH
+        return is_marked or self.name.lower() in ("lat", "latitude")
 
 
 class ArraySpec(InputSpec):
@@ -268,11 +276,17 @@ class ArraySpec(InputSpec):
     variable: str | None  # of a netCDF file
     shape: list[int]  # of one row
     axes: list[Axis] | None = None  # for each of `shape`, if it came from netCDF
+    units: str | None = None  # of the variable
+    fill_value: float | None = None  # with which its file marks a missing cell, unless that is packed
+    # True if the columns are to be multiplied by the root of their area, or divided by their deviation.
+    area_weights: bool | None = None
+    standardised: bool | None = None
 
     # What the survey finds.
     double: bool | None = None  # whether the values need double precision
     # [cells]: the mean, which stands in for a missing value. A cell that is always missing has None, and is no column.
     means: list[float | None] | None = None
+    factors: list[float] | None = None  # [columns]: by which the values are multiplied, under those two
 
     @property
     def needs_survey(self) -> bool:
@@ -303,6 +317,14 @@ class ArraySpec(InputSpec):
                 require(axis.coordinates is None or len(axis.coordinates) == size, "an axis has the wrong length")
         require(len(means) == self.cell_count, "its means do not fit the shape of its rows")
         require(all(abs(mean or 0) <= 2 * LARGEST_VALUE for mean in means), "a mean is out of range")
+        if self.factors is not None:
+            require(len(self.factors) == self.column_count, "its factors do not fit its columns")
+            require(all(0 < factor < 1e300 for factor in self.factors), "a factor is out of range")
+        texts = [
+            self.units or "",
+            *(text for axis in self.axes or [] for pair in (axis.attributes or {}).items() for text in pair),
+        ]
+        require(all(map(is_text, texts)), "an attribute is not text")
 
 
 _BY_FORMAT: dict[str, type[InputSpec]] = {

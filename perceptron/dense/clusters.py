@@ -8,7 +8,7 @@ from perceptron.dense.flags import FUZZIFIER, TOL
 from perceptron.dense.model import Clusters
 from perceptron.dense.reduction import Accumulator, Reduction, lowest
 from perceptron.dense.state import ClusterSums, DenseChange, DenseState, FarthestRows, added, flat, joined
-from perceptron.dense.tiles import Centres, Rows, Tile
+from perceptron.dense.tiles import Centres, Rows, Tensor, Tile
 from perceptron.evaluation.metrics import FUZZY_OBJECTIVE, INERTIA, Metric
 
 # A row leaves its cluster for an empty one only if it is less than this share of the cluster's mass.
@@ -24,26 +24,28 @@ class ClusterAccumulator(Accumulator):
         self.sums = xp.zeros(centres.shape, dtype=xp.float64)
         self.masses = xp.zeros(len(centres), dtype=xp.float64)
 
-    def cluster_sums(self, objective: np.ndarray) -> ClusterSums:
-        sums, masses = self.device.to_host(self.sums), self.device.to_host(self.masses)
-        return ClusterSums(sums=flat(sums), masses=flat(masses), objective=flat(objective))
+    def cluster_sums(self, sizes: Tensor, objective: np.ndarray) -> ClusterSums:
+        sums, masses, sizes = (flat(self.device.to_host(array)) for array in (self.sums, self.masses, sizes))
+        return ClusterSums(sums=sums, masses=masses, sizes=sizes, objective=flat(objective))
 
 
 class FuzzyAccumulator(ClusterAccumulator):
     def __init__(self, centres: np.ndarray, rows: Rows, device: Device, fuzzifier: float) -> None:
         super().__init__(centres, rows, device)
         self.fuzzifier = fuzzifier
+        self.sizes = device.xp.zeros_like(self.masses)
         self.objective = device.xp.zeros(1, dtype=device.xp.float64)
 
     def add(self, tile: Tile) -> None:
         xp = self.device.xp
         shares, terms = self.centres.memberships(tile.values, tile.norms, self.fuzzifier)
+        self.sizes += xp.astype(tile.weights @ shares, xp.float64)
         shares **= self.fuzzifier
         self.device.add_shares(tile, shares, self.sums, self.masses)
         self.objective += xp.sum(terms * tile.weights, dtype=xp.float64)
 
     def finish(self, change: DenseChange) -> DenseChange:
-        return replace(change, fuzzy=self.cluster_sums(self.device.to_host(self.objective)))
+        return replace(change, fuzzy=self.cluster_sums(self.sizes, self.device.to_host(self.objective)))
 
 
 class KMeansAccumulator(ClusterAccumulator):
@@ -63,7 +65,7 @@ class KMeansAccumulator(ClusterAccumulator):
         farthest = FarthestRows(
             rows=flat(self.rows.centred(far)), squares=flat(squares[far]), weights=flat(far_weights)
         )
-        return replace(change, kmeans=self.cluster_sums(inertia), farthest=farthest)
+        return replace(change, kmeans=self.cluster_sums(self.masses, inertia), farthest=farthest)
 
 
 class Clustering(Reduction):
@@ -82,7 +84,7 @@ class Clustering(Reduction):
         is_moving = squared_moves * masses.sum() * self.width > TOL.value_in(self.settings.options) * objective
         due = [*state.due, self.name] if is_moving else state.due
         state = replace(state, due=due, figures=[*state.figures, self.objective.of(objective)])
-        return state, Clusters(centres=flat(centres))
+        return state, Clusters(centres=flat(centres), sizes=total.sizes)
 
 
 class Fuzzy(Clustering):
@@ -140,12 +142,13 @@ class KMeans(Clustering):
                     sums[empty] = weight * row
                     masses[empty] = weight
                     break
-        return replace(total, sums=flat(sums), masses=flat(masses))
+        return replace(total, sums=flat(sums), masses=flat(masses), sizes=flat(masses))
 
 
 def _added_sums(parts: list[ClusterSums]) -> ClusterSums:
     return ClusterSums(
         sums=added([part.sums for part in parts]),
         masses=added([part.masses for part in parts]),
+        sizes=added([part.sizes for part in parts]),
         objective=added([part.objective for part in parts]),
     )

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from perceptron.core.errors import UserError, listing
+from perceptron.core.records import Array
 from perceptron.data.formats.arrays import ArrayReader
 from perceptron.data.keys import BIAS_NAME, TRANSITIONS_NAME, key_of, name_in_training
 from perceptron.data.schema import Schema
-from perceptron.data.specs import ArraySpec, TableSpec
+from perceptron.data.specs import STANDARDISED, ArraySpec, InputSpec, TableSpec
 from perceptron.learning.model import Model
 
 _MOST_LEVELS = 2000
@@ -24,6 +25,16 @@ class DenseColumns(NamedTuple):
 
 def keys_of(names: list[str]) -> np.ndarray:
     return np.array([key_of(name) for name in names], np.uint64)
+
+
+def column_factors(spec: InputSpec, keys: Array) -> np.ndarray:
+    """[columns]: by which the reader has multiplied each. Distances are measured between such scaled rows."""
+    if isinstance(spec, ArraySpec) and spec.factors:
+        return np.array(spec.factors)
+    if not (isinstance(spec, TableSpec) and spec.numbers == STANDARDISED):
+        return np.ones(len(keys))
+    scales = {key_of(name_in_training(name)): each[1] for name, each in spec.column_scaling().items() if each}
+    return 1 / np.array([scales.get(key, 1.0) for key in keys.tolist()])
 
 
 def choose_columns(schema: Schema, init: Model | None) -> DenseColumns:

@@ -80,8 +80,18 @@ class Cuda(Device):
 
     def __init__(self) -> None:
         check_gpu()
-        import cupy
+        try:
+            import cupy
 
+            # CuPy loads the toolkit's compiler and its cuBLAS only when they are first used.
+            one = cupy.ones((1, 1))
+            (one @ one + one).get()
+        except Exception as error:  # each missing library raises an error of its own
+            cause = str(error).strip().partition("\n")[0]
+            raise UserError(
+                f"--device=cuda: CuPy cannot work on this host ({cause}); it needs the CUDA 12 toolkit, which "
+                "pip install 'cupy-cuda12x[ctk]' provides, or set CUDA_PATH to one that is installed"
+            ) from None
         super().__init__(cupy)
 
     def to_host(self, array: Tensor) -> np.ndarray:

@@ -9,18 +9,18 @@ import numpy as np
 from perceptron.core.errors import UserError
 from perceptron.core.records import F64, Array, replace
 from perceptron.data.formats import Needs
-from perceptron.data.specs import CENTRED, InputSpec, TableSpec
+from perceptron.data.specs import CENTRED, STANDARDISED, ArraySpec, InputSpec, TableSpec
 from perceptron.dense.clusters import Fuzzy, KMeans
-from perceptron.dense.columns import DenseColumns, choose_columns
+from perceptron.dense.columns import DenseColumns, choose_columns, column_factors
 from perceptron.dense.devices import DEVICES, check_gpu
-from perceptron.dense.flags import COMPONENTS, DEVICE, FUZZIFIER, TOL, K
+from perceptron.dense.flags import AREA_WEIGHTS, COMPONENTS, DEVICE, FUZZIFIER, SCALE, TOL, K
 from perceptron.dense.model import Clusters, DenseModel, DenseTraining
 from perceptron.dense.pca import TallPca, WidePca, choose_pca
 from perceptron.dense.reduction import Reduction
 from perceptron.dense.seeding import Sampling, clusterings_in
 from perceptron.dense.state import DenseChange, DenseState, flat
 from perceptron.dense.tiles import Rows
-from perceptron.learning.learner import ShardLearner
+from perceptron.learning.learner import LearnerSettings, ShardLearner
 
 if TYPE_CHECKING:
     from perceptron.data.schema import Schema
@@ -36,9 +36,14 @@ class Dense(ShardLearner[DenseState, DenseChange, DenseModel]):
     state_type = DenseState
     change_type = DenseChange
     model_type = DenseModel
-    flags = (K, COMPONENTS, FUZZIFIER, TOL, DEVICE)
+    flags = (K, COMPONENTS, FUZZIFIER, TOL, SCALE, AREA_WEIGHTS, DEVICE)
     needs = Needs(supervised=False, numbers=CENTRED)
     may_finish_early = True
+
+    def __init__(self, settings: LearnerSettings) -> None:
+        super().__init__(settings)
+        numbers = STANDARDISED if self.option(SCALE) else CENTRED
+        self.needs = replace(self.needs, numbers=numbers, area_weights=self.option(AREA_WEIGHTS))
 
     @property
     def clusterings(self) -> list[str]:
@@ -55,6 +60,13 @@ class Dense(ShardLearner[DenseState, DenseChange, DenseModel]):
             raise UserError(
                 f"FORMULA (--formula): the {self.settings.type} learner takes plain columns, and no crosses or text()"
             )
+        for flag in SCALE, AREA_WEIGHTS:
+            if init and flag.value_in(init.options) != self.option(flag):
+                raise UserError(f"the model to continue from has another {flag.flag}; leave it unset")
+        if self.option(SCALE) and not isinstance(spec, TableSpec | ArraySpec):
+            raise UserError(f"--scale is for tables and arrays, not {spec.format}")
+        if self.option(AREA_WEIGHTS) and not isinstance(spec, ArraySpec):
+            raise UserError(f"--area-weights is for netCDF fields, not {spec.format}")
         if self.option(DEVICE) == "cuda":
             check_gpu()
 
@@ -63,18 +75,20 @@ class Dense(ShardLearner[DenseState, DenseChange, DenseModel]):
 
     def start(self, schema: Schema, init: DenseModel | None) -> DenseState:
         columns = choose_columns(schema, init)
+        factors = column_factors(schema.input, columns.keys)
         due = [Sampling.name] if self.clusterings and not init else self.clusterings
         if "pca" in self.settings.type.split("+"):
             due.append(choose_pca(schema.example_count, len(columns.keys)))
         kmeans = fuzzy = None
         if init and "kmeans" in self.clusterings:
-            kmeans = _inherited(init.kmeans or init.fuzzy, init, columns)
+            kmeans = _inherited(init.kmeans or init.fuzzy, init, columns, factors)
         if init and "fuzzy" in self.clusterings:
-            fuzzy = _inherited(init.fuzzy or init.kmeans, init, columns)
+            fuzzy = _inherited(init.fuzzy or init.kmeans, init, columns, factors)
         return DenseState(
             round=init.training.round if init else 0,
             keys=columns.keys.data,
             origin=flat(columns.origin),
+            factors=flat(factors),
             row_count=schema.example_count,
             due=due,
             kmeans=kmeans,
@@ -85,7 +99,7 @@ class Dense(ShardLearner[DenseState, DenseChange, DenseModel]):
         return [_REDUCTIONS[name](self.settings, width) for name in names]
 
     def step(self, state: DenseState, shard: Shard, job: int) -> DenseChange:
-        rows, device = Rows(shard, state.keys, np.asarray(state.origin)), DEVICES[self.option(DEVICE)]()
+        rows, device = Rows(shard, state.keys, np.multiply(state.origin, state.factors)), DEVICES[self.option(DEVICE)]()
         accumulators = [reduction.begin(state, rows, device) for reduction in self._reductions(state.due, rows.width)]
         for tile in device.tiles(rows, self.option(K) if self.clusterings else 0):
             for accumulator in accumulators:
@@ -119,7 +133,7 @@ class Dense(ShardLearner[DenseState, DenseChange, DenseModel]):
         origin = np.asarray(state.origin)
 
         def in_input_terms(points: Array) -> F64:
-            return flat(np.reshape(points, (-1, len(origin))) + origin)
+            return flat(np.reshape(points, (-1, len(origin))) / state.factors + origin)
 
         common["keys"] = state.keys
         # Where a model was trained does not bind those who train it further.
@@ -127,17 +141,17 @@ class Dense(ShardLearner[DenseState, DenseChange, DenseModel]):
         return DenseModel(
             **common,
             origin=state.origin,
-            kmeans=Clusters(centres=in_input_terms(state.kmeans.centres)) if state.kmeans else None,
-            fuzzy=Clusters(centres=in_input_terms(state.fuzzy.centres)) if state.fuzzy else None,
+            kmeans=replace(state.kmeans, centres=in_input_terms(state.kmeans.centres)) if state.kmeans else None,
+            fuzzy=replace(state.fuzzy, centres=in_input_terms(state.fuzzy.centres)) if state.fuzzy else None,
             pca=replace(state.pca, mean=in_input_terms(state.pca.mean)) if state.pca else None,
             training=DenseTraining(round=state.round, converged=not state.due),
         )
 
 
-def _inherited(clusters: Clusters | None, init: DenseModel, columns: DenseColumns) -> Clusters:
+def _inherited(clusters: Clusters | None, init: DenseModel, columns: DenseColumns, factors: np.ndarray) -> Clusters:
     """A model's centres as a state holds them. A column that is new has been 0 so far."""
     assert clusters
     old_centres = np.reshape(clusters.centres, (-1, len(init.keys)))
     centres = np.zeros((len(old_centres), len(columns.keys)))
     centres[:, np.searchsorted(columns.keys, init.keys)] = old_centres
-    return Clusters(centres=flat(centres - columns.origin))
+    return Clusters(centres=flat((centres - columns.origin) * factors))

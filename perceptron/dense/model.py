@@ -13,6 +13,7 @@ from perceptron.core.errors import require
 from perceptron.core.kernels.buffers import are_finite
 from perceptron.core.records import F64, ArrayGroup, Record
 from perceptron.data.specs import LARGEST_VALUE, ArraySpec, TableSpec
+from perceptron.dense.columns import column_factors
 from perceptron.dense.flags import K
 from perceptron.learning.model import Model
 
@@ -26,6 +27,7 @@ _FARTHEST = 1e50
 
 class Clusters(ArrayGroup):
     centres: F64  # [clusters, columns]
+    sizes: F64 | None = None  # [clusters]: how many rows each had in the last round
 
 
 class Components(ArrayGroup):
@@ -70,20 +72,25 @@ class DenseModel(Model):
 
         for name, part in ("kmeans", self.kmeans), ("fuzzy", self.fuzzy), ("pca", self.pca):
             require((part is not None) == (name in self.parts()), "its arrays are not those of its type")
-            require(part is None or all(map(are_finite, part.field_values().values())), "a number is not finite")
+            require(
+                part is None or all(map(are_finite, filter(None, part.field_values().values()))),
+                "a number is not finite",
+            )
         for clusters in filter(None, [self.kmeans, self.fuzzy]):
             require(len(clusters.centres) == K.value_in(self.options) * width, "its centres do not fit its columns")
+            require(clusters.sizes is None or len(clusters.sizes) == K.value_in(self.options), "its sizes do not fit")
         if pca := self.pca:
             require(0 < len(pca.components) == len(pca.variances) * width, "its components do not fit its columns")
             require(len(pca.mean) == width and len(pca.total_variance) == 1, "its mean does not fit its columns")
         self._check_distances()
 
     def _check_distances(self) -> None:
-        origin = np.asarray(self.origin)
+        origin, factors = np.asarray(self.origin), column_factors(self.input, self.keys)
         points = [clusters.centres for clusters in (self.kmeans, self.fuzzy) if clusters]
         points += [self.pca.mean] if self.pca else []
-        with np.errstate(over="ignore"):
-            vectors = [np.reshape(each, (-1, len(origin))) - origin for each in points]
+        with np.errstate(over="ignore", invalid="ignore"):
+            vectors = [(np.reshape(each, (-1, len(origin))) - origin) * factors for each in points]
+            origin = origin * factors
         vectors += [np.asarray(self.pca.components)] if self.pca else []
         farthest = _FARTHEST
         if isinstance(self.input, ArraySpec):

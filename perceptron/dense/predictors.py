@@ -6,6 +6,7 @@ A model holds its columns in order of key. All that is given out here has them i
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from perceptron.data.keys import name_in_training
 from perceptron.data.labels import in_label_order
 from perceptron.data.shard import Shard
 from perceptron.data.specs import ArraySpec, TableSpec
+from perceptron.dense.columns import column_factors
 from perceptron.dense.flags import FUZZIFIER
 from perceptron.dense.model import Clusters, Components, DenseModel
 from perceptron.dense.tiles import Centres, Rows
@@ -22,10 +24,19 @@ from perceptron.evaluation.metrics import EXPLAINED_VARIANCE, FUZZY_OBJECTIVE, I
 from perceptron.learning.predictor import Entry, Labeller, Prediction, Transformer, Unsupervised
 
 
+class Patterns(NamedTuple):
+    """Of a model of an array, for the report's maps."""
+
+    title: str
+    names: list[str]
+    fields: np.ndarray  # [names, *the shape of a row]
+
+
 class DensePredictor(Unsupervised):
     def __init__(self, model: DenseModel, matrix: F64) -> None:
         super().__init__(model)
         self._origin = np.asarray(model.origin)
+        self._factors = column_factors(model.input, model.keys)
         self._matrix = np.asarray(matrix).reshape(-1, len(self._origin))  # [labels, columns]
 
     @cached_property
@@ -50,11 +61,28 @@ class DensePredictor(Unsupervised):
         return list(self._positions)
 
     def _in_input_order(self, array: np.ndarray) -> np.ndarray:
+        if isinstance(self.model.input, ArraySpec):
+            return array.copy()
         return array[..., list(self._positions.values())]
+
+    @property
+    def factors(self) -> np.ndarray:
+        """[columns]: see `column_factors`."""
+        return self._in_input_order(self._factors)
+
+    def as_fields(self, matrix: np.ndarray) -> np.ndarray:
+        """[rows, columns] as [rows, *the shape of the array's rows], with NaN in the cells that are no column."""
+        assert isinstance(self.reader, ArrayReader)
+        fields = np.full((len(matrix), self.reader.spec.cell_count), np.nan)
+        fields[:, self.reader.column_cells] = matrix
+        return fields.reshape(len(matrix), *self.reader.spec.shape)
+
+    @abstractmethod
+    def patterns(self, most: int) -> Patterns: ...
 
     def _tiles(self, shard: Shard) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
         """For each tile: which rows it has, those rows about the origin, and their squared lengths."""
-        rows = Rows(shard, self.model.keys, self._origin)
+        rows = Rows(shard, self.model.keys, self._origin * self._factors)
         for span in rows.spans(len(self.labels)):
             values = rows.centred(span)
             yield span, values, np.vecdot(values, values)
@@ -79,7 +107,8 @@ class ClusterPredictor(DensePredictor, Labeller):
     def __init__(self, model: DenseModel, clusters: Clusters) -> None:
         super().__init__(model, clusters.centres)
         self.labels = [str(cluster) for cluster in range(len(self._matrix))]
-        self._centres = Centres(np, self._matrix - self._origin)
+        self._centres = Centres(np, (self._matrix - self._origin) * self._factors)
+        self.sizes = clusters.sizes
 
     @property
     def centres(self) -> np.ndarray:
@@ -88,7 +117,21 @@ class ClusterPredictor(DensePredictor, Labeller):
 
     def highlights(self, top: int) -> dict[str, list[Entry]]:
         largest = self._entries_of(self._matrix - self._origin, [f"cluster {label}" for label in self.labels], top)
-        return {f"Where {self.name} centres lie farthest from the middle": list(largest)}
+        sizes = [
+            Entry(f"cluster {label}", "", size) for label, size in zip(self.labels, self.sizes or [], strict=False)
+        ]
+        return {
+            f"Rows in the largest {self.name} clusters": sorted(sizes, key=lambda entry: -entry.value)[:top],
+            f"Where {self.name} centres lie farthest from the middle": list(largest),
+        }
+
+    def patterns(self, most: int) -> Patterns:
+        names = [f"cluster {label}" for label in self.labels[:most]]
+        if self.sizes:
+            names = [f"{name}: {size:,.0f} rows" for name, size in zip(names, self.sizes, strict=False)]
+        return Patterns(
+            f"The {self.name} centres, less the mean", names, self.as_fields(self._matrix[:most] - self._origin)
+        )
 
     @abstractmethod
     def _scores(self, values: np.ndarray, norms: np.ndarray) -> np.ndarray:
@@ -162,7 +205,7 @@ class PcaPredictor(DensePredictor, Transformer):
         return self._in_input_order(self._mean)
 
     def _deviations(self, shard: Shard) -> Iterator[tuple[slice, np.ndarray]]:
-        mean_about_origin = self._mean - self._origin
+        mean_about_origin = (self._mean - self._origin) * self._factors
         return ((span, values - mean_about_origin) for span, values, _ in self._tiles(shard))
 
     def transform(self, shard: Shard) -> np.ndarray:
@@ -187,3 +230,8 @@ class PcaPredictor(DensePredictor, Transformer):
             "Share of the variance explained": [Entry(label, "", share) for label, share in shares],
             "The largest loadings": list(self.entries(top)),
         }
+
+    def patterns(self, most: int) -> Patterns:
+        shares = zip(self.labels[:most], self.shares_of_variance, strict=False)
+        names = [f"{label}: {share:.1%} of the variance" for label, share in shares]
+        return Patterns("The principal components", names, self.as_fields(self._matrix[:most]))

@@ -128,7 +128,7 @@ class Sampling(Reduction):
                 break
         assert state.kmeans
         (inertia,) = state.figures
-        return inertia.value, state.kmeans
+        return inertia.value, replace(state.kmeans, sizes=None)
 
 
 def _draw(hashes: np.ndarray, norms: np.ndarray, weights: np.ndarray, half_size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """What the dense learner keeps between rounds, and what its jobs send to a merge.
 
-All points here are relative to the state's origin. In a model they are in the input's own terms.
+All points here are relative to the state's origin, and multiplied by its factors. In a model they are in the
+input's own terms.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from perceptron.learning.learner import State
 class DenseState(State):
     keys: U64  # [columns]
     origin: F64  # [columns]
+    factors: F64  # [columns]: see `column_factors`
     row_count: int
     due: list[str]  # the names of the reductions that the next round is to run
     figures: list[Figure] = []  # of the last round
@@ -36,6 +38,7 @@ class SampledRows(ArrayGroup):
 class ClusterSums(ArrayGroup):
     sums: F64  # [clusters, columns]: of the rows, each times its weight in the cluster
     masses: F64  # [clusters]: of those weights
+    sizes: F64  # [clusters]: of the rows' weights times their memberships
     objective: F64  # [1]
 
 

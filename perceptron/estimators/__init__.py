@@ -30,7 +30,7 @@ __all__ = [
 
 def load(path: str | os.PathLike[str], part: str | None = None) -> Any:
     """The fitted estimator for a model file. `part` picks from a model such as `kmeans+pca`; by default the first."""
-    model = open_trained_model(os.fspath(path), part)
+    model = open_trained_model(os.fspath(path), part, copied=True)
     candidates: list[type[Estimator]] = list(map(import_name, entry_for(part or model.type).estimators))
     spec = model.input
     for estimator in candidates:

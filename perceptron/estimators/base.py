@@ -15,7 +15,6 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from perceptron.core import store
 from perceptron.core.errors import BadRecord
 from perceptron.core.files import check_output
 from perceptron.core.options import ITER, MIN_COUNT, MIX, SEED, SHARD, Option
@@ -26,7 +25,8 @@ from perceptron.data.specs import InputSpec
 from perceptron.evaluation.metrics import Figure
 from perceptron.learning.learner import State, new_learner
 from perceptron.learning.model import Model
-from perceptron.learning.predictor import Predictor
+from perceptron.learning.model_files import save_model
+from perceptron.learning.predictor import ModelPredictor
 from perceptron.learning.training import train
 from perceptron.registry import learner_class
 
@@ -52,7 +52,7 @@ class Estimator(BaseEstimator):
         """Writes the model file that the tools, `make INIT=` and `perceptron.load` read."""
         check_is_fitted(self)
         check_output(os.fspath(path), [])
-        store.save(os.fspath(path), self._model, durable=True)
+        save_model(os.fspath(path), self._model)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
@@ -73,9 +73,10 @@ class Estimator(BaseEstimator):
     def _set_attributes(self) -> None:
         """Sets the fitted attributes that follow from the model alone."""
 
-    def _predictor(self) -> Predictor:
-        check_is_fitted(self)
-        return self._model.predictor()
+    def _predictor(self) -> ModelPredictor:
+        if not self.__sklearn_is_fitted__():  # the whole check takes longer than a prediction
+            check_is_fitted(self)
+        return self._model.shared_predictor()
 
     def _setting(self, option: Option[Value], parameter: str) -> Value:
         """The checked value of a parameter; the option's default if this estimator lacks it."""

@@ -11,7 +11,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array
 
-from perceptron.data.labels import as_number, shortest_form
+from perceptron.data.labels import as_python_values, shortest_form
 from perceptron.estimators.rows import shards_to_predict
 from perceptron.estimators.supervised import SupervisedEstimator, Targets, checked_weights
 from perceptron.learning.predictor import Labeller, Prediction
@@ -51,15 +51,7 @@ class Classifier(ClassifierMixin, SupervisedEstimator):
         return [positions[name] for name in _label_names(self.classes_, self._model.input.merges_numbers)]
 
     def _set_attributes(self) -> None:
-        self.classes_ = np.array(_classes_of(self._model.labels))
-
-
-def _classes_of(labels: list[str]) -> list[Any]:
-    """A model keeps labels as text. They become bools if all can, or else numbers if none is a code."""
-    if set(labels) <= {"false", "true"}:
-        return [label == "true" for label in labels]
-    numbers = [as_number(label) for label in labels]
-    return numbers if list(map(str, numbers)) == labels and None not in numbers else labels
+        self.classes_ = np.array(as_python_values(self._model.labels))
 
 
 def _label_names(classes: NDArray[Any], merges_numbers: bool | None = None) -> list[str]:

@@ -24,7 +24,7 @@ from perceptron.linear.model import LinearModel
 if TYPE_CHECKING:
     from perceptron.learning.learner import AnyLearner, State
     from perceptron.learning.model import Model
-    from perceptron.learning.predictor import Predictor
+    from perceptron.learning.predictor import ModelPredictor
 
 # For each of CRFsuite's algorithms, the nearest TYPE.
 _TYPES = {"lbfgs": "lbfgs", "l2sgd": "crf", "ap": "mp", "pa": "mp", "arow": "mp"}
@@ -180,9 +180,9 @@ class CRF(SentenceEstimator):
             if weight
         ]
 
-    def _predictor(self) -> Predictor:
+    def _predictor(self) -> ModelPredictor:
         if not hasattr(self, "_model") and self.model_filename:
-            model = open_trained_model(os.fspath(self.model_filename), None)
+            model = open_trained_model(os.fspath(self.model_filename), None, copied=True)
             if not (isinstance(model, LinearModel) and model.input.has_sequences):
                 raise ValueError(f"{self.model_filename} is not a tagger")
             self._model = model

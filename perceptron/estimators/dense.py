@@ -19,8 +19,9 @@ from perceptron.dense.flags import DEVICE, FUZZIFIER, MOST_K, TOL, K
 from perceptron.dense.given_centres import model_of_centres
 from perceptron.dense.predictors import ClusterPredictor, DensePredictor, PcaPredictor
 from perceptron.estimators.base import Estimator
-from perceptron.estimators.rows import checked_matrix, frame_shards, is_frame, matrix_shards, shards_to_predict
+from perceptron.estimators.rows import checked_matrix, frame_shards, matrix_shards, shards_to_predict
 from perceptron.learning.model import Model
+from perceptron.serving.rows import is_frame
 
 
 class DenseEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -50,7 +51,7 @@ class DenseEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
     def _predictor(self) -> DensePredictor:
         check_is_fitted(self)
-        predictor = self._model.parts()[self._type].predictor()
+        predictor = self._model.parts()[self._type].shared_predictor()
         assert isinstance(predictor, DensePredictor)
         return predictor
 
@@ -212,7 +213,8 @@ class PCA(DenseEstimator):
         return np.concatenate([predictor.transform(shard) for shard in self._shards(X)])
 
     def inverse_transform(self, X: Any) -> NDArray[np.float64]:
-        return check_array(X) @ self._with_zero_columns(self._predictor().components) + self.mean_
+        predictor = self._predictor()
+        return check_array(X) @ self._with_zero_columns(predictor.components / predictor.factors) + self.mean_
 
     def score(self, X: Any, y: Any = None) -> float:
         """The share of X's variance that the components explain."""

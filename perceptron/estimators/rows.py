@@ -1,33 +1,19 @@
-"""Rows in memory as shards: matrices, data frames and lines of text."""
+"""Rows as shards, after the checks that scikit-learn expects."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_array, validate_data
 
 from perceptron.core import extras
 from perceptron.core.threads import Map
-from perceptron.data.building import finished_shard
 from perceptron.data.formats import Needs
-from perceptron.data.formats.arrays import ArrayReader
-from perceptron.data.formats.attributes import FasttextReader, VwReader
-from perceptron.data.formats.blocks import whole_records
-from perceptron.data.kernels.builder import Builder
-from perceptron.data.kernels.objects import add_rows
 from perceptron.data.shard import Shard
-from perceptron.data.specs import ArraySpec, InputSpec, TableSpec
-from perceptron.learning.predictor import Predictor
-
-_ROWS_AT_ONCE = 1 << 16
-
-
-def is_frame(X: Any) -> bool:
-    """Whether its columns have names. One with numbered columns is a matrix."""
-    names = getattr(X, "column_names", None) or getattr(X, "columns", ())
-    return len(names) > 0 and all(isinstance(name, str) for name in names)
+from perceptron.data.specs import InputSpec, TableSpec
+from perceptron.learning.predictor import ModelPredictor
+from perceptron.serving.rows import are_lines_or_dicts, is_frame, matrix_shard, shards_of_rows, takes_matrix
 
 
 def checked_matrix(estimator: Any, X: Any, reset: bool) -> Any:
@@ -37,8 +23,7 @@ def checked_matrix(estimator: Any, X: Any, reset: bool) -> Any:
 def matrix_shards(
     matrix: Any, rows_of_shards: list[NDArray[np.intp]], needs: Needs, parallel_map: Map
 ) -> tuple[InputSpec, list[Shard]]:
-    """As a LIBSVM file would be read, but with no labels."""
-    shards = parallel_map(lambda rows: _matrix_shard(matrix[rows], training=True), rows_of_shards)
+    shards = parallel_map(lambda rows: matrix_shard(matrix[rows], training=True), rows_of_shards)
     return InputSpec(format="libsvm", supervised=needs.supervised), list(shards)
 
 
@@ -51,40 +36,10 @@ def frame_shards(
     return frames.training_shards(frame, rows_of_shards, needs, parallel_map)
 
 
-def _matrix_shard(matrix: Any, training: bool) -> Shard:
-    rows = sparse.csr_array(matrix, dtype=np.float64, copy=True)
-    rows.sum_duplicates()
-    builder = Builder(training, sequences=False, supervised=False, renames_bias=False)
-    add_rows(builder, rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data)
-    return finished_shard(builder)
-
-
-def shards_to_predict(estimator: Any, predictor: Predictor, X: Any) -> Iterator[Shard]:
-    """A part of X at a time, so that memory does not grow with it."""
-    spec, rows_at_once = predictor.model.input, predictor.block_size(_ROWS_AT_ONCE)
-    if isinstance(spec, TableSpec):
-        extras.require("tables")
-        from perceptron.estimators import frames
-
-        yield from frames.shards_to_predict(predictor, spec, X, is_frame(X))
-    elif isinstance(predictor.reader, VwReader | FasttextReader):
-        yield from _shards_of_lines(predictor.reader, X, rows_at_once)
-    else:
-        matrix = checked_matrix(estimator, X, reset=False)
-        parts = (matrix[start : start + rows_at_once] for start in range(0, matrix.shape[0], rows_at_once))
-        if isinstance(spec, ArraySpec):
-            reader = ArrayReader(spec)
-            yield from (reader.shard_to_predict(part.toarray() if sparse.issparse(part) else part) for part in parts)
-        else:
-            yield from (_matrix_shard(part, training=False) for part in parts)
-
-
-def _shards_of_lines(reader: VwReader | FasttextReader, X: Any, rows_at_once: int) -> Iterator[Shard]:
-    if isinstance(X, str) or not all(isinstance(line, str) for line in X):
-        raise ValueError(f"this model's features have names, so X must be a list of {reader.spec.format} lines")
-    # Each string must stay one row, so that each gets one answer, even if it is blank or has line breaks.
-    empty_row = b"|" if isinstance(reader, VwReader) else b"__label__"
-    lines = [" ".join(line.splitlines()).strip(" \t").encode() or empty_row for line in X]
-    chunks = (b"\n".join(lines[start : start + rows_at_once]) + b"\n" for start in range(0, len(lines), rows_at_once))
-    for block in whole_records("X", None, chunks, reader.framing(None)):
-        yield reader.prepare([block], training=False)
+def shards_to_predict(estimator: Any, predictor: ModelPredictor, X: Any) -> Iterator[Shard]:
+    if not are_lines_or_dicts(X):
+        if takes_matrix(predictor):
+            X = checked_matrix(estimator, X, reset=False)
+        elif isinstance(predictor.model.input, TableSpec) and not is_frame(X):
+            X = check_array(X, dtype=None, ensure_all_finite=False)
+    return shards_of_rows(predictor, X)

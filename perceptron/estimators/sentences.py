@@ -1,28 +1,30 @@
 """What the estimators that label sequences share."""
 
-from collections.abc import Callable, Iterable, Mapping
-from itertools import chain, pairwise
+from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from perceptron.core.errors import BadRecord
 from perceptron.data.building import finished_shard, new_builder
 from perceptron.data.formats.blocks import Place
-from perceptron.data.kernels.objects import add_items, add_tokens
+from perceptron.data.kernels.objects import TokenFeatures
 from perceptron.data.shard import Shard
-from perceptron.data.specs import InputSpec, TemplateSpec
+from perceptron.data.specs import InputSpec
 from perceptron.estimators.base import Estimator
 from perceptron.evaluation.metrics import Figure
 from perceptron.evaluation.scorer import Scorer
 from perceptron.evaluation.scores import Scores
 from perceptron.learning.model import Model
-from perceptron.learning.predictor import Labeller
-
-_SENTENCES_AT_ONCE = 2000
-
-Sentence = list[Any]
+from perceptron.serving.sentences import (
+    SENTENCES_AT_ONCE,
+    Sentence,
+    add_sentences,
+    checked_sentences,
+    labels_by_sentence,
+    marginals_by_sentence,
+)
 
 
 class SentenceEstimator(Estimator):
@@ -31,45 +33,24 @@ class SentenceEstimator(Estimator):
     dev_scores_: list[float]
 
     def predict(self, X: Iterable[Any]) -> list[list[str]]:
-        return self._predicted(self._predictor().model, checked_sentences(X))
+        return self._by_sentence(labels_by_sentence, X)
 
     def predict_marginals(self, X: Iterable[Any]) -> list[list[dict[str, float]]]:
         """For each token, the probability of each label."""
+        return self._by_sentence(marginals_by_sentence, X)
 
-        def marginals(tagger: Labeller, shard: Shard) -> list[dict[str, float]]:
-            return [dict(zip(tagger.labels, row, strict=True)) for row in tagger.probabilities(shard).tolist()]
-
-        return self._by_sentence(self._predictor().model, checked_sentences(X), marginals)
-
-    def _predicted(self, model: Model, sentences: list[Sentence]) -> list[list[str]]:
-        def labels(tagger: Labeller, shard: Shard) -> list[str]:
-            return np.array(tagger.labels, object)[tagger.predict(shard, with_scores=False).labels].tolist()
-
-        return self._by_sentence(model, sentences, labels)
-
-    def _by_sentence(
-        self, model: Model, sentences: list[Sentence], of_tokens: Callable[[Labeller, Shard], list[Any]]
-    ) -> list[list[Any]]:
-        tagger = model.predictor()
-        assert isinstance(tagger, Labeller)
-
-        def of_part(first: int) -> list[list[Any]]:
-            part = sentences[first : first + _SENTENCES_AT_ONCE]
-            lengths = [len(sentence) for sentence in part]
-            shard = _shard(model.input, part, [[""] * length for length in lengths], [0] * len(part), training=False)
-            results = of_tokens(tagger, shard)
-            return [results[start:end] for start, end in pairwise(np.cumsum([0, *lengths]).tolist())]
-
-        if len(sentences) <= _SENTENCES_AT_ONCE:
-            return of_part(0)
+    def _by_sentence(self, answer: Callable[..., list[list[Any]]], X: Iterable[Any]) -> list[list[Any]]:
+        tagger, sentences = self._predictor(), checked_sentences(X)
+        if len(sentences) <= SENTENCES_AT_ONCE:
+            return answer(tagger, sentences)
         with self._threads() as parallel_map:
-            return list(chain.from_iterable(parallel_map(of_part, range(0, len(sentences), _SENTENCES_AT_ONCE))))
+            return answer(tagger, sentences, parallel_map)
 
     def _fit(
         self, spec: InputSpec, sentences: list[Sentence], y: Iterable[Any], X_dev: Any, y_dev: Any, init: Model | None
     ) -> None:
         """With a dev set, the model is that of the round that scores best on it."""
-        learner, labels = self._learner(), checked_labels(y, sentences)
+        learner, labels, features = self._learner(), checked_labels(y, sentences), TokenFeatures(spec)
         with_tokens = [number for number, sentence in enumerate(sentences) if sentence]
         if (X_dev is None) != (y_dev is None):
             raise ValueError("give both X_dev and y_dev, or neither")
@@ -78,13 +59,16 @@ class SentenceEstimator(Estimator):
         self.dev_scores_ = []
 
         def judge(model: Model) -> Figure:
-            figure = scores_of(dev_labels, self._predicted(model, dev)).deciding
+            figure = scores_of(dev_labels, labels_by_sentence(model.predictor(), dev)).deciding
             self.dev_scores_.append(figure.value)
             return figure
 
         def shard_of(records: NDArray[np.intp]) -> Shard:
             chosen = [with_tokens[record] for record in records.tolist()]
-            return _shard(spec, [sentences[i] for i in chosen], [labels[i] for i in chosen], chosen, training=True)
+            builder = new_builder(spec, training=True)
+            add_sentences(builder, features, [sentences[i] for i in chosen], [labels[i] for i in chosen], chosen)
+            builder.locate(lambda number: Place("y, sentence", number))
+            return finished_shard(builder)
 
         with self._threads() as parallel_map:
             shards = list(parallel_map(shard_of, self._records_of_shards(len(with_tokens), learner)))
@@ -114,13 +98,6 @@ def sentences_to_fit(X: Iterable[Any]) -> list[Sentence]:
     return sentences
 
 
-def checked_sentences(X: Iterable[Any]) -> list[Sentence]:
-    sentences = list(X)
-    if any(isinstance(sentence, str | Mapping) for sentence in sentences):
-        raise ValueError("X must be a list of sentences, each a list of tokens, such as [['Hello', 'world']]")
-    return [list(sentence) for sentence in sentences]
-
-
 def checked_labels(y: Iterable[Any], sentences: list[Sentence]) -> list[list[str]]:
     labels = [["" if _is_missing(tag) else str(tag) for tag in tags] for tags in y]
     if len(labels) != len(sentences):
@@ -133,19 +110,3 @@ def checked_labels(y: Iterable[Any], sentences: list[Sentence]) -> list[list[str
 
 def _is_missing(tag: Any) -> bool:
     return tag is None or (isinstance(tag, float) and np.isnan(tag))
-
-
-def _shard(
-    spec: InputSpec, sentences: list[Sentence], labels: list[list[str]], numbers: list[int], training: bool
-) -> Shard:
-    """`numbers` are the sentences' positions in X, for messages."""
-    builder = new_builder(spec, training)
-    try:
-        if isinstance(spec, TemplateSpec):
-            add_tokens(builder, spec, sentences, labels, numbers)
-        else:
-            add_items(builder, sentences, labels, numbers)
-    except BadRecord as bad:
-        raise ValueError(str(bad)) from None
-    builder.locate(lambda number: Place("y, sentence", number))
-    return finished_shard(builder)

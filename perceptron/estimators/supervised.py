@@ -11,7 +11,8 @@ from perceptron.data.building import with_summary
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
 from perceptron.estimators.base import Estimator
-from perceptron.estimators.rows import checked_matrix, frame_shards, is_frame, matrix_shards
+from perceptron.estimators.rows import checked_matrix, frame_shards, matrix_shards
+from perceptron.serving.rows import is_frame
 
 _UNNAMED_LABEL = "(label)"
 

@@ -14,6 +14,7 @@ from perceptron.data.formats.tokens import with_templates
 from perceptron.data.specs import ConllSpec, CrfsuiteSpec, InputSpec
 from perceptron.estimators.sentences import SentenceEstimator, checked_labels, scores_of, sentences_to_fit
 from perceptron.learning.class_weights import CLASS_WEIGHT
+from perceptron.learning.model_files import ONLY_PREDICTS
 from perceptron.sequence.model import BIO
 
 _TOKENS_LOOKED_AT = 200
@@ -62,6 +63,8 @@ class SequenceTagger(SentenceEstimator):
         """With a dev set, it keeps the round that scores best on it."""
         sentences = sentences_to_fit(X)
         init = getattr(self, "_model", None) if self.warm_start else None
+        if init and init.is_compact:
+            raise ValueError(f"warm_start: the model {ONLY_PREDICTS}")
         spec = init.input if init else self._spec_for(list(islice(chain.from_iterable(sentences), _TOKENS_LOOKED_AT)))
         self._fit(spec, sentences, y, X_dev, y_dev, init)
         return self

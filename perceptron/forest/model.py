@@ -15,7 +15,7 @@ from perceptron.forest.kernels.trees import Trees
 from perceptron.learning.model import Model
 
 if TYPE_CHECKING:
-    from perceptron.learning.predictor import Predictor
+    from perceptron.learning.predictor import ModelPredictor
 
 
 class TreeArrays(ArrayGroup):
@@ -48,7 +48,7 @@ class ForestModel(Model):
         """Ready to be walked. Raises ValueError if the arrays do not describe trees."""
         return Trees(self.variable_count, len(self.labels), self.trees)
 
-    def predictor(self) -> Predictor:
+    def predictor(self) -> ModelPredictor:
         from perceptron.forest.predictor import ForestPredictor
 
         return ForestPredictor(self)

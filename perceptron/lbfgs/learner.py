@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from perceptron.data.shard import Shard
     from perceptron.data.specs import InputSpec
     from perceptron.learning.model import Model, ModelFields
-    from perceptron.learning.predictor import Predictor
+    from perceptron.learning.predictor import ModelPredictor
 
 ITERATIONS_A_ROUND = 10
 TOL = Option(
@@ -65,7 +65,7 @@ class ExactCrfModel(LinearModel):
         super().check()
         require(self.input.has_sequences, "its input does not suit its learner")
 
-    def predictor(self) -> Predictor:
+    def predictor(self) -> ModelPredictor:
         from perceptron.sequence.tagger import CrfTagger
 
         return CrfTagger(self)

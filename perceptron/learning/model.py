@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import builtins
 
     from perceptron.core.records import U8, U64
-    from perceptron.learning.predictor import Predictor
+    from perceptron.learning.predictor import ModelPredictor
 
     class ModelFields(TypedDict):
         """The fields that every model has, to be passed on with `**`."""
@@ -42,6 +42,7 @@ class Model(NamedFeatures, ABC):
     labels: list[str]  # in label order; none for a learner that needs none
     examples: int  # how many it was last trained on
     data_digest: int | None = None  # the `digest` of those, in a model that --remember can continue from
+    is_compact: bool | None = None  # true if it can only predict
 
     @classmethod
     def class_for(cls, stored: Mapping[str, Any]) -> builtins.type[Model]:
@@ -60,8 +61,20 @@ class Model(NamedFeatures, ABC):
         return self
 
     @abstractmethod
-    def predictor(self) -> Predictor:
+    def predictor(self) -> ModelPredictor:
         """Of a model with several parts, that of the first. Import it here, since training jobs avoid NumPy."""
+
+    def shared_predictor(self) -> ModelPredictor:
+        """The same one at every call, since making one takes longer than a small prediction."""
+        if "_predictor" not in vars(self):  # `cached_property` would take a lock, which a fork could leave held
+            vars(self)["_predictor"] = self.predictor()
+        return vars(self)["_predictor"]
+
+    def for_prediction(self, most_weights: int | None) -> Self:
+        """Without what prediction can spare. See `dump-mp --compact`."""
+        if most_weights:
+            raise UserError(f"--compact --top is for linear models, and this is a {self.type} model")
+        return replace(self, is_compact=True, data_digest=None)
 
     def parts(self) -> dict[str, Self]:
         """By type. A model such as `kmeans+pca` has one for each, and any other is its own only part."""

@@ -1,15 +1,54 @@
-"""Opening model files. Each is validated here, once, so that nothing later needs to distrust it."""
+"""Opening and saving model files. Each is validated here, once, so that nothing later needs to distrust it."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from importlib import import_module
+from io import BytesIO
+from typing import Any
+
 from perceptron.core import store
 from perceptron.core.errors import DamagedFile, UserError, warn
+from perceptron.core.extras import ZSTD
+from perceptron.core.records import U8, Record
 from perceptron.learning.model import Model
 
+ONLY_PREDICTS = "is compact, so it lacks what training needs and can only predict; use the model that it was made of"
+_ZSTD_LEVEL = 9
 
-def open_model(path: str, quietly: bool = False) -> Model:
-    """`quietly` is for a model whose warning has been given already."""
-    model = store.load(path, Model)  # type: ignore[type-abstract]  # the file names the subclass
+
+class _ModelFile(Record):
+    @classmethod
+    def class_for(cls, stored: Mapping[str, Any]) -> Any:
+        return _Packed if stored.get("is_packed") else Model.class_for(stored)
+
+
+class _Packed(Record):
+    is_packed: bool = True
+    packed: U8  # a whole model file, compressed
+
+
+def save_model(path: str, model: Model) -> None:
+    """A compact one is compressed."""
+    record: Record = model
+    if model.is_compact:
+        record = _Packed(packed=memoryview(import_module(ZSTD).compress(store.to_bytes(model), _ZSTD_LEVEL)))
+    store.save(path, record, durable=True)
+
+
+def _unpacked(path: str, copied: bool) -> Model:
+    record: Any = store.load(path, _ModelFile, copied)
+    if not isinstance(record, _Packed):
+        return record
+    zstd = import_module(ZSTD)
+    try:
+        return store.read(BytesIO(zstd.decompress(record.packed)), path, Model)  # type: ignore[type-abstract]
+    except zstd.ZstdError:
+        raise DamagedFile(path, "damaged: it cannot be unpacked") from None
+
+
+def _opened(path: str, quietly: bool, copied: bool) -> Model:
+    model = _unpacked(path, copied)
     store.read_every_field(model)
     try:
         model.check()
@@ -20,9 +59,20 @@ def open_model(path: str, quietly: bool = False) -> Model:
     return model
 
 
-def open_trained_model(path: str, part: str | None) -> Model:
-    """A model to predict with. Refuses one that lacks this `part`, but returns all of its parts."""
-    model = open_model(path)
+def open_model(path: str, quietly: bool = False) -> Model:
+    """A model to train or mix. `quietly` is for one whose warning has been given already."""
+    model = _opened(path, quietly, copied=False)
+    if model.is_compact:
+        raise UserError(f"{path}: {ONLY_PREDICTS}")
+    return model
+
+
+def open_trained_model(path: str, part: str | None, copied: bool = False) -> Model:
+    """A model to predict with. Refuses one that lacks this `part`, but returns all of its parts.
+
+    One that is kept for long must be `copied`, since its file may be overwritten.
+    """
+    model = _opened(path, quietly=False, copied=copied)
     if model.input.supervised and not model.labels:
         raise UserError(f"{path}: was trained on an empty shard, so it has learned nothing; mix it with the others")
     if part is not None and part not in model.parts():

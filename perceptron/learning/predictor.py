@@ -15,6 +15,7 @@ from perceptron.data.formats import reader_for
 from perceptron.data.schema import index_in
 from perceptron.data.shard import Shard
 from perceptron.evaluation.metrics import Figure
+from perceptron.learning.learner import NEEDLESS_BASE_SCORES
 from perceptron.learning.model import Model
 
 # With more labels than this, blocks get smaller, since each example has a score for every label.
@@ -50,7 +51,7 @@ class Entry(NamedTuple):
     value: float
 
 
-class Predictor(ABC):
+class ModelPredictor(ABC):
     takes_base_scores = False
 
     def __init__(self, model: Model) -> None:
@@ -70,6 +71,10 @@ class Predictor(ABC):
         """How much input to score at once, in whatever unit `usual` has."""
         return usual // max(1, len(self.model.labels) // _FEW_LABELS)
 
+    def check_base_scores(self, shard: Shard, file: str) -> None:
+        if shard.has_base_scores and not self.takes_base_scores:
+            raise UserError(f"{file}: {NEEDLESS_BASE_SCORES}")
+
     def indexed(self, shard: Shard) -> Shard:
         return replace(shard, index=index_in(self.model, shard))
 
@@ -78,7 +83,7 @@ class Predictor(ABC):
         return split_names(*take_names(self.model.names, self.model.name_ends, np.ascontiguousarray(rows, np.uint32)))
 
 
-class Labeller(Predictor):
+class Labeller(ModelPredictor):
     """It gives each example a label: a class, a tag or a cluster."""
 
     @abstractmethod
@@ -102,7 +107,7 @@ class ProbabilisticLabeller(Labeller):
         return scores
 
 
-class Regressor(Predictor):
+class Regressor(ModelPredictor):
     """It gives each row one number, which is scored against the row's label."""
 
     @abstractmethod
@@ -110,7 +115,7 @@ class Regressor(Predictor):
         """[examples]."""
 
 
-class Transformer(Predictor):
+class Transformer(ModelPredictor):
     """It gives each example numbers, and no label."""
 
     @abstractmethod
@@ -118,7 +123,7 @@ class Transformer(Predictor):
         """[examples, labels]."""
 
 
-class Unsupervised(Predictor):
+class Unsupervised(ModelPredictor):
     """It is scored without gold labels, by how well it fits the rows."""
 
     @abstractmethod

@@ -18,13 +18,12 @@ from perceptron.data.specs import COUNT
 from perceptron.evaluation.regression import regression_scores
 from perceptron.evaluation.scorer import Scorer
 from perceptron.evaluation.scores import Mistake, Scores
-from perceptron.learning.learner import NEEDLESS_BASE_SCORES
 from perceptron.learning.mistakes import mistakes_in, most_confident
 from perceptron.learning.model import Model
 from perceptron.learning.predictor import (
     Labeller,
+    ModelPredictor,
     Prediction,
-    Predictor,
     ProbabilisticLabeller,
     Regressor,
     Unsupervised,
@@ -32,7 +31,7 @@ from perceptron.learning.predictor import (
 
 
 def blocks_to_predict(
-    predictor: Predictor, source: Source, with_scores: bool, need_labels: bool, copies: int = 1
+    predictor: ModelPredictor, source: Source, with_scores: bool, need_labels: bool, copies: int = 1
 ) -> Iterator[Any]:
     """They are smaller if the output will have several `copies` of each."""
     reader = predictor.reader
@@ -42,15 +41,14 @@ def blocks_to_predict(
     return reader.blocks(source, reader.dialect(source, need_labels), block_bytes // copies)
 
 
-def shard_to_predict(predictor: Predictor, block: Any) -> Shard:
+def shard_to_predict(predictor: ModelPredictor, block: Any) -> Shard:
     """A held-out part of the training data is a shard already."""
     if isinstance(block, Shard):
         return block
     shard = predictor.reader.prepare([block], training=False)
     if predictor.model.input.format == "crfsuite":
         _check_label_column(predictor.model, shard.label_names, block.name)
-    if shard.has_base_scores and not predictor.takes_base_scores:
-        raise UserError(f"{block.name}: {NEEDLESS_BASE_SCORES}")
+    predictor.check_base_scores(shard, block.name)
     return shard
 
 
@@ -87,7 +85,7 @@ def evaluate(model: Model, sources: list[Source], detail: Detail = USUAL_DETAIL)
 
 
 def evaluate_blocks(
-    predictors: list[Predictor], blocks: Iterable[Any], name: str, detail: Detail = USUAL_DETAIL
+    predictors: list[ModelPredictor], blocks: Iterable[Any], name: str, detail: Detail = USUAL_DETAIL
 ) -> Scores:
     """`predictors` are those of one model's parts. `name` is what messages call the data."""
     unsupervised = [predictor for predictor in predictors if isinstance(predictor, Unsupervised)]

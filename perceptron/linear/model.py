@@ -14,7 +14,7 @@ from perceptron.linear.flags import needs_of
 from perceptron.linear.weights import Weights
 
 if TYPE_CHECKING:
-    from perceptron.learning.predictor import Predictor
+    from perceptron.learning.predictor import ModelPredictor
 
 _MOST_ROUNDS = 2**31
 
@@ -55,6 +55,11 @@ class LinearModel(Model):
         names, name_ends = joined_names(parts)
         weights = parts[0].weights.joined([part.weights for part in parts], list(map(len, keys)))
         return replace(parts[0], keys=joined(keys), names=names, name_ends=name_ends, weights=weights)
+
+    def for_prediction(self, most_weights: int | None) -> Self:
+        from perceptron.linear.pruning import pruned
+
+        return replace(pruned(self, most_weights).as_part_of_mix(), is_compact=True)
 
     def as_part_of_mix(self) -> Self:
         """Without what holds only for its own weights and data."""
@@ -101,7 +106,7 @@ class PenalisedModel(LinearModel):
         super().check()
         require(needs_of(self.options).quantity == self.input.quantity, "its labels do not suit its loss")
 
-    def predictor(self) -> Predictor:
+    def predictor(self) -> ModelPredictor:
         from perceptron.linear.predictor import LogisticPredictor, RegressionPredictor
 
         return RegressionPredictor(self) if self.input.quantity else LogisticPredictor(self)

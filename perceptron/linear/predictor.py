@@ -10,7 +10,7 @@ from perceptron.core.kernels.buffers import are_finite
 from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.data.shard import Shard
 from perceptron.data.specs import COUNT
-from perceptron.learning.predictor import Entry, Labeller, Prediction, Predictor, ProbabilisticLabeller, Regressor
+from perceptron.learning.predictor import Entry, Labeller, ModelPredictor, Prediction, ProbabilisticLabeller, Regressor
 from perceptron.linear.flags import bias_of
 from perceptron.linear.kernels.table import WeightTable
 from perceptron.linear.model import LinearModel
@@ -20,7 +20,7 @@ _ENTRIES_AT_ONCE = 1 << 16
 _LARGEST_LOG_MEAN = 300  # whose square is still finite
 
 
-class LinearScorer(Predictor):
+class LinearScorer(ModelPredictor):
     def __init__(self, model: LinearModel) -> None:
         super().__init__(model)
         self.weights = model.weights

@@ -25,6 +25,8 @@ _MOST_UNKNOWN_SHARE = 1e-5  # of a contrast, in such directions
 def summary_lines(model: Model) -> Iterator[str]:
     if not isinstance(model, PenalisedModel):
         raise UserError("--summary needs a model of rows from logistic, regression, tron or lbfgs")
+    if model.is_compact:
+        raise UserError("--summary needs all the weights, and a compact model lacks some; use the one it was made of")
     names = model.predictor().feature_names(range(len(model.keys)))
     contrasts = _contrasts(model, names)
     row_of = {name: row for row, name in enumerate(names)}

@@ -10,7 +10,7 @@ from perceptron.core.files import NewFile
 from perceptron.data.specs import TableSpec, TemplateSpec
 from perceptron.evaluation.display import calibration_summary, figure_line
 from perceptron.evaluation.scores import Scores
-from perceptron.learning.predictor import Entry
+from perceptron.learning.predictor import ModelPredictor
 from perceptron.pipeline.comparison import outcomes_behind, table_of
 from perceptron.pipeline.jobs import FINISH, SCHEMA, SCORE_DEV, SCORE_TEST, TOTALS, Job
 from perceptron.pipeline.model_jobs import finished_part, whole_model
@@ -19,6 +19,7 @@ from perceptron.pipeline.schema_files import key_count
 from perceptron.pipeline.status import progress_line
 from perceptron.pipeline.workfolder import command_line
 from perceptron.report import charts, timing
+from perceptron.report.maps import maps_of
 
 _ENTRIES = 30
 _MOST_LABELS = 100
@@ -40,7 +41,7 @@ def _page_variables(run: Run) -> dict[str, Any]:
     by_frequency = sorted(detailed.by_label.items(), key=lambda item: -item[1].gold)
     figures = _figures_by_round(run, rounds)
     curves = {title: points for title, points in figures.items() if len(points) > 1}
-    jobs = timing.finished_jobs(run)
+    jobs, predictors = timing.finished_jobs(run), _predictors(run, best)
     return {
         "output": Path(run.plan.output).name or "a trial",
         "command": command_line(run),
@@ -58,7 +59,8 @@ def _page_variables(run: Run) -> dict[str, Any]:
         "confusions": detailed.confusions,
         "calibration": detailed.calibration and calibration_summary(detailed.calibration),
         "reliability": detailed.calibration and charts.reliability(detailed.calibration.bins),
-        "highlights": _highlights(run, best),
+        "highlights": {title: entries for each in predictors for title, entries in each.highlights(_ENTRIES).items()},
+        "maps": maps_of(predictors),
         "job_chart": charts.job_times(jobs),
         "stages": timing.summarised(jobs, lambda timed: timed.job.stage.name),
         "hosts": timing.summarised(jobs, lambda timed: timed.host),
@@ -78,17 +80,15 @@ def _figures_by_round(run: Run, rounds: list[Round]) -> dict[str, dict[int, floa
     return figures
 
 
-def _highlights(run: Run, round: int) -> dict[str, list[Entry]]:
+def _predictors(run: Run, round: int) -> list[ModelPredictor]:
+    """Of the parts of that round's model."""
     try:
         if not round or round not in run.saved_rounds():
-            return {}
+            return []
         model = whole_model([finished_part(run, job) for job in run.jobs_of(FINISH, round)])
     except UserError:  # a file in WORK is damaged, or INIT has changed since
-        return {}
-    highlights: dict[str, list[Entry]] = {}
-    for part in model.parts().values():
-        highlights |= part.predictor().highlights(_ENTRIES)
-    return highlights
+        return []
+    return [part.predictor() for part in model.parts().values()]
 
 
 def _settings(run: Run) -> dict[str, object]:

@@ -15,7 +15,7 @@ from perceptron.evaluation.scores import Bin
 from perceptron.pipeline.jobs import STEP
 from perceptron.report.timing import TimedJob
 
-_STYLE: Any = {
+STYLE: Any = {
     "svg.fonttype": "none",
     "text.parse_math": False,  # a $ in a label is text
     "font.size": 9,
@@ -25,16 +25,16 @@ _STYLE: Any = {
     "axes.grid": True,
     "grid.alpha": 0.25,
 }
-_WIDTH = 9
+WIDTH = 9
 _MOST_HOSTS_NAMED = 10
 
 
 @contextmanager
 def _panels(count: int) -> Iterator[list[Any]]:
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(STYLE):
         across = min(count, 4 if count == 4 else 3)
         down = ceil(count / across)
-        figure = Figure(figsize=(_WIDTH, 2.6 * down), layout="constrained")
+        figure = Figure(figsize=(WIDTH, 2.6 * down), layout="constrained")
         panels = [figure.add_subplot(down, across, number + 1) for number in range(count)]
         for panel in panels:
             panel.set_xlabel("round")
@@ -42,7 +42,7 @@ def _panels(count: int) -> Iterator[list[Any]]:
         yield panels
 
 
-def _svg(panel: Any) -> Markup:
+def svg_of(panel: Any) -> Markup:
     file = io.StringIO()
     panel.figure.savefig(file, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     text = file.getvalue()
@@ -61,7 +61,7 @@ def curves(figures: dict[str, dict[int, float]], best: int | None) -> Markup | N
                 panel.yaxis.set_major_formatter("{x:g}")
             if best:
                 panel.axvline(best, color="C1", linestyle="--", linewidth=1)
-        return _svg(panels[0])
+        return svg_of(panels[0])
 
 
 def reliability(bins: list[Bin]) -> Markup:
@@ -72,7 +72,7 @@ def reliability(bins: list[Bin]) -> Markup:
         panel.plot(predicted, observed, "-o", markersize=4)
         panel.set(xlabel="predicted", ylabel="observed")
         panel.xaxis.set_major_locator(MaxNLocator())
-        return _svg(panel)
+        return svg_of(panel)
 
 
 def job_times(jobs: list[TimedJob]) -> Markup | None:
@@ -89,4 +89,4 @@ def job_times(jobs: list[TimedJob]) -> Markup | None:
         panel.set(ylabel="seconds of a training job", ylim=(0, None))
         if len(hosts) <= _MOST_HOSTS_NAMED:
             panel.figure.legend(panel.lines, hosts, loc="outside right upper", frameon=False)
-        return _svg(panel)
+        return svg_of(panel)

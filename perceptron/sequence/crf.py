@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from perceptron.data.shard import Shard
     from perceptron.data.specs import InputSpec
     from perceptron.learning.model import Model, ModelFields
-    from perceptron.learning.predictor import Predictor
+    from perceptron.learning.predictor import ModelPredictor
 
 # These were chosen on held-out data. A step is RATE * gradient / sqrt(LEAST_SQUARES + the sum of squared gradients).
 RATE = 0.3
@@ -50,7 +50,7 @@ class CrfModel(LinearModel):
         super().check()
         require(self.input.has_sequences, "its input does not suit its learner")
 
-    def predictor(self) -> Predictor:
+    def predictor(self) -> ModelPredictor:
         from perceptron.sequence.tagger import CrfTagger
 
         return CrfTagger(self)

@@ -15,7 +15,7 @@ from perceptron.linear.weights import Weights
 
 if TYPE_CHECKING:
     from perceptron.data.schema import Totals
-    from perceptron.learning.predictor import Predictor
+    from perceptron.learning.predictor import ModelPredictor
 
 BIO = Option("bio", False, switch, "never predict labels in an order that their scheme, such as IOB2, forbids")
 
@@ -64,7 +64,7 @@ class PerceptronModel(LinearModel):
     weights: PerceptronWeights
     training: Averaging
 
-    def predictor(self) -> Predictor:
+    def predictor(self) -> ModelPredictor:
         from perceptron.sequence.tagger import PerceptronClassifier, PerceptronTagger
 
         return PerceptronTagger(self) if self.input.has_sequences else PerceptronClassifier(self)

@@ -3,10 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from perceptron.data.kernels.builder import Builder
+from perceptron.data.kernels.objects import TokenFeatures
 from perceptron.data.schemes import scheme_of
 from perceptron.data.shard import Shard
 from perceptron.evaluation.chunks import allowed_transitions
 from perceptron.learning.predictor import BestPaths, Prediction, ProbabilisticLabeller
+from perceptron.linear.kernels.directory import Directory
 from perceptron.linear.model import LinearModel
 from perceptron.linear.predictor import LinearPredictor, softmax
 from perceptron.sequence.calibration import score_scales
@@ -20,6 +23,8 @@ class Tagger(LinearPredictor):
 
     def __init__(self, model: LinearModel) -> None:
         super().__init__(model)
+        self.token_features = TokenFeatures(model.input)
+        self._directory: Directory | None = None
         self._allowed = None
         if BIO.value_in(model.options):
             self._allowed = allowed_transitions(self.labels, scheme_of(model.input.schemes, self.labels)).view(np.uint8)
@@ -32,6 +37,14 @@ class Tagger(LinearPredictor):
         """A token's scores leave out the transitions."""
         labels = np.asarray(best_labels(self.weight_table(shard), self._allowed))
         return Prediction(labels, self.linear_scores(shard) if with_scores else None)
+
+    def labels_of(self, sentences: Builder) -> list[str]:
+        """Those of all the tokens. It is quick even for one sentence."""
+        if self._directory is None:
+            self._directory = Directory(self.model.keys, self.weights.cells, self.weights.weight)
+        labels = self.labels
+        table = self._directory.table_for(sentences, len(labels), self.bias)
+        return [labels[label] for label in best_labels(table, self._allowed).tolist()]
 
     def probabilities(self, shard: Shard) -> NDArray[np.floating]:
         posteriors = Posteriors(self.weight_table(shard), self._allowed, self._scales(shard))

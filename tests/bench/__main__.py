@@ -21,6 +21,7 @@ BENCHMARKS = {
     "lasso": "linear",
     "regression": "linear",
     "genres": "linear",
+    "serving": "serving",
     "auto": "studies",
     "auto_clicks": "studies",
     "folds": "studies",

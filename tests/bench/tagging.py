@@ -73,5 +73,8 @@ def predicting():
     predict = [ROOT / "bin" / "predict-mp", "--model", "model.mp", "--input", large, "--output", "ours"]
     race(
         Contender("predict-mp", predict, lambda: f1("--input", "ours"), ("ours",)),
+        Contender(
+            "predict-mp, on a pipe", ["sh", "-c", f'cat {large} | "$0" --model model.mp --input - >piped', predict[0]]
+        ),
         *crfsuite("tag", TEMPLATE, large, "model.crf", "theirs", score=lambda: f1("--input", "theirs")),
     )

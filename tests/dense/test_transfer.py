@@ -4,7 +4,9 @@ import sys
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
+from perceptron.core.errors import UserError
 from perceptron.dense import devices
 
 
@@ -33,11 +35,16 @@ class OnGpu(np.ndarray):
     def set(self, source, stream):
         stream.queue.append(lambda: np.copyto(self, source))
 
+    def get(self):
+        return np.asarray(self)
+
 
 def test_a_tile_is_sent_before_the_last_is_done_and_none_is_overwritten(monkeypatch):
     working = Stream()
     cuda = SimpleNamespace(Stream=Stream, get_current_stream=lambda: working)
-    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(cuda=cuda, empty=OnGpu))
+    monkeypatch.setitem(
+        sys.modules, "cupy", SimpleNamespace(cuda=cuda, empty=OnGpu, ones=lambda shape: np.ones(shape).view(OnGpu))
+    )
     monkeypatch.setitem(sys.modules, "cupyx", SimpleNamespace(empty_pinned=np.empty))
     monkeypatch.setattr(devices, "check_gpu", lambda: None)
     tiles, seen = np.array_split(np.arange(28.0).reshape(14, 2), 5), []
@@ -45,3 +52,13 @@ def test_a_tile_is_sent_before_the_last_is_done_and_none_is_overwritten(monkeypa
         assert len(seen) == max(number - 1, 0)
         working.queue.append(lambda tile=tile: seen.append(tile.tolist()))
     assert seen == [tile.tolist() for tile in tiles]
+
+
+def test_a_missing_toolkit_is_named(monkeypatch):
+    def ones(shape):
+        raise RuntimeError("CuPy failed to load libnvrtc.so.12\nand more")
+
+    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(ones=ones))
+    monkeypatch.setattr(devices, "check_gpu", lambda: None)
+    with pytest.raises(UserError, match=r"\(CuPy failed to load libnvrtc.so.12\); it needs the CUDA 12 toolkit"):
+        devices.Cuda()

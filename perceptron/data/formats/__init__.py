@@ -30,6 +30,10 @@ _FORMATS = [*(name for name in _READERS if name not in _READ_AS.values()), *_REA
 
 ENCODING = Option("encoding", "utf-8", encoding, "the input's encoding")
 FORMAT = optional("format", one_of(*_FORMATS, tsv="csv"), f"{', '.join(_FORMATS)} or tsv; by default, from the file")
+PLAIN_TEXT = "text"
+FORMAT_TO_PREDICT = optional(
+    "format", one_of(*_FORMATS, PLAIN_TEXT, tsv="csv"), "text for a sentence a line; by default, the model's own format"
+)
 TEMPLATE = optional("template", str, "a file of feature templates for sequences; by default, built in")
 LABEL = optional("label", str, "the column of sequences to learn; by default upos, or `label`, or the last")
 LEXICON = optional("lexicon", str, "files, between commas, of phrase<TAB>value or of word vectors")
@@ -65,6 +69,7 @@ class Needs(Record):
     learns: bool = True  # false for split-train, to which it is all the same what the columns hold
     quantity: str | None = None  # as in the spec
     crosses: list[str] | None = None  # of vw namespaces
+    area_weights: bool = False  # for a field on latitudes
 
 
 def reader_name(format: str) -> str:

@@ -15,6 +15,7 @@ from perceptron.data.kernels.arrays import survey_columns
 from perceptron.data.shard import Shard
 from perceptron.data.specs import LARGEST_VALUE, ArraySpec
 
+_POLE = 90
 _SINGLE_PRECISION_BITS = 24
 _LEAST_EXPONENT = -900  # of a rounding unit, which must not underflow
 
@@ -27,6 +28,7 @@ class ArraySurvey(Record):
     sums: F64  # [cells]
     least: F32 | F64  # [cells]
     most: F32 | F64  # [cells]
+    squares: F64 | None = None  # [cells]: the sum of the squared distances from the mean, if it was asked for
 
 
 class Slab:
@@ -40,7 +42,7 @@ class Slab:
             values = np.ma.filled(values.astype(precision), np.nan)
         self.values = np.ascontiguousarray(values, precision).reshape(len(values), prod(values.shape[1:]))
 
-    def survey(self) -> ArraySurvey:
+    def survey(self, with_squares: bool = False) -> ArraySurvey:
         """It also refuses values that are too large."""
         values = self.values
         rows, cells = values.shape
@@ -59,8 +61,15 @@ class Slab:
             sums[has_gaps] = values[:, has_gaps].sum(axis=0, dtype=float, where=present)
             counts[has_gaps] = present.sum(axis=0)
         double = bool(values.dtype == np.float64)
+        squares = np.nansum(np.square(values - sums / np.maximum(counts, 1)), axis=0).data if with_squares else None
         return ArraySurvey(
-            rows=rows, double=double, counts=counts.data, sums=sums.data, least=least.data, most=most.data
+            rows=rows,
+            double=double,
+            counts=counts.data,
+            sums=sums.data,
+            least=least.data,
+            most=most.data,
+            squares=squares,
         )
 
 
@@ -68,14 +77,22 @@ def pooled(surveys: Iterable[ArraySurvey], cells: int) -> ArraySurvey:
     rows, double = 0, False
     counts, sums = np.zeros(cells), np.zeros(cells)
     least, most = np.full(cells, np.inf), np.full(cells, -np.inf)
+    squares = None
     for survey in surveys:
+        if survey.squares is not None:  # by the rule of Chan, Golub and LeVeque
+            more = np.asarray(survey.counts)
+            between = np.asarray(survey.sums) / np.maximum(more, 1) - sums / np.maximum(counts, 1)
+            gained = survey.squares + between**2 * counts * more / np.maximum(counts + more, 1)
+            squares = (gained if squares is None else gained + squares).data
         rows += survey.rows
         double |= survey.double
         counts += np.asarray(survey.counts)
         sums += np.asarray(survey.sums)
         np.minimum(least, survey.least, out=least)
         np.maximum(most, survey.most, out=most)
-    return ArraySurvey(rows=rows, double=double, counts=counts.data, sums=sums.data, least=least.data, most=most.data)
+    return ArraySurvey(
+        rows=rows, double=double, counts=counts.data, sums=sums.data, least=least.data, most=most.data, squares=squares
+    )
 
 
 def completed_array_spec(spec: ArraySpec, surveys: Iterable[ArraySurvey]) -> ArraySpec:
@@ -89,7 +106,24 @@ def completed_array_spec(spec: ArraySpec, surveys: Iterable[ArraySurvey]) -> Arr
     rounded = np.round(sums / np.maximum(counts, 1) / unit) * unit
     means = np.where(least < most, rounded, least).astype(np.float64 if total.double else np.float32)
     known = [mean if count else None for mean, count in zip(means.tolist(), counts.tolist(), strict=True)]
-    return replace(spec, double=total.double, means=known)
+    spec = replace(spec, double=total.double, means=known)
+    if not (spec.area_weights or spec.standardised):
+        return spec
+    factors = area_factors(spec, "the array") if spec.area_weights else np.ones(spec.cell_count)
+    if total.squares is not None:
+        fractions, exponents = np.frexp(np.sqrt(total.squares / np.maximum(counts, 1)))
+        deviations = np.ldexp(fractions.astype(np.float32).astype(float), exponents)  # rounded, as the means are
+        factors /= np.where((least < most) & (deviations > 0), deviations, 1)
+    return replace(spec, factors=factors[counts > 0].tolist())
+
+
+def area_factors(spec: ArraySpec, file: str) -> np.ndarray:
+    """[cells]: the root of the cosine of the latitude, so that a cell's square counts in proportion to its area."""
+    for place, axis in enumerate(spec.axes or []):
+        if axis.is_latitude and axis.coordinates and max(map(abs, axis.coordinates)) <= _POLE:
+            roots = np.sqrt(np.cos(np.radians(axis.coordinates)))  # at a pole it is tiny, but not 0
+            return np.broadcast_to(roots.reshape(-1, *[1] * (len(spec.shape) - place - 1)), spec.shape).flatten()
+    raise UserError(f"{file}: --area-weights needs a netCDF field with a dimension of latitudes, in degrees north")
 
 
 def dense_shard(values: np.ndarray, weights: np.ndarray | None = None) -> Shard:

@@ -3,7 +3,6 @@
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -13,13 +12,21 @@ from perceptron.core.records import replace
 from perceptron.core.threads import Map
 from perceptron.data.formats import FORMULA, Description, Needs
 from perceptron.data.formats.array_files import chunk_rows, opened, variable_name
-from perceptron.data.formats.array_shards import ArraySurvey, Slab, completed_array_spec, dense_shard, pooled
+from perceptron.data.formats.array_shards import (
+    ArraySurvey,
+    Slab,
+    area_factors,
+    completed_array_spec,
+    dense_shard,
+    pooled,
+)
 from perceptron.data.formats.dialects import ArrayDialect
-from perceptron.data.formats.netcdf_fields import axes_of, field_warnings, orders_for, read_rows
+from perceptron.data.formats.netcdf_fields import described, field_warnings, orders_for, read_rows
 from perceptron.data.formats.reader import InPlaceReader, Surveyor, refuse_other_value
 from perceptron.data.formats.sources import BLOCK_BYTES, Source
+from perceptron.data.schema import Vocabulary
 from perceptron.data.shard import Shard
-from perceptron.data.specs import MOST_ARRAY_CELLS, ArraySpec
+from perceptron.data.specs import MOST_ARRAY_CELLS, STANDARDISED, ArraySpec
 
 _MOST_VALUES_READ = 1 << 25
 _IN_MEMORY = "the array"
@@ -28,6 +35,13 @@ _IN_MEMORY = "the array"
 class ArrayReader(InPlaceReader[ArraySpec, ArrayDialect, Slab], Surveyor[ArraySpec, Slab, ArraySurvey]):
     options = (FORMULA,)
     survey_type = ArraySurvey
+
+    def __init__(self, spec: ArraySpec, model: Vocabulary | None = None) -> None:
+        super().__init__(spec, model)
+        means = np.array(spec.means or [], float)
+        self.column_cells = np.flatnonzero(~np.isnan(means))  # [columns]: where each is in a flattened row
+        self.column_means = means[self.column_cells]
+        self._factors = None if spec.factors is None else np.array(spec.factors)
 
     @classmethod
     def new_spec(cls, source: Source, description: Description, needs: Needs) -> ArraySpec:
@@ -38,7 +52,11 @@ class ArrayReader(InPlaceReader[ArraySpec, ArrayDialect, Slab], Surveyor[ArraySp
             with opened(source, spec.variable) as variable:
                 for warning in field_warnings(variable, source.name):
                     warn(warning)
-        return spec
+        if needs.area_weights:
+            area_factors(spec, source.name)  # which refuses a field that has none
+        return replace(
+            spec, area_weights=needs.area_weights or None, standardised=needs.numbers == STANDARDISED or None
+        )
 
     def summary(self) -> str:
         spec = self.spec
@@ -49,8 +67,8 @@ class ArrayReader(InPlaceReader[ArraySpec, ArrayDialect, Slab], Surveyor[ArraySp
 
     def continued_spec(self, source: Source, description: Description) -> ArraySpec:
         if description.formula:
-            described = _spec_of(source, description.formula)
-            if (described.variable, described.shape) != (self.spec.variable, self.spec.shape):
+            given = _spec_of(source, description.formula)
+            if (given.variable, given.shape) != (self.spec.variable, self.spec.shape):
                 raise refuse_other_value(FORMULA)
         return self.spec
 
@@ -100,19 +118,10 @@ class ArrayReader(InPlaceReader[ArraySpec, ArrayDialect, Slab], Surveyor[ArraySp
                 start = end
 
     def survey(self, blocks: Iterable[Slab]) -> ArraySurvey:
-        return pooled((slab.survey() for slab in blocks), self.spec.cell_count)
+        return pooled((slab.survey(bool(self.spec.standardised)) for slab in blocks), self.spec.cell_count)
 
     def completed_spec(self, surveys: Iterable[ArraySurvey]) -> ArraySpec:
         return completed_array_spec(self.spec, surveys)
-
-    @cached_property
-    def column_cells(self) -> np.ndarray:
-        """[columns]: where each is in a flattened row."""
-        return np.flatnonzero([mean is not None for mean in self.spec.means or []])
-
-    @cached_property
-    def column_means(self) -> np.ndarray:
-        return np.array(self.spec.means, float)[self.column_cells]
 
     def column_names(self) -> list[str]:
         """Such as `7`, or `sst[3,12]`."""
@@ -122,14 +131,14 @@ class ArrayReader(InPlaceReader[ArraySpec, ArrayDialect, Slab], Surveyor[ArraySp
         return [f"{self.spec.variable or ''}[{','.join(map(str, index))}]" for index in indices]
 
     def columns_of(self, slab: Slab) -> np.ndarray:
-        """[rows, columns], with the mean for each missing value."""
+        """[rows, columns], with the mean for each missing value, and times any factors."""
         values = slab.values.astype(float, copy=False) if self.spec.double else slab.values
         if len(self.column_cells) < values.shape[1]:
             values = values.take(self.column_cells, axis=1)
         counts = np.asarray(slab.survey().counts)[self.column_cells]
         if (counts < len(values)).any():
             values = np.where(np.isnan(values), self.column_means.astype(values.dtype), values)
-        return values
+        return values if self._factors is None else (values * self._factors).astype(values.dtype)
 
     def prepare(self, blocks: Iterable[Slab], training: bool = True) -> Shard:
         parts = map(self.columns_of, blocks)
@@ -174,7 +183,7 @@ def _spec_of(source: Source, formula: str | None) -> ArraySpec:
         spec = ArraySpec(format="array", supervised=False, variable=variable_name(array), shape=list(array.shape[1:]))
         if (cells := spec.cell_count) > MOST_ARRAY_CELLS:
             raise UserError(f"{source.name}: a row has {cells:,} cells, and the limit is {MOST_ARRAY_CELLS:,}")
-        return replace(spec, axes=axes_of(array)) if source.binary_format == "netcdf" else spec
+        return described(spec, array) if source.binary_format == "netcdf" else spec
 
 
 def _variable_in(formula: str | None, source: Source) -> str | None:

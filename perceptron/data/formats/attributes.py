@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from perceptron.core.errors import warn
+from perceptron.core.errors import UserError, warn
 from perceptron.data.chunk_labels import are_chunk_labels
 from perceptron.data.formats.reader import LineReader
-from perceptron.data.kernels.attributes import CrfsuiteParser, FasttextParser, LibsvmParser, VwParser
+from perceptron.data.kernels.attributes import CrfsuiteParser, FasttextParser, LibsvmParser, VwParser, vw_tags
 from perceptron.data.kernels.records import Framing
 from perceptron.data.specs import CrfsuiteSpec, InputSpec, VwSpec
 
 if TYPE_CHECKING:
     from perceptron.data.formats import Description, Needs
+    from perceptron.data.formats.blocks import Block
     from perceptron.data.formats.sources import Source
 
 
@@ -42,6 +43,13 @@ class VwReader(AttributeReader):
 
     def framing(self, dialect: None) -> Framing:
         return Framing()
+
+    def keep(self, names: list[str]) -> None:
+        if [name.lower() for name in names] != ["tag"]:
+            raise UserError("--keep: a vw row has no columns, and only its tag can be kept; write --keep tag")
+
+    def kept_cells(self, block: Block[None]) -> list[bytes]:
+        return vw_tags(block.text, block.starts, block.ends)
 
     def parser(self, dialect: None) -> VwParser:
         assert isinstance(self.spec, VwSpec)

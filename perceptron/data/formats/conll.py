@@ -120,9 +120,9 @@ class ConllReader(TokenReader[ConllSpec, ConllDialect], LineReader[ConllSpec, Co
             (reading, layout) for reading in readings for layout in layouts if reading.width in (0, layout.width)
         ]
         if not fitting:
-            raise UserError(
-                f"{source.name}:{usual.line}: found {usual.width} columns; expected {self._expected(need_labels)}"
-            )
+            remedy = "; for a sentence a line, give --format text" if self.spec.columns == 1 and not need_labels else ""
+            found = f"{source.name}:{usual.line}: found {usual.width} columns"
+            raise UserError(f"{found}; expected {self._expected(need_labels)}{remedy}")
         reading, layout = next((pair for pair in fitting if self._has_known_labels(*pair)), fitting[0])
         may_be_bare_tokens = layouts[-1].width == 1 and not reading.tabs and not source.overrides.separator
         if may_be_bare_tokens and layout.label is not None and not self._may_be_labels(reading, layout):

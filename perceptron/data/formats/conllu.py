@@ -92,6 +92,12 @@ class ConlluReader(TokenReader[ConlluSpec, ConlluDialect], LineReader[ConlluSpec
         return ConlluParser(self.spec, dialect.names, self._seen, label, underscore_is_label=label in _MAY_BE_NONE)
 
 
+def has_only_words(source: Source) -> bool:
+    """A word on each line, and no other column."""
+    lines = _word_lines(source)
+    return bool(lines) and all(len(cells) == 1 and len(cells[0].split()) == 1 for cells in lines)
+
+
 def _declared_names(source: Source) -> list[str] | None:
     for number, line in enumerate(source.head(), 1):
         if found := GLOBAL_COLUMNS.fullmatch(line):

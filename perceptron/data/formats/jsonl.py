@@ -10,7 +10,6 @@ from perceptron.data.formats import COLUMNS, LABEL, Description, Needs
 from perceptron.data.formats.blocks import UNDECODABLE
 from perceptron.data.formats.reader import refuse_other_value
 from perceptron.data.formats.tokens import Roles, TokenReader, column_names, roles_among, spelling_in, with_templates
-from perceptron.data.kernels.objects import add_tokens
 from perceptron.data.kernels.records import Framing
 from perceptron.data.specs import JsonlSpec, is_text
 
@@ -58,7 +57,7 @@ class JsonlReader(TokenReader[JsonlSpec, None]):
             sentences.append(tokens)
             labels.append(tags)
         try:
-            add_tokens(builder, self.spec, sentences, labels, list(block.starts))
+            self.token_features.add(builder, sentences, labels, list(block.starts))
         except BadRecord as bad:
             raise block.error(bad.offset, str(bad)) from None
 

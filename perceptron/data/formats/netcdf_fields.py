@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from perceptron.core.errors import UserError
-from perceptron.data.specs import ArraySpec, Axis
+from perceptron.core.records import replace
+from perceptron.data.specs import ArraySpec, Axis, is_text
 
 _FULL_CIRCLE = 360
+_KEPT_ATTRIBUTES = ("units", "standard_name", "long_name", "axis", "positive", "calendar")
 # Coordinates agree if they differ by this share of their size, as they may between single and double precision.
 _TOLERANCE = 1e-6
 
@@ -20,17 +22,31 @@ def _coordinate_variable(variable: Any, place: int) -> Any | None:
     return found if found is not None and found.dimensions == (dimension.name,) else None
 
 
+def axis_of(variable: Any, place: int) -> Axis:
+    found, coordinates = _coordinate_variable(variable, place), None
+    if found is not None and isinstance(found.datatype, np.dtype) and found.datatype.kind in "iuf":
+        found.set_auto_mask(False)
+        values = np.asarray(found[:], float)
+        coordinates = values.tolist() if np.isfinite(values).all() else None
+    return Axis(name=variable.dimensions[place], coordinates=coordinates, attributes=_attributes_of(found) or None)
+
+
 def axes_of(variable: Any) -> list[Axis]:
     """Those of its rows."""
-    axes = []
-    for place, name in enumerate(variable.dimensions[1:], 1):
-        found, coordinates = _coordinate_variable(variable, place), None
-        if found is not None and isinstance(found.datatype, np.dtype) and found.datatype.kind in "iuf":
-            found.set_auto_mask(False)
-            values = np.asarray(found[:], float)
-            coordinates = values.tolist() if np.isfinite(values).all() else None
-        axes.append(Axis(name=name, coordinates=coordinates))
-    return axes
+    return [axis_of(variable, place) for place in range(1, variable.ndim)]
+
+
+def _attributes_of(coordinate: Any) -> dict[str, str]:
+    found = {name: getattr(coordinate, name, None) for name in _KEPT_ATTRIBUTES}
+    return {name: text for name, text in found.items() if isinstance(text, str) and is_text(text)}
+
+
+def described(spec: ArraySpec, variable: Any) -> ArraySpec:
+    """With what is needed to write fields like this one."""
+    fills = np.ravel(getattr(variable, "_FillValue", getattr(variable, "missing_value", [])))
+    is_usable = variable.dtype.kind == "f" and fills.dtype.kind == "f" and len(fills) and np.isfinite(fills[0])
+    units = _attributes_of(variable).get("units")
+    return replace(spec, axes=axes_of(variable), units=units, fill_value=float(fills[0]) if is_usable else None)
 
 
 def orders_for(spec: ArraySpec, variable: Any, file: str) -> list[list[int] | None]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from itertools import dropwhile
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from perceptron.core.errors import BadRecord, UserError
@@ -62,6 +63,19 @@ class Reader(ABC, Generic[SpecT, DialectT, BlockT]):
         """For predicting on files whose columns have these names."""
         raise UserError(f"--columns is for conll and tables, and the model reads {self.spec.format}")
 
+    def keep(self, names: list[str]) -> None:
+        """Says which columns `kept_cells` is to give."""
+        remedy = "its sentences are printed whole" if self.spec.has_sequences else "join the two files with paste"
+        raise UserError(f"--keep is for tables and vw, and the model reads {self.spec.format}; {remedy}")
+
+    def kept_cells(self, block: BlockT) -> list[bytes]:
+        """For each row, those cells as they were written, each followed by a tab."""
+        raise NotImplementedError
+
+    def shows_dialect(self, lines: list[str]) -> bool:
+        """Whether these first lines of a pipe hold a whole record."""
+        return any(map(str.strip, lines))
+
     def summary(self) -> str:
         """What was understood, for the user to check."""
         return self.spec.format
@@ -92,6 +106,12 @@ class TextReader(Reader[SpecT, DialectT, Block[DialectT]]):
 
     @abstractmethod
     def parse(self, block: Block[DialectT], builder: Builder) -> None: ...
+
+    def shows_dialect(self, lines: list[str]) -> bool:
+        if not self.has_paragraphs:
+            return super().shows_dialect(lines)
+        from_first_token = dropwhile(lambda line: not line.strip() or line.startswith("-DOCSTART-"), lines)
+        return not all(map(str.strip, from_first_token))
 
     def header(self, dialect: DialectT) -> bytes:
         """What a file of this dialect has before its records."""

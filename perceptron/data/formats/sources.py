@@ -11,25 +11,29 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from importlib import import_module
-from typing import Any, BinaryIO, NamedTuple
+from itertools import chain
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from perceptron.core.errors import UserError, listing
+from perceptron.core.extras import ZSTD
 from perceptron.data.formats.blocks import LONGEST_RECORD, NOT_TEXT
 from perceptron.data.formats.overrides import NO_OVERRIDES, Overrides
 from perceptron.data.formats.streams import JoinedStreams
+
+if TYPE_CHECKING:
+    from perceptron.data.formats.pipes import LivePipe
 
 BLOCK_BYTES = 2 << 20  # how much text is read and parsed at a time
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 30
 _BOM = codecs.BOM_UTF8
 _TAR_MARK = slice(257, 263)
-_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
 _LARGEST_ZSTD_WINDOW = 31  # in bits, as with `zstd --long=31`. Memory is taken only as far as the text fills it
 
 
 def _zstd_decompressor() -> Any:
-    zstd = import_module(_ZSTD)
+    zstd = import_module(ZSTD)
     return zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: _LARGEST_ZSTD_WINDOW})
 
 
@@ -83,6 +87,7 @@ class Source:
         self.overrides = overrides
         self.partition = partition or {}  # what folders with names such as `region=north` say of all its rows
         self.is_stream = path == "-" or not os.path.isfile(path)
+        self.live: LivePipe | None = None  # for a stream whose records are answered as they come
         self._raw: BinaryIO | None = None
         self._head: bytes | None = None
         self._rest: Generator[bytes] | None = None  # of a stream, which cannot be opened again
@@ -112,13 +117,17 @@ class Source:
     def head(self) -> list[str]:
         """The first lines, to tell the format from."""
         if self._head is None:
-            self._head, chunks = b"", self._read(_HEAD_BYTES)
+            self._head, chunks = b"", self._read(BLOCK_BYTES if self.live else _HEAD_BYTES)
             for chunk in chunks:
                 self._head += chunk
                 has_enough_lines = (
                     self._head.count(b"\n") > _HEAD_LINES + (self.overrides.skip or 0) and self._head.strip()
                 )
-                if has_enough_lines or len(self._head) > LONGEST_RECORD:
+                if (
+                    has_enough_lines
+                    or len(self._head) > LONGEST_RECORD
+                    or (self.live and self.live.has_all_of(self._head, self.overrides.skip or 0))
+                ):
                     break
             if self.is_stream:
                 self._rest = chunks
@@ -150,6 +159,10 @@ class Source:
         if self._rest is None:
             yield from self._read(size)
             return
+        if self.live:
+            for chunk in chain([self._head or b""], self._rest):
+                yield from _in_parts(chunk, size)
+            return
         gathered = [self._head or b""]
         for chunk in self._rest:
             gathered.append(chunk)
@@ -168,6 +181,12 @@ class Source:
                 yield chunk
 
     def _utf8_chunks(self, file: BinaryIO, size: int) -> Iterator[bytes]:
+        if self.live and file is self._raw:
+            try:
+                yield from self.live.chunks(file, size, self.encoding)
+            except UnicodeError as error:
+                raise self._not_its_encoding(error) from None
+            return
         if self.encoding == "utf-8":
             start, end, _ = self.extent
             if start:
@@ -182,8 +201,12 @@ class Source:
         try:
             while lines := text.read(size) + text.readline(LONGEST_RECORD):
                 yield lines.encode(errors="surrogatepass")
-        except UnicodeError as error:  # of the whole file, such as UTF-16 with no byte-order mark
-            raise UserError(f"{self.name}:1: not {self.encoding} ({error}); check ENCODING") from None
+        except UnicodeError as error:
+            raise self._not_its_encoding(error) from None
+
+    def _not_its_encoding(self, error: UnicodeError) -> UserError:
+        """A fault of the whole file, such as UTF-16 with no byte-order mark."""
+        return UserError(f"{self.name}:1: not {self.encoding} ({error}); check ENCODING")
 
     def bytes_read(self) -> int:
         """How far into the file, as it lies on disk, reading has come."""
@@ -221,3 +244,11 @@ class Source:
         if len(names) != 1:
             raise UserError(f"{self.name}: expected one file in the zip, found {listing(names)}; unpack it first")
         return archive.open(names[0])  # type: ignore[return-value]
+
+
+def _in_parts(lines: bytes, size: int) -> Iterator[bytes]:
+    start = 0
+    while start < len(lines):
+        end = lines.find(b"\n", start + size) + 1 or len(lines)
+        yield lines[start:end]
+        start = end

@@ -36,6 +36,7 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
     def __init__(self, spec: TableSpec, model: Vocabulary | None = None) -> None:
         super().__init__(spec, model)
         self._unseen_levels = UnseenLevels(spec, model) if model else None
+        self._kept: list[str] = []
 
     @classmethod
     def new_spec(cls, source: Source, description: Description, needs: Needs) -> TableSpec:
@@ -56,6 +57,18 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
 
     def with_columns(self, columns: str) -> TableSpec:
         return replace(self.spec, given_names=parse_column_names(columns))
+
+    def keep(self, names: list[str]) -> None:
+        self._kept = names
+
+    def kept_cells(self, block: Block[TableDialect]) -> list[bytes]:
+        if not block.record_count:
+            return []
+        with CsvRows(block).cells(self._kept) as cells:
+            return cells.as_fields()
+
+    def shows_dialect(self, lines: list[str]) -> bool:
+        return sum(bool(line.strip()) for line in lines) > (0 if self.spec.given_names else 1)
 
     def summary(self) -> str:
         spec = self.spec
@@ -110,7 +123,7 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
     def _places_in_use(self, header: Header, need_labels: bool) -> list[int]:
         """Refuses a header that lacks a column."""
         spec = self.spec
-        names = spec.sources()
+        names = spec.sources() + self._kept
         if need_labels:
             # split-train can do without the label and the weight, but it keeps them.
             if spec.label is not None and (spec.supervised or spec.label in header):

@@ -10,10 +10,12 @@ from perceptron.core.records import replace
 from perceptron.data.features import templates
 from perceptron.data.formats import COLUMNS, LABEL, LEXICON, TEMPLATE, Description
 from perceptron.data.formats.reader import DialectT, TextReader, refuse_other_value
+from perceptron.data.kernels.objects import TokenFeatures
 from perceptron.data.specs import TemplateSpec, is_text
 
 if TYPE_CHECKING:
     from perceptron.data.formats.sources import Source
+    from perceptron.data.schema import Vocabulary
 
 TemplateSpecT = TypeVar("TemplateSpecT", bound=TemplateSpec)
 
@@ -23,6 +25,10 @@ USUAL_LABEL = "label"
 
 class TokenReader(TextReader[TemplateSpecT, DialectT]):
     options = (TEMPLATE, LABEL, COLUMNS, LEXICON)
+
+    def __init__(self, spec: TemplateSpecT, model: Vocabulary | None = None) -> None:
+        super().__init__(spec, model)
+        self.token_features = TokenFeatures(spec)  # for tokens that are Python's strings
 
     def continued_spec(self, source: Source, description: Description) -> TemplateSpecT:
         spec, path = self.spec, description.template

@@ -1,4 +1,7 @@
+from perceptron.core.records import Array
 from perceptron.data.kernels.parser import Parser
+
+def vw_tags(text: Array, starts: Array, ends: Array) -> list[bytes]: ...
 
 class LibsvmParser(Parser): ...
 

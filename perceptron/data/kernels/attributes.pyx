@@ -2,12 +2,13 @@
 
 cimport cython
 from libc.math cimport isfinite, isnan
-from libc.stdint cimport UINT64_MAX, uint64_t
+from libc.stdint cimport UINT64_MAX, uint32_t, uint64_t
 from libc.stdio cimport snprintf
 from libc.stdlib cimport qsort
 from libc.string cimport memcmp, memcpy
 
 from perceptron.core.kernels.buffers cimport SLACK, Buffer
+from perceptron.data.kernels.fields cimport append_field
 from perceptron.data.kernels.parser cimport Parser
 from perceptron.data.kernels.text cimport (
     Span, find, is_blank, is_digit, next_word, parse_number, quote_text, starts_with, trimmed,
@@ -173,6 +174,25 @@ cdef inline Span without_tag(const char* start, const char* bar) noexcept nogil:
         while end > start and not is_blank((end - 1)[0]):
             end -= 1
     return trimmed(start, end)
+
+
+def vw_tags(const unsigned char[::1] text, const uint32_t[::1] starts, const uint32_t[::1] ends):
+    """Returns the tag of each row, without its quote and with a tab after it."""
+    cdef Buffer field = Buffer()
+    cdef const char* base = <const char*>&text[0]
+    cdef const char* bar
+    cdef Span tag
+    cdef Py_ssize_t row
+    tags = []
+    for row in range(len(starts)):
+        bar = find(base + starts[row], base + ends[row], c"|")
+        tag = trimmed(without_tag(base + starts[row], bar).end, bar)
+        if starts_with(tag, "'", 1):
+            tag.start += 1
+        field.size = 0
+        append_field(field, tag)
+        tags.append(field.data[: field.size])
+    return tags
 
 
 cdef inline bint is_word(Span value) noexcept nogil:

@@ -2,6 +2,7 @@
 
 cimport cython
 
+from perceptron.data.kernels.fields cimport append_field
 from perceptron.data.kernels.quoting cimport Quoted, quoted_cell
 from perceptron.data.kernels.text cimport find, is_blank, quote_text
 
@@ -43,6 +44,20 @@ cdef class Cells:
         self.normalised = normalised
         self.row_cells = Buffer()
         self.row_cells.extend((width + 1) * sizeof(Span))  # the last takes the surplus cells of a row that is too long
+
+    def as_fields(self):
+        """Returns, for each row, its cells with a tab after each. Their own tabs and line breaks become escapes."""
+        cdef Buffer fields = Buffer()
+        cdef size_t row, column
+        rows = []
+        for row in range(self.rows):
+            self.row = row
+            self.split()
+            fields.size = 0
+            for column in range(self.columns):
+                append_field(fields, self.at(column))
+            rows.append(fields.data[: fields.size])
+        return rows
 
     cdef int split(self) except -1 nogil:
         """Fills `row_cells` with the cells of `row`."""

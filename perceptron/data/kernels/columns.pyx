@@ -187,6 +187,7 @@ cdef class ConlluParser(SentenceParser):
                 self.builder.refuse(
                     f"expected {self.width} tab-separated columns, found {count}: {quote_text(line)}; "
                     "a first line such as '# global.columns = ID FORM NER' names other columns than CoNLL-U's ten"
+                    + ("" if self.builder.training else ", and --format text reads a sentence a line")
                 )
         if self.id_place != ABSENT and not self.read_id(self.fields[self.id_place]):
             return 0

@@ -1,4 +1,4 @@
-"""Examples from Python's own objects, for the estimators: sparse matrices, token lists and feature dicts."""
+"""Examples from Python's own objects, such as matrices, token lists and feature dicts."""
 
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport int64_t, uint32_t, uint64_t
@@ -10,8 +10,6 @@ from perceptron.data.kernels.text cimport Span
 
 from collections.abc import Mapping
 from numbers import Real
-
-from perceptron.core.kernels.buffers import array_of
 
 cdef enum:
     MOST_DIGITS = 20
@@ -51,23 +49,50 @@ def add_rows(Builder builder, const int64_t[::1] offsets, const int64_t[::1] col
             builder.end_example(Span(end, end), 1)
 
 
-def add_tokens(Builder builder, spec, list sentences, list labels, list positions):
-    """Adds sentences, whose features the spec's templates make. A token is a string, or a sequence of them.
+cdef class TokenFeatures:
+    """Makes the features of sentences as a spec says. Several threads may use one at once.
 
-    A sentence's position is what the builder reports for it, and in prediction the span of each of its tokens.
+    Under templates, a token is a string or a sequence of them. Otherwise it is a dict or a list of features.
     """
-    cdef Expander expander = Expander(spec)
-    cdef size_t columns = spec.template_columns
+
+    cdef object spec
+    cdef size_t columns       # 0 if there are no templates
+    cdef list idle_expanders  # making one takes far longer than a sentence does
+
+    def __init__(self, spec):
+        self.spec = spec
+        self.columns = getattr(spec, "template_columns", 0)
+        self.idle_expanders = []
+
+    def add(self, Builder builder not None, list sentences not None, list labels=None, list positions=None):
+        """A sentence's position is what the builder reports for it, and in prediction the span of each of its tokens."""
+        if labels is None:
+            labels = [[""] * len(sentence) for sentence in sentences]
+        if positions is None:
+            positions = [0] * len(sentences)
+        if not len(sentences) == len(labels) == len(positions):
+            raise ValueError("the sentences, their labels and their positions differ in number")
+        if not self.columns:
+            add_items(builder, sentences, labels, positions)
+            return
+        expander = self.idle_expanders.pop() if self.idle_expanders else Expander(self.spec)
+        add_tokens(builder, expander, self.columns, sentences, labels, positions)
+        self.idle_expanders.append(expander)
+
+
+cdef add_tokens(Builder builder, Expander expander, size_t columns, list sentences, list labels, list positions):
     cdef Buffer cells = Buffer()        # [tokens, columns] Span
     cdef Buffer label_spans = Buffer()  # [tokens] Span
     cdef Buffer lengths = Buffer()      # [sentences] uint64
+    cdef Buffer starts = Buffer()       # [sentences] uint32: their positions
     cdef list texts = []  # keeps the spans' memory alive
     cdef Span span
-    for sentence, tags in zip(sentences, labels, strict=True):
-        for token, tag in zip(sentence, tags, strict=True):
+    cdef size_t i, _, length, first = 0
+    for i in range(len(sentences)):
+        for token, tag in zip(sentences[i], labels[i], strict=True):
             if isinstance(token, str):
                 token = (token,)
-            elif not hasattr(token, "__len__"):  # such as the NaN that pandas makes of the word "null"
+            elif type(token) is not tuple and not hasattr(token, "__len__"):  # such as the NaN of pandas for "null"
                 raise ValueError(f"a token must be a string or a tuple of strings, not {token!r}")
             if isinstance(token, dict) or <size_t>len(token) != columns:
                 raise ValueError(f"every token must have {columns} column{'s' if columns > 1 else ''}, not {token!r}")
@@ -79,9 +104,9 @@ def add_tokens(Builder builder, spec, list sentences, list labels, list position
             texts.append(tag)
             span = utf8(tag)
             label_spans.append(&span, sizeof(Span))
-        lengths.append64(len(tags))
-    cdef const uint32_t[::1] position_of = array_of("I", positions)
-    cdef size_t i, _, length, first = 0
+        lengths.append64(len(labels[i]))
+        starts.append32(positions[i])
+    cdef const uint32_t* position_of = <uint32_t*>starts.data
     with nogil:
         for i in range(lengths.size // sizeof(uint64_t)):
             length = (<uint64_t*>lengths.data)[i]
@@ -97,7 +122,7 @@ def add_tokens(Builder builder, spec, list sentences, list labels, list position
             first += length
 
 
-def add_items(Builder builder, list sentences, list labels, list positions):
+cdef add_items(Builder builder, list sentences, list labels, list positions):
     """Adds sentences whose tokens are dicts or lists of features, named as python-crfsuite names them."""
     for sentence, tags, position in zip(sentences, labels, positions, strict=True):
         builder.position = position

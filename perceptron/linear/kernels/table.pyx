@@ -54,7 +54,7 @@ cdef class WeightTable:
     ):
         if len(cells) != len(weights):
             raise ValueError("the cells and their weights differ in length")
-        self.examples = Examples(shard)
+        self.examples = shard if type(shard) is Examples else Examples(shard)
         self.label_count = label_count
         self.width = (label_count + LANES - 1) // LANES * LANES
         self.bias = bias
@@ -64,11 +64,13 @@ cdef class WeightTable:
         self.label_weights.reserve_blocks()
         self.pair_weights = WeightSlots(pair_id_limit(self.examples), self.pair_size(), self.instruction_set)
 
-        cdef Buffer memory = Buffer(sizeof(LocalWeight) * len(cells))
+        cdef size_t most = (self.examples.feature_count + pair_id_limit(self.examples) * label_count) * label_count
+        most = min(most + 1, <size_t>len(cells))  # one more, so that a cell of no label is found and refused
+        cdef Buffer memory = Buffer(sizeof(LocalWeight) * most)
         cdef LocalWeight* selected = <LocalWeight*>memory.data
         cdef size_t count
         with nogil:
-            count = select_weights(self, &cells[0], &weights[0], len(cells), selected)
+            count = select_weights(self, &cells[0], &weights[0], len(cells), selected, most)
             self.label_weights.allocate()
             self.pair_weights.allocate()
             if self.examples.bounds:
@@ -129,7 +131,8 @@ cdef size_t pair_id_limit(Examples examples) noexcept nogil:
 
 
 cdef size_t select_weights(
-    WeightTable table, const uint64_t* cells, const float* weights, size_t cell_count, LocalWeight* selected
+    WeightTable table, const uint64_t* cells, const float* weights, size_t cell_count, LocalWeight* selected,
+    size_t most,
 ) noexcept nogil:
     """Lists the weights that the shard can use in `selected`, has the slots expect them, and returns their number."""
     cdef size_t i, first, at = 0, count = 0, pair_limit = pair_id_limit(table.examples)
@@ -143,7 +146,7 @@ cdef size_t select_weights(
             at = seek(cells, at, cell_count, make_cell(row, 0))
         # A row's cells of single labels come before those of pairs.
         first = count
-        while at < cell_count and cells[at] < make_cell(row, pair_column(0, 0)):
+        while at < cell_count and count < most and cells[at] < make_cell(row, pair_column(0, 0)):
             selected[count] = LocalWeight(feature, column_of(cells[at]), weights[at])
             count += 1
             at += 1
@@ -151,7 +154,7 @@ cdef size_t select_weights(
         if feature >= pair_limit:
             continue
         first = count
-        while at < cell_count and row_of(cells[at]) == row:
+        while at < cell_count and count < most and row_of(cells[at]) == row:
             selected[count] = LocalWeight(feature, column_of(cells[at]), weights[at])
             count += 1
             at += 1

@@ -1,6 +1,7 @@
 """python-crfsuite's whole job with CRF++ templates: `STYLE train|tag TEMPLATE INPUT MODEL [OUTPUT]`.
 
-In place of `train`, which is the averaged perceptron, the settings of L-BFGS may be given as JSON.
+In place of `train`, which is the averaged perceptron, the settings of L-BFGS may be given as JSON. `time` tags one
+sentence at a time, and prints the mean microseconds; `first` tags only one.
 """
 
 import gzip
@@ -8,6 +9,7 @@ import itertools
 import json
 import re
 import sys
+import time
 
 import pycrfsuite
 
@@ -53,7 +55,15 @@ with open(template) as lines:
         for line in lines
         if line.startswith("U")
     ]
-if action != "tag":
+if action in ("time", "first"):
+    tagger = pycrfsuite.Tagger()
+    tagger.open(model)
+    chosen = list(itertools.islice(sentences(source), 1 if action == "first" else None))
+    start = time.perf_counter()
+    for rows in chosen:
+        tagger.tag(features(rows, templates))
+    print(1e6 * (time.perf_counter() - start) / len(chosen), file=sys.stderr)
+elif action != "tag":
     algorithm = ("ap", {"max_iterations": 10}) if action == "train" else ("lbfgs", json.loads(action))
     trainer = pycrfsuite.Trainer(*algorithm, verbose=False)
     for rows in sentences(source):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from perceptron.data.schema import Schema
     from perceptron.data.shard import Shard
     from perceptron.learning.model import ModelFields
-    from perceptron.learning.predictor import Predictor
+    from perceptron.learning.predictor import ModelPredictor
 
 SMOOTHING = Option("smoothing", 0.0, real(0), "added to the weight of every label")
 COMMONEST = percentage("commonest", "commonest label", higher_is_better=False)
@@ -31,7 +31,7 @@ class FrequencyChange(Record):
 class FrequencyModel(Model):
     shares: F64  # [labels]
 
-    def predictor(self) -> Predictor:
+    def predictor(self) -> ModelPredictor:
         from .predictor import FrequencyPredictor
 
         return FrequencyPredictor(self)

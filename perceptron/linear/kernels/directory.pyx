@@ -1,0 +1,121 @@
+"""Finds the weights of a few sentences in a large model. For so few, making a `Shard` would be most of the work."""
+
+cimport cython
+from libc.stdint cimport uint32_t, uint64_t
+
+from perceptron.core.kernels.buffers cimport Buffer, prefetch
+from perceptron.core.kernels.keytable cimport KeyTable
+from perceptron.data.kernels.builder cimport Builder
+from perceptron.data.kernels.examples cimport Examples
+from perceptron.linear.kernels.layout cimport column_of, make_cell, row_of
+from perceptron.linear.kernels.table cimport WeightTable
+
+from perceptron.core.kernels.buffers import zeros
+
+cdef enum:
+    KEYS_PER_BUCKET = 4  # at most, on average
+
+cdef struct Wanted:  # a feature of the sentences
+    uint64_t key
+    size_t first  # at first the first row of its bucket, and then its first cell
+    size_t end    # the end of its cells
+
+
+@cython.final
+cdef class Directory:
+    """Keys are hashes, so the first bits of one say about where it is. A Directory never changes."""
+
+    cdef const uint64_t[::1] keys
+    cdef const uint64_t[::1] cells
+    cdef const float[::1] weights
+    cdef int shift
+    cdef uint32_t[::1] first_rows   # [buckets + 1]
+    cdef uint64_t[::1] first_cells  # [rows + 1]
+
+    def __init__(self, const uint64_t[::1] keys, const uint64_t[::1] cells, const float[::1] weights):
+        cdef size_t i, bucket_count = 2, row_count = len(keys), cell_count = len(cells)
+        if len(weights) != len(cells) or (cell_count and row_of(cells[cell_count - 1]) >= row_count):
+            raise ValueError("the cells do not fit the keys or the weights")
+        self.keys, self.cells, self.weights = keys, cells, weights
+        self.shift = 63
+        while bucket_count * KEYS_PER_BUCKET < row_count:
+            bucket_count *= 2
+            self.shift -= 1
+        self.first_rows = zeros("I", bucket_count + 1)
+        self.first_cells = zeros("Q", row_count + 1)
+        with nogil:
+            for i in range(row_count):
+                self.first_rows[(keys[i] >> self.shift) + 1] += 1
+            for i in range(bucket_count):
+                self.first_rows[i + 1] += self.first_rows[i]
+            for i in range(cell_count):
+                self.first_cells[row_of(cells[i]) + 1] += 1
+            for i in range(row_count):
+                self.first_cells[i + 1] += self.first_cells[i]
+
+    def table_for(self, Builder builder not None, size_t label_count, float bias):
+        """Returns a WeightTable for predicting the builder's sentences. Nothing may be added to it after this."""
+        if not builder.sequences:
+            raise ValueError("the builder has rows, not sentences")
+        cdef Buffer memory = Buffer(), own_cells = Buffer(), own_weights = Buffer(), ids = Buffer()
+        cdef size_t feature, at, count, cell_count = 0
+        cdef Wanted* wanted
+        cdef uint64_t* cell
+        cdef float* weight
+        with nogil:
+            builder.flush()
+            count = builder.table.count
+            wanted = <Wanted*>memory.extend((count + 1) * sizeof(Wanted))
+            self.find(builder.table, wanted)
+            for feature in range(count):
+                cell_count += wanted[feature].end - wanted[feature].first
+                ids.append32(feature)
+            # They make a model of their own, in which a feature's row is its id.
+            cell = <uint64_t*>own_cells.extend(cell_count * sizeof(uint64_t))
+            weight = <float*>own_weights.extend(cell_count * sizeof(float))
+            for feature in range(count):
+                for at in range(wanted[feature].first, wanted[feature].end):
+                    cell[0] = make_cell(feature, column_of(self.cells[at]))
+                    weight[0] = self.weights[at]
+                    cell += 1
+                    weight += 1
+        return WeightTable(examples_in(builder, ids), own_cells.view("Q"), own_weights.view("f"), label_count, bias)
+
+    cdef void find(self, KeyTable table, Wanted* wanted) noexcept nogil:
+        """Fills in `wanted`, by id. Each step is taken for all of them, so that their waits for memory overlap."""
+        cdef size_t i, row, count = table.count, row_count = self.keys.shape[0]
+        for i in range(table.mask + 1):  # a free slot goes to the spare place at the end
+            wanted[table.slots[i].id + (table.slots[i].count == 0) * count].key = table.slots[i].key
+        for i in range(count):
+            wanted[i].first = self.first_rows[wanted[i].key >> self.shift]
+            prefetch(&self.keys[0] + wanted[i].first)
+            prefetch(&self.first_cells[wanted[i].first])
+        for i in range(count):
+            row = wanted[i].first
+            while row < row_count and self.keys[row] < wanted[i].key:
+                row += 1
+            wanted[i].first = wanted[i].end = self.first_cells[row]
+            if row < row_count and self.keys[row] == wanted[i].key:
+                wanted[i].end = self.first_cells[row + 1]
+                prefetch(&self.cells[0] + wanted[i].first)
+                prefetch(&self.weights[0] + wanted[i].first)
+
+
+cdef Examples examples_in(Builder builder, Buffer ids):
+    """They have no labels."""
+    cdef Examples examples = Examples.__new__(Examples)
+    examples.arrays = [builder, ids]
+    examples.count = builder.example_count
+    examples.record_count = builder.bounds.size // sizeof(uint32_t) - 1
+    examples.feature_count = builder.table.count
+    examples.offsets = <uint32_t*>builder.offsets.data
+    examples.features = <uint32_t*>builder.features.data
+    examples.bounds = <uint32_t*>builder.bounds.data
+    examples.ids = examples.rows = <uint32_t*>ids.data
+    if builder.has_values:
+        examples.values = <float*>builder.values.data
+    if builder.pairs.size:
+        builder.fill_pair_offsets()
+        examples.pair_offsets = <uint32_t*>builder.pair_offsets.data
+        examples.pairs = <uint32_t*>builder.pairs.data
+    return examples

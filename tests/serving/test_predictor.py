@@ -1,0 +1,150 @@
+"""`Predictor`, against what predict-mp prints for the same records in a file."""
+
+import csv
+import json
+import multiprocessing
+import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas
+import pytest
+from sklearn.datasets import load_svmlight_file
+
+import perceptron
+from perceptron import Predictor
+from tests.cli.tools import call, predict, train
+from tests.models.release import RELEASED, TEMPLATE, table_text
+from tests.support import libsvm_text, run, tagged_text, write
+
+MODELS = sorted(RELEASED.glob("*/*.model"))
+
+
+def sentences_in(text, columns=slice(2)):
+    return [[tuple(line.split()[columns]) for line in part.splitlines()] for part in text.strip().split("\n\n")]
+
+
+def in_memory(path):
+    format = path.suffix[1:]
+    if format == "npy":
+        return np.load(path)
+    text = path.read_text()
+    if format in ("conll", "named", "conllu"):
+        return sentences_in(text, {"conll": slice(2), "named": slice(1, 4, 2), "conllu": slice(1, 2)}[format])
+    if format == "crfsuite":
+        return [
+            [
+                {name: float(value or 1) for name, _, value in (cell.partition(":") for cell in token)}
+                for token in tokens
+            ]
+            for tokens in sentences_in(text, slice(1, None))
+        ]
+    if format == "jsonl":
+        return [json.loads(line)["tokens"] for line in text.splitlines()]
+    return list(csv.DictReader(text.splitlines())) if format == "csv" else text.splitlines()
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_every_kind_of_model_answers_as_the_tool_does(model):
+    data = model.with_name("input" + Path(model.stem).suffix)
+    predictor, X = Predictor(model), in_memory(data)
+    predicted = [each for one in range(len(X)) for each in np.ravel(predictor.predict(X[one : one + 1]))]
+    assert predicted == pytest.approx(list(np.concatenate(list(map(np.ravel, predictor.predict(X))))))
+    assert len(predictor.predict([])) == 0
+    words = "predict-mp", "--model", model, "--input", data
+    if not len(predictor.classes_):
+        printed = [float(word) for word in call(*words).stdout.split() if not word.startswith("pc")]
+        assert predicted == pytest.approx(printed, rel=1e-6)
+    elif model.stem.startswith(("kmeans", "fuzzy")):
+        assert list(map(str, predicted)) == call(*words).stdout.split()
+    else:
+        rows = [line.split("\t") for line in call(*words, "--scores", "--confidence").stdout.splitlines()[1:] if line]
+        assert list(map(str, predicted)) == [row[0] for row in rows]
+        found = predictor.predict_proba(X)
+        is_tagger = isinstance(found, list)
+        found = sum(found, []) if is_tagger else [dict(zip(predictor.classes_, row, strict=True)) for row in found]
+        confidences = [each[label] for each, label in zip(found, predicted, strict=True)]
+        assert confidences == pytest.approx([float(row[1]) for row in rows], rel=1e-5)
+
+
+@pytest.mark.parametrize("flags", [[], ["--bio", "--template", "pairs"], ["--type", "crf", "--min-count", 3]])
+def test_sentences_one_at_a_time_get_the_labels_of_a_file(flags):
+    write("pairs", TEMPLATE)
+    model, text = train(tagged_text(60), "--iter", 1, *flags), tagged_text(300, seed=5).replace("nn1", "new")
+    expected = [[token[0] for token in tokens] for tokens in sentences_in(predict(model, text), slice(3, 4))]
+    tagger, X = Predictor(model), sentences_in(text)
+    assert [tagger.predict([sentence])[0] for sentence in X] == expected
+    assert tagger.predict([[], *X * 8]) == [[], *expected * 8]
+
+
+def test_rows_of_numbers_may_be_held_in_any_way():
+    text = libsvm_text(50, classes=3)
+    predictor = Predictor(train(text, "--type", "logistic"))
+    matrix, _ = load_svmlight_file(write("rows", text), zero_based=True)
+    dicts = [dict(zip(row.indices, row.data, strict=True)) for row in matrix]
+    for X in matrix, matrix.tocoo(), matrix.toarray(), matrix.toarray().tolist(), iter(dicts):
+        assert predictor.predict_proba(X) == pytest.approx(predictor.predict_proba(text.splitlines()))
+    assert perceptron.load("model").predict(dicts).tolist() == predictor.predict(matrix).tolist()
+    with pytest.raises(ValueError, match="nan"):
+        predictor.predict([[1, np.nan]])
+
+
+def test_a_dict_may_hold_pythons_own_values(capsys):
+    text = "".join(f"{line},{n % 3 == 0 if n else 'rain'}\n" for n, line in enumerate(table_text(200).splitlines()))
+    predictor = Predictor(train(text, "--type", "tron", "--formula", "late ~ origin + log(miles) + C(month) + rain"))
+    spelled = {"origin": "", "miles": "900", "month": "2", "rain": "True"}
+    typed = {"Origin": None, "miles": np.float32(900), "month": 2.0, "rain": True, "unused": []}
+    found = predictor.predict_proba([spelled, typed, spelled | {"origin": pandas.NA}, spelled | {"origin": np.nan}])
+    assert (found == predictor.predict_proba(pandas.DataFrame([spelled]))).all()
+    assert (found[0] != predictor.predict_proba([typed | {"rain": False}])).all()
+    predictor.predict([spelled | {"origin": "ewr"}])
+    assert capsys.readouterr().err == ""
+    predictor.predict([spelled | {"origin": "ewr"}] * 20)
+    assert "most values of origin are unknown" in capsys.readouterr().err
+    with pytest.raises(ValueError, match="X:2: has no column miles; did you mean mile"):
+        predictor.predict([spelled, {"origin": "", "mile": 1, "month": 1, "rain": 1}])
+    with pytest.raises(ValueError, match="X:1: .*miles.*'far'"):
+        predictor.predict([spelled | {"miles": "far"}])
+    with pytest.raises(ValueError, match=r"give \[row\]"):
+        predictor.predict(spelled)
+
+
+def test_it_is_shared_by_threads_forks_and_pickles_and_outlives_its_file():
+    X = sentences_in(tagged_text(200, seed=1))
+    model = train(tagged_text(2000))
+    expected, tagger = Predictor(model).predict(X), Predictor(model)
+    assert Path(model).stat().st_size > 1 << 16  # which could be mapped
+    write(model, "")
+
+    def check(_=None):
+        assert [tagger.predict([sentence])[0] for sentence in X] == expected
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(check, range(8)))
+    child = multiprocessing.get_context("fork").Process(target=check)
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+    assert pickle.loads(pickle.dumps(tagger)).predict(X) == expected
+
+
+@pytest.mark.parametrize("name", ["mp.conll", "tron.csv", "forest.libsvm", "kmeans.npy"])
+def test_it_imports_nothing_heavy(name):
+    model = RELEASED / "1" / f"{name}.model"
+    write("X", pickle.dumps(in_memory(model.with_name("input" + Path(name).suffix))))
+    script = f"""import perceptron, pickle, sys
+perceptron.Predictor({str(model)!r}).predict(pickle.load(open("X", "rb")))
+print(sorted(sys.modules.keys() & {{"sklearn", "scipy", "pyarrow", "pandas", "joblib", "tqdm"}}))"""
+    assert run(sys.executable, "-c", script).stdout == "[]\n"
+
+
+def test_what_a_model_lacks_is_refused():
+    combination = RELEASED / "1" / "kmeans+fuzzy+pca.npy.model"
+    rows = np.load(RELEASED / "1" / "input.npy")
+    assert Predictor(combination, part="pca").predict(rows).shape == (12, 2)
+    with pytest.raises(ValueError, match="no probabilities"):
+        Predictor(combination).predict_proba(rows)
+    with pytest.raises(ValueError, match="list of sentences"):
+        Predictor(RELEASED / "1" / "mp.conllu.model").predict(["one", "sentence"])
