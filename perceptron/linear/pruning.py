@@ -14,7 +14,8 @@ from perceptron.linear.model import LinearModel, PenalisedModel
 ModelT = TypeVar("ModelT", bound=LinearModel)
 
 _KEPT_EXACTLY = 10_000  # so many take little room
-_SHARE_OF_SQUARES = 0.02  # that the dropped weights may have
+# The share of the sum of squares that the dropped weights may have. These were chosen on held-out data.
+_SHARE_IN_PERCEPTRON, _SHARE_IN_CRF = 0.02, 0.003
 _LOG_LOSS_GIVEN_UP = 1e-4  # for each row, about
 _BITS_ROUNDED_OFF = 16  # of the 24 that single precision has
 
@@ -40,9 +41,10 @@ def _costs_of_dropping(model: LinearModel) -> NDArray[np.float64] | None:
     squares = np.square(model.weights.weight, dtype=float)
     if not 0 < squares.sum() < np.inf:
         return None
-    # A perceptron's weight is made of its feature's values, and those of templates are about 1.
-    if model.type == "mp" or isinstance(model.input, TemplateSpec):
-        return squares / (_SHARE_OF_SQUARES * squares.sum())
+    if model.type == "mp":  # its weights are made of their features' values
+        return squares / (_SHARE_IN_PERCEPTRON * squares.sum())
+    if isinstance(model.input, TemplateSpec):  # whose values are about 1
+        return squares / (_SHARE_IN_CRF * squares.sum())
     if isinstance(model, PenalisedModel) and model.knows_curvature and not model.input.quantity:
         return squares * model.curved_weights().curvature / (2 * _LOG_LOSS_GIVEN_UP * max(model.examples, 1))
     return None

@@ -14,11 +14,14 @@ _USUAL_EXAMPLES_A_LABEL = 10_000
 _POWER_OF_SCARCITY = 0.09
 _LEAST_LOG_ODDS, _MOST_LOG_ODDS = 1.0, 1.55
 _FACTOR_WITHOUT_MARGIN = 4.7  # uniform mixing has no margin, so its scores are smaller
+_FACTOR_IF_EXTRAPOLATED = 0.7  # such weights overshoot the margin
 
 
 def log_odds_an_update(model: PerceptronModel) -> float:
     scarcity = _USUAL_EXAMPLES_A_LABEL * len(model.labels) / max(model.examples, 1)
     log_odds = min(max(_LOG_ODDS_AN_UPDATE * scarcity**_POWER_OF_SCARCITY, _LEAST_LOG_ODDS), _MOST_LOG_ODDS)
+    if model.training.is_extrapolated:
+        return log_odds * _FACTOR_IF_EXTRAPOLATED
     return log_odds * _FACTOR_WITHOUT_MARGIN if model.training.is_uniform else log_odds
 
 

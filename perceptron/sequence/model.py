@@ -46,6 +46,7 @@ class Averaging(Training):
     averaged_from: int = 0  # how many rounds came before it began
     # A hash of the data and settings that it is over. A mix of models has that of each. The first release has none.
     problems: list[int] = []
+    is_extrapolated: bool | None = None  # true once a perceptron's shards have been mixed adaptively
 
     @property
     def is_uniform(self) -> bool:

@@ -98,7 +98,7 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
             state,
             round=mixing.averaging.round,
             weights=PerceptronWeights(cells=cells, weight=weight, current=current, velocity=velocity),
-            averaging=mixing.averaging,
+            averaging=replace(mixing.averaging, is_extrapolated=True) if any(extrapolations) else mixing.averaging,
             share_updated=total.errors / total.examples,
         )
 

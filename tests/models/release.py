@@ -5,6 +5,7 @@ import random
 from pathlib import Path
 
 import numpy as np
+import xarray
 
 from perceptron.core.store import FORMAT_VERSION
 from tests.support import libsvm_text, tagged_text, tool, write
@@ -31,6 +32,13 @@ def array_bytes():
     return file.getvalue()
 
 
+def field_bytes():
+    values = np.random.default_rng(0).normal(280, 1, (12, 3, 2))
+    return bytes(
+        xarray.DataArray(values, {"lat": [0, 45, 80]}, ["time", "lat", "lon"], "sst").to_netcdf(engine="scipy")
+    )
+
+
 TEMPLATE = "U0:%x[0,1]\nU1:%shape[-1,0]/%prefix[0,0,2]\nU2:%lower[1,1]/%suffix[0,1,1]\nB\nB1:%x[0,1]\n"
 LEXICON = "Mira Holt\tPER\nleft\tVERB\n"
 CONLLU = "".join(f"1\t{word}\t_\t{tag}\t_\t_\t_\t_\t_\t_\n\n" for word, tag in [("Köpek", "NOUN"), ("走る", "VERB")])
@@ -45,6 +53,7 @@ INPUTS = {
     "fasttext": "__label__spam Buy now!\n__label__ham Grüße, bis später 明日\n",
     "csv": table_text(30),
     "npy": array_bytes(),
+    "nc": field_bytes(),
 }
 # Each model's name, whose ending is its input's format, and its flags.
 MODELS = {
@@ -71,6 +80,7 @@ MODELS = {
     "kmeans.npy": ["--k", 3],
     "fuzzy.libsvm": ["--k", 2, "--iter", 99],
     "pca.csv": ["--k", 2, "--formula", "~ . - late"],
+    "kmeans+pca.nc": ["--k", 2, "--iter", 99, "--scale", "--area-weights"],
     "kmeans+fuzzy+pca.npy": ["--k", 2, "--iter", 99],
 }
 
@@ -103,3 +113,5 @@ if __name__ == "__main__":
             )
             scores = [*scoring_flags(name), "--output", folder / f"{name}.scores"]
             tool("predict-mp", "--model", model, "--input", data, *scores)
+    if not (compact := folder / "mp.conll.compact").exists():
+        tool("dump-mp", "--model", folder / "mp.conll.model", "--compact", "--output", compact)

@@ -35,6 +35,12 @@ def test_a_released_model_predicts_as_it_did_and_can_be_trained_further(model):
         call("train-mp", "--init", model, "--input", data, "--output", "further", "--iter", 1)
 
 
+@pytest.mark.parametrize("model", sorted(RELEASED.glob("*/*.compact")), ids=str)
+def test_a_released_compact_model_predicts_as_it_did(model):
+    scores = call("predict-mp", "--model", model, "--input", model.with_name("input.conll"), "--scores").stdout
+    assert words(scores) == words(model.with_suffix(".scores").read_text(), nearly)
+
+
 def test_every_learner_has_a_model_of_this_version():
     kept = {path.name.partition(".")[0] for path in RELEASED.glob(f"{store.FORMAT_VERSION}/*.model")}
     assert kept >= {entry.name for entry in ENTRIES}

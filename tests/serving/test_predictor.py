@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas
 import pytest
+import xarray
 from sklearn.datasets import load_svmlight_file
 
 import perceptron
@@ -30,6 +31,8 @@ def in_memory(path):
     format = path.suffix[1:]
     if format == "npy":
         return np.load(path)
+    if format == "nc":
+        return xarray.load_dataarray(path).values
     text = path.read_text()
     if format in ("conll", "named", "conllu"):
         return sentences_in(text, {"conll": slice(2), "named": slice(1, 4, 2), "conllu": slice(1, 2)}[format])

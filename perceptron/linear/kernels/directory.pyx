@@ -5,9 +5,10 @@ from libc.stdint cimport uint32_t, uint64_t
 
 from perceptron.core.kernels.buffers cimport Buffer, prefetch
 from perceptron.core.kernels.keytable cimport KeyTable
+from perceptron.core.kernels.search cimport seek
 from perceptron.data.kernels.builder cimport Builder
 from perceptron.data.kernels.examples cimport Examples
-from perceptron.linear.kernels.layout cimport column_of, make_cell, row_of
+from perceptron.linear.kernels.layout cimport column_of, is_pair, row_of
 from perceptron.linear.kernels.table cimport WeightTable
 
 from perceptron.core.kernels.buffers import zeros
@@ -57,29 +58,43 @@ cdef class Directory:
         """Returns a WeightTable for predicting the builder's sentences. Nothing may be added to it after this."""
         if not builder.sequences:
             raise ValueError("the builder has rows, not sentences")
-        cdef Buffer memory = Buffer(), own_cells = Buffer(), own_weights = Buffer(), ids = Buffer()
-        cdef size_t feature, at, count, cell_count = 0
-        cdef Wanted* wanted
-        cdef uint64_t* cell
-        cdef float* weight
+        cdef WeightTable table = WeightTable.__new__(WeightTable)
+        table.lay_out(examples_in(builder), label_count, bias, None)
+        cdef size_t feature, count = builder.table.count
+        cdef Buffer memory = Buffer((count + 1) * sizeof(Wanted))
+        cdef Wanted* wanted = <Wanted*>memory.data
         with nogil:
-            builder.flush()
-            count = builder.table.count
-            wanted = <Wanted*>memory.extend((count + 1) * sizeof(Wanted))
             self.find(builder.table, wanted)
             for feature in range(count):
-                cell_count += wanted[feature].end - wanted[feature].first
-                ids.append32(feature)
-            # They make a model of their own, in which a feature's row is its id.
-            cell = <uint64_t*>own_cells.extend(cell_count * sizeof(uint64_t))
-            weight = <float*>own_weights.extend(cell_count * sizeof(float))
+                self.expect(table, feature, wanted + feature)
+            table.allocate()
             for feature in range(count):
-                for at in range(wanted[feature].first, wanted[feature].end):
-                    cell[0] = make_cell(feature, column_of(self.cells[at]))
-                    weight[0] = self.weights[at]
-                    cell += 1
-                    weight += 1
-        return WeightTable(examples_in(builder, ids), own_cells.view("Q"), own_weights.view("f"), label_count, bias)
+                self.store(table, feature, wanted[feature])
+        return table
+
+    cdef inline void expect(self, WeightTable table, size_t feature, Wanted* wanted) noexcept nogil:
+        """A row's cells of pairs come last. It leaves them out if the sentences cannot use them."""
+        cdef size_t first_pair = wanted.end
+        while first_pair > wanted.first and is_pair(column_of(self.cells[first_pair - 1])):
+            first_pair -= 1
+        table.label_weights.expect_weights(feature, first_pair - wanted.first)
+        if feature < <size_t>table.pair_weights.slots.shape[0]:
+            table.pair_weights.expect_weights(feature, wanted.end - first_pair)
+        else:
+            wanted.end = first_pair
+
+    cdef inline int store(self, WeightTable table, size_t feature, Wanted wanted) except -1 nogil:
+        cdef size_t at, column, direct_columns = 0 if table.label_weights.longest_list else table.label_count
+        cdef float* block = table.label_weights.block_at(table.label_weights.slots[feature] if direct_columns else 0)
+        cdef const uint64_t* cells = &self.cells[0]
+        cdef const float* weights = &self.weights[0]
+        for at in range(wanted.first, wanted.end):
+            column = column_of(cells[at])
+            if column < direct_columns:
+                block[column] = weights[at]
+            else:
+                table.weight(feature, column)[0] = weights[at]
+        return 0
 
     cdef void find(self, KeyTable table, Wanted* wanted) noexcept nogil:
         """Fills in `wanted`, by id. Each step is taken for all of them, so that their waits for memory overlap."""
@@ -91,9 +106,7 @@ cdef class Directory:
             prefetch(&self.keys[0] + wanted[i].first)
             prefetch(&self.first_cells[wanted[i].first])
         for i in range(count):
-            row = wanted[i].first
-            while row < row_count and self.keys[row] < wanted[i].key:
-                row += 1
+            row = seek(&self.keys[0], wanted[i].first, row_count, wanted[i].key)
             wanted[i].first = wanted[i].end = self.first_cells[row]
             if row < row_count and self.keys[row] == wanted[i].key:
                 wanted[i].end = self.first_cells[row + 1]
@@ -101,17 +114,17 @@ cdef class Directory:
                 prefetch(&self.weights[0] + wanted[i].first)
 
 
-cdef Examples examples_in(Builder builder, Buffer ids):
-    """They have no labels."""
+cdef Examples examples_in(Builder builder):
+    """They have no labels, and no index."""
+    builder.flush()
     cdef Examples examples = Examples.__new__(Examples)
-    examples.arrays = [builder, ids]
+    examples.arrays = [builder]
     examples.count = builder.example_count
     examples.record_count = builder.bounds.size // sizeof(uint32_t) - 1
     examples.feature_count = builder.table.count
     examples.offsets = <uint32_t*>builder.offsets.data
     examples.features = <uint32_t*>builder.features.data
     examples.bounds = <uint32_t*>builder.bounds.data
-    examples.ids = examples.rows = <uint32_t*>ids.data
     if builder.has_values:
         examples.values = <float*>builder.values.data
     if builder.pairs.size:

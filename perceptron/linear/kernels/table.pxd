@@ -89,6 +89,8 @@ cdef class WeightTable:
     cdef WeightSlots label_weights  # [width] for each feature
     cdef WeightSlots pair_weights   # [previous labels, width] for each feature
 
+    cdef int lay_out(self, Examples examples, size_t label_count, float bias, str instructions) except -1
+    cdef int allocate(self) except -1 nogil
     cdef float* weight(self, uint32_t feature, uint32_t column) except NULL nogil
     cdef void score_examples(self, size_t first, size_t count, float* scores) noexcept nogil
 

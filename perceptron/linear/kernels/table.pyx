@@ -54,16 +54,7 @@ cdef class WeightTable:
     ):
         if len(cells) != len(weights):
             raise ValueError("the cells and their weights differ in length")
-        self.examples = shard if type(shard) is Examples else Examples(shard)
-        self.label_count = label_count
-        self.width = (label_count + LANES - 1) // LANES * LANES
-        self.bias = bias
-        self.instruction_set = INSTRUCTION_SETS.index(instructions) if instructions else usable_instruction_sets() - 1
-
-        self.label_weights = WeightSlots(self.examples.feature_count, self.width, self.instruction_set)
-        self.label_weights.reserve_blocks()
-        self.pair_weights = WeightSlots(pair_id_limit(self.examples), self.pair_size(), self.instruction_set)
-
+        self.lay_out(Examples(shard), label_count, bias, instructions)
         cdef size_t most = (self.examples.feature_count + pair_id_limit(self.examples) * label_count) * label_count
         most = min(most + 1, <size_t>len(cells))  # one more, so that a cell of no label is found and refused
         cdef Buffer memory = Buffer(sizeof(LocalWeight) * most)
@@ -71,11 +62,27 @@ cdef class WeightTable:
         cdef size_t count
         with nogil:
             count = select_weights(self, &cells[0], &weights[0], len(cells), selected, most)
-            self.label_weights.allocate()
-            self.pair_weights.allocate()
-            if self.examples.bounds:
-                self.pair_weights.make_dense(TRANSITIONS_ID)  # Viterbi reads them in place
+            self.allocate()
             store_weights(self, selected, count)
+
+    cdef int lay_out(self, Examples examples, size_t label_count, float bias, str instructions) except -1:
+        """After this, tell the slots which weights to expect, call `allocate`, and store those."""
+        self.examples = examples
+        self.label_count = label_count
+        self.width = (label_count + LANES - 1) // LANES * LANES
+        self.bias = bias
+        self.instruction_set = INSTRUCTION_SETS.index(instructions) if instructions else usable_instruction_sets() - 1
+        self.label_weights = WeightSlots(examples.feature_count, self.width, self.instruction_set)
+        self.label_weights.reserve_blocks()
+        self.pair_weights = WeightSlots(pair_id_limit(examples), self.pair_size(), self.instruction_set)
+        return 0
+
+    cdef int allocate(self) except -1 nogil:
+        self.label_weights.allocate()
+        self.pair_weights.allocate()
+        if self.examples.bounds:
+            self.pair_weights.make_dense(TRANSITIONS_ID)  # Viterbi reads them in place
+        return 0
 
     @property
     def weight_bytes(self):
