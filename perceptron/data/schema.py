@@ -47,6 +47,7 @@ class Totals(Record):
     label_counts: list[int]  # [labels]: how many examples have each
     label_weights: list[float]  # [labels]: the sum of their weights
     total_weight: float
+    held_out_labels: list[str] = []  # those that only the held-out shards have
     scheme_fault: str | None = None  # where chunk labels first break the scheme that fits them best
     has_base_scores: bool = False
     target_sums: TargetSums = TargetSums()

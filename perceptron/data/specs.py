@@ -17,6 +17,7 @@ from perceptron.data.features.lexicons import LexiconEntries, LexiconKind
 from perceptron.data.schemes import SCHEMES
 
 MOST_CONLL_COLUMNS = 1000
+_MOST_TOKEN_COLUMNS = 100_000  # Python's tokens may have more than a file's
 MOST_ARRAY_CELLS = 10_000_000  # their means must fit a file's header
 # Of a value or a weight in the input: squares and their sums must stay finite in single precision.
 LARGEST_VALUE = 1e15
@@ -141,7 +142,7 @@ class ConllSpec(TemplateSpec):
         return self.columns
 
     def check(self) -> None:
-        require(0 < self.columns < 2**31, "its number of columns is out of range")
+        require(0 < self.columns <= _MOST_TOKEN_COLUMNS, "its number of columns is out of range")
         if self.names or self.seen:
             seen = self.seen or []
             require(len(seen) == self.columns and set(seen) <= set(self.names or []), "its columns' names disagree")

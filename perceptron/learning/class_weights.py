@@ -40,7 +40,7 @@ def class_weights(text: str | None, schema: Schema) -> list[float]:
         return [sum(counts) / (labels_present * count) if count else 1.0 for count in counts]
     given = _parse_pairs(text) if text else {}
     given = {label if label in labels else shortest_form(label): weight for label, weight in given.items()}
-    unknown = [label for label in given if label not in labels]
+    unknown = [label for label in given if label not in labels + schema.held_out_labels]
     if unknown and labels:
         raise UserError(f"--class-weight names {listing(unknown)}, but the labels are {listing(labels)}")
     return [given.get(label, 1.0) for label in labels]

@@ -4,6 +4,7 @@ AUTO = "auto"
 VALUES = [0.001 * 2.5**step for step in range(16)]  # up to about 900
 STEPS_OF_PATIENCE = 2  # it ends this many values after the best
 # Mixing trails the path, so its weights are those of a lower C. Against an exact solver on six sets, by this factor.
+# A regression showed no such lag.
 LAG_OF_MIXING = 1.8
 
 

@@ -17,7 +17,7 @@ class Outcome(NamedTuple):
     """Of one combination of flags."""
 
     values: OptionValues
-    rounds: list[Round]  # the best of each fold
+    rounds: list[Round]  # one of each fold
 
     @property
     def scores(self) -> list[Scores]:
@@ -59,12 +59,17 @@ def outcomes_of(trials: list[Run]) -> list[Outcome]:
         last_rounds = trials[0].finished_rounds()[step - 1 :: step]
         return [Outcome({"c": float(f"{c:.2g}")}, [each]) for c, each in zip(c_path.VALUES, last_rounds, strict=False)]
     outcomes = [
-        Outcome(values, [trial.finished_rounds()[-1].best for trial in folds])
-        for values, folds in groupby(trials, _swept_values)
+        Outcome(values, list(map(_round_that_counts, folds))) for values, folds in groupby(trials, _swept_values)
     ]
     if len({outcome.figures[0].metric.name for outcome in outcomes}) > 1:
         raise UserError("SWEEP: its runs are scored in different ways, so none of them is the best")
     return outcomes
+
+
+def _round_that_counts(run: Run) -> Round:
+    """After the folds, a learner that converges is trained to its end, so that is what must be scored."""
+    last = run.finished_rounds()[-1]
+    return last if run.learner.may_finish_early and run.plan.trial and run.plan.trial.fold else last.best
 
 
 def _swept_values(run: Run) -> OptionValues:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from perceptron.core import store
+from perceptron.core.records import replace
 from perceptron.data.formats import reader_for
 from perceptron.data.formats.reader import Surveyor, TextReader
 from perceptron.data.label_checks import nothing_to_train_on
@@ -73,4 +74,5 @@ def _add_totals(run: Run, job: Job) -> None:
     totals = add_totals(_complete_spec(run), shards, plan.min_count, inputs.starting_model(plan))
     if not totals.example_count:
         raise nothing_to_train_on(totals.input, plan.input_files[0].name)
-    store.save(run.path(job), totals)
+    held_out = {label for number in plan.held_out_shards for label in load_shard(run, number).label_names}
+    store.save(run.path(job), replace(totals, held_out_labels=sorted(held_out.difference(totals.labels))))

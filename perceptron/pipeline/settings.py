@@ -192,6 +192,8 @@ def _check_scoring(settings: Settings) -> None:
         raise UserError("SWEEP needs held-out data to compare its runs on; give DEV=10%, FOLDS=5 or a DEV file")
     if settings.chooses_c and (settings.sweep or settings.folds):
         raise UserError("--c auto is a search of its own; with SWEEP or FOLDS, list the values, as in SWEEP=c=0.1,1")
+    if {"scale", "area_weights"} & settings.sweep.keys():
+        raise UserError("SWEEP: --scale and --area-weights change the units of the score, so no run would be the best")
     if settings.chooses_c and settings.options.get("remember"):
         raise UserError("--c auto would also change how much --remember keeps; give --c a number")
     if both := sorted(settings.sweep.keys() & settings.options.keys()):

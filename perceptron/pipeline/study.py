@@ -7,7 +7,7 @@ import os
 from itertools import product
 from math import ceil
 
-from perceptron.core.errors import warn
+from perceptron.core.errors import counted, warn
 from perceptron.core.options import OptionValues
 from perceptron.core.records import replace
 from perceptron.evaluation.baselines import warn_if_no_better_than_constant
@@ -89,12 +89,14 @@ def _run_trials(graphs: list[Graph], settings: Settings) -> None:
 def _planned_last_run(settings: Settings, digests: FileDigests, trials: list[Run], outcomes: list[Outcome]) -> Run:
     best = best_first(outcomes)[0]
     values: OptionValues = best.values
+    most_rounds = None
     if settings.chooses_c:
-        lag = 1 if trials[0].plan.has_solver else c_path.LAG_OF_MIXING
+        lag = 1 if trials[0].plan.has_solver or trials[0].plan.input.quantity else c_path.LAG_OF_MIXING
         values = {"c": c_path.best_value([outcome.loss for outcome in outcomes], lag)}
     if settings.folds:
-        rounds = f"{best.usual_round} round{'s' * (best.usual_round > 1)}"
-        print(f"training on all the data for {rounds}" + (f", with {as_flags(values)}" if values else ""), flush=True)
+        most_rounds = None if trials[0].learner.may_finish_early else best.usual_round
+        how_long = f" for {counted(most_rounds, 'round')}" if most_rounds else ""
+        print(f"training on all the data{how_long}" + (f", with {as_flags(values)}" if values else ""), flush=True)
         for warning in [*dict.fromkeys(each for fold in best.scores for each in fold.warnings)][:1]:
             warn(warning)
         warn_if_no_better_than_constant(best.scores, "the folds")
@@ -102,7 +104,7 @@ def _planned_last_run(settings: Settings, digests: FileDigests, trials: list[Run
         print(f"chose {as_flags(values)}", flush=True)
     _warn_of_edges(best, outcomes, "--c auto" if settings.chooses_c else "SWEEP")
     folders = [os.path.basename(trial.folder) for trial in trials]
-    role = Role(most_rounds=best.usual_round if settings.folds else None, trial_folders=folders)
+    role = Role(most_rounds=most_rounds, trial_folders=folders)
     last = replace(settings, options=settings.options | values, patience=None if settings.folds else settings.patience)
     return plan_run(last, digests, role)
 

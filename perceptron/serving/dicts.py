@@ -1,6 +1,7 @@
 """Rows of a table that are dicts of raw cells."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
 from itertools import accumulate
 from typing import Any
 
@@ -62,6 +63,8 @@ class _DictRows(TableRows):
             return value
         if isinstance(value, bool | np.bool_):  # which Python takes for a number too
             return str(value).lower() if has_any_level(self._model, name, "true", "false") else str(int(value))
+        if isinstance(value, datetime) and str(value).endswith(" 00:00:00"):  # as pandas holds a date
+            return str(value.date() if has_any_level(self._model, name, str(value.date())) else value)
         if isinstance(value, list | tuple | dict | set | bytes):
             raise self._error_at(number, f"{name} must be a string, a number or None, not {type(value).__name__}")
         return "" if value is None or str(value) in ("<NA>", "NaT") else str(value)

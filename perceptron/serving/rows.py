@@ -70,8 +70,9 @@ def _shard_of_part(predictor: ModelPredictor, rows: Any) -> Shard:
         from perceptron.data.formats.arrays import ArrayReader
 
         assert isinstance(predictor.reader, ArrayReader)
-        values = rows.toarray() if is_sparse else np.asanyarray(rows) if len(rows) else np.zeros((0, *spec.shape))
-        return predictor.reader.shard_to_predict(values)
+        if isinstance(rows, list):  # netCDF gives masked rows, whose masks `np.array` would drop
+            rows = np.ma.array(rows) if rows else np.zeros((0, *spec.shape))
+        return predictor.reader.shard_to_predict(rows.toarray() if is_sparse else rows)
     if not is_sparse and all(isinstance(row, str) for row in rows):
         return _shard_of_lines(predictor, rows)
     if not takes_matrix(predictor):

@@ -43,6 +43,7 @@ def test_text_gives_what_its_tokens_give(name, flags):
 
 def test_a_model_of_conllu_takes_a_word_a_line():
     assert predict(RELEASED / "1" / "mp.conllu.model", "Köpek\n\n走る\n").split() == ["Köpek", "NOUN", "走る", "VERB"]
+    assert predict(RELEASED / "1" / "mp.conllu.model", "#tag\n").startswith("#tag\t")
 
 
 def test_text_is_refused_where_words_are_not_enough():

@@ -2,6 +2,7 @@ import math
 
 import pytest
 
+import perceptron
 from tests.cli.tools import call, predict, refusal, scores, train, weights
 from tests.support import libsvm_text, write
 
@@ -106,3 +107,10 @@ def test_dump_lists_the_largest_weights_first():
     assert sizes == sorted(sizes, reverse=True) and min(sizes) > 0
     everything = call("dump-mp", "--model", model).stdout.splitlines()
     assert call("dump-mp", "--model", model, "--top", 5).stdout.splitlines() == everything[:5]
+
+
+def test_a_model_of_very_many_columns_reads_in_linear_time():
+    perceptron.SequenceTagger(n_shards=1, template=write("template", "U:%x[0,0]\n")).fit(
+        [[["a"] * 60_000]], [["A"]]
+    ).save("wide")
+    assert "expected 60000" in refusal("predict-mp", "--model", "wide", "--input", write("words", "a\n"))

@@ -6,9 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from perceptron.core import store
 from perceptron.core.errors import UserError
+from perceptron.core.records import replace
 from perceptron.data.formats.sources import Source
 from perceptron.data.formats.splitting import shards_of
+from perceptron.data.schema import Totals
 from perceptron.learning.model_files import open_model
 from perceptron.learning.scoring import evaluate
 from perceptron.pipeline import driver
@@ -63,7 +66,9 @@ def test_held_out_rows_reach_neither_the_scaling_nor_the_schema_nor_a_step(type_
         table = write(f"{name}.csv", "y,x,colour\n" + "".join(content))
         results[name] = train(TYPE=type_name, INPUT=table, FORMULA="y ~ x + colour", OUTPUT=name, ITER=1)
     assert model("usual") == model("strange")
-    assert len({path.read_bytes() for path in in_work("schema-*/totals") + in_work("schema-*/schema")}) == 2
+    assert len({path.read_bytes() for path in in_work("schema-*/schema")}) == 1
+    usual, strange = (replace(store.load(str(path), Totals), held_out_labels=[]) for path in in_work("schema-*/totals"))
+    assert usual == strange
     assert results["strange"].dev.example_count == held_out.sum()
     assert results["strange"].dev.unseen_labels == ["2"]
 

@@ -71,15 +71,30 @@ def test_folds_give_the_scores_of_separate_runs():
         is_held_out = np.asarray(shards_of(200, 0, 6, 0)) % 3 == fold
         files = {
             "INPUT": write("rest.svm", lines_where(~is_held_out)),
-            "DEV": write("fold.svm", lines_where(is_held_out)),
+            "TEST": write("fold.svm", lines_where(is_held_out)),
         }
         train(**files, **exact, WORK=f"separate{fold}", OUTPUT="other")
-        separate.append(runs(WORK=f"separate{fold}")[0]["dev"]["log_loss"])
-    by_fold = {run["trial"]["fold"]: run["dev"]["log_loss"] for run in runs() if run["trial"]}
-    assert [by_fold[fold] for fold in (1, 2, 3)] == pytest.approx(separate, rel=1e-5)
+        separate.append(runs(WORK=f"separate{fold}")[0]["test"]["log_loss"])
     ((mean, spread, *_),) = table_in(done.stdout)
     assert (mean, spread) == (f"{np.mean(separate):.4f}", f"{np.std(separate, ddof=1):.4f}")
-    assert open_model("model").examples == 200
+    train(INPUT="rows.svm", **exact, OUTPUT="plain")
+    assert model() == model("plain")
+
+
+def test_a_weighted_label_may_be_missing_from_a_fold():
+    write("rows.svm", libsvm_text(200) + "7 1:1\n")
+    train(**ROWS, FOLDS=2, OPTS="--class-weight 7=5")
+    assert "7" in open_model("model").labels
+
+
+def test_held_out_rows_reach_neither_scaling_nor_counts():
+    is_held_out = np.asarray(shards_of(100, 0, 3, 0, Share(percent=20, shard_count=1))) == 2
+    rows = (f"{n % 2},{1e6 if out else n % 2},{'new' if out else 'old'}\n" for n, out in enumerate(is_held_out))
+    train(INPUT=write("rows.csv", "y,x,kind\n" + "".join(rows)), FORMULA="y ~ .", TYPE="tron", DEV="20%", SHARD=2)
+    trained = open_model("model")
+    assert (
+        max(trained.input.scaling[0]) < 1 and b"kind=old" in bytes(trained.names) and b"new" not in bytes(trained.names)
+    )
 
 
 def test_a_sweep_writes_the_model_of_its_best_run():
@@ -198,11 +213,12 @@ def test_a_model_that_learned_noise_is_told(kind, figure):
         ({"FOLDS": 2, "SWEEP": "c=1,x"}, "SWEEP: c=x: expected a number"),
         ({"FOLDS": 2, "SWEEP": "c=1", "OPTS": "--c 2"}, "in both"),
         ({"FOLDS": 2, "OPTS": "--c auto"}, "a search of its own"),
+        ({"FOLDS": 2, "TYPE": "kmeans", "SWEEP": "scale=true,false"}, "units of the score"),
         ({"FOLDS": 100, "SWEEP": "c=1,2,3,4 l1=0,1,2"}, "1,200 runs"),
     ],
 )
 def test_a_bad_study_is_refused_before_it_starts(variables, message):
-    assert message in train(**ROWS, **variables, status=2).stderr
+    assert message in train(**ROWS | variables, status=2).stderr
     assert not os.path.exists("work")
 
 

@@ -114,6 +114,16 @@ def test_a_dict_may_hold_pythons_own_values(capsys):
         predictor.predict(spelled)
 
 
+def test_a_masked_cell_is_missing_and_a_timestamp_may_be_a_date():
+    predictor, row = Predictor(RELEASED / "1" / "kmeans+fuzzy+pca.npy.model", "pca"), [[100, -999], [101, 99]]
+    assert (predictor.predict([np.ma.masked_equal(row, -999)]) == predictor.predict([[[100, np.nan], [101, 99]]])).all()
+    predictor = Predictor(train("y,day\nyes,2020-01-01\nno,2020-01-02\n", "--type", "tron", "--formula", "y ~ day"))
+    assert predictor.predict([{"day": day} for day in pandas.date_range("2020-01-01", periods=2)]).tolist() == [
+        "yes",
+        "no",
+    ]
+
+
 def test_it_is_shared_by_threads_forks_and_pickles_and_outlives_its_file():
     X = sentences_in(tagged_text(200, seed=1))
     model = train(tagged_text(2000))

@@ -106,9 +106,10 @@ class ConllReader(TokenReader[ConllSpec, ConllDialect], LineReader[ConllSpec, Co
         if need_labels and label not in names:
             raise UserError("COLUMNS (--columns) names no label")
         choices = [names] if need_labels else [names, [name for name in names if name != label], seen]
+        places = [{name: place for place, name in enumerate(each)} for each in choices]
         return [
-            _Layout(len(each), [each.index(name) for name in seen], each.index(label) if label in each else None)
-            for each in choices
+            _Layout(len(each), [place_of[name] for name in seen], place_of.get(label or ""))
+            for each, place_of in zip(choices, places, strict=True)
         ]
 
     def dialect(self, source: Source, need_labels: bool) -> ConllDialect:

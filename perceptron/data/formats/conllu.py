@@ -94,8 +94,7 @@ class ConlluReader(TokenReader[ConlluSpec, ConlluDialect], LineReader[ConlluSpec
 
 def has_only_words(source: Source) -> bool:
     """A word on each line, and no other column."""
-    lines = _word_lines(source)
-    return bool(lines) and all(len(cells) == 1 and len(cells[0].split()) == 1 for cells in lines)
+    return {len(line.split()) for line in source.head() if line.strip() and not line.startswith("# ")} == {1}
 
 
 def _declared_names(source: Source) -> list[str] | None:

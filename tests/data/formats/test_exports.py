@@ -325,7 +325,7 @@ def test_the_weight_of_a_crfsuite_sentence():
 
 
 def test_zstd_with_a_long_window():
-    zstd = __import__(sources._ZSTD, fromlist=["_"])
+    zstd = __import__(sources.ZSTD, fromlist=["_"])
     compressor = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 30})
     packed = compressor.compress(b"1 | a\n") + compressor.flush(compressor.FLUSH_BLOCK) + compressor.flush()
     with pytest.raises(zstd.ZstdError, match="memory"):
