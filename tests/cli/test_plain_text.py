@@ -20,7 +20,7 @@ def tokens_in(output):
         ("Lee's (well-known) O'Neil, too...", "Lee 's ( well-known ) O'Neil , too ..."),
         ("$1,200.50 at 9:30, a,b", "$ 1,200.50 at 9:30 , a , b"),
         ("#tag @name: http://example.org/a?b=1.", "#tag @name : http://example.org/a?b=1 ."),
-        ("«नमस्ते» cafe\u0301\u00a0👍🏽!", "« नमस्ते » cafe\u0301 👍🏽 !"),
+        ("«नमस्ते» cafe\u0301\u00a0👍🏽!", "« नमस्ते » café 👍🏽 !"),
         ("-X- -DOCSTART-", "- X - - DOCSTART -"),
     ],
 )

@@ -6,10 +6,11 @@ import os
 import re
 from collections.abc import Iterator
 from itertools import accumulate, chain, islice
+from unicodedata import normalize
 
 import numpy as np
 
-from perceptron.core.errors import UserError
+from perceptron.core.errors import UserError, warn
 from perceptron.core.kernels.hashing import hash64
 from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.data.features.lexicons import MOST_DIMENSIONS, LexiconEntries, LexiconKind
@@ -26,6 +27,7 @@ _LINES_LOOKED_AT = 20
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _VECTOR_LINE = re.compile(rf"[^ \t]+([ \t]+{_NUMBER}){{2,}}")
 _BROWN_LINE = re.compile(r"[01]+\t[^\t]+\t\d+")
+_CSV_LINE = re.compile(r'"[^"]*"(\t.*)?|[^\t]+[,;][^\t ][^\t]*')
 
 Line = tuple[int, str]  # with its number
 
@@ -58,6 +60,7 @@ class _Collection:
         elif 2 * sum(bool(_VECTOR_LINE.fullmatch(line)) for _, line in first) > len(first):
             return self._add_vectors(source.name, chain(first, lines), number)
         else:
+            _warn_if_csv(source.name, first)
             lines = chain(first, lines)
         return self._add_phrases(source.name, lines, number)
 
@@ -65,7 +68,7 @@ class _Collection:
         values_of: dict[str, set[str]] = {}
         for line_number, line in lines:
             phrase, *values = (cell.strip(" ") for cell in line.split("\t"))
-            words = [word for word in phrase.split(" ") if word]
+            words = [word for word in phrase.replace("\xa0", " ").split(" ") if word]
             if len(values) > 1 or not 0 < len(words) <= _LONGEST_PHRASE or len("".join(values)) > _LONGEST_VALUE:
                 raise UserError(
                     f"{file}:{line_number}: expected a phrase of up to {_LONGEST_PHRASE} words, a tab and a short "
@@ -109,7 +112,8 @@ class _Collection:
         return LexiconKind(digest=digest, dimensions=dimensions, first_number=first_number)
 
     def _add_keys(self, entry_of: dict[str, int], number: int) -> None:
-        """A phrase is also entered in lower case, unless the lexicon has that itself."""
+        """A phrase is also entered with composed accents and in lower case, unless the lexicon has that itself."""
+        entry_of = {normalize("NFC", phrase): entry for phrase, entry in entry_of.items()} | entry_of
         in_lower_case = ((_lower(phrase), entry) for phrase, entry in entry_of.items())
         for phrase, entry in chain(entry_of.items(), in_lower_case):
             key = number
@@ -129,6 +133,14 @@ class _Collection:
             values=memoryview(b"".join(values)),
             value_ends=np.fromiter(accumulate(map(len, values)), np.uint64).data,
             vectors=np.concatenate([np.zeros(0, np.float32), *self.vectors]).data,
+        )
+
+
+def _warn_if_csv(file: str, first: list[Line]) -> None:
+    if 2 * sum(bool(_CSV_LINE.fullmatch(line)) for _, line in first) > len(first):
+        warn(
+            f"{file}: looks like CSV, and its commas, semicolons or quotes are taken for part of each phrase; "
+            "write a phrase, a tab and its value, without quotes"
         )
 
 

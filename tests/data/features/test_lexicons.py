@@ -154,3 +154,13 @@ def test_patterns_against_pythons(seed):
         )
         expected = re.search(pattern.replace("*", "*?"), word)
         assert Pattern(pattern).search(word) == (expected and expected[0]), (pattern, word)
+
+
+def test_a_phrase_may_have_been_copied_from_a_page():
+    assert values(["São", "Paulo"], "U%lexicon[0,0,1]", "Sa\u0303o\xa0Paulo\tLOC\n") == ["B-LOC", "I-LOC"]
+
+
+@pytest.mark.parametrize("line", ["Oslo,LOC", "Oslo;LOC", '"Oslo"\t"LOC"', "Oslo, Norway", "1,000\tNUM"])
+def test_a_lexicon_saved_as_csv_is_told(line, capsys):
+    values(["Oslo"], "U%lexicon[0,0,1]", line)
+    assert ("looks like CSV" in capsys.readouterr().err) == ("LOC" in line)
