@@ -57,7 +57,8 @@ if __name__ == "__main__":
     setup(
         packages=[*find_packages(include=["perceptron*"]), "perceptron.mk", "perceptron.bin"],
         ext_modules=cythonize(
-            [*map(extension, sorted(PACKAGE.rglob("*.pyx"))), extension(Path(RUNTIME.replace(".", "/") + ".c"))],
+            # The runtime takes longest to compile. Begun last, it would leave the other cores idle.
+            [extension(Path(RUNTIME.replace(".", "/") + ".c")), *map(extension, sorted(PACKAGE.rglob("*.pyx")))],
             build_dir=str(GENERATED),
             shared_utility_qualified_name=RUNTIME,
             nthreads=os.cpu_count(),

@@ -34,6 +34,7 @@ def run(*command: str, remedy: str) -> None:
 
 
 def install(group: str) -> None:
+    import subprocess
     import tomllib
 
     with open("pyproject.toml", "rb") as file:
@@ -44,7 +45,10 @@ def install(group: str) -> None:
     print(f"Installing the {group} packages into .venv", file=sys.stderr)
     if not os.path.exists(os.path.join(VENV, "bin", "pip")):
         run(sys.executable, "-m", "venv", VENV, remedy="Python needs its venv module (Debian: python3-venv).")
-    run(PYTHON, "-m", "pip", "install", "-c", "constraints.txt", *groups[group], remedy="pip needs to reach PyPI.")
+    pip_install = PYTHON, "-m", "pip", "install", "--no-compile", "-c", "constraints.txt"
+    run(*pip_install, *groups[group], remedy="pip needs to reach PyPI.")
+    # pip would make bytecode on one core, and for each package's tests too. Like pip, this passes over bad files.
+    subprocess.run([PYTHON, "-E", "-m", "compileall", "-qq", "-j0", "-x", "/tests/", ".venv/lib"], check=False)
 
 
 def build(changed: "list[str]") -> None:
