@@ -23,6 +23,17 @@ def table_text(rows):
     return "\n".join(lines) + "\n"
 
 
+def odd_cells_text(rows):
+    """Cells that have several spellings."""
+    rng = random.Random(0)
+    lines = ["paid,day,member,note,price,count"]
+    for _ in range(rows):
+        day = rng.choice(["2024-01-13", "2024-01-13 00:00:00", "2024-01-14T09:30:00", "2024-01-14 09:30:00+01:00"])
+        member, note = rng.choice(["True", "false"]), rng.choice(["\\N", "so \U0001fa77 good", "Bad", "bad"])
+        lines.append(f"{rng.choice(['yes', 'no'])},{day},{member},{note},{rng.randint(11, 20)},{rng.randint(1, 9)}")
+    return "\n".join(lines) + "\n"
+
+
 def last_part(kind):
     return ["--part", kind.rpartition("+")[2]] if "+" in kind else []
 
@@ -52,6 +63,8 @@ INPUTS = {
     "vw": "1 2 |user a b:0.5 |ad x\n-1 |user c |ad x\n-1 |user a |ad y\n",
     "fasttext": "__label__spam Buy now!\n__label__ham Grüße, bis später 明日\n",
     "csv": table_text(30),
+    "cells": odd_cells_text(40),
+    "uniform": tagged_text(6, seed=1),
     "npy": array_bytes(),
     "nc": field_bytes(),
 }
@@ -77,6 +90,11 @@ MODELS = {
     "tron.vw": ["--loss", "squared", "--standard-errors"],
     "forest.csv": ["--formula", "late ~ .", "--trees", 3],
     "forest.libsvm": ["--trees", 3],
+    "mp.uniform": ["--mix", "uniform", "--iter", 2],
+    "mp.cells": ["--formula", "paid ~ day + member + note + price"],
+    "logistic.cells": ["--formula", "paid ~ day + member + text(note) + note:price"],
+    "tron.cells": ["--loss", "squared", "--bias", 0, "--formula", "count ~ price + member:price"],
+    "kmeans.cells": ["--k", 2, "--formula", "~ member + price + day"],
     "kmeans.npy": ["--k", 3],
     "fuzzy.libsvm": ["--k", 2, "--iter", 99],
     "pca.csv": ["--k", 2, "--formula", "~ . - late"],
