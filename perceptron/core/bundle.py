@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 from perceptron.core.errors import DamagedFile, UserError
 from perceptron.core.kernels.hashing import hash64
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _TYPECODES = {"U8": "B", "U16": "H", "I32": "i", "U32": "I", "I64": "q", "U64": "Q", "F32": "f", "F64": "d"}
 _DTYPES = {code: dtype for dtype, code in _TYPECODES.items()} | {"l": "I64", "L": "U64"}
 # A file starts with the size of its header, and the header with the checksum of the rest of itself.

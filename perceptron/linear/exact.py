@@ -60,8 +60,10 @@ class ExactModel(PenalisedModel):
         return self.weights
 
     def migrated_from(self, version: int) -> Self:
-        weights = replace(self.weights, curvature=zeros("f", len(self.weights.cells)))
-        return replace(super().migrated_from(version), weights=weights)
+        model = super().migrated_from(version)
+        if version > 1:
+            return model
+        return replace(model, weights=replace(self.weights, curvature=zeros("f", len(self.weights.cells))))
 
     def as_part_of_mix(self) -> Self:
         return replace(super().as_part_of_mix(), hessian=None)
