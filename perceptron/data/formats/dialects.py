@@ -26,6 +26,7 @@ class TableDialect(Record):
     header: str  # as the file spells it; empty if it has none
     skip: int  # how many lines come before the first row
     labelled: bool = False  # whether its labels are read
+    weighted: bool = False  # whether it has the column of row weights, and is read for training or scoring
     label_is_text: bool = False  # whether the file says so, and has its own way to mark a missing one
     answers_every_row: bool = False  # in prediction, even a row of empty cells or of totals is a row
     checks_totals: bool = True

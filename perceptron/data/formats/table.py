@@ -103,12 +103,14 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
             wanted = [name for name in dict.fromkeys(spec.sources()) if name not in source.partition]
             dialect = find_layout(source, wanted, self._names_without_header(need_labels)).dialect
             partition, label_is_text = partition_names(source, dialect.names), False
-            self._places_in_use(Header(dialect.names + partition, source.name), need_labels)
+            header = Header(dialect.names + partition, source.name)
+            self._places_in_use(header, need_labels)
         return replace(
             dialect,
             names=dialect.names + partition,
             partition_names=partition,
             labelled=need_labels and spec.supervised,
+            weighted=need_labels and spec.weight is not None and spec.weight in header,
             label_is_text=label_is_text,
             answers_every_row=not need_labels,
         )
@@ -167,19 +169,23 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
         return completed_table_spec(self.spec, surveys)
 
     def parse(self, block: Block[TableDialect], builder: Builder) -> None:
-        self.add_rows(CsvRows(block), builder, block.dialect.labelled, block.dialect.label_is_text)
+        dialect = block.dialect
+        self.add_rows(CsvRows(block), builder, dialect.labelled, dialect.weighted, dialect.label_is_text)
 
-    def add_rows(self, rows: TableRows, builder: Builder, labelled: bool, label_is_text: bool = False) -> None:
+    def add_rows(
+        self, rows: TableRows, builder: Builder, labelled: bool, weighted: bool = False, label_is_text: bool = False
+    ) -> None:
+        """Training always reads the spec's column of weights. Scoring reads it if the rows are `weighted`."""
         if not rows.count:
             return
         label = self.spec.label if labelled else None
-        weight = self.spec.weight if builder.training else None
+        weight = self.spec.weight if builder.training or weighted else None
         columns = self.spec.sources() + [name for name in (label, weight) if name is not None]
         keeps_na = label_is_text and not self.spec.quantity
         with rows.cells(columns) as cells:
             encode(self.spec, builder, cells, label is not None, weight is not None, keeps_na)
             if self._unseen_levels and not builder.training:
-                self._unseen_levels.count(rows, cells, label is not None)
+                self._unseen_levels.count(rows, cells, label is not None, weight is not None)
 
 
 def _refuse_totals(block: Block[TableDialect]) -> None:

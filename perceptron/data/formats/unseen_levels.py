@@ -53,14 +53,14 @@ class UnseenLevels:
         self._excess = [0.0] * len(watched)
         self._first_unknown: dict[int, _Example] = {}
 
-    def count(self, rows: TableRows, cells: Cells, labelled: bool) -> None:
+    def count(self, rows: TableRows, cells: Cells, labelled: bool, weighted: bool) -> None:
         term_count = len(self._spec.terms)
         if not term_count:
             return
         wanted = max(_FEWEST_ROWS_LOOKED_AT, min(_ROWS_LOOKED_AT, _CELLS_LOOKED_AT // term_count))
         chosen = sorted(permutation(rows.count, 0)[:wanted])
         builder = Builder(training=True, sequences=False, supervised=False, renames_bias=False)
-        encode(self._spec, builder, cells, labelled, weighted=False, rows=array_of("I", chosen))
+        encode(self._spec, builder, cells, labelled, weighted, rows=array_of("I", chosen))
         sample = builder.finish()
         name_of = dict(zip(sample.ids, split_names(sample.names, sample.name_ends), strict=True))
         votes = {
