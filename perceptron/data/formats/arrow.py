@@ -15,6 +15,11 @@ def is_row_numbers(name: str) -> bool:
     return re.fullmatch(r"__index_level_\d+__", name) is not None
 
 
+def index_columns(schema: Any) -> list[str]:
+    """The columns in which pandas saved a frame's index."""
+    return [name for name in (schema.pandas_metadata or {}).get("index_columns", []) if isinstance(name, str)]
+
+
 def holds_text(arrow_type: Any) -> bool:
     return str(arrow_type).startswith(("string", "large_string", "dictionary"))
 

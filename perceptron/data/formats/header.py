@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from unicodedata import normalize
 
@@ -12,15 +12,24 @@ from perceptron.data.specs import is_text
 
 # Its first group is the decimal point, if the number has one.
 NUMBER = re.compile(r"[-+]?\d*([.,]?)\d+([eE][-+]?\d+)?")
+# What pandas and R's readr call a column that had no name, which nearly always holds the numbers of the rows.
+_NAMELESS = re.compile(r"(Unnamed: \d+(\.\d+)?|\.\.\.\d+)?")
 
 
 class Header:
     """A column is found by its name as it is spelled, or else in any letter case."""
 
-    def __init__(self, names: list[str], file: str) -> None:
+    def __init__(self, names: list[str], file: str, index: Collection[str] = ()) -> None:
+        """`index` has the columns that only identify the rows, as the index of a pandas frame does."""
         self.names = names
         self.file = file
+        self._index = index
         self._places = _places_by_name(names)
+
+    @property
+    def variables(self) -> list[str]:
+        """The columns that the dot of a formula may stand for."""
+        return [name for name in self.names if name not in self._index and not _NAMELESS.fullmatch(name)]
 
     @cached_property
     def _folded_places(self) -> dict[str, list[int]]:

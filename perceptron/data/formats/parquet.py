@@ -8,6 +8,7 @@ from typing import Any
 
 from perceptron.core import extras
 from perceptron.core.errors import UserError
+from perceptron.data.formats import arrow
 from perceptron.data.formats.arrow import holds_text, is_row_numbers, refuse_nested, without_unit
 from perceptron.data.formats.dialects import TableDialect
 from perceptron.data.formats.sources import Source
@@ -35,6 +36,11 @@ def columns(source: Source) -> tuple[list[str], set[str]]:
     with _opened(source) as file:
         fields = [field for field in file.schema_arrow if not is_row_numbers(field.name)]
         return [field.name for field in fields], {field.name for field in fields if holds_text(field.type)}
+
+
+def index_columns(source: Source) -> list[str]:
+    with _opened(source) as file:
+        return arrow.index_columns(file.schema_arrow)
 
 
 def first_texts(source: Source, names: list[str]) -> dict[str, list[str]]:
