@@ -31,7 +31,7 @@ class Option(Generic[Value]):
     @property
     def is_switch(self) -> bool:
         """Whether its flag alone, with no value, turns it on."""
-        return self.default is False
+        return self.convert is switch
 
     def parse(self, given: object, spelled: str | None = None) -> Value:
         """The checked value, or the default for None. `spelled` is the option's name as the user knows it."""
