@@ -10,7 +10,6 @@ _ORDER = "random draws and orders differ between a repeated row and a weighted o
 _REPEATS = dict.fromkeys(
     ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"], _ORDER
 )
-_PURE_LEAVES = {"check_class_weight_classifiers": "weights cannot outvote the one class of a fully grown leaf"}
 QUICK = {"n_shards": 2, "n_jobs": 1}
 # docs/python.md lists these too.
 EXCEPTIONS = [
@@ -19,7 +18,7 @@ EXCEPTIONS = [
     (perceptron.LogisticRegression(solver="tron", tol=1e-10, **QUICK), {}),
     (perceptron.LinearRegression(**QUICK), _REPEATS),
     (perceptron.LinearRegression(solver="tron", tol=1e-10, **QUICK), {}),
-    (perceptron.RandomForest(10, **QUICK), _REPEATS | _PURE_LEAVES),
+    (perceptron.RandomForest(10, **QUICK), _REPEATS),
     (perceptron.KMeans(2, **QUICK), {}),
     (perceptron.FuzzyKMeans(2, **QUICK), {}),
     (perceptron.PCA(2, **QUICK), {}),

@@ -1,6 +1,6 @@
 """Every node, vote and importance of a forest, against brute force on the rows that each tree drew."""
 
-from itertools import product
+from itertools import count, product
 from types import SimpleNamespace
 
 import numpy as np
@@ -55,7 +55,7 @@ class Case:
         self.shard, self.label_count = table_shard(cells, labels, weights), label_count
         self.options = {"trees": 2, "mtry": 5, "min_leaf": 1, "max_depth": 99} | options
         self.columns = Columns([self.shard], COLUMN_KEYS, 5)
-        costs = np.where(np.arange(label_count) == 1, 3.0, 1.0)
+        costs = np.where(np.arange(label_count) == 1, 6.0, 1.0)
         self.grower = Grower(self.columns, costs, *(self.options[name] for name in ("mtry", "min_leaf", "max_depth")))
         for tree in range(self.options["trees"]):
             self.grower.grow(derive_seed(0, tree))
@@ -70,9 +70,13 @@ class Case:
 
     def bag(self, tree):
         """[rows, labels]: each row's weight in the tree, under its label."""
-        rows = len(self.labels)
-        drawn = np.bincount([random_below(derive_seed(0, tree), n, rows) for n in range(rows)], minlength=rows)
-        weights = drawn * self.weights * np.where(self.labels == 1, 3, 1)
+        rows, numbers = len(self.labels), count()
+        chances = self.weights * np.where(self.labels == 1, 6, 1)
+        chances /= chances.sum()
+        points = [random_below(derive_seed(0, tree), next(numbers), 2**53) / 2**53 for _ in range(rows)]
+        weights = np.bincount(np.searchsorted(chances.cumsum(), points), minlength=rows).astype(float)
+        for heavy in np.flatnonzero(rows * chances > 2.3):
+            weights[heavy] *= 1 / 0.9 if random_below(derive_seed(0, tree), next(numbers), 10) else 0
         return np.eye(self.label_count)[self.labels] * weights[:, None]
 
 
@@ -147,7 +151,7 @@ def check_splits(tree, cells, bag, options, importance, depth=0):
     importance[variable] += gain
     if not np.isnan(cells[:, variable]).any():  # what the node never saw
         margin = bag[goes_left].sum() - bag[~goes_left].sum()
-        assert test(np.array(np.nan)) == (margin > 0)
+        assert test(np.array(np.nan)) == (margin > 0) or abs(margin) < 1e-9
     for subtree, chosen in (left, goes_left), (right, ~goes_left):
         check_splits(subtree, cells[chosen], bag[chosen], options, importance, depth + 1)
 

@@ -23,6 +23,11 @@ cdef enum:
     MOST_PREFETCHED_LINES = 8
     CODES_PER_CACHE_LINE = 16
 
+# A heavy row would be drawn for every tree, and so have no out-of-bag votes. So one tree in this many leaves it out.
+cdef size_t TREES_FOR_EACH_WITHOUT = 10
+cdef double DRAWS_OF_A_HEAVY_ROW = 2.3  # with more expected draws, fewer trees than that would miss it by chance
+cdef double FRACTIONS = 2.0 ** 53       # how many random numbers from 0 to 1 there are
+
 # A node that is still to be grown. It has `size` samples from `start` on.
 cdef struct PendingNode:
     size_t start, size, depth
@@ -37,9 +42,9 @@ cdef class Grower:
 
     cdef Columns columns
     cdef const uint32_t[::1] labels   # [rows]
-    cdef const float[::1] weights     # [rows]
     cdef const uint32_t[::1] varying  # the variables that have more than one value
-    cdef const double[::1] costs      # [labels]
+    cdef double[::1] weight_through   # [rows]: the weight of the rows up to and with each, class weights included
+    cdef bint has_equal_weights
     cdef size_t mtry, max_depth
     cdef Splitter splitter
     cdef OutOfBag out_of_bag
@@ -61,9 +66,8 @@ cdef class Grower:
     ):
         self.columns = columns
         self.labels = columns.labels
-        self.weights = columns.weights
         self.varying = columns.varying
-        self.costs = costs
+        self.add_up_weights(costs)
         self.mtry = min(mtry, <size_t>len(self.varying))
         self.max_depth = max_depth
         self.tree = Trees(columns.variable_count, len(costs))
@@ -76,6 +80,19 @@ cdef class Grower:
         self.samples = Buffer()
         self.out_of_bag_rows = Buffer()
         self.pending = Buffer()
+
+    cdef int add_up_weights(self, const double[::1] costs) except -1:
+        cdef const float[::1] weights = self.columns.weights
+        cdef double weight, total = 0
+        cdef size_t row
+        self.weight_through = zeros("d", self.columns.row_count)
+        self.has_equal_weights = True
+        for row in range(self.columns.row_count):
+            weight = costs[self.labels[row]] * weights[row]
+            total += weight
+            self.weight_through[row] = total
+            self.has_equal_weights &= weight == self.weight_through[0]
+        return 0
 
     def grow(self, uint64_t seed):
         """Adds a tree, which depends on the seed and on no other tree."""
@@ -114,18 +131,40 @@ cdef class Grower:
         self.draws += 1
         return number
 
+    cdef inline size_t random_row(self) noexcept nogil:
+        """Returns a row, with a chance in proportion to its weight."""
+        cdef size_t half, row = 0, count = self.columns.row_count
+        if self.has_equal_weights:
+            return self.random(count)
+        cdef double point = self.random(<size_t>FRACTIONS) / FRACTIONS * self.weight_through[count - 1]
+        while count > 1:
+            half = count // 2
+            row += half * (self.weight_through[row + half - 1] <= point)
+            count -= half
+        return row
+
+    cdef inline double weight_in_tree(self, size_t row) noexcept nogil:
+        """Returns how often the row was drawn. A heavy row's other trees make up for those that leave it out."""
+        cdef size_t count = self.columns.row_count
+        cdef double weight = self.weight_through[row] - (self.weight_through[row - 1] if row else 0)
+        if weight * count <= DRAWS_OF_A_HEAVY_ROW * self.weight_through[count - 1]:
+            return self.times_drawn[row]
+        if self.random(TREES_FOR_EACH_WITHOUT) == 0:
+            return 0
+        return self.times_drawn[row] * <double>TREES_FOR_EACH_WITHOUT / (TREES_FOR_EACH_WITHOUT - 1)
+
     cdef int draw_rows(self) except -1 nogil:
-        """Draws the bootstrap sample. A row that is drawn several times is one sample with more weight."""
+        """Draws the bootstrap sample, by weight. A row that is drawn several times is one sample with more weight."""
         cdef size_t row, count = self.columns.row_count
         cdef Sample sample
         cdef double weight
         memset(&self.times_drawn[0], 0, 4 * count)
         for row in range(count):
-            self.times_drawn[self.random(count)] += 1
+            self.times_drawn[self.random_row()] += 1
         self.samples.size = 0
         self.out_of_bag_rows.size = 0
         for row in range(count):
-            weight = self.costs[self.labels[row]] * self.weights[row] * self.times_drawn[row]
+            weight = self.weight_in_tree(row)
             if weight > 0:
                 sample = Sample(row=row, label=self.labels[row], slot=0, weight=weight)
                 self.samples.append(&sample, sizeof(Sample))
