@@ -80,7 +80,8 @@ class Pca(Reduction):
         first_largest = (sizes >= sizes.max(axis=1, keepdims=True) * (1 - _TIE)).argmax(axis=1)
         signs = np.sign(components[np.arange(len(components)), first_largest])
         trace = max(trace, 0)
-        divisor = mass * (state.row_count - 1) / state.row_count  # n - 1, for rows that have weights
+        # n - 1, where weights count rows. Weights whose mean is under 1 cannot, and are taken for shares.
+        divisor = mass - min(1, mass / state.row_count)
         pca = Components(
             components=flat(components * signs[:, None]),
             mean=flat(mean),

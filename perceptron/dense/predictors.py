@@ -21,7 +21,7 @@ from perceptron.dense.flags import FUZZIFIER
 from perceptron.dense.model import Clusters, Components, DenseModel
 from perceptron.dense.tiles import Centres, Rows
 from perceptron.evaluation.metrics import EXPLAINED_VARIANCE, FUZZY_OBJECTIVE, INERTIA, Figure
-from perceptron.learning.predictor import Entry, Labeller, Prediction, Transformer, Unsupervised
+from perceptron.learning.predictor import Entry, Labeller, Prediction, Transformer, Unsupervised, weights_of
 
 
 class Patterns(NamedTuple):
@@ -156,9 +156,9 @@ class KMeansPredictor(ClusterPredictor):
         return np.sqrt(np.maximum(self._centres.relative_distances(values) + norms[:, None], 0))
 
     def measure(self, shard: Shard) -> np.ndarray:
-        inertia = np.zeros(1)
-        for _, values, norms in self._tiles(shard):
-            inertia += np.maximum(self._centres.relative_distances(values).min(axis=1) + norms, 0).sum()
+        inertia, weights = np.zeros(1), weights_of(shard)
+        for span, values, norms in self._tiles(shard):
+            inertia += weights[span] @ np.maximum(self._centres.relative_distances(values).min(axis=1) + norms, 0)
         return inertia
 
     def figure(self, sums: np.ndarray) -> Figure:
@@ -175,10 +175,10 @@ class FuzzyPredictor(ClusterPredictor):
         return memberships
 
     def measure(self, shard: Shard) -> np.ndarray:
-        objective = np.zeros(1)
-        for _, values, norms in self._tiles(shard):
+        objective, weights = np.zeros(1), weights_of(shard)
+        for span, values, norms in self._tiles(shard):
             _, terms = self._centres.memberships(values, norms, FUZZIFIER.value_in(self.model.options))
-            objective += terms.sum()
+            objective += weights[span] @ terms
         return objective
 
     def figure(self, sums: np.ndarray) -> Figure:
@@ -215,9 +215,9 @@ class PcaPredictor(DensePredictor, Transformer):
         return coordinates
 
     def measure(self, shard: Shard) -> np.ndarray:
-        sums = np.zeros(2)
-        for _, deviations in self._deviations(shard):
-            sums += np.square(deviations @ self._matrix.T).sum(), np.square(deviations).sum()
+        sums, weights = np.zeros(2), weights_of(shard)
+        for span, deviations in self._deviations(shard):
+            sums += [weights[span] @ np.vecdot(part, part) for part in (deviations @ self._matrix.T, deviations)]
         return sums
 
     def figure(self, sums: np.ndarray) -> Figure:

@@ -20,6 +20,7 @@ from perceptron.core.files import check_output
 from perceptron.core.options import ITER, MIN_COUNT, MIX, SEED, SHARD, Option
 from perceptron.core.threads import Map
 from perceptron.data.formats.splitting import shards_of
+from perceptron.data.schema import Schema
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
 from perceptron.evaluation.metrics import Figure
@@ -123,6 +124,7 @@ class Estimator(BaseEstimator):
         parallel_map: Map,
         init: Model | None = None,
         judge: Callable[[Model], Figure] | None = None,
+        on_schema: Callable[[Schema], None] = lambda schema: None,
     ) -> None:
         def note_round(number: int, state: State) -> None:
             self.n_iter_ = number
@@ -140,6 +142,7 @@ class Estimator(BaseEstimator):
             note_round,
             parallel_map,
             threads,
+            on_schema=on_schema,
             judge=judge,
             warns_of_state=self._warns_of_state,
         )

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from perceptron.data.building import finished_shard, new_builder
 from perceptron.data.formats.blocks import Place
 from perceptron.data.kernels.objects import TokenFeatures
+from perceptron.data.schema import Schema
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
 from perceptron.estimators.base import Estimator
 from perceptron.evaluation.metrics import Figure
-from perceptron.evaluation.scorer import Scorer
+from perceptron.evaluation.scorer import Batch, Scorer
 from perceptron.evaluation.scores import Scores
+from perceptron.learning.class_weights import class_weights_by_label
 from perceptron.learning.model import Model
 from perceptron.serving.sentences import (
     SENTENCES_AT_ONCE,
@@ -57,9 +59,13 @@ class SentenceEstimator(Estimator):
         dev = checked_sentences(X_dev if X_dev is not None else [])
         dev_labels = checked_labels(y_dev if y_dev is not None else [], dev)
         self.dev_scores_ = []
+        class_weights: dict[str, float] = {}
+
+        def note_schema(schema: Schema) -> None:
+            class_weights.update(class_weights_by_label(learner.settings.options, schema))
 
         def judge(model: Model) -> Figure:
-            figure = scores_of(dev_labels, labels_by_sentence(model.predictor(), dev)).deciding
+            figure = scores_of(dev_labels, labels_by_sentence(model.predictor(), dev), class_weights).deciding
             self.dev_scores_.append(figure.value)
             return figure
 
@@ -72,7 +78,7 @@ class SentenceEstimator(Estimator):
 
         with self._threads() as parallel_map:
             shards = list(parallel_map(shard_of, self._records_of_shards(len(with_tokens), learner)))
-            self._train(learner, spec, shards, parallel_map, init, judge if any(dev) else None)
+            self._train(learner, spec, shards, parallel_map, init, judge if any(dev) else None, note_schema)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -83,11 +89,13 @@ class SentenceEstimator(Estimator):
         self.classes_ = list(self._model.labels)
 
 
-def scores_of(gold: list[list[str]], predicted: list[list[str]]) -> Scores:
+def scores_of(
+    gold: list[list[str]], predicted: list[list[str]], class_weights: dict[str, float] | None = None
+) -> Scores:
     names, gold_then_predicted = np.unique(list(chain(*gold, *predicted)), return_inverse=True)
     gold_ids, predicted_ids = np.split(gold_then_predicted, 2)
-    scorer = Scorer()
-    scorer.add(names.tolist(), gold_ids, predicted_ids, sentence_bounds=np.cumsum([0, *map(len, predicted)]))
+    scorer, bounds = Scorer(class_weights), np.cumsum([0, *map(len, predicted)])
+    scorer.add(Batch(names.tolist(), gold_ids, predicted_ids, np.ones(len(gold_ids)), bounds))
     return scorer.result()
 
 

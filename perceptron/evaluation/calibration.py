@@ -4,26 +4,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perceptron.evaluation.metrics import Figure
-from perceptron.evaluation.scores import Bin, Calibration
+from perceptron.evaluation.ranking import Weights, ranked
+from perceptron.evaluation.scores import Bin, Calibration, as_count
 
 _BINS = 10
 
 
 def calibration_of(
-    predicted: NDArray[np.floating], observed: NDArray[np.floating], constant: Figure, subject: str
+    predicted: NDArray[np.floating], observed: NDArray[np.floating], weights: Weights, constant: Figure, subject: str
 ) -> Calibration:
-    """The bins have about equally many rows, but equal predictions are never parted."""
-    edges = np.unique(np.quantile(predicted, np.arange(1, _BINS) / _BINS, method="lower"))
+    """The bins have about equal weights, but equal predictions are never parted."""
+    in_order, weight_before = ranked(predicted, weights)
+    edges = np.unique(in_order[np.searchsorted(weight_before[1:], weight_before[-1] * np.arange(1, _BINS) / _BINS)])
     bin_of = np.searchsorted(edges, predicted)
-    counts, predicted_sums, observed_sums = (np.bincount(bin_of, weights) for weights in (None, predicted, observed))
+    sizes, predicted_sums, observed_sums = (np.bincount(bin_of, weights * each) for each in (1, predicted, observed))
 
     def mean_of(bins: slice) -> Bin:
-        rows = int(counts[bins].sum())
+        size = float(sizes[bins].sum())
         return Bin(
-            rows=rows,
-            predicted=float(predicted_sums[bins].sum()) / rows,
-            observed=float(observed_sums[bins].sum()) / rows,
+            rows=as_count(size),
+            predicted=float(predicted_sums[bins].sum()) / size,
+            observed=float(observed_sums[bins].sum()) / size,
         )
 
-    bins = [mean_of(slice(number, number + 1)) for number in np.flatnonzero(counts).tolist()]
+    bins = [mean_of(slice(number, number + 1)) for number in np.flatnonzero(sizes).tolist()]
     return Calibration(constant=constant, subject=subject, overall=mean_of(slice(None)), bins=bins)

@@ -25,6 +25,7 @@ def allowed_transitions(labels: Sequence[str], scheme: Scheme) -> NDArray[np.boo
 
 class Chunks(NamedTuple):
     spans: Ids  # [chunks]: its first and last token, as one number
+    first_tokens: Ids  # [chunks]
     kinds: Ids  # [chunks], as positions in `ChunkFinder.kind_names`
 
 
@@ -49,4 +50,4 @@ class ChunkFinder:
         in_chunk = roles != OUTSIDE
         first_tokens = np.flatnonzero(in_chunk & is_boundary[:-1])
         last_tokens = np.flatnonzero(in_chunk & is_boundary[1:])
-        return Chunks(first_tokens * len(roles) + last_tokens, kinds[first_tokens])
+        return Chunks(first_tokens * len(roles) + last_tokens, first_tokens, kinds[first_tokens])

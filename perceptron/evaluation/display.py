@@ -20,7 +20,8 @@ def as_table(scores: Scores) -> str:
         return "\n".join([heading, figure_line(scores.figures), *_calibration_lines(scores.calibration)])
     overall = [f"accuracy: {100 * accuracy:6.2f}%"]
     if chunks := scores.chunks:
-        counts = f"{chunks.gold} phrases; found: {chunks.predicted} phrases; correct: {chunks.correct}"
+        gold, found, correct = (round(count, 2) for count in (chunks.gold, chunks.predicted, chunks.correct))
+        counts = f"{gold} phrases; found: {found} phrases; correct: {correct}"
         heading = f"processed {scores.example_count} tokens with {counts}."
         overall.append(_rates(chunks))
     else:
@@ -29,7 +30,8 @@ def as_table(scores: Scores) -> str:
             if figure.metric in (LOG_LOSS, AUC):
                 overall.append(f"{figure.metric.title}: {figure.value:.5f}")
     by_label = [
-        f"{one_field(label):>17}: {_rates(counts)}  {counts.predicted}" for label, counts in scores.by_label.items()
+        f"{one_field(label):>17}: {_rates(counts)}  {round(counts.predicted, 2)}"
+        for label, counts in scores.by_label.items()
     ]
     lines = [heading, "; ".join(overall), *by_label]
     if chunks and (log_loss := scores.value_of(LOG_LOSS)) is not None:  # after the lines that conlleval has
@@ -51,7 +53,7 @@ def calibration_summary(calibration: Calibration) -> str:
 def _calibration_lines(calibration: Calibration | None) -> list[str]:
     if calibration is None:
         return []
-    rows = [f"{each.predicted:12.4g}{each.observed:12.4g}{each.rows:12}" for each in calibration.bins]
+    rows = [f"{each.predicted:12.4g}{each.observed:12.4g}{round(each.rows, 2):12}" for each in calibration.bins]
     return ["", calibration_summary(calibration), f"{'predicted':>12}{'observed':>12}{'rows':>12}", *rows]
 
 

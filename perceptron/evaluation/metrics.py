@@ -5,7 +5,7 @@ A figure carries its metric with it, so a learner can define further ones in its
 
 from __future__ import annotations
 
-from perceptron.core.records import Record
+from perceptron.core.records import Record, replace
 
 
 class Metric(Record):
@@ -15,9 +15,14 @@ class Metric(Record):
     # A value is shown as `pattern.format(scale * value)`.
     pattern: str = "{:.7g}"
     scale: int = 1
+    counts_class_weights: bool = False
 
     def of(self, value: float) -> Figure:
         return Figure(metric=self, value=value)
+
+    def with_class_weights(self) -> Metric:
+        name, title = f"class_weighted_{self.name}", f"class-weighted {self.title}"
+        return replace(self, name=name, title=title, counts_class_weights=True)
 
 
 class Figure(Record):

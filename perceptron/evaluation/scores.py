@@ -1,17 +1,22 @@
-"""How well a model did on some data."""
+"""How well a model did on some data. Every count and figure takes an example of weight 2 for two examples."""
 
 from __future__ import annotations
 
-from perceptron.core.records import Record
+from perceptron.core.records import Record, replace
 from perceptron.evaluation.metrics import Figure, Metric
 
 
-class Counts(Record):
-    """Of the examples with one label, of the chunks of one kind, or of all chunks."""
+def as_count(weight: float) -> float:
+    """A sum of weights, which prints as a whole number if it is one."""
+    return int(weight) if weight < 2**53 and weight == int(weight) else weight
 
-    gold: int
-    predicted: int
-    correct: int
+
+class Counts(Record):
+    """The weight of the examples with one label, of the chunks of one kind, or of all chunks."""
+
+    gold: float
+    predicted: float
+    correct: float
 
     @property
     def precision(self) -> float:
@@ -29,7 +34,7 @@ class Counts(Record):
 class Confusion(Record):
     gold: str
     predicted: str
-    count: int
+    count: float
 
 
 class Mistake(Record):
@@ -44,7 +49,7 @@ class Mistake(Record):
 class Bin(Record):
     """Some rows whose predictions are alike."""
 
-    rows: int
+    rows: float  # their weight
     predicted: float  # their mean
     observed: float  # likewise
 
@@ -57,7 +62,7 @@ class Calibration(Record):
 
 
 class Scores(Record):
-    example_count: int
+    example_count: int  # of those whose weight is above 0, each counted once
     figures: list[Figure]  # the most telling first
 
     # The rest is for data with labels.
@@ -68,6 +73,7 @@ class Scores(Record):
     unlabelled: int = 0  # how many examples were left out for having no label
     mistakes: list[Mistake] | None = None  # the most confident first, if they were asked for
     calibration: Calibration | None = None  # for rows, if the model gives probabilities or numbers
+    class_weighted_constant: Figure | None = None  # set if the first figure counts class weights too
     warnings: list[str] = []  # of what may make the figures mislead
 
     @property
@@ -79,12 +85,23 @@ class Scores(Record):
     def constant(self) -> Figure | None:
         """The deciding figure of the best model that ignores its input, for data with labels."""
         metric = self.deciding.metric
+        if self.class_weighted_constant:
+            return self.class_weighted_constant
         if self.calibration:
             return self.calibration.constant
         if self.chunks:
             return metric.of(0)
-        return (
-            metric.of(max(each.gold for each in self.by_label.values()) / self.example_count) if self.by_label else None
+        label_weights = [each.gold for each in self.by_label.values()]
+        return metric.of(max(label_weights) / sum(label_weights)) if label_weights else None
+
+    def led_by(self, class_weighted: Scores) -> Scores:
+        """These scores, after the deciding figure of the same predictions under class weights."""
+        assert class_weighted.constant
+        metric = class_weighted.deciding.metric.with_class_weights()
+        return replace(
+            self,
+            figures=[metric.of(class_weighted.deciding.value), *self.figures],
+            class_weighted_constant=metric.of(class_weighted.constant.value),
         )
 
     def value_of(self, metric: Metric) -> float | None:

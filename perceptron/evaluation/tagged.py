@@ -1,7 +1,6 @@
 """Scoring files that already hold predictions, as conlleval does."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,16 +16,8 @@ from perceptron.data.formats.sources import BLOCK_BYTES, Source
 from perceptron.data.formats.tokens import LEFT_OUT, column_names
 from perceptron.data.labels import MOST_LABELS
 from perceptron.data.specs import ConllSpec
-from perceptron.evaluation.chunks import Ids
-from perceptron.evaluation.scorer import Scorer, Tally
+from perceptron.evaluation.scorer import Batch, Scorer, Tally
 from perceptron.evaluation.scores import Scores
-
-
-class _TaggedBlock(NamedTuple):
-    names: list[str]
-    gold: Ids  # [tokens], as positions in `names`
-    predicted: Ids  # [tokens]
-    sentence_bounds: Ids
 
 
 def evaluate_tagged(sources: list[Source], format: str | None = None, columns: str | None = None) -> Scores:
@@ -39,8 +30,8 @@ def evaluate_tagged(sources: list[Source], format: str | None = None, columns: s
         if its_format != "conll":
             raise UserError(f"{source.name}: {its_format} has no columns of right and predicted labels; give --model")
         ConllReader.check_overrides(source, "conll")
-        for block in _last_two_columns(source, columns):
-            scorer.add(block.names, block.gold, block.predicted, block.sentence_bounds)
+        for batch in _last_two_columns(source, columns):
+            scorer.add(batch)
             if max(len(scorer.labels.gold), len(scorer.labels.predicted)) > MOST_LABELS:
                 raise _not_labels(source)
     if not scorer.labels.gold:
@@ -55,7 +46,7 @@ def _columns_are_unrelated(labels: Tally) -> bool:
     in_both = labels.gold.keys() & labels.predicted.keys()
     shared_tokens = min(sum(column[name] for name in in_both) for column in (labels.gold, labels.predicted))
     distinct = max(len(labels.gold), len(labels.predicted))
-    return (distinct > 2 and not shared_tokens) or (distinct > 100 and shared_tokens < labels.gold.total() / 100)
+    return (distinct > 2 and not shared_tokens) or (distinct > 100 and shared_tokens < labels.overall().gold / 100)
 
 
 def _not_labels(source: Source) -> UserError:
@@ -71,7 +62,7 @@ def _format_or_conll(source: Source) -> str:
         return "conll"
 
 
-def _last_two_columns(source: Source, columns: str | None) -> Iterator[_TaggedBlock]:
+def _last_two_columns(source: Source, columns: str | None) -> Iterator[Batch]:
     reading = readings_of(source)[-1]
     where, places = f"{source.name}:{reading.line}", list(range(reading.width))
     if not reading.width:
@@ -93,4 +84,4 @@ def _last_two_columns(source: Source, columns: str | None) -> Iterator[_TaggedBl
         cells = np.array([name[1:] for name in split_names(shard.names, shard.name_ends)], object)
         labels, name_by_id = np.unique(cells[np.argsort(shard.ids)], return_inverse=True)
         gold, predicted = name_by_id[np.asarray(shard.features)].reshape(-1, 2).T
-        yield _TaggedBlock(labels.tolist(), gold, predicted, np.asarray(shard.bounds))
+        yield Batch(labels.tolist(), gold, predicted, np.ones(len(gold)), np.asarray(shard.bounds))

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from perceptron.core.errors import UserError, listing
-from perceptron.core.options import optional, real
+from perceptron.core.options import OptionValues, optional, real
 from perceptron.data.labels import shortest_form
 
 if TYPE_CHECKING:
-    from perceptron.data.schema import Schema
+    from perceptron.data.schema import Totals
 
 _BALANCED = "balanced"
 _HELP = "balanced, or label=weight pairs such as 1=10,-1=1"
 
 
 def _parse_pairs(text: str) -> dict[str, float]:
-    pairs = [entry.rpartition("=") for entry in text.split(",")]
+    # Only a comma after a weight ends a pair, so a label may have commas.
+    pairs = [entry.rpartition("=") for entry in re.findall(r"(?s)([^=]*=[^,]*|.+|^$),?", text)]
     if not all(label.strip() for label, _, _ in pairs):
         raise ValueError(f"expected {_HELP}")
     return {label.strip(): real(0)(weight) for label, _, weight in pairs}
@@ -32,9 +34,9 @@ def _checked_text(text: str) -> str:
 CLASS_WEIGHT = optional("class_weight", _checked_text, _HELP)
 
 
-def class_weights(text: str | None, schema: Schema) -> list[float]:
-    """A weight for each of the schema's labels."""
-    labels, counts = schema.labels, schema.label_counts
+def class_weights(text: str | None, schema: Totals) -> list[float]:
+    """A weight for each of the schema's labels. `balanced` gives each label the same weight in all."""
+    labels, counts = schema.labels, schema.label_weights
     if text == _BALANCED:
         labels_present = sum(map(bool, counts))
         return [sum(counts) / (labels_present * count) if count else 1.0 for count in counts]
@@ -46,7 +48,12 @@ def class_weights(text: str | None, schema: Schema) -> list[float]:
     return [given.get(label, 1.0) for label in labels]
 
 
-def refuse_weightless_data(text: str | None, schema: Schema) -> None:
+def class_weights_by_label(options: OptionValues, schema: Totals) -> dict[str, float]:
+    """The weights with which a learner trains, for scoring what is chosen for it."""
+    return dict(zip(schema.labels, class_weights(CLASS_WEIGHT.value_in(options), schema), strict=True))
+
+
+def refuse_weightless_data(text: str | None, schema: Totals) -> None:
     """Refuses examples that all weigh nothing, whether by their own weights, their labels', or both together."""
     by_label = zip(class_weights(text, schema), schema.label_weights, strict=True)
     has_weight = any(factor and weight for factor, weight in by_label) if schema.labels else schema.total_weight > 0

@@ -15,11 +15,11 @@ from perceptron.core.records import replace
 from perceptron.data.formats import reader_for
 from perceptron.data.specs import InputSpec, TemplateSpec
 from perceptron.evaluation.scores import Mistake
+from perceptron.learning.predictor import Labeller, weights_of
 
 if TYPE_CHECKING:
     from perceptron.data.formats.blocks import Block
     from perceptron.data.shard import Shard
-    from perceptron.learning.predictor import Labeller
 
 _WORDS_EACH_SIDE = 5
 _BYTES_OF_A_ROW = 200
@@ -40,7 +40,7 @@ def mistakes_in(
 ) -> list[Mistake]:
     positions = {label: position for position, label in enumerate(labeller.labels)}
     own_labels = np.asarray(shard.labels)
-    labelled = np.flatnonzero(own_labels != MISSING)
+    labelled = np.flatnonzero((own_labels != MISSING) & (weights_of(shard) > 0))
     gold = np.array([positions.get(label, -1) for label in shard.label_names], int)[own_labels[labelled]]
     wrong = labelled[gold != predicted[labelled]]
     confidence = probabilities[wrong, predicted[wrong]]

@@ -51,6 +51,11 @@ class Entry(NamedTuple):
     value: float
 
 
+def weights_of(shard: Shard) -> NDArray[np.float64]:
+    """[examples]: how much each counts in a score."""
+    return np.ones(shard.example_count) if shard.weights is None else np.array(shard.weights, float)
+
+
 class ModelPredictor(ABC):
     takes_base_scores = False
 
@@ -128,7 +133,7 @@ class Unsupervised(ModelPredictor):
 
     @abstractmethod
     def measure(self, shard: Shard) -> NDArray[np.float64]:
-        """Some sums over the shard's rows. Those of several shards are added up, and given to `figure`."""
+        """Some weighted sums over the shard's rows. Those of several shards are added up, and given to `figure`."""
 
     @abstractmethod
     def figure(self, sums: NDArray[np.float64]) -> Figure: ...

@@ -1,6 +1,6 @@
 """Running a model over files, a block at a time, and scoring what it says."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,20 +14,22 @@ from perceptron.data.formats.sources import BLOCK_BYTES, Source
 from perceptron.data.keys import position_of
 from perceptron.data.label_checks import unlabelled_warnings
 from perceptron.data.shard import Shard
-from perceptron.data.specs import COUNT
+from perceptron.data.specs import COUNT, TableSpec
 from perceptron.evaluation.regression import regression_scores
-from perceptron.evaluation.scorer import Scorer
+from perceptron.evaluation.scorer import Batch, Scorer
 from perceptron.evaluation.scores import Mistake, Scores
 from perceptron.learning.mistakes import mistakes_in, most_confident
 from perceptron.learning.model import Model
 from perceptron.learning.predictor import (
     Labeller,
     ModelPredictor,
-    Prediction,
     ProbabilisticLabeller,
     Regressor,
     Unsupervised,
+    weights_of,
 )
+
+_NOTHING_TO_SCORE = "has no labelled examples to score, or only ones of weight 0"
 
 
 def blocks_to_predict(
@@ -63,10 +65,11 @@ def _check_label_column(model: Model, first_column: list[str], file: str) -> Non
 
 
 class Detail(NamedTuple):
-    """What is wanted beyond the figures that decide between rounds."""
+    """What is wanted beyond the usual figures."""
 
     log_loss: bool = False  # of a tagger whose scores are not probabilities, which takes longer
     mistakes: int = 0  # how many
+    class_weights: Mapping[str, float] | None = None  # by label, for scores by which something is chosen
 
 
 USUAL_DETAIL = Detail()
@@ -75,11 +78,10 @@ USUAL_DETAIL = Detail()
 def evaluate(model: Model, sources: list[Source], detail: Detail = USUAL_DETAIL) -> Scores:
     """The scores of all the model's parts."""
     predictors = [part.predictor() for part in model.parts().values()]
-    with_scores = isinstance(predictors[0], ProbabilisticLabeller) or detail != USUAL_DETAIL
+    with_scores = isinstance(predictors[0], ProbabilisticLabeller) or detail.log_loss or detail.mistakes > 0
+    need_labels = model.input.supervised or isinstance(model.input, TableSpec)  # a table's weights come with them
     blocks = (
-        block
-        for source in sources
-        for block in blocks_to_predict(predictors[0], source, with_scores, need_labels=model.input.supervised)
+        block for source in sources for block in blocks_to_predict(predictors[0], source, with_scores, need_labels)
     )
     return evaluate_blocks(predictors, blocks, sources[0].name, detail)
 
@@ -103,25 +105,28 @@ def evaluate_blocks(
 def _score_numbers(regressor: Regressor, blocks: Iterable[Any], name: str) -> Scores:
     def predict(block: Any) -> np.ndarray:
         shard = shard_to_predict(regressor, block)
-        return np.stack([np.asarray(shard.targets), regressor.predict(shard)])
+        return np.stack([np.asarray(shard.targets), regressor.predict(shard), weights_of(shard)])
 
-    gold, predicted = np.concatenate([np.zeros((2, 0)), *map_in_order(predict, blocks)], axis=1)
+    rows = np.concatenate([np.zeros((3, 0)), *map_in_order(predict, blocks)], axis=1)
+    gold, predicted, weights = rows[:, rows[-1] > 0]
     labelled, spec = ~np.isnan(gold), regressor.model.input
     if not labelled.any():
-        raise UserError(f"{name}: has no labelled examples to score")
+        raise UserError(f"{name}: {_NOTHING_TO_SCORE}")
     if spec.quantity == COUNT and (gold < 0).any():
         raise UserError(f"{name}: has the label {np.nanmin(gold):g}, and the model's are counts of 0 or more")
     unlabelled = int((~labelled).sum())
     warnings = unlabelled_warnings(unlabelled, spec, name) + regressor.reader.warnings()
-    scores = regression_scores(gold[labelled], predicted[labelled], spec.quantity == COUNT)
+    scores = regression_scores(gold[labelled], predicted[labelled], weights[labelled], spec.quantity == COUNT)
     return replace(scores, unlabelled=unlabelled, warnings=warnings)
 
 
 def _score_labels(labeller: Labeller, blocks: Iterable[Any], name: str, detail: Detail) -> Scores:
     has_probabilities = isinstance(labeller, ProbabilisticLabeller)
     has_log_loss = has_probabilities or (detail.log_loss and labeller.model.input.has_sequences)
+    known = set(labeller.labels)
 
-    def predict(block: Any) -> tuple[Shard, Prediction, list[Mistake]]:
+    def predict(block: Any) -> tuple[Batch, int, list[Mistake]]:
+        """The block's examples, how many of them lack a label, and the worst mistakes."""
         shard = shard_to_predict(labeller, block)
         labels, scores = labeller.predict(shard, with_scores=has_probabilities)
         if not has_probabilities:
@@ -129,28 +134,27 @@ def _score_labels(labeller: Labeller, blocks: Iterable[Any], name: str, detail: 
         worst = (
             mistakes_in(labeller, block, shard, labels, np.asarray(scores), detail.mistakes) if detail.mistakes else []
         )
-        return shard, Prediction(labels, scores), worst
-
-    scorer, unlabelled, known = Scorer(), 0, set(labeller.labels)
-    mistakes: list[Mistake] = []
-    for shard, prediction, worst in map_in_order(predict, blocks):
-        mistakes = most_confident(mistakes + worst, detail.mistakes)
         # The model's labels keep their positions, and those that it lacks come after them.
         names = labeller.labels + sorted(set(shard.label_names) - known)
         position_by_name = {label: position for position, label in enumerate(names)}
         positions = np.array([position_by_name[label] for label in shard.label_names], int)
-        labelled = np.asarray(shard.labels) != MISSING
-        unlabelled += int((~labelled).sum())
-        gold = positions[np.asarray(shard.labels)[labelled]]
-        labelled_before = np.cumsum(np.append(0, labelled))
-        bounds = None if shard.bounds is None else labelled_before[np.asarray(shard.bounds)]
-        scorer.add(names, gold, prediction.labels[labelled], bounds)
-        if has_log_loss and prediction.scores is not None:
-            scorer.add_probabilities(names, gold, prediction.scores[labelled])
+        labelled, weights = np.asarray(shard.labels) != MISSING, weights_of(shard)
+        gold = np.zeros(shard.example_count, int)
+        gold[labelled] = positions[np.asarray(shard.labels)[labelled]]
+        bounds = None if shard.bounds is None else np.asarray(shard.bounds)
+        batch = Batch(names, gold, labels, weights * labelled, bounds, scores if has_log_loss else None)
+        return batch, int((weights[~labelled] > 0).sum()), worst
+
+    scorer, unlabelled = Scorer(detail.class_weights), 0
+    mistakes: list[Mistake] = []
+    for batch, left_out, worst in map_in_order(predict, blocks):
+        scorer.add(batch)
+        unlabelled += left_out
+        mistakes = most_confident(mistakes + worst, detail.mistakes)
 
     seen = sorted(scorer.labels.gold)
     if not seen:
-        raise UserError(f"{name}: has no labelled examples to score")
+        raise UserError(f"{name}: {_NOTHING_TO_SCORE}")
     if known.isdisjoint(seen):
         raise UserError(f"{name}: its labels ({listing(seen)}) are not the model's ({listing(labeller.labels)})")
     unseen = [label for label in seen if label not in known]
@@ -171,12 +175,12 @@ def _score_labels(labeller: Labeller, blocks: Iterable[Any], name: str, detail: 
 def _measure_fit(predictors: list[Unsupervised], blocks: Iterable[Any], name: str) -> Scores:
     def measure(block: Any) -> tuple[int, list[np.ndarray]]:
         shard = shard_to_predict(predictors[0], block)
-        return shard.example_count, [predictor.measure(shard) for predictor in predictors]
+        return int((weights_of(shard) > 0).sum()), [predictor.measure(shard) for predictor in predictors]
 
     measured = list(map_in_order(measure, blocks))
     example_count = sum(count for count, _ in measured)
     if not example_count:
-        raise UserError(f"{name}: has no examples to score")
+        raise UserError(f"{name}: has no examples to score, or only ones of weight 0")
     figures = [
         predictor.figure(np.sum([sums[part] for _, sums in measured], axis=0))
         for part, predictor in enumerate(predictors)

@@ -11,7 +11,7 @@ from perceptron.data.chunk_labels import are_chunk_labels
 from perceptron.data.schemes import scheme_of
 from perceptron.evaluation.chunks import allowed_transitions
 from perceptron.evaluation.metrics import AUC, LOG_LOSS
-from perceptron.evaluation.scorer import Scorer
+from perceptron.evaluation.scorer import Batch, Scorer
 from tests.cli.tools import scores
 
 
@@ -54,31 +54,33 @@ def test_which_labels_mark_chunks(labels, expected):
     assert are_chunk_labels(labels.split()) == expected
 
 
+@pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize("classes", [2, 5])
-def test_rates_gathered_in_blocks_agree_with_scikit_learn(classes):
+def test_rates_gathered_in_blocks_agree_with_scikit_learn(classes, is_weighted):
     rng = np.random.default_rng(classes)
+    weights = rng.exponential(size=500) * rng.integers(3, size=500) if is_weighted else np.ones(500)
     odds = rng.integers(1, 5, (500, classes))  # few values, so that AUC meets ties
     probabilities = odds / odds.sum(axis=1, keepdims=True)
     gold = np.array([rng.choice(classes, p=row) for row in probabilities])
     predicted, scorer = probabilities.argmax(axis=1), Scorer()
     for block in np.split(np.arange(500), [1, 1, 200]):
-        scorer.add(list("abcde"), gold[block], predicted[block])
-        scorer.add_probabilities(list(map(str, range(probabilities.shape[1]))), gold[block], probabilities[block])
+        scorer.add(Batch("abcde", gold[block], predicted[block], weights[block], None, probabilities[block]))
     result = scorer.result()
-    assert result.value_of(LOG_LOSS) == pytest.approx(sklearn.log_loss(gold, probabilities))
+    assert result.value_of(LOG_LOSS) == pytest.approx(sklearn.log_loss(gold, probabilities, sample_weight=weights))
     if classes == 2:
-        assert result.value_of(AUC) == pytest.approx(sklearn.roc_auc_score(gold, probabilities[:, 1]))
+        assert result.value_of(AUC) == pytest.approx(
+            sklearn.roc_auc_score(gold, probabilities[:, 1], sample_weight=weights)
+        )
     else:
         assert result.value_of(AUC) is None
-    expected = sklearn.precision_recall_fscore_support(gold, predicted)
+    expected = sklearn.precision_recall_fscore_support(gold, predicted, sample_weight=weights)
     for key, values in zip(("precision", "recall", "f1", "gold"), expected, strict=True):
         assert [getattr(counts, key) for counts in result.by_label.values()] == pytest.approx(values)
 
 
 def test_one_class_has_no_auc_and_a_sure_mistake_a_finite_loss():
-    scorer, gold = Scorer(), np.array([1])
-    scorer.add(["a", "b"], gold, np.array([0]))
-    scorer.add_probabilities(["a", "b"], gold, np.array([[1.0, 0.0]]))
+    scorer = Scorer()
+    scorer.add(Batch("ab", np.array([1]), np.array([0]), np.ones(1), None, np.array([[1.0, 0.0]])))
     assert scorer.result().value_of(AUC) is None
     assert scorer.result().value_of(LOG_LOSS) == pytest.approx(-np.log(1e-15))
 
@@ -90,8 +92,7 @@ def test_calibration_agrees_with_scikit_learn(label_count):
 
     rng, scorer, names = np.random.default_rng(0), Scorer(), list("abcd"[:label_count])
     probabilities, gold = rng.dirichlet(np.ones(label_count), 500), rng.integers(label_count, size=500)
-    scorer.add(names, gold, probabilities.argmax(axis=1))
-    scorer.add_probabilities(names, gold, probabilities)
+    scorer.add(Batch(names, gold, probabilities.argmax(axis=1), np.ones(500), None, probabilities))
     found = scorer.result().calibration
     if label_count == 2:
         outcomes, forecasts = gold, probabilities[:, 1]
