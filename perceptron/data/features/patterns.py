@@ -5,16 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from unicodedata import category
+
+from perceptron.data.kernels.characters import Property, properties_of
+from perceptron.data.unicode import lowered
+
+
+def _test_of(properties: int) -> Callable[[str], bool]:
+    return lambda character: bool(properties_of(ord(character)) & properties)
+
 
 _CLASSES: dict[str, Callable[[str], bool]] = {
-    "a": str.isalpha,
-    "d": str.isdigit,
-    "l": str.islower,
-    "p": lambda character: category(character)[0] in "PS",
-    "s": str.isspace,
-    "u": str.isupper,
-    "w": str.isalnum,
+    "a": _test_of(Property.LETTER),
+    "d": _test_of(Property.DIGIT),
+    "l": _test_of(Property.LOWER_CASE),
+    "p": _test_of(Property.SIGN),
+    "s": str.isspace,  # which no version of Unicode since 6.3 has changed
+    "u": _test_of(Property.UPPER_CASE),
+    "w": _test_of(Property.LETTER | Property.NUMBER),
 }
 _ITEM = re.compile(r"(?P<atom>\\.|[^\\*?])(?P<repeat>[*?]?)", re.DOTALL)
 _WORDS_REMEMBERED = 1 << 16
@@ -68,6 +75,6 @@ def expansion(function: str, pattern: str) -> Callable[[bytes], bytes]:
     def expand(cell: bytes) -> bytes:
         match = compiled(pattern).search(cell.decode())
         text = str(match is not None).lower() if function in "tT" else match or ""
-        return (text.lower() if function.isupper() else text).encode()
+        return (lowered(text) if function.isupper() else text).encode()
 
     return expand

@@ -1,31 +1,33 @@
 """Splitting plain text into tokens as a tagger's training data was split, as far as its features show."""
 
 import re
-import unicodedata
 from functools import lru_cache
 
 from perceptron.core.kernels.names import split_names
+from perceptron.data.kernels.characters import Property
 from perceptron.data.keys import position_of
 from perceptron.data.shard import NamedFeatures
 from perceptron.data.specs import TemplateSpec
+from perceptron.data.unicode import character_set, lowered
 
 _NAMES_LOOKED_AT = 20_000  # they are in order of hash, so the first are a random sample
 _SHARE_OF_SINGLE_CHARACTERS = 0.9
 _PIECES_REMEMBERED = 1 << 16
 _PADDING = re.compile(r"_B[-+]\d+")
 
-# Accents, vowel signs and emoji's modifiers belong to the character before them. `\w` leaves them out.
-_MARKS = "".join(chr(code) for code in range(0x300, 0x10000) if unicodedata.category(chr(code))[0] == "M")
-_MARKS += "\u200c\u200d\U0001f3fb-\U0001f3ff"
-_LETTERS = rf"[\w{_MARKS}]+"
+# These stand for `\w` and `\d`, whose meaning depends on Python's version.
+_WORD, _DIGIT = "_" + character_set(Property.LETTER | Property.NUMBER), character_set(Property.DECIMAL)
+# Accents, vowel signs and emoji's modifiers belong to the character before them.
+_MARKS = character_set(Property.MARK, last=0xFFFF) + "\u200c\u200d\U0001f3fb-\U0001f3ff"
+_LETTERS = rf"[{_WORD}{_MARKS}]+"
 _CHARACTER = re.compile(rf"\S[{_MARKS}]*")
 _TOKEN = re.compile(
-    rf"""(?:https?://|www\.)\S*[\w/]                       # a web address
-    | [@#]?{_LETTERS}(?:(?:[-'’.@&]|(?<=\d)[,:/](?=\d)){_LETTERS})*   # such as well-known, O'Neil or 1,200.5
+    rf"""(?:https?://|www\.)\S*[{_WORD}/]  # a web address
+    | [@#]?{_LETTERS}(?:(?:[-'’.@&]|(?<=[{_DIGIT}])[,:/](?=[{_DIGIT}])){_LETTERS})*  # well-known, O'Neil or 1,200.5
     | \.{{2,}} | -{{2,}} | \S[{_MARKS}]*""",
     re.VERBOSE,
 )
-_CLITIC = re.compile(r"(?i)(.+?)(n['’]t|['’]\w+)")
+_CLITIC = re.compile(rf"(.+?)([nN]['’][tT]|['’][{_WORD}]+)")
 
 
 class Tokeniser:
@@ -51,7 +53,8 @@ class Tokeniser:
 
     def _split(self, piece: str, ends_line: bool) -> list[str]:
         """What the model knows stays whole, such as `Mr.`, but for the full stop of the sentence."""
-        if piece.isalnum() or (self._knows(piece) and not (ends_line and piece.endswith("."))):
+        is_plain_word = piece.isascii() and piece.isalnum()
+        if is_plain_word or (self._knows(piece) and not (ends_line and piece.endswith("."))):
             return [piece]
         tokens: list[str] = []
         for token in _TOKEN.findall(piece):
@@ -62,7 +65,7 @@ class Tokeniser:
     def _knows(self, word: str) -> bool:
         if self._template is None:
             return False
-        seen_as = word.lower() if self._template.macros[0].function == "lower" else word
+        seen_as = lowered(word) if self._template.macros[0].function == "lower" else word
         return position_of(self._template.literals[0] + seen_as, self._model.keys) is not None
 
     def _saw_single_characters(self) -> bool:

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterator
 from itertools import accumulate, chain, islice
-from unicodedata import normalize
 
 import numpy as np
 
@@ -16,6 +15,8 @@ from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.data.features.lexicons import MOST_DIMENSIONS, LexiconEntries, LexiconKind
 from perceptron.data.formats.finding import find_sources
 from perceptron.data.formats.sources import Source
+from perceptron.data.kernels.characters import lower_case
+from perceptron.data.unicode import composed
 
 _MOST_LEXICONS = 50
 _LONGEST_PHRASE = 100  # in words
@@ -113,7 +114,7 @@ class _Collection:
 
     def _add_keys(self, entry_of: dict[str, int], number: int) -> None:
         """A phrase is also entered with composed accents and in lower case, unless the lexicon has that itself."""
-        entry_of = {normalize("NFC", phrase): entry for phrase, entry in entry_of.items()} | entry_of
+        entry_of = {composed(phrase): entry for phrase, entry in entry_of.items()} | entry_of
         in_lower_case = ((_lower(phrase), entry) for phrase, entry in entry_of.items())
         for phrase, entry in chain(entry_of.items(), in_lower_case):
             key = number
@@ -157,4 +158,4 @@ def _filled_lines(source: Source) -> Iterator[Line]:
 
 def _lower(text: str) -> str:
     """A character at a time, as the kernel does it."""
-    return text.lower() if text.isascii() else "".join(character.lower()[0] for character in text)
+    return text.lower() if text.isascii() else "".join(chr(lower_case(ord(character))) for character in text)

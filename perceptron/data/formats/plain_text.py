@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
-from unicodedata import normalize
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from perceptron.data.kernels.builder import Builder
 from perceptron.data.kernels.records import Framing
 from perceptron.data.shard import NamedFeatures, Shard
 from perceptron.data.specs import TemplateSpec
+from perceptron.data.unicode import composed
 
 
 class PlainTextReader(TokenReader[TemplateSpec, None]):
@@ -41,7 +41,7 @@ class PlainTextReader(TokenReader[TemplateSpec, None]):
     def _tokenised(self, block: Block[None]) -> Block[None]:
         """A blank line follows each line's tokens, even if it has none, so that every line has an answer."""
         self.check_text(block)
-        lines = normalize("NFC", str(block.text, "utf-8")).removesuffix("\n").split("\n")
+        lines = composed(str(block.text, "utf-8")).removesuffix("\n").split("\n")
         sentences = ["\n".join([*self._tokeniser.tokens(line), "\n"]).encode() for line in lines]
         starts = [0, *accumulate(map(len, sentences))]
         with_tokens = [line for line, sentence in enumerate(sentences) if len(sentence) > 1]

@@ -4,8 +4,21 @@ from libc.stdint cimport uint32_t
 
 from perceptron.core.kernels.buffers cimport Buffer
 
-cdef extern from "Python.h" nogil:
-    uint32_t Py_UNICODE_TOLOWER(uint32_t character)  # a plain table look-up, safe without the GIL
+cpdef enum Property:
+    LETTER = 0x1      # the general category L
+    MARK = 0x2        # M
+    NUMBER = 0x4      # N
+    SIGN = 0x8        # P or S
+    SEPARATOR = 0x10  # Z or Cc
+    ASSIGNED = 0x20   # any but Cn
+    # As `str.islower`, `isupper`, `isdigit` and `isdecimal`.
+    LOWER_CASE = 0x40
+    UPPER_CASE = 0x80
+    DIGIT = 0x100
+    DECIMAL = 0x200
+
+cpdef uint32_t properties_of(uint32_t character) noexcept nogil
+cpdef uint32_t lower_case(uint32_t character) noexcept nogil
 
 
 cdef inline bint continues_character(char byte) noexcept nogil:
@@ -42,5 +55,5 @@ cdef inline int append_character(Buffer text, uint32_t character) except -1 nogi
     return 0
 
 
-cdef inline uint32_t lower_case(uint32_t character) noexcept nogil:
-    return character if c"a" <= character <= c"z" else Py_UNICODE_TOLOWER(character)
+cdef inline int append_in_lower_case(Buffer text, uint32_t character) except -1 nogil:
+    return append_character(text, character if c"a" <= character <= c"z" else lower_case(character))

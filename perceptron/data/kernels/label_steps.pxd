@@ -27,12 +27,21 @@ cdef class StepTally:
     cdef dict places      # of the first of each step
     cdef uint32_t previous
     cdef size_t previous_position
+    cdef bint is_after_gap  # whether the last token had no label
 
     cdef int add_label(self, str name) except -1
 
     cdef inline void count_label(self, uint32_t label, size_t position) noexcept nogil:
         """Counts the step to a token, whose label is numbered in the order of `add_label`."""
         self.step_to(label + 1, position)
+        self.is_after_gap = False
+
+    cdef inline void start_sentence(self) noexcept nogil:
+        self.is_after_gap = False
+
+    cdef inline void skip_token(self) noexcept nogil:
+        """A token without a label might have any, so the steps to it and from it show nothing."""
+        self.is_after_gap = True
 
     cdef inline void end_sentence(self) noexcept nogil:
         self.step_to(0, self.previous_position)
@@ -43,6 +52,6 @@ cdef class StepTally:
         cdef Step* step = &self.steps[2 * (ROLES * before.role + after.role) + (before.kind == after.kind)]
         if step.count == 0:
             step[0] = Step(count=0, position=position, before=self.previous, after=label)
-        step.count += 1
+        step.count += not self.is_after_gap
         self.previous = label
         self.previous_position = position

@@ -5,17 +5,13 @@ from libc.string cimport memcpy
 
 from perceptron.core.kernels.buffers cimport NONE, SLACK
 from perceptron.core.kernels.hashing cimport xxh64
-from perceptron.data.kernels.characters cimport append_character, continues_character, lower_case, next_character
+from perceptron.data.kernels.characters cimport (
+    DIGIT, LETTER, LOWER_CASE, UPPER_CASE, append_character, append_in_lower_case, continues_character, next_character,
+    properties_of,
+)
 from perceptron.data.kernels.text cimport find
 
 from perceptron.data.features.patterns import expansion
-
-cdef extern from "Python.h" nogil:
-    # Plain table look-ups, safe without the GIL.
-    bint Py_UNICODE_ISUPPER(uint32_t character)
-    bint Py_UNICODE_ISLOWER(uint32_t character)
-    bint Py_UNICODE_ISALPHA(uint32_t character)
-    bint Py_UNICODE_ISDIGIT(uint32_t character)
 
 FUNCTIONS = ("x", "lower", "shape", "prefix", "suffix", "lexicon", "t", "T", "m", "M")
 
@@ -53,13 +49,14 @@ cdef struct Step:  # a template is a list of steps, each of which copies fixed t
 
 cdef inline uint32_t shape_of(uint32_t character) noexcept nogil:
     """Returns what stands for a character in a word's shape, such as `A` for any capital and `0` for any digit."""
-    if c"a" <= character <= c"z" or Py_UNICODE_ISLOWER(character):
+    cdef uint32_t properties = LOWER_CASE if c"a" <= character <= c"z" else properties_of(character)
+    if properties & LOWER_CASE:
         return c"a"
-    if Py_UNICODE_ISUPPER(character):
+    if properties & UPPER_CASE:
         return c"A"
-    if Py_UNICODE_ISDIGIT(character):
+    if properties & DIGIT:
         return c"0"
-    if not Py_UNICODE_ISALPHA(character):
+    if not properties & LETTER:
         return character
     # Japanese has scripts where others have case.
     if 0x3040 <= character < 0x30A0:  # hiragana
@@ -91,7 +88,7 @@ cdef int append_view(Buffer text, View view, Span cell) except -1 nogil:
         while at < cell.end:
             character = next_character(&at, cell.end)
             if view.function == LOWER:
-                append_character(text, lower_case(character))
+                append_in_lower_case(text, character)
             elif shape_of(character) != previous:
                 previous = shape_of(character)
                 append_character(text, previous)
@@ -327,6 +324,8 @@ cdef class Expander:
         """Adds a sentence to the builder. `cells` is [length, columns], and `labels` is [length]."""
         cdef size_t token, i, edge_text_size = self.view_text.size
         self.compute_views(cells, columns, length)
+        if builder.label_steps is not None:
+            builder.label_steps.start_sentence()
         cdef const Step* steps = <Step*>self.steps.data
         cdef const Piece* token_pieces = <Piece*>self.pieces.data + self.max_offset * self.view_count
         # These are locals for speed: the compiler would load a field again after every write through a char pointer.
@@ -338,6 +337,8 @@ cdef class Expander:
         for token in range(length):
             if not builder.accepts_label(labels[token]):
                 # It stays its neighbours' context, but no transition is learned across it.
+                if builder.label_steps is not None:
+                    builder.label_steps.skip_token()
                 builder.end_sentence()
                 token_pieces += self.view_count
                 continue

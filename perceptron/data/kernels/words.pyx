@@ -4,36 +4,22 @@ cimport cython
 from libc.stdlib cimport qsort
 
 from perceptron.core.kernels.hashing cimport xxh64
-from perceptron.data.kernels.characters cimport append_character, lower_case, next_character
-
-from unicodedata import category
+from perceptron.data.kernels.characters cimport SEPARATOR, SIGN, append_in_lower_case, next_character, properties_of
 
 cdef enum:
-    UNKNOWN, SPACE, LETTER, SINGLE  # a SINGLE character is a token by itself
-
-cdef enum:
-    CHARACTER_COUNT = 0x110000
-
-cdef unsigned char[CHARACTER_COUNT] kinds  # filled in as characters are met
+    SPACE, LETTER, SINGLE  # a SINGLE character is a token by itself
 
 
-cdef int kind_of(uint32_t character) except -1 nogil:
-    if character >= CHARACTER_COUNT:
-        return SPACE
-    if kinds[character] == UNKNOWN:
-        with gil:
-            kinds[character] = look_up_kind(character)
-    return kinds[character]
-
-
-cdef int look_up_kind(uint32_t character) except -1:
+cdef inline int kind_of(uint32_t character) noexcept nogil:
+    if c"a" <= character <= c"z":
+        return LETTER
     # Chinese and Japanese have no spaces, so a character stands for a word.
     if 0x3040 <= character < 0x3100 or 0x3400 <= character < 0xA000 or 0x20000 <= character < 0x40000:
         return SINGLE
-    name = category(chr(character))
-    if name[0] == "Z" or name == "Cc":
+    cdef uint32_t properties = properties_of(character)
+    if properties & SEPARATOR:
         return SPACE
-    return SINGLE if name[0] in "PS" and character != c"_" else LETTER
+    return SINGLE if properties & SIGN and character != c"_" else LETTER
 
 
 cdef int take_token(Span* text, Span* token) except -1 nogil:
@@ -75,7 +61,7 @@ cdef class Words:
         while take_token(&text, &token):
             word.start = self.text.size
             while token.start < token.end:
-                append_character(self.text, lower_case(next_character(&token.start, token.end)))
+                append_in_lower_case(self.text, next_character(&token.start, token.end))
             word.end = self.text.size
             self.text.append(<const char*>" ", 1)
             self.phrases.append(&word, sizeof(Phrase))
