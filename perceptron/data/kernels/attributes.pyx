@@ -8,6 +8,7 @@ from libc.stdlib cimport qsort
 from libc.string cimport memcmp, memcpy
 
 from perceptron.core.kernels.buffers cimport SLACK, Buffer
+from perceptron.data.kernels.builder cimport LONGEST_SENTENCE
 from perceptron.data.kernels.fields cimport append_field
 from perceptron.data.kernels.parser cimport Parser
 from perceptron.data.kernels.text cimport (
@@ -353,6 +354,8 @@ cdef class CrfsuiteParser(Parser):
             at = end
         end = trimmed(line.start, line.end).end
         self.builder.add_prediction_span(end, end, c"\t")
+        if self.builder.example_count - self.builder.sentence_start() > LONGEST_SENTENCE:
+            self.builder.end_sentence()  # which refuses it
         self.unescape(&label)
         return self.builder.end_example(label, 1)
 

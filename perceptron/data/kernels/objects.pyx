@@ -4,7 +4,7 @@ from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from perceptron.core.kernels.buffers cimport Buffer
-from perceptron.data.kernels.builder cimport Builder
+from perceptron.data.kernels.builder cimport LONGEST_SENTENCE, Builder
 from perceptron.data.kernels.templates cimport Expander
 from perceptron.data.kernels.text cimport Span
 
@@ -72,6 +72,10 @@ cdef class TokenFeatures:
             positions = [0] * len(sentences)
         if not len(sentences) == len(labels) == len(positions):
             raise ValueError("the sentences, their labels and their positions differ in number")
+        for sentence, position in zip(sentences, positions):
+            if len(sentence) > LONGEST_SENTENCE:
+                builder.position = position
+                builder.refuse(f"a sentence of over {LONGEST_SENTENCE:,} tokens; cut it into shorter ones")
         if not self.columns:
             add_items(builder, sentences, labels, positions)
             return

@@ -98,7 +98,7 @@ cdef class Framing:
         while at < stop and (is_blank(at[0]) or (self.delimiter and at[0] == self.delimiter)):
             cells += at[0] == self.delimiter
             at += 1
-        return at == stop and (cells == 1 or cells != self.answered_width)
+        return at == stop and cells != self.answered_width
 
     cdef const char* quoted_row_end(self, const char* at, const char* end, size_t* breaks) noexcept nogil:
         """Finds the first line break outside quotes, or `end`. The breaks inside quotes are counted in `breaks`."""
