@@ -78,14 +78,17 @@ def common_schemes(lists: list[list[str] | None]) -> list[str] | None:
 
 
 def scheme_of(schemes: list[str] | None, labels: Collection[str]) -> Scheme:
-    """For a model. If it keeps no `schemes`, its labels must tell."""
-    if schemes:
-        return SCHEMES[schemes[0]]
+    """The scheme of a model. Its labels choose among its `schemes`, and must tell alone if it keeps none."""
+    suggested = _suggested_by(labels)
+    return SCHEMES[suggested if not schemes or suggested in schemes else schemes[0]]
+
+
+def _suggested_by(labels: Collection[str]) -> str:
     parsed = set(map(role_and_kind, labels))
     roles = {role for role, _ in parsed}
     if SINGLE in roles or {BEGIN, END} <= roles:
-        return SCHEMES["BIOES"]
+        return "BIOES"
     if END in roles:
-        return SCHEMES["IOE1"]
+        return "IOE1"
     some_kind_never_begins = any(role == INSIDE and (BEGIN, kind) not in parsed for role, kind in parsed)
-    return SCHEMES["IOB1" if some_kind_never_begins else "IOB2"]
+    return "IOB1" if some_kind_never_begins else "IOB2"

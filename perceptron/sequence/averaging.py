@@ -63,7 +63,7 @@ class AveragedLearner(RangeLearner[StateT, Moves, LinearModel]):
             divisor, momentum = 0, self.momentum * (1 - 1 / total.shards)
             weight_in_average = (this_round - state.averaging.averaged_from) ** POWER
         averaged = state.averaging.averaged + weight_in_average
-        averaging = replace(state.averaging, round=this_round, averaged=averaged)
+        averaging = replace(state.averaging, round=this_round, averaged=averaged, mix=self.settings.mix)
         return Mixing(divisor, momentum, weight_in_average / averaged, averaging)
 
     def combine(self, changes: list[Moves]) -> Moves:

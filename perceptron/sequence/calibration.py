@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perceptron.data.shard import Shard
-from perceptron.linear.flags import BIAS
+from perceptron.linear.flags import bias_of
 from perceptron.sequence.model import PerceptronModel
 
 # All of these were fitted to the held-out parts of six corpora, whole and cut down. Training to a margin gives every
@@ -33,5 +33,5 @@ def score_scales(model: PerceptronModel, shard: Shard) -> NDArray[np.float32]:
         squares_before = offsets[bounds].astype(float)
     else:
         squares_before = np.append(0, np.cumsum(np.square(shard.values, dtype=float)))[offsets[bounds]]
-    squared_lengths = np.diff(squares_before) / np.diff(bounds) + BIAS.value_in(model.options) ** 2
+    squared_lengths = np.diff(squares_before) / np.diff(bounds) + bias_of(model.options) ** 2
     return (log_odds_an_update(model) / np.where(squared_lengths > 1e-30, squared_lengths, 1)).astype(np.float32)

@@ -20,6 +20,7 @@ from perceptron.linear.model import LinearModel
 from perceptron.sequence.averaging import AveragedLearner, AveragedState, Moves, starting_point
 from perceptron.sequence.kernels.crf import CHANGE_WIDTH, Epoch, mix
 from perceptron.sequence.model import BIO, Averaging, PerceptronWeights
+from perceptron.sequence.pieces import in_pieces
 from perceptron.sequence.sentence_loss import SentenceLoss
 
 if TYPE_CHECKING:
@@ -110,6 +111,7 @@ class Crf(AveragedLearner[CrfState]):
         if not state.has_all_cells:
             weights = weights.with_cells(loss.cells_of(shard))
         penalty = self.option(L2) / self._c_after(state)
+        shard = in_pieces(shard, self.seed_for(state, job))
         table = loss.table(shard, weights.cells)
         epoch = Epoch(
             table, weights.current, weights.squares, state.counts, state.token_count, penalty, RATE, LEAST_SQUARES

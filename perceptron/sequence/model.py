@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
 from perceptron.core.errors import UserError, require
-from perceptron.core.options import Option, switch
+from perceptron.core.options import optional, switch
 from perceptron.core.records import F32, replace
 from perceptron.data.chunk_labels import are_chunk_labels
 from perceptron.data.schemes import SCHEMES
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from perceptron.data.schema import Totals
     from perceptron.learning.predictor import ModelPredictor
 
-BIO = Option("bio", False, switch, "never predict labels in an order that their scheme, such as IOB2, forbids")
+BIO = optional("bio", switch, "never predict an order of labels that their scheme forbids; on if they follow one")
 
 
 def check_scheme(totals: Totals) -> list[str]:
@@ -47,10 +47,13 @@ class Averaging(Training):
     # A hash of the data and settings that it is over. A mix of models has that of each. The first release has none.
     problems: list[int] = []
     is_extrapolated: bool | None = None  # true once a perceptron's shards have been mixed adaptively
+    mix: str | None = None  # the MIX of its last round. Formats 1 and 2 lack it
 
     @property
     def is_uniform(self) -> bool:
-        """Whether it is known to come from MIX=uniform, under which every round has the weight 1."""
+        """Whether it comes from MIX=uniform. An older model shows that only if several rounds each had the weight 1."""
+        if self.mix:
+            return self.mix == "uniform"
         return 1 < self.averaged == self.round - self.averaged_from
 
     def check(self) -> None:

@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.buffers import array_of
 from perceptron.core.kernels.hashing import derive_seed, permutation
+from perceptron.core.options import optional, real
 from perceptron.core.records import replace
 from perceptron.evaluation.metrics import Figure, percentage
 from perceptron.learning.class_weights import CLASS_WEIGHT, class_weights
-from perceptron.linear.flags import BIAS, CROSS, needs_of
+from perceptron.linear.flags import CROSS, needs_of
 from perceptron.linear.kernels.table import WeightTable
 from perceptron.sequence.averaging import AveragedLearner, AveragedState, Moves, starting_point
 from perceptron.sequence.kernels.perceptron import CHANGE_WIDTH, Epoch, mix
 from perceptron.sequence.model import BIO, PerceptronModel, PerceptronWeights
+from perceptron.sequence.pieces import in_pieces
 
 if TYPE_CHECKING:
     from perceptron.data.schema import Schema
@@ -29,6 +31,7 @@ POWER_OF_RATE = 0.2  # of the number of shards
 POWER_OF_ALL_SHARDS = 0.4  # in the divisor; the shards that changed the weight have the rest
 EXTRAPOLATION = 5.0
 
+BIAS = optional("bias", real(0), "the value of a constant feature; by default 1 for rows, and 0 (none) for sentences")
 UPDATED = percentage("updated", "updated", higher_is_better=False)
 _OVERFLOW = "the weights overflowed; scale down the features, the row weights or the class weights"
 
@@ -55,7 +58,8 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
         self.needs = needs_of(settings.options)
 
     def start(self, schema: Schema, init: LinearModel | None) -> PerceptronState:
-        bias = 0.0 if schema.input.has_sequences else self.option(BIAS)  # templates bring their own
+        if (bias := self.option(BIAS)) is None:
+            bias = 0.0 if schema.input.has_sequences else 1.0  # templates bring their own
         problem = derive_seed(schema.digest, schema.min_count, self.settings.mix, bias, self.option(CLASS_WEIGHT))
         weights, averaging = starting_point(PerceptronWeights, schema, init, problem)
         rate = sum(map(bool, schema.shard_sizes)) ** POWER_OF_RATE if self.settings.mix == "adaptive" else 1
@@ -71,6 +75,7 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
         )
 
     def step(self, state: PerceptronState, shard: Shard, job: int) -> Moves:
+        shard = in_pieces(shard, self.seed_for(state, job))
         table = WeightTable(shard, state.weights.cells, state.weights.current, len(state.rates), state.bias)
         ignores_feature_b = shard.bounds is not None and not state.has_feature_b
         epoch = Epoch(table, array_of("f", state.rates), state.has_transitions, ignores_feature_b)

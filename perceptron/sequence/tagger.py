@@ -26,7 +26,8 @@ class Tagger(LinearPredictor):
         self.token_features = TokenFeatures(model.input)
         self._directory: Directory | None = None
         self._allowed = None
-        if BIO.value_in(model.options):
+        bio = BIO.value_in(model.options)
+        if bio or (bio is None and model.input.schemes):
             self._allowed = allowed_transitions(self.labels, scheme_of(model.input.schemes, self.labels)).view(np.uint8)
 
     def _scales(self, shard: Shard) -> NDArray[np.float32] | None:

@@ -50,7 +50,7 @@ def test_lbfgs_finds_the_model_of_crfsuite(c1, c2):
     theirs.open("theirs")
     model = tagger("lbfgs", "--l1", c1, "--l2", 2 * c2, "--tol", 1e-9)
     assert open_model(model).training.objective == pytest.approx(trainer.logparser.last_iteration["loss"], rel=1e-5)
-    labels, marginals = score_table(model, TEST)
+    labels, marginals = score_table(model, TEST, "--bio=false")
     expected = []
     for features, _ in attributes(TEST):
         theirs.set(features)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from perceptron.core.errors import UserError
+from perceptron.data.chunk_labels import are_chunk_labels
 from perceptron.data.formats.conllu import GLOBAL_COLUMNS
 from perceptron.data.formats.sources import Source
 
@@ -28,6 +29,8 @@ _LIBSVM_START = re.compile(r"[^ \t|]+[ \t]+(qid|sid|cost|\d+):[^ \t]+([ \t]+((qi
 _VW_START = re.compile(
     r"([^|\t]+\t[-+]?[\d.]+ [^|\t]*|[-+]?[\d.]+[^|\t]*|[^| \t]+ ([-+\d.]+ ){0,2}('[^| ]* ?)?)?\|.*[^| \t]"
 )
+# A label and a tag without a quote, before a namespace and a feature. A token of CoNLL with a bar may look the same.
+_VW_WITH_BARE_TAG = re.compile(r"[^| \t]+ ([-+\d.]+ ){0,2}[^| \t=]+\|[^| \t]* +[^ \t]")
 _JSON_OBJECT = re.compile(r'\{\s*"[^"]*"\s*:')
 _FASTTEXT_LABEL = re.compile(r"(^|[ \t])__label__\S")
 # Such as Mira/NNP or Mira_NNP.
@@ -37,8 +40,9 @@ _ATTRIBUTE = re.compile(r"\t[^\t]+?(?:=|:[-+.\d])[^\t]*")
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 _CHARACTERS_A_LINE = 2000
 _LINES_OF_OTHER_LAYOUTS = 30
-# So many lines without a blank one are rows, and not a sentence.
+# So many lines without a blank one are rows, unless they show that they are tokens.
 _LONG_SENTENCE = 200
+_SENTENCE_ENDS = {".", "!", "?", "。", "।"}
 
 
 def detect_format(source: Source) -> str:
@@ -103,7 +107,11 @@ def format_of_text(source: Source) -> str | None:
         return "csv"
     if not _have_columns(lines):
         return None
-    if has_blank_line or len(lines) < _LONG_SENTENCE:
+    if are_chunk_labels({line.rsplit(maxsplit=1)[-1] for line in lines if not line.isspace()}):
+        return "conll"
+    if _most(lines, lambda line: _VW_WITH_BARE_TAG.match(line) or _VW_START.match(line)):
+        return None
+    if has_blank_line or len(lines) < _LONG_SENTENCE or _starts_with_running_text(lines):
         return "conll"
     return "csv" if source.suffix == ".tsv" else None
 
@@ -137,6 +145,12 @@ def _seem_to_start_with_labels(lines: list[str]) -> bool:
     """Whether the last column varies far more than the first, which would be odd for CoNLL."""
     last_cells = {line.rpartition("\t")[2] for line in lines}
     return _most(lines, lambda line: "\t" in line) and len(last_cells) > 10 + 2 * len(_first_cells(lines))
+
+
+def _starts_with_running_text(lines: list[str]) -> bool:
+    """Whether the first column has single words, with a few marks that end sentences among them."""
+    cells = [line.partition("\t" if "\t" in line else " ")[0] for line in lines]
+    return _most(cells, str.isalpha) and sum(cell in _SENTENCE_ENDS for cell in cells) > 1
 
 
 def _have_equally_many_separators(lines: list[str]) -> bool:

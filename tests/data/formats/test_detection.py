@@ -17,6 +17,10 @@ from tests.support import read_shard, write
         ("conll", "at IN\n9:30 CD\n: :\n"),
         ("conll", "| SYM\na|b NN\n1 CD\n"),
         ("conll", "1\tThe\tDT\n2\tcat\tNN\n"),
+        ("conll", "Dogs NOUN\nbark VERB\n. PUNCT\n" * 100),
+        ("conll", "Mira\tB-PER\nleft\tO\n" * 200),
+        ("conll", "she Case=Nom|Number=Sing PRON\nsaw Mood=Ind|Tense=Past VERB\n"),
+        ("conll", "hon PN|UTR B-NP\nsåg VB|PRT B-VP\n"),
         ("crfsuite", "B\tbias\tw=a\tt=x\nI\tbias\tw=b\tt=y\n"),
         ("crfsuite", "B\tw=a\tt=x\tcapital\nI\tw=b\tt=y\tlower\n"),
         ("crfsuite", "B\tw=a\nI\tw=b\nB\tw=c\nI\tw=d\n"),
@@ -41,6 +45,9 @@ def test_the_name_comes_first(file, name):
     "text",
     [
         "one\ntwo\n",
+        "spam id1|u a b\nham id2|u c d\n",  # vw, or CoNLL that learns b and d
+        "spam id1|u a b\n\nham |u c d\n",
+        "red small yes\nblue large no\n" * 200,
         "A line of prose.\nAnother.\nAnd then one more of them.\n",
         "she\tCase=Nom\nsaw\tTense=Past\nhim\tCase=Acc\n",  # CoNLL that learns features, or crfsuite
         "B\tbias\tw=a\nI\tbias\tw=b\n",
