@@ -31,12 +31,15 @@ class TargetSums(Record):
     targets: float = 0.0
     bases: float = 0.0
     exposures: float = 0.0  # the exponentials of the base scores
+    extremes: list[float] = []  # the least and the largest of a target less its base score; empty without rows
 
     def __add__(self, other: TargetSums) -> TargetSums:
+        extremes = sorted(self.extremes + other.extremes)
         return TargetSums(
             targets=self.targets + other.targets,
             bases=self.bases + other.bases,
             exposures=self.exposures + other.exposures,
+            extremes=extremes[:1] + extremes[-1:],
         )
 
 
@@ -62,10 +65,10 @@ class Shard(NamedFeatures):
     dense: F32 | F64 | None = None  # [examples, features]
 
     labels: U32  # [examples], as positions in `label_names`; MISSING for an example with no label
-    targets: F32 | None = None  # [examples]: the numbers that a regression learns. Its rows all have one label
+    targets: F64 | None = None  # [examples]: the numbers that a regression learns. Its rows all have one label
     weights: F32 | F64 | None = None  # [examples]; None when all are 1. Only a dense shard may have doubles
     # [examples]: a head start that is added to the score of a quantity, or of the second of two labels. None for 0s.
-    base_scores: F32 | None = None
+    base_scores: F64 | None = None
     has_base_scores: bool = False  # for the schema, which reads no array
     bounds: U32 | None = None  # [sentences + 1]: the first example of each sentence, and the end. None for rows
 
@@ -75,6 +78,7 @@ class Shard(NamedFeatures):
     target_sums: TargetSums = TargetSums()
     entry_count: int = 0
     label_steps: list[LabelStep] = []  # of sequences
+    matched: list[str] | None = None  # which of the spec's crosses and lexicons made a feature; see matching.py
     digest: int = 0  # a hash of its records. The digests of shards add up to that of all their records, in any order
 
     # What the schema must know of the input's features that have our own names, without looking through the keys.

@@ -49,6 +49,10 @@ class InputSpec(Record):
     merges_numbers: bool | None = None  # true in a model of format version 1, to which the labels 042 and 42 are one
     schemes: list[str] | None = None  # those that the chunk labels of the training data follow, the likeliest first
     quantity: str | None = None  # NUMBER or COUNT, if the labels are not classes
+    # For a NUMBER. Weights have seven digits, so labels that lie close together far from 0 are learned less an offset.
+    label_offset: float | None = None  # added to every score. None before format version 3
+    label_digits: int | None = None  # how many significant digits of a prediction mean something
+    one_based: bool | None = None  # true if it learned from a LIBSVM file whose first lines have no index 0
 
     @classmethod
     def class_for(cls, stored: Mapping[str, Any]) -> type[InputSpec]:
@@ -73,6 +77,8 @@ class InputSpec(Record):
         require(not self.needs_survey, "its description of the input is not complete")
         require(SCHEMES.keys() >= set(self.schemes or []), "the scheme of its labels is not known")
         require(self.quantity in (None, NUMBER, COUNT), "the kind of its labels is not known")
+        require(abs(self.label_offset or 0) <= 2 * LARGEST_VALUE, "the offset of its labels is out of range")
+        require(0 < (self.label_digits or 1) <= 17, "the number of its labels' digits is out of range")
         require(not (self.quantity and self.has_sequences), "its tokens have no classes")
 
 
@@ -205,6 +211,10 @@ class TableSpec(InputSpec):
     categories: list[str]  # the columns that are categories even if they hold numbers
     numbers: str  # STANDARDISED, CENTRED or PRECISE
     label_is_category: bool | None = None  # true if it is in C(), which says that its numbers are codes
+    # How cells are read; see kernels/cells.pxd. Before format version 3, times and more were compared as written.
+    standard_cells: bool | None = None
+    true_label: str | None = None  # True or TRUE, if the training data spells a label of truth so
+    decimal_comma: bool | None = None  # true if the training data has one, so that 2,000 is not two thousand
 
     # What the survey finds. A number x becomes (x - offset) / scale.
     scaling: list[tuple[float, float] | None] | None = None  # [columns]: (offset, scale), or None for a category
@@ -249,6 +259,7 @@ class TableSpec(InputSpec):
         for transform in filter(None, self.transforms or []):
             transform.check()
         require(self.label_function in (None, *FUNCTIONS), "the function of its label is not known")
+        require(self.true_label in (None, "True", "TRUE"), "the spelling of its labels is not known")
         texts = set(self.used_as("text"))
         require(all(sum(map(texts.__contains__, term)) <= 1 for term in self.terms), "a term crosses two texts")
         require(self.label is not None or not self.supervised, "its formula has no label")
@@ -278,6 +289,7 @@ class ArraySpec(InputSpec):
     shape: list[int]  # of one row
     axes: list[Axis] | None = None  # for each of `shape`, if it came from netCDF
     units: str | None = None  # of the variable
+    level: Axis | None = None  # the one height, depth or pressure at which the field lies, if its file says
     fill_value: float | None = None  # with which its file marks a missing cell, unless that is packed
     # True if the columns are to be multiplied by the root of their area, or divided by their deviation.
     area_weights: bool | None = None
@@ -316,6 +328,7 @@ class ArraySpec(InputSpec):
             for axis, size in zip(self.axes, self.shape, strict=True):
                 require(is_text(axis.name), "the name of an axis is not text")
                 require(axis.coordinates is None or len(axis.coordinates) == size, "an axis has the wrong length")
+        require(self.level is None or len(self.level.coordinates or []) == 1, "its level is not one number")
         require(len(means) == self.cell_count, "its means do not fit the shape of its rows")
         require(all(abs(mean or 0) <= 2 * LARGEST_VALUE for mean in means), "a mean is out of range")
         if self.factors is not None:

@@ -32,6 +32,10 @@ _INCIDENTAL_FIELDS = (
     "schemes",
     "renames_bias",
     "merges_numbers",
+    "one_based",
+    "standard_cells",
+    "true_label",
+    "decimal_comma",
 )
 _FIELDS_FROM_FORMULA = ("label", "label_function", "comparison", "columns", "terms")
 

@@ -42,6 +42,15 @@ def names_in(text: str) -> list[str]:
     return [word.strip("`") for word in words if _NAME.fullmatch(word) and word not in others]
 
 
+def has_intercept(text: str) -> bool:
+    """False if the last constant among the terms is `- 1` or `+ 0`. The learner must know before any file is read."""
+    words = tokens(text)[::-1]
+    for word, before in pairwise(words[: words.index("~") + 1] if "~" in words else []):
+        if word in ("0", "1") and before in ("+", "-", "~", "("):
+            return (word == "1") == (before != "-")
+    return True
+
+
 def parse(text: str, column: Callable[[str], str], every_column: list[str]) -> Formula:
     """`column` gives the table's spelling of a name, or refuses it. A dot is `every_column` but the label."""
     return _Parser(text, column, every_column).formula()

@@ -69,6 +69,8 @@ class Needs(Record):
     learns: bool = True  # false for split-train, to which it is all the same what the columns hold
     quantity: str | None = None  # as in the spec
     crosses: list[str] | None = None  # of vw namespaces
+    intercept: bool = True  # whether the model has a constant term, which makes up for centring a table's numbers
+    bools_are_numbers: bool = False  # whether a table's column of true and false is one number, and not two levels
     area_weights: bool = False  # for a field on latitudes
 
 

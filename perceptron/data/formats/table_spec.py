@@ -19,7 +19,7 @@ _COLUMNS_LOOKED_AT = 200
 def spec_of_file(source: Source, description: Description, needs: Needs) -> TableSpec:
     if source.binary_format == "parquet":
         names, text_columns = parquet.columns(source)
-        header = Header(names + partition_names(source, names), source.name)
+        header = Header(names + partition_names(source, names), source.name, parquet.index_columns(source))
         spec = table_spec(header, text_columns, description, needs)
         first_cells = parquet.first_texts(
             source, [name for name in spec.columns[:_COLUMNS_LOOKED_AT] if name in text_columns]
@@ -71,7 +71,7 @@ def table_spec(header: Header, text_columns: set[str], description: Description,
             f"its columns are {listing(header.names, 30)}"
         )
     weight = header.spelling_of(description.weight.strip("`")) if description.weight else None
-    every_column = [name for name in header.names if name not in ("", weight)]
+    every_column = [name for name in header.variables if name != weight]
     parsed = formula.parse(description.formula or EVERY_COLUMN, header.spelling_of, every_column)
     if parsed.label is None and needs.supervised:
         raise UserError(f"FORMULA (--formula) {description.formula!r}: this learner needs a label before the ~")
@@ -99,6 +99,7 @@ def table_spec(header: Header, text_columns: set[str], description: Description,
         categories=categories,
         numbers=needs.numbers,
         label_is_category=parsed.label in parsed.categories or None,
+        standard_cells=True,
         scaling=[None] * len(columns) if categories == columns else None,  # with no numbers, it needs no survey
     )
 

@@ -32,6 +32,7 @@ cdef class Builder:
     cdef Buffer label_names
     cdef Buffer label_name_ends   # [distinct labels] uint64
     cdef StepTally label_steps    # None unless it is training on sequences
+    cdef set matched              # as in the Shard
 
     # These become the fields of the Shard.
     cdef Buffer offsets           # [example_count + 1] uint32: where each example starts in `features`
@@ -40,9 +41,9 @@ cdef class Builder:
     cdef Buffer pair_offsets      # [example_count + 1] uint32: where each example starts in `pairs`
     cdef Buffer pairs             # uint32: the ids of label-pair features
     cdef Buffer labels            # [example_count] uint32
-    cdef Buffer targets           # [example_count] float; empty unless has_targets
+    cdef Buffer targets           # [example_count] double; empty unless has_targets
     cdef Buffer weights           # [example_count] float; empty unless has_weights
-    cdef Buffer base_scores       # float: for each example up to the last that has one
+    cdef Buffer base_scores       # double: for each example up to the last that has one
     cdef Buffer bounds            # [sentences + 1] uint32: the first example of each sentence
     cdef Buffer prediction_spans  # [tokens, 3] uint32: start, end and separator; empty in training
 
@@ -67,6 +68,10 @@ cdef class Builder:
     cdef int end_sentence(self) except -1 nogil
     cdef int add_prediction_span(self, const char* start, const char* end, char separator) except -1 nogil
     cdef int refuse(self, str cause) except -1
+
+    cdef inline bint accepts_weight(self, double weight) noexcept nogil:
+        """Tells whether to add a record with this weight. In training, one of weight 0 is no record at all."""
+        return weight != 0 or not self.training
 
     cdef inline size_t sentence_start(self) noexcept nogil:
         """Returns the first example of the sentence that has not ended yet."""

@@ -50,6 +50,7 @@ cdef class Builder:
         self.label_names = Buffer()
         self.label_name_ends = Buffer()
         self.label_steps = StepTally() if training and sequences else None
+        self.matched = set()
         self.offsets = Buffer()
         self.features = Buffer()
         self.values = Buffer()
@@ -162,9 +163,10 @@ cdef class Builder:
         return self.offsets.append32(self.value_count)
 
     cdef int store_target(self, Span label) except -1 nogil:
+        cdef double target = NAN
         if label.start == label.end:
-            return self.targets.append_float(NAN)
-        cdef double target = applied(self.target_function, parse_number(label, self.point))
+            return self.targets.append(&target, sizeof(target))
+        target = applied(self.target_function, parse_number(label, self.point))
         if not fabs(target) <= LARGEST_VALUE:
             with gil:
                 expected = domain_of(self.target_function) if isnan(target) else f"within {LARGEST_VALUE:g} of 0"
@@ -172,7 +174,7 @@ cdef class Builder:
         if target < 0 and not self.takes_negative_targets:
             with gil:
                 self.refuse(f"--loss poisson needs labels of 0 or more, and here it is {target:g}")
-        return self.targets.append_float(target)
+        return self.targets.append(&target, sizeof(target))
 
     cdef int weigh_from(self, size_t first, double weight) except -1 nogil:
         """Gives this weight to the examples from `first` on, after a 1 for each earlier weight that was not stored."""
@@ -191,8 +193,8 @@ cdef class Builder:
         if not fabs(score) <= LARGEST_VALUE:
             with gil:
                 self.refuse(f"the base prediction is out of range; the limit is {LARGEST_VALUE:g} either side of 0")
-        self.base_scores.append_zeros(sizeof(float) * self.example_count - self.base_scores.size)
-        return self.base_scores.append_float(score)
+        self.base_scores.append_zeros(sizeof(double) * self.example_count - self.base_scores.size)
+        return self.base_scores.append(&score, sizeof(score))
 
     cdef int end_sentence(self) except -1 nogil:
         cdef size_t length = self.example_count - self.sentence_start()
@@ -237,7 +239,7 @@ cdef class Builder:
         if has_pairs:
             self.fill_pair_offsets()
         if self.base_scores.size:
-            self.base_scores.append_zeros(sizeof(float) * self.example_count - self.base_scores.size)
+            self.base_scores.append_zeros(sizeof(double) * self.example_count - self.base_scores.size)
         _, label_ids, label_counts = self.label_table.in_order()
         return Shard(
             keys=keys,
@@ -256,11 +258,12 @@ cdef class Builder:
             pair_offsets=self.pair_offsets.view("I") if has_pairs else None,
             pairs=self.pairs.view("I") if has_pairs else None,
             labels=self.labels.view("I"),
-            targets=self.targets.view("f") if self.has_targets else None,
+            targets=self.targets.view("d") if self.has_targets else None,
             weights=self.weights.view("f") if self.has_weights else None,
-            base_scores=self.base_scores.view("f") if self.base_scores.size else None,
+            base_scores=self.base_scores.view("d") if self.base_scores.size else None,
             has_base_scores=self.base_scores.size > 0,
             label_steps=[] if self.label_steps is None else self.label_steps.located_steps(),
+            matched=sorted(self.matched),
             bounds=self.bounds.view("I") if self.sequences else None,
             spans=None if self.training else self.prediction_spans.view("I"),
         )

@@ -18,9 +18,9 @@ cdef class Examples:
     cdef const uint32_t* pair_offsets  # [count + 1]; NULL without label-pair features
     cdef const uint32_t* pairs         # [pair_offsets[count]]
     cdef const uint32_t* labels        # [count], local
-    cdef const float* targets          # [count]; NULL unless the labels are a quantity
+    cdef const double* targets         # [count]; NULL unless the labels are a quantity
     cdef const float* weights          # [count]; NULL when all are 1
-    cdef const float* base_scores      # [count]; NULL when all are 0
+    cdef const double* base_scores     # [count]; NULL when all are 0
     cdef const uint32_t* bounds        # [record_count + 1]: the examples of each sentence; NULL for rows
     # In order of key, the local id of each feature, and its row in the model (ascending) or NONE.
     cdef const uint32_t* ids           # [feature_count]
@@ -35,7 +35,7 @@ cdef class Examples:
     cdef inline float weight(self, size_t example) noexcept nogil:
         return self.weights[example] if self.weights else 1
 
-    cdef inline float base_score(self, size_t example) noexcept nogil:
+    cdef inline double base_score(self, size_t example) noexcept nogil:
         return self.base_scores[example] if self.base_scores else 0
 
     cdef inline float value(self, size_t position) noexcept nogil:

@@ -2,6 +2,12 @@
 
 cimport cython
 
+from perceptron.core.kernels.buffers import array_of
+
+
+def doubles(array):
+    return array if array is None or array.format == "d" else array_of("d", array.tolist())
+
 
 @cython.final
 cdef class Examples:
@@ -18,9 +24,9 @@ cdef class Examples:
         self.pair_offsets = <const uint32_t*>self.address_of(shard.pair_offsets)
         self.pairs = <const uint32_t*>self.address_of(shard.pairs)
         self.labels = <const uint32_t*>self.address_of(shard.labels)
-        self.targets = <const float*>self.address_of(shard.targets)
+        self.targets = <const double*>self.address_of(doubles(shard.targets))
         self.weights = <const float*>self.address_of(shard.weights)
-        self.base_scores = <const float*>self.address_of(shard.base_scores)
+        self.base_scores = <const double*>self.address_of(shard.base_scores)
         self.bounds = <const uint32_t*>self.address_of(shard.bounds)
         self.ids = <const uint32_t*>self.address_of(shard.ids)
         if shard.index is not None:

@@ -1,8 +1,5 @@
 from perceptron.data.kernels.examples cimport Examples
 
-cdef enum:
-    TARGET_BYTES = 4  # the size of an example's entry in the array that `Loss.targets` returns
-
 # What SVRG tells the loss about one of an example's margins.
 cdef struct Margins:
     float current      # at the weights that the epoch has reached
@@ -21,6 +18,7 @@ cdef struct Update:
 cdef class Loss:
     cdef readonly size_t width  # how many margins an example has, and so how many weights a feature has
     cdef bint is_scalar         # whether there is one margin, whose `curvature` is just the second derivative
+    cdef size_t target_bytes    # the size of an example's entry in the array that `targets` returns
     cdef size_t scratch_size    # how many doubles of scratch space `implicit_step` needs
 
     # For SVRG.

@@ -7,6 +7,7 @@ example's target. All that it returns is already multiplied by the example's cos
 
 cimport cython
 from libc.math cimport exp, fabs, log, log1p, sqrt
+from libc.stdint cimport uint32_t
 
 from perceptron.linear.kernels.implicit cimport SoftmaxEquation, solve_exponential, solve_sigmoid, solve_softmax
 from perceptron.core.kernels.portable_math cimport portable_exp, portable_log, sigmoid, softmax
@@ -66,6 +67,9 @@ cdef class ClassificationLoss(Loss):
     """A loss whose target is the example's label. An example's cost is its weight times the cost of its label."""
 
     cdef const double[::1] costs  # [labels]
+
+    def __cinit__(self):
+        self.target_bytes = sizeof(uint32_t)
 
     cdef const void* targets(self, Examples examples) noexcept nogil:
         return examples.labels
@@ -230,6 +234,7 @@ cdef class RegressionLoss(Loss):
 
     def __init__(self, double cost):
         self.cost = cost
+        self.target_bytes = sizeof(double)
         self.width = 1
         self.is_scalar = True
 
@@ -239,7 +244,16 @@ cdef class RegressionLoss(Loss):
 
 @cython.final
 cdef class SquaredLoss(RegressionLoss):
-    """Half the squared error."""
+    """Half the squared error. Margins are measured from `label_offset`, so that they need fewer digits."""
+
+    cdef double label_offset
+
+    def __init__(self, double cost, double label_offset=0):
+        super().__init__(cost)
+        self.label_offset = label_offset
+
+    cdef inline double target_of(self, Examples examples, size_t example) noexcept nogil:
+        return examples.targets[example] - examples.base_score(example) - self.label_offset
 
     cdef double initial_curvature(self, Examples examples, size_t example, double scale) noexcept nogil:
         return self.cost * examples.weight(example) * scale
@@ -249,7 +263,7 @@ cdef class SquaredLoss(RegressionLoss):
         Update* updates, double* scratch,
     ) noexcept nogil:
         cdef double cost = self.cost * examples.weight(example)
-        cdef double target = <double>examples.targets[example] - examples.base_score(example)
+        cdef double target = self.target_of(examples, example)
         cdef double error = margins.mixed - target
         cdef double residual = (margins.current - (margins.anchor if anchored else target))
         residual /= 1 + cost * margins.sensitivity
@@ -260,7 +274,7 @@ cdef class SquaredLoss(RegressionLoss):
         self, Examples examples, size_t example, const double* margins, double* slopes, float* curvature
     ) noexcept nogil:
         cdef double cost = self.cost * examples.weight(example)
-        cdef double error = margins[0] + examples.base_score(example) - examples.targets[example]
+        cdef double error = margins[0] - self.target_of(examples, example)
         slopes[0] = cost * error
         curvature[0] = cost
         return cost * error * error / 2

@@ -27,7 +27,7 @@ from perceptron.core.kernels.keytable cimport KeyTable
 from perceptron.core.kernels.search cimport seek
 from perceptron.data.kernels.examples cimport BIAS_ID, Examples
 from perceptron.linear.kernels.layout cimport column_of, make_cell, row_of
-from perceptron.linear.kernels.losses cimport TARGET_BYTES, Loss, Margins, Update
+from perceptron.linear.kernels.losses cimport Loss, Margins, Update
 from perceptron.linear.kernels.penalty cimport Penalty, Strengths, penalised_step
 from perceptron.linear.kernels.sparse_row cimport SparseRow, sparse_row, value_at
 
@@ -387,7 +387,7 @@ cdef class Epoch:
         """Prefetches for the examples that come next. `upcoming` must have more than OFFSETS_AHEAD of them."""
         cdef size_t line, example = upcoming[OFFSETS_AHEAD]
         prefetch(self.examples.offsets + example)
-        prefetch(self.targets + example * TARGET_BYTES)
+        prefetch(self.targets + example * self.loss.target_bytes)
         if self.examples.weights:
             prefetch(self.examples.weights + example)
         cdef SparseRow row = sparse_row(self.examples, upcoming[FEATURES_AHEAD])

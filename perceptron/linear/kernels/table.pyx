@@ -127,7 +127,7 @@ cdef class WeightTable:
             row = sparse_row(self.examples, first + i)
             self.label_weights.add_to(scores + i * width, row.features, row.values, row.length)
             if self.examples.base_scores and 0 < self.label_count <= 2:
-                scores[i * width + self.label_count - 1] += self.examples.base_scores[first + i]
+                scores[i * width + self.label_count - 1] += <float>self.examples.base_scores[first + i]
 
 
 cdef size_t pair_id_limit(Examples examples) noexcept nogil:

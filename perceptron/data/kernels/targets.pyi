@@ -1,0 +1,3 @@
+from perceptron.data.shard import Shard, TargetSums
+
+def sum_targets(shard: Shard) -> TargetSums: ...
