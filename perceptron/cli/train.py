@@ -22,7 +22,7 @@ from perceptron.evaluation.display import figure_line
 from perceptron.learning.introduction import introduction
 from perceptron.learning.learner import State, new_learner
 from perceptron.learning.model import Model
-from perceptron.learning.model_files import open_model
+from perceptron.learning.model_files import open_model, open_start
 from perceptron.learning.training import train
 from perceptron.linear.model import LinearModel
 from perceptron.registry import TYPE, learner_class
@@ -56,8 +56,7 @@ def main(words: list[str]) -> None:
     check_output(arguments.output, [source.path for source in sources] + [arguments.template or ""])
     options = given_values(arguments, flags)
     if prior_path := PRIOR.value_in(options):
-        prior = open_model(prior_path)
-        init = (init or prior).with_prior(prior, prior_path)
+        init = open_start(first.init, prior_path)
     learner = new_learner(type_name, options, arguments.seed, arguments.mix, init)
     spec, shard = _read(sources, description_of(arguments), learner, init)
 

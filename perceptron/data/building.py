@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from perceptron.core.kernels.buffers import array_of
 from perceptron.core.records import replace
+from perceptron.data.history import SAMPLE_SIZE, Sample
 from perceptron.data.kernels.builder import Builder
-from perceptron.data.kernels.summary import sum_targets, summarise
+from perceptron.data.kernels.summary import lowest_hashes, sum_targets, summarise
 from perceptron.data.keys import RENAMED_BIAS, TRANSITIONS_NAME, key_of, position_of
 from perceptron.data.labels import shortest_form
 from perceptron.data.shard import TargetSums
@@ -32,12 +33,14 @@ def finished_shard(builder: Builder, merges_numbers: bool | None = None) -> Shar
 def with_summary(shard: Shard) -> Shard:
     """The shard with what the schema needs to know of its examples as they are now."""
     label_keys = array_of("Q", [key_of(label) for label in shard.label_names])
-    digest, label_weights, total_weight = summarise(shard, label_keys)
+    digest, label_weights, total_weight, record_hashes = summarise(shard, label_keys)
+    hashes, counts = lowest_hashes(record_hashes, SAMPLE_SIZE)
     targets, bases, exposures = sum_targets(shard)
     position_of_b = position_of(TRANSITIONS_NAME, shard.keys)
     return replace(
         shard,
         digest=digest,
+        sample=Sample(hashes=hashes, counts=counts),
         label_weights=label_weights,
         total_weight=total_weight,
         target_sums=TargetSums(targets=targets, bases=bases, exposures=exposures),

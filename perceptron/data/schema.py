@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from perceptron.core.errors import warn
-from perceptron.core.kernels.buffers import array_of, zeros
+from perceptron.core.kernels.buffers import array_of, joined, zeros
 from perceptron.core.kernels.sorted_keys import MISSING, add_tables, find_keys, frequent_keys
 from perceptron.core.records import F32, U32, U64, Record, replace
 from perceptron.data.chunk_labels import are_chunk_labels
+from perceptron.data.history import History, Repeats, Sample, pooled
 from perceptron.data.key_ranges import ALL_KEYS, KeyRange
 from perceptron.data.keys import BIAS_NAME, TRANSITIONS_NAME, named_features, position_of
 from perceptron.data.label_checks import check_labels
@@ -32,8 +33,7 @@ class Vocabulary(Protocol):
 class StartingModel(Vocabulary, Protocol):
     @property
     def examples(self) -> int: ...
-    @property
-    def data_digest(self) -> int | None: ...
+    def known_history(self) -> History: ...
 
 
 class Totals(Record):
@@ -56,7 +56,8 @@ class Totals(Record):
     shard_sizes: list[int]  # [shards]: how many examples each has
     shard_widths: list[int]  # [shards]: how many features each has
     starting_width: int  # how many features the model has that training starts from
-    is_starting_data: bool = False  # whether that model was last trained on this data, as far as it can tell
+    repeats: Repeats | None = None  # how the data repeats what that model has learned from
+    history: History  # of a model that learns from this data, and remembers the rest
     unlabelled: int  # how many examples were left out for having no label
     digest: int  # a hash of all the records, whatever their order and their shards
 
@@ -77,28 +78,44 @@ class Schema(Totals):
     keys: U64  # [features], ascending. A feature's position here is its row of weights
     counts: F32  # [features]: how often the examples have it, or 0 if that is under `min_count`
 
+    def uses(self) -> F32:
+        """`counts`, in which every example has our own features, although none lists them."""
+        uses = joined([self.counts])
+        for name in [BIAS_NAME, TRANSITIONS_NAME] if self.input.has_sequences else [BIAS_NAME]:
+            if (row := position_of(name, self.keys)) is not None:
+                uses[row] = self.example_count
+        return uses
+
 
 def own_features() -> NamedFeatures:
     """The two that every whole schema has."""
     return named_features([BIAS_NAME, TRANSITIONS_NAME])
 
 
-def build_schema(spec: InputSpec, shards: list[Shard], min_count: int, init: StartingModel | None) -> Schema:
+def build_schema(
+    spec: InputSpec, shards: list[Shard], min_count: int, init: StartingModel | None, is_step_of_mixing: bool = False
+) -> Schema:
     """`init` is the model that training starts from."""
-    totals = add_totals(spec, shards, min_count, init)
+    totals = add_totals(spec, shards, min_count, init, is_step_of_mixing)
     keys, counts = count_features(totals, ((shard.keys, shard.counts) for shard in shards), init)
     warn_if_featureless(totals, len(keys))
     return Schema(**totals.field_values(), key_count=len(keys), keys=keys, counts=counts)
 
 
-def add_totals(spec: InputSpec, shards: Iterable[Shard], min_count: int, init: StartingModel | None) -> Totals:
-    """It takes the shards one at a time, and uses none of their arrays."""
+def add_totals(
+    spec: InputSpec,
+    shards: Iterable[Shard],
+    min_count: int,
+    init: StartingModel | None,
+    is_step_of_mixing: bool = False,
+) -> Totals:
+    """It takes the shards one at a time, and reads neither their examples nor their features."""
     label_counts = dict.fromkeys(init.labels if init else [], 0)
     label_weights = dict.fromkeys(label_counts, 0.0)
     sizes, widths = [], []
     total_weight = count_of_b = 0.0
     unlabelled = digest = entry_count = 0
-    target_sums = TargetSums()
+    target_sums, sample = TargetSums(), Sample.empty()
     has_base_scores = False
     steps: list[LabelStep] = []
     for shard in shards:
@@ -115,6 +132,7 @@ def add_totals(spec: InputSpec, shards: Iterable[Shard], min_count: int, init: S
         entry_count += shard.entry_count
         steps += shard.label_steps
         digest = (digest + shard.digest) % 2**64
+        sample = pooled([sample, shard.sample])
         if shard.renamed_bias:
             spec = replace(spec, renames_bias=True)
     labels = in_label_order(label_counts)
@@ -128,6 +146,10 @@ def add_totals(spec: InputSpec, shards: Iterable[Shard], min_count: int, init: S
     has_feature_b = count_of_b >= min_count
     if init and not spec.has_sequences:
         has_feature_b |= position_of(TRANSITIONS_NAME, init.keys) is not None
+    history, repeats = History(latest=sample, latest_digests=[digest] if sum(sizes) else []), None
+    if init:
+        repeats = init.known_history().repeats_in(sample, digest, is_step_of_mixing)
+        history = init.known_history().followed_by(history, repeats, init.examples)
     return Totals(
         input=spec,
         min_count=min_count,
@@ -143,7 +165,8 @@ def add_totals(spec: InputSpec, shards: Iterable[Shard], min_count: int, init: S
         shard_sizes=sizes,
         shard_widths=widths,
         starting_width=len(init.keys) if init else 0,
-        is_starting_data=bool(init and init.examples == sum(sizes) and init.data_digest in (None, digest)),
+        repeats=repeats,
+        history=history,
         unlabelled=unlabelled,
         digest=digest,
     )

@@ -7,6 +7,7 @@ different hosts. It gives its features ids of its own, in order of first sight, 
 from __future__ import annotations
 
 from perceptron.core.records import F32, F64, U8, U32, U64, ArrayGroup, Record
+from perceptron.data.history import Sample
 from perceptron.data.schemes import LabelStep
 
 
@@ -81,6 +82,7 @@ class Shard(NamedFeatures):
     matched: list[str] | None = None  # which of the spec's crosses and lexicons made a feature; see matching.py
     digest: int = 0  # a hash of its records. The digests of shards add up to that of all their records, in any order
 
+    sample: Sample = Sample.empty()
     # What the schema must know of the input's features that have our own names, without looking through the keys.
     count_of_b: float = 0.0
     renamed_bias: bool = False

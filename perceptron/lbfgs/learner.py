@@ -24,7 +24,7 @@ from perceptron.linear.exact import (
     ExactState,
     ExactTraining,
 )
-from perceptron.linear.flags import BIAS, L1, LOSS, PAIRS, REMEMBER, STANDARD_ERRORS
+from perceptron.linear.flags import BIAS, L1, LOSS, PAIRS, STANDARD_ERRORS
 from perceptron.linear.model import LinearModel
 from perceptron.linear.weights import Weights, dense_width
 from perceptron.sequence.model import BIO, check_scheme
@@ -95,7 +95,7 @@ class Lbfgs(ExactSolver[LbfgsState]):
 
     def check(self, spec: InputSpec, init: Model | None) -> None:
         super().check(spec, init)
-        for flag in LOSS, REMEMBER, STANDARD_ERRORS:
+        for flag in LOSS, STANDARD_ERRORS:
             if spec.has_sequences and self.settings.options[flag.name] not in (flag.default, 0):
                 raise UserError(f"{flag.flag} is for rows, and {spec.format} has sequences")
         if self.option(PAIRS) == "seen" and not spec.has_sequences:
@@ -117,6 +117,7 @@ class Lbfgs(ExactSolver[LbfgsState]):
     def start(self, schema: Schema, init: LinearModel | None) -> LbfgsState:
         import numpy as np
 
+        from perceptron.linear.memory import penalty_of
         from perceptron.linear.mixing import aligned
 
         no_history = zeros("f", 0)
@@ -124,7 +125,7 @@ class Lbfgs(ExactSolver[LbfgsState]):
             on_rows = self.start_on_rows(schema, init)
             return LbfgsState(**on_rows.field_values(), steps=no_history, gradient_changes=no_history)
         weights = aligned(init.weights, init, schema.keys, schema.labels) if init else Weights.empty()
-        return LbfgsState(
+        state = LbfgsState(
             round=init.training.round if init else 0,
             weight=np.array(weights.weight, float).data,
             cells=weights.cells,
@@ -132,6 +133,10 @@ class Lbfgs(ExactSolver[LbfgsState]):
             steps=no_history,
             gradient_changes=no_history,
         )
+        if not (memory := self.memory(schema, init)):
+            return state
+        centre, stiffness = penalty_of(memory, schema, self.settings.options).columns()
+        return replace(state, centre=np.array(centre, float).data, stiffness=np.array(stiffness, float).data)
 
     @property
     def _tolerance(self) -> float:

@@ -11,6 +11,8 @@ import numpy as np
 from perceptron.core.records import replace
 from perceptron.core.threads import map_in_order
 from perceptron.linear.flags import L2, C
+from perceptron.linear.memory import on_cells
+from perceptron.linear.model import MemoryPenalty
 from perceptron.linear.objective import GentlyScaledLoss, TotalLoss
 from perceptron.linear.penalties import L2Penalty
 from perceptron.linear.weights import united
@@ -36,13 +38,18 @@ def with_seen_cells(state: LbfgsState, shards: list[Shard], ranks: Ranks) -> Lbf
     cells = united([each.data for each in ranks.allgather(np.asarray(own))])
     weight = np.zeros(len(cells))
     weight[np.searchsorted(cells, state.cells)] = state.weight
+    if state.centre is not None and state.stiffness is not None:
+        columns = [np.asarray(column, np.float32) for column in (state.centre, state.stiffness)]
+        centre, stiffness = on_cells(MemoryPenalty.from_columns(state.cells, columns), cells).columns()
+        state = replace(state, centre=np.array(centre, float).data, stiffness=np.array(stiffness, float).data)
     return replace(state, cells=cells, weight=weight.data)
 
 
 def crf_objective(
     state: LbfgsState, options: OptionValues, shards: list[Shard], ranks: Ranks
 ) -> PreconditionedObjective:
-    penalty, size = L2Penalty(None, L2.value_in(options)), len(state.weight)
+    centre, stiffness = (None if each is None else np.asarray(each) for each in (state.centre, state.stiffness))
+    penalty, size = L2Penalty(centre, L2.value_in(options), stiffness), len(state.weight)
     loss, cells = state.sentence_loss, state.cells
     assert loss and cells is not None
 

@@ -40,6 +40,10 @@ Value = TypeVar("Value")
 NEEDLESS_BASE_SCORES = (
     "some rows have a base prediction or an offset, which only the linear learners take, with two labels or a number"
 )
+NOTHING_TO_LEARN = (
+    "the model to continue from has learned from all of this data already, among other data, so it stays as it is; "
+    "--remember 0 trains it on this data alone"
+)
 
 
 class LearnerSettings(Record):
@@ -100,9 +104,9 @@ class Learner(ABC, Generic[StateT, ModelT]):
             raise UserError(NEEDLESS_BASE_SCORES)
         return label_warnings(totals)
 
-    def advice(self, totals: Totals) -> list[str]:
-        """Warnings for `make` alone. A script that calls `train-mp` on each shard would get them for every one."""
-        return []
+    def has_nothing_to_learn(self, totals: Totals) -> bool:
+        """Whether the model to continue from has learned from all this data, and so is the result as it stands."""
+        return False
 
     def can_continue(self, init: Model) -> bool:
         return init.type in self.continues
@@ -137,6 +141,10 @@ class Learner(ABC, Generic[StateT, ModelT]):
 
         `common` has all the schema's keys, of which the model may keep fewer. Their names are filled in afterwards.
         """
+
+    def finished(self, model: ModelT, schema: Schema, init: ModelT | None) -> ModelT:
+        """The exported model, with what only further training needs. Scoring a round does without that."""
+        return model
 
 
 class RoundLearner(Learner[StateT, ModelT], Generic[StateT, ChangeT, ModelT]):

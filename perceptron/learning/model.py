@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict
 from perceptron.core.errors import UserError, require
 from perceptron.core.options import OptionValues
 from perceptron.core.records import replace
+from perceptron.data.history import History, Sample
 from perceptron.data.labels import QUANTITY, as_number, in_label_order
 from perceptron.data.shard import NamedFeatures
 from perceptron.data.specs import ArraySpec, InputSpec, is_text
@@ -41,7 +42,8 @@ class Model(NamedFeatures, ABC):
     input: InputSpec
     labels: list[str]  # in label order; none for a learner that needs none
     examples: int  # how many it was last trained on
-    data_digest: int | None = None  # the `digest` of those, in a model that --remember can continue from
+    history: History | None = None  # what it has learned from, in a model that remembers when training goes on
+    data_digest: int | None = None  # all that format 2 kept of that
     is_compact: bool | None = None  # true if it can only predict
 
     @classmethod
@@ -74,7 +76,7 @@ class Model(NamedFeatures, ABC):
         """Without what prediction can spare. See `dump-mp --compact`."""
         if most_weights:
             raise UserError(f"--compact --top is for linear models, and this is a {self.type} model")
-        return replace(self, is_compact=True, data_digest=None)
+        return replace(self, is_compact=True)
 
     def parts(self) -> dict[str, Self]:
         """By type. A model such as `kmeans+pca` has one for each, and any other is its own only part."""
@@ -82,9 +84,9 @@ class Model(NamedFeatures, ABC):
             return {self.type: self}
         return {part: replace(self, type=part) for part in self.type.split("+")}
 
-    def with_prior(self, prior: Model, prior_path: str) -> Model:
-        """What training starts from, given this model as INIT and another as --prior."""
-        raise UserError(f"--prior needs a model such as tron can make, not {self.type}")
+    def known_history(self) -> History:
+        digests = [] if self.data_digest is None else [self.data_digest]
+        return self.history or History(latest=Sample.empty(), latest_digests=digests)
 
     def check(self) -> None:
         """Raises ValueError unless the fields agree, so that no kernel can go out of bounds with them.
@@ -98,6 +100,7 @@ class Model(NamedFeatures, ABC):
             value = flag.value_in(self.options)
             require(flag.parse(value) == value and is_text(str(value)), f"{flag.flag} has the wrong kind of value")
         self.input.check()
+        self.known_history().check()
         require(self.input.supervised == learner.needs.supervised, "its input does not suit its learner")
         require(learner.takes_sequences or not self.input.has_sequences, "its input does not suit its learner")
         require(self.examples >= 0, "its number of examples is negative")

@@ -81,9 +81,8 @@ def open_trained_model(path: str, part: str | None, copied: bool = False) -> Mod
 
 
 def open_start(init_path: str | None, prior_path: str | None, quietly: bool = False) -> Model | None:
-    """What training starts from. Given only a prior, it starts there."""
-    init = open_model(init_path, quietly) if init_path else None
-    if not prior_path:
-        return init
-    prior = open_model(prior_path, quietly)
-    return (init or prior).with_prior(prior, prior_path)
+    """The model that training starts from."""
+    if init_path and prior_path:
+        raise UserError("training starts from the model of --prior, so leave INIT (--init) unset")
+    path = init_path or prior_path
+    return open_model(path, quietly) if path else None

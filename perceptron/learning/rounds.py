@@ -63,6 +63,6 @@ def finished_model(
     from perceptron.core.kernels.names import collect_names
     from perceptron.data.schema import own_features
 
-    model = model_without_names(learner, state, schema)
+    model = learner.finished(model_without_names(learner, state, schema), schema, init)
     names, name_ends = collect_names(model.keys, chain(shards, [init] if init else [], [own_features()]))
     return replace(model, names=names, name_ends=name_ends)

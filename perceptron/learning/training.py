@@ -14,13 +14,16 @@ from perceptron.data.schema import Schema, build_schema, training_index
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
 from perceptron.evaluation.metrics import Figure
-from perceptron.learning.learner import RoundLearner, Solver, State
+from perceptron.learning.learner import NOTHING_TO_LEARN, RoundLearner, Solver, State
 from perceptron.learning.memory import check_fits
 from perceptron.learning.model import Model
 from perceptron.learning.rounds import combined, finished_model, first_state, merged_spans, model_without_names
 
 if TYPE_CHECKING:
     from perceptron.learning.learner import AnyLearner, AnyRoundLearner
+
+# A script that mixes by hand gives each shard the mixed model, for a pass or a few.
+_MOST_ROUNDS_BETWEEN_MIXES = 5
 
 
 def train(
@@ -41,7 +44,11 @@ def train(
 
     With a `judge`, the model is that of the round that it scores best, as with DEV.
     """
-    schema = build_schema(spec, shards, min_count, init)
+    is_step_of_mixing = len(shards) == 1 and rounds <= _MOST_ROUNDS_BETWEEN_MIXES and not isinstance(learner, Solver)
+    schema = build_schema(spec, shards, min_count, init, is_step_of_mixing)
+    if init and learner.has_nothing_to_learn(schema):
+        warn(NOTHING_TO_LEARN)
+        return init
     for data_warning in learner.check_data(schema):
         warn(data_warning)
     on_schema(schema)

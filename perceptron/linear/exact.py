@@ -13,17 +13,17 @@ from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
 from perceptron.core.errors import UserError, require
 from perceptron.core.kernels.buffers import are_finite, zeros
-from perceptron.core.options import PRIOR
-from perceptron.core.records import F32, F64, replace
+from perceptron.core.records import F32, F64, Array, replace
 from perceptron.evaluation.metrics import Metric
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.learner import Solver, State
 from perceptron.linear import c_path
+from perceptron.linear.evidence import Evidence
 from perceptron.linear.flags import L1, L2, LOSS, STANDARD_ERRORS, C
 from perceptron.linear.losses import RowLoss
-from perceptron.linear.model import CurvedWeights, LinearModel, PenalisedModel, Training, WeightsWithPrior
+from perceptron.linear.model import CurvedWeights, LinearModel, PenalisedModel, Training
 from perceptron.linear.penalised import SHARED_FLAGS, PenalisedLearner
-from perceptron.linear.weights import Weights, dense_width
+from perceptron.linear.weights import Weights, dense_width, sparse_columns
 
 if TYPE_CHECKING:
     from perceptron.core.ranks import Ranks
@@ -52,12 +52,17 @@ class ExactModel(PenalisedModel):
     training: ExactTraining
     hessian: F64 | None = None  # [cells, cells]: of the objective over C; only with --standard-errors
 
-    @property
-    def knows_curvature(self) -> bool:
-        return not self.weights.cells or any(self.weights.curvature)
+    def latest_curvature(self) -> Array | None:
+        import numpy as np
 
-    def curved_weights(self) -> CurvedWeights:
-        return self.weights
+        curvature = np.abs(self.weights.curvature, dtype=float) / C.value_in(self.options)
+        return curvature if curvature.any() or self.history else None
+
+    def latest_gradient(self) -> Array | None:
+        import numpy as np
+
+        gradient = self.evidence.gradient if self.evidence else None
+        return None if gradient is None else np.asarray(gradient, float) / C.value_in(self.options)
 
     def migrated_from(self, version: int) -> Self:
         model = super().migrated_from(version)
@@ -82,14 +87,15 @@ class ExactState(State):
     gradient_norm: float = 0.0
     values_done: int = 0  # on a path of C
 
+    # The columns of the `MemoryPenalty`, in the shape of `weight`.
+    centre: F64 | None = None
+    stiffness: F64 | None = None
     # The rest is for rows.
     loss: RowLoss | None = None
     intercept_row: int | None = None  # if it has one that is not penalised
-    # Of the penalty, as [features, width]. --prior gives a centre, and --remember both.
-    centre: F64 | None = None
-    stiffness: F64 | None = None
     # What the model keeps of the objective at `weight`.
     curvature: F32 | None = None
+    gradient: F32 | None = None  # only under --l1
     hessian: F64 | None = None
     loss_value: float | None = None
 
@@ -149,9 +155,7 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
             loss=RowLoss.of(self.settings.options, schema),
             intercept_row=self.intercept_row(schema),
         )
-        if isinstance(weights, WeightsWithPrior):
-            return replace(state, centre=dense(weights, weights.prior, schema))
-        if memory := self.memory(schema, init):
+        if memory := self.memory_penalty(schema, init):
             centre, stiffness = (dense(memory, column, schema) for column in memory.columns())
             return replace(state, centre=centre, stiffness=stiffness)
         return state
@@ -177,6 +181,8 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
 
         curvature = np.minimum(problem.loss.hessian_diagonal(), np.finfo(np.float32).max)
         state = replace(state, curvature=curvature.astype(np.float32).data)
+        if self.option(L1):
+            return replace(state, gradient=problem.loss.gradient.astype(np.float32).data)
         if not self.option(STANDARD_ERRORS):
             return state
         hessian, of_penalty = problem.loss.hessian(), np.zeros(len(state.weight))
@@ -188,20 +194,20 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
         import numpy as np
 
         weight = np.asarray(state.weight).astype(np.float32)
-        curvature = np.zeros_like(weight)
-        for part in state.curvature, state.stiffness:
-            curvature += 0 if part is None else np.asarray(part, np.float32)
-        if self.option(L1):
-            curvature[weight == 0] = 0  # so that the model has no cell there
-        weights, hessian = CurvedWeights.from_dense([weight, curvature], len(schema.labels)), state.hessian
+        # A weight of 0 has a cell too, if this data or older data holds it there.
+        columns = [
+            np.zeros_like(weight) if column is None else np.asarray(column, np.float32)
+            for column in (weight, state.curvature, state.gradient, state.stiffness)
+        ]
+        cells, (*kept, gradient, _) = sparse_columns(columns, len(schema.labels))
+        weights, hessian = CurvedWeights.from_columns(cells, kept), state.hessian
         if hessian is not None:
             rows = np.asarray(weights.addresses().rows)
             hessian = np.asarray(hessian).reshape(len(weight), -1)[np.ix_(rows, rows)].reshape(-1).data
         common["keys"], weights = weights.without_unused_features(schema.keys)
-        if self.option(PRIOR):
-            common["options"] = common["options"] | {PRIOR.name: None}  # a model holds no paths
+        evidence = Evidence(gradient=gradient) if self.option(L1) else None
         training = ExactTraining(round=state.round, objective=state.objective, loss=state.loss_value)
-        return ExactModel(**common, data_digest=schema.digest, weights=weights, training=training, hessian=hessian)
+        return ExactModel(**common, weights=weights, evidence=evidence, training=training, hessian=hessian)
 
 
 def dense(weights: Weights, column: F32, schema: Schema) -> F64:

@@ -28,9 +28,7 @@ PAIRS = optional(
 )
 LOSS = Option("loss", "logistic", one_of("logistic", "squared", "poisson"), "logistic, squared or poisson")
 REGRESSION_LOSS = Option("loss", "squared", one_of("squared", "poisson"), "squared or poisson")
-REMEMBER = optional(
-    "remember", real(0, 1000), "with INIT: 1 keeps what the old data taught as if its rows were still there; 0 does not"
-)
+REMEMBER = optional("remember", real(0, 1000), "how much the old data of INIT counts: by default 1; 0 forgets it")
 STANDARD_ERRORS = Option("standard_errors", False, switch, "keep what dump-mp --summary needs for standard errors")
 
 
@@ -47,6 +45,11 @@ CROSS = ListOption("cross", None, _parse_crosses, "cross two vw namespaces by th
 def bias_of(options: OptionValues) -> float:
     """The value of the constant feature."""
     given = INTERCEPT.value_in(options)
+    return 1.0 if given is None else given
+
+
+def remembered_share(options: OptionValues) -> float:
+    given = REMEMBER.value_in(options)
     return 1.0 if given is None else given
 
 

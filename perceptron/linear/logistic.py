@@ -10,9 +10,8 @@ from perceptron.core.errors import UserError
 from perceptron.core.kernels.buffers import are_finite, joined, zeros
 from perceptron.core.kernels.hashing import derive_seed
 from perceptron.core.kernels.sorted_keys import position_among, take_rows
-from perceptron.core.records import F32, U32, replace
+from perceptron.core.records import F32, U32, Array, replace
 from perceptron.data.key_ranges import starts_of
-from perceptron.data.keys import BIAS_NAME, position_of
 from perceptron.evaluation.metrics import Figure, Metric
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.learner import FeatureMemory
@@ -20,7 +19,7 @@ from perceptron.linear import c_path
 from perceptron.linear.flags import INTERCEPT, L1, L2, LOSS, PAIRS, REGRESSION_LOSS, C, bias_of
 from perceptron.linear.kernels.svrg import curvature_scale_of, row_order
 from perceptron.linear.losses import RowLoss
-from perceptron.linear.model import CurvedWeights, LinearModel, PenalisedModel
+from perceptron.linear.model import LinearModel, PenalisedModel
 from perceptron.linear.penalised import SHARED_FLAGS, PenalisedLearner
 from perceptron.linear.ranges import RangeLearner
 from perceptron.linear.svrg_state import (
@@ -75,15 +74,16 @@ class SvrgModel(PenalisedModel):
     weights: SvrgWeights
     training: SvrgTraining
 
-    @property
-    def knows_curvature(self) -> bool:
-        return True
-
-    def curved_weights(self) -> CurvedWeights:
+    def latest_curvature(self) -> Array:
         import numpy as np
 
-        curvature = np.asarray(self.weights.curvature) / np.float32(self.training.inflation or _LOGISTIC_INFLATION)
-        return CurvedWeights.from_columns(self.weights.cells, [self.weights.weight, curvature])
+        inflation = self.training.inflation or _LOGISTIC_INFLATION
+        return np.abs(self.weights.curvature, dtype=float) / (inflation * C.value_in(self.options))
+
+    def latest_gradient(self) -> Array:
+        import numpy as np
+
+        return np.asarray(self.weights.gradient, float) / C.value_in(self.options)
 
 
 class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, LinearModel]):
@@ -144,14 +144,17 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
             weights = aligned(init.weights, init, schema.keys, schema.labels)
         else:
             weights = self.best_constant(schema)
-        memory = self.memory(schema, init)
+        memory = self.memory_penalty(schema, init, is_dense=not is_sparse)
+        if memory:
+            weights = weights.with_cells(memory.cells)
         problem = derive_seed(schema.digest, schema.min_count, loss.costs, loss.bias)
         if is_sparse:
             problem = derive_seed(problem, "sparse")
         if (self.option(L2), self.option(INTERCEPT)) != (1, loss.bias):  # so that older models keep their problems
             problem = derive_seed(problem, self.option(L2), self.option(INTERCEPT))
-        # The model will lack the memory, or the gradients of the weights that are 0. A path has no one problem.
-        if memory or self.option(L1) or self.settings.follows_c_path:
+        if self.option(L1):
+            problem = derive_seed(problem, self.option(L1))
+        if memory or self.settings.follows_c_path:  # the objective is then another in each run
             problem = _NO_PROBLEM
         # A mix of models has the sum of their examples, and a gradient that belongs to none of their problems.
         elif isinstance(init, SvrgModel) and init.training.problem == problem and init.examples == schema.example_count:
@@ -173,13 +176,7 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
         return SvrgWeights.from_columns(weights.cells, [*columns]), training
 
     def _row_counts(self, schema: Schema) -> F32:
-        """The schema's counts, with that of the bias, which no row lists."""
-        counts = zeros("f", len(schema.counts))
-        counts[:] = schema.counts
-        bias_row = position_of(BIAS_NAME, schema.keys)
-        if bias_row is not None:  # one range has it
-            counts[bias_row] = schema.example_count if bias_of(self.settings.options) else 0
-        return counts
+        return schema.uses() if bias_of(self.settings.options) else schema.counts
 
     def _momentum(self, training: SvrgTraining) -> float:
         has_momentum = self.settings.mix == "adaptive" and training.age >= ANCHORED_FROM_AGE and not training.rose
@@ -209,6 +206,9 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
         if not (isfinite(objective) and are_finite(mixed.weight)):
             raise UserError("the weights overflowed; lower --c, or scale down the features or the row weights")
         training = _after_round(state.training, objective)
+        # Momentum has its ups and downs. While the objective is above its lowest, the weights that had that are kept.
+        is_above_lowest = objective > (1 + _ROUNDING) * (training.lowest or objective)
+        mixed = replace(mixed, best=(state.anchor if state.best is None else state.best) if is_above_lowest else None)
         if growth != 1:  # the next objective is another, and is not to be compared with this
             training = replace(training, objective=None, lowest=None)
             mixed = replace(mixed, loss=mixed.loss.times(growth))
@@ -224,6 +224,7 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
             state.weights_of_rows(rows),
             feature_count=len(rows),
             counts=take_rows(state.counts, rows),
+            best=None,
             intercept_row=None if state.intercept_row is None else position_among(rows, state.intercept_row),
         )
 
@@ -264,8 +265,13 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
         return None
 
     def export(self, state: SvrgState, schema: Schema, common: ModelFields) -> SvrgModel:
-        common["keys"], weights = _weights_to_keep(state).without_unused_features(schema.keys)
-        return SvrgModel(**common, data_digest=schema.digest, weights=weights, training=state.training)
+        training = state.training
+        if state.best is not None:  # the gradient is not that of these weights
+            state, training = replace(state, weight=state.best), replace(training, problem=_NO_PROBLEM)
+        weights = state.weights()
+        weights = SvrgWeights.from_columns(weights.cells, weights.columns()[: len(SvrgWeights.column_names())])
+        common["keys"], weights = weights.without_unused_features(schema.keys)
+        return SvrgModel(**common, weights=weights, training=training)
 
 
 class Regression(Logistic):
@@ -275,20 +281,6 @@ class Regression(Logistic):
         super().check(spec, init)
         if self.option(LOSS) == "logistic":
             raise UserError("the model to continue from predicts classes, and not a number; use TYPE=logistic")
-
-
-def _weights_to_keep(state: SvrgState) -> SvrgWeights:
-    weights = state.weights()
-    if not (state.l1 or isinstance(weights, RememberingWeights)):
-        return weights
-    import numpy as np
-
-    weight, anchor, gradient, curvature = map(np.asarray, weights.columns()[:4])
-    if isinstance(weights, RememberingWeights):
-        curvature = curvature + np.float32(state.training.inflation) * np.asarray(weights.stiffness)
-    kept = weight != 0 if state.l1 else slice(None)
-    columns = weight, anchor, gradient, curvature
-    return SvrgWeights.from_columns(np.asarray(weights.cells)[kept], [column[kept] for column in columns])
 
 
 def _penalty_of(state: SvrgState) -> list[float]:

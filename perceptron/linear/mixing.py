@@ -9,13 +9,15 @@ from perceptron.core.errors import UserError
 from perceptron.core.kernels.names import collect_names
 from perceptron.core.kernels.sorted_keys import MISSING, find_keys
 from perceptron.core.records import U64, Array, replace
+from perceptron.data.history import united
 from perceptron.data.labels import in_label_order
 from perceptron.data.schemes import common_schemes
 from perceptron.data.shard import NamedFeatures
 from perceptron.data.specs import InputSpec, TableSpec
 from perceptron.learning.model import Model
+from perceptron.linear.evidence import Evidence
 from perceptron.linear.flags import bias_of
-from perceptron.linear.model import LinearModel, PenalisedModel, StartWithPrior, WeightsWithPrior
+from perceptron.linear.model import LinearModel
 from perceptron.linear.weights import MOST_LABELS_IN_CELLS, Addresses, Weights
 
 WeightsT = TypeVar("WeightsT", bound=Weights)
@@ -138,25 +140,6 @@ def _shared_input(first: Model, models: Sequence[Model]) -> InputSpec:
     )
 
 
-def start_with_prior(start: PenalisedModel, prior: PenalisedModel, prior_path: str) -> StartWithPrior:
-    if setting := _differing_setting(start, prior):
-        raise UserError(f"{prior_path}: differs in its {setting} from the model to continue from")
-    union = _union_of([start, prior])
-    columns = [union.spread(weights, weights.weight).astype(np.float32) for weights in union.weights]
-    return StartWithPrior(
-        type=start.type,
-        options=start.options,
-        input=_shared_input(start, [start, prior]),
-        labels=union.labels,
-        examples=start.examples,
-        keys=union.features.keys,
-        names=union.features.names,
-        name_ends=union.features.name_ends,
-        weights=WeightsWithPrior.from_columns(union.cells, columns),
-        training=start.training,
-    )
-
-
 def mix_models(models: list[LinearModel], shares: list[float], start: LinearModel | None) -> LinearModel:
     """The weighted mean. Given their common `start`, a weight is the mean over just the models that changed it."""
     union = _union_of([*models, start] if start else models)
@@ -176,7 +159,10 @@ def mix_models(models: list[LinearModel], shares: list[float], start: LinearMode
             share_if_changed = share * (union.spread(weights, weights.trained_column()) != origin)
             total_of_changed += share_if_changed * values
             share_of_changed += share_if_changed
-    mean = np.divide(total_of_changed, share_of_changed, out=total / sum(shares), where=share_of_changed > 0)
+    # A curvature is the mean over all the models, so that their number turns it into that of all their data.
+    is_moved = np.array([[name != "curvature"] for name in models[0].weights.column_names()]) & (share_of_changed > 0)
+    mean = np.divide(total_of_changed, share_of_changed, out=total / sum(shares), where=is_moved)
+    trained = [model for model, share in zip(models, shares, strict=True) if share]
 
     furthest = max(models, key=lambda model: (model.examples > 0, model.training.round))
     return replace(
@@ -189,4 +175,23 @@ def mix_models(models: list[LinearModel], shares: list[float], start: LinearMode
         name_ends=union.features.name_ends,
         weights=furthest.weights.from_columns(union.cells, list(mean.astype(np.float32))),
         training=furthest.training.mixed_with([model.training for model in models]),
+        history=united([model.known_history() for model in trained]) if all(each.history for each in trained) else None,
+        evidence=_mixed_evidence(trained, union),
     )
+
+
+def _mixed_evidence(models: list[LinearModel], union: _Union) -> Evidence | None:
+    """The mean of each column. The models share their earlier data, so its mean is over those that have the cell."""
+    columns = {}
+    for name in Evidence().field_values():
+        total, holders = np.zeros((2, len(union.cells)))
+        for model in models:
+            if (column := getattr(model.evidence, name, None)) is not None:
+                own = Weights(cells=model.weights.cells, weight=column)
+                own = aligned(own, model, union.features.keys, union.labels)
+                total += union.spread(own, own.weight)
+                holders += union.spread(own, 1)
+        if holders.any():
+            divisor = holders.clip(min=1) if name.startswith("earlier") else len(models)
+            columns[name] = (total / divisor).astype(np.float32).data
+    return Evidence(**columns) if columns else None

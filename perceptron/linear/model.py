@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
-from perceptron.core.errors import UserError, require
+from perceptron.core.errors import require
 from perceptron.core.kernels.buffers import are_finite, joined, zeros
-from perceptron.core.records import F32, Record, replace
+from perceptron.core.records import F32, Array, Record, replace
 from perceptron.data.key_ranges import KeyRange, joined_names, sliced_names
 from perceptron.learning.model import Model
+from perceptron.linear.evidence import CURVATURE_PER_USE, Evidence
 from perceptron.linear.flags import needs_of
-from perceptron.linear.weights import Weights
+from perceptron.linear.weights import Weights, cells_between
 
 if TYPE_CHECKING:
     from perceptron.learning.predictor import ModelPredictor
@@ -35,6 +36,30 @@ class Training(Record):
 class LinearModel(Model):
     weights: Weights
     training: Training
+    evidence: Evidence | None = None
+
+    @property
+    def counts_uses(self) -> bool:
+        """Whether it keeps how often each feature was used, for want of curvatures."""
+        return True
+
+    def latest_curvature(self) -> Array | None:
+        """[cells]: the second derivative of the loss of the latest data, without C. Older releases may have none."""
+        import numpy as np
+
+        uses = self.evidence.uses if self.evidence else None
+        return None if uses is None else CURVATURE_PER_USE * np.asarray(uses, float)
+
+    def whole_curvature(self) -> Array | None:
+        """The same for all the data that it remembers. A mix of models holds the mean of its parts' curvatures."""
+        if (latest := self.latest_curvature()) is None:
+            return None
+        earlier = self.evidence.earlier_curvature if self.evidence else None
+        return latest * (len(self.history.latest_digests) if self.history else 1) + (0 if earlier is None else earlier)
+
+    def latest_gradient(self) -> Array | None:
+        """[cells]: the first derivative likewise, if the model keeps it."""
+        return None
 
     @property
     def has_binary_form(self) -> bool:
@@ -45,8 +70,9 @@ class LinearModel(Model):
         """A model of only the features there."""
         part = key_range.within(self.keys)
         names, name_ends = sliced_names(self, part)
-        weights = self.weights.of_slice(part)
-        return replace(self, keys=self.keys[part], names=names, name_ends=name_ends, weights=weights)
+        weights, cells = self.weights.of_slice(part), cells_between(self.weights.cells, part)
+        evidence = self.evidence and self.evidence.mapped(lambda column: column[cells])
+        return replace(self, keys=self.keys[part], names=names, name_ends=name_ends, weights=weights, evidence=evidence)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -54,7 +80,9 @@ class LinearModel(Model):
         keys = [part.keys for part in parts]
         names, name_ends = joined_names(parts)
         weights = parts[0].weights.joined([part.weights for part in parts], list(map(len, keys)))
-        return replace(parts[0], keys=joined(keys), names=names, name_ends=name_ends, weights=weights)
+        whole = replace(parts[0], keys=joined(keys), names=names, name_ends=name_ends, weights=weights)
+        evidence = [part.evidence for part in parts if part.evidence]
+        return replace(whole, evidence=Evidence.joined(evidence)) if evidence else whole
 
     def for_prediction(self, most_weights: int | None) -> Self:
         from perceptron.linear.pruning import pruned
@@ -63,13 +91,15 @@ class LinearModel(Model):
 
     def as_part_of_mix(self) -> Self:
         """Without what holds only for its own weights and data."""
-        return replace(self, data_digest=None)
+        return replace(self, history=None, data_digest=None, evidence=None)
 
     def check(self) -> None:
         super().check()
         require(self.labels or not self.examples, "it has no labels")
         self.weights.check(len(self.keys), len(self.labels), allow_pairs=self.input.has_sequences)
         self.training.check()
+        if self.evidence:
+            self.evidence.check(len(self.weights.cells))
 
     def warning(self) -> str | None:
         if all(map(are_finite, self.weights.columns())):
@@ -78,10 +108,10 @@ class LinearModel(Model):
 
 
 class CurvedWeights(Weights):
-    curvature: F32 = zeros("f", 0)  # [cells]: the second derivative of the loss of all the rows that it remembers
+    curvature: F32 = zeros("f", 0)  # [cells]: the second derivative of the loss of the latest data
 
 
-class MemoryWeights(Weights):
+class MemoryPenalty(Weights):
     """The penalty that stands for older data. `weight` is its centre."""
 
     stiffness: F32  # [cells]
@@ -95,12 +125,8 @@ class PenalisedModel(LinearModel):
         return not self.input.has_sequences
 
     @property
-    def knows_curvature(self) -> bool:
+    def counts_uses(self) -> bool:
         return False
-
-    def curved_weights(self) -> CurvedWeights:
-        """Only if it `knows_curvature`."""
-        raise NotImplementedError
 
     def check(self) -> None:
         super().check()
@@ -110,20 +136,3 @@ class PenalisedModel(LinearModel):
         from perceptron.linear.predictor import LogisticPredictor, RegressionPredictor
 
         return RegressionPredictor(self) if self.input.quantity else LogisticPredictor(self)
-
-    def with_prior(self, prior: Model, prior_path: str) -> Model:
-        from perceptron.linear.mixing import start_with_prior
-
-        if not isinstance(prior, PenalisedModel):
-            raise UserError(f"{prior_path}: --prior needs a model such as tron can make, not {prior.type}")
-        return start_with_prior(self, prior, prior_path)
-
-
-class WeightsWithPrior(Weights):
-    prior: F32  # [cells]
-
-
-class StartWithPrior(PenalisedModel):
-    """A model to start from, with the features, labels and weights of a --prior added. No file holds one."""
-
-    weights: WeightsWithPrior

@@ -56,11 +56,12 @@ class TotalLoss(Generic[PassesT]):
         self._size = size
         self._diagonal: Vector | None = None  # at the current point
         self.value = 0.0  # likewise
+        self.gradient = np.zeros(size)
 
     def move_to(self, point: Vector) -> tuple[float, Vector]:
         self._diagonal = None
-        self.value, gradient = self._summed(lambda part: part.gradient(point))
-        return self.value, gradient
+        self.value, self.gradient = self._summed(lambda part: part.gradient(point))
+        return self.value, self.gradient.copy()
 
     def hessian_product(self: TotalLoss[RowPasses], vector: Vector) -> Vector:
         return self._summed(lambda part: part.hessian_product(vector))[1]

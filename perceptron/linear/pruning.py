@@ -45,8 +45,9 @@ def _costs_of_dropping(model: LinearModel) -> NDArray[np.float64] | None:
         return squares / (_SHARE_IN_PERCEPTRON * squares.sum())
     if isinstance(model.input, TemplateSpec):  # whose values are about 1
         return squares / (_SHARE_IN_CRF * squares.sum())
-    if isinstance(model, PenalisedModel) and model.knows_curvature and not model.input.quantity:
-        return squares * model.curved_weights().curvature / (2 * _LOG_LOSS_GIVEN_UP * max(model.examples, 1))
+    if isinstance(model, PenalisedModel) and not model.input.quantity:
+        curvature = model.whole_curvature()
+        return None if curvature is None else squares * curvature / (2 * _LOG_LOSS_GIVEN_UP * max(model.examples, 1))
     return None
 
 

@@ -32,10 +32,15 @@ class SvrgWeights(Weights):
 
 
 class RememberingWeights(SvrgWeights):
-    """A state's, under --remember. No model holds them."""
+    """A state's weights with the columns of a `MemoryPenalty`. No model holds them."""
 
     centre: F32  # [cells]
     stiffness: F32  # [cells]
+
+    def with_cells(self, more: U64) -> Self:
+        from perceptron.linear.memory import with_held_cells
+
+        return with_held_cells(self, more)
 
 
 class SvrgTraining(Training):
@@ -104,6 +109,7 @@ class SvrgState(RangeState):
     # Those that `RememberingWeights` adds, if it has any.
     centre: F32 | None = None
     stiffness: F32 | None = None
+    best: F32 | None = None  # the weights that had the lowest objective, unless those are `anchor`
     counts: F32  # [features]: how many rows have each
     penalty: list[float]  # that of `weight`, as the exact sum of these, so that ranges add up without rounding
     loss: RowLoss

@@ -55,6 +55,8 @@ class Tron(ExactSolver[TronState]):
     incidental_flags = (MAX_ITER, PRIOR)  # the prior's weights matter, but not the name of their file
 
     def check(self, spec: InputSpec, init: Model | None) -> None:
+        if init and self.option(PRIOR) and not self.can_continue(init):
+            raise UserError(f"{self.option(PRIOR)}: --prior needs a model such as tron can make, not {init.type}")
         super().check(spec, init)
         if self.option(L1):
             raise UserError("tron needs a smooth objective, which --l1 does not give; use TYPE=lbfgs, or --l1 0")
@@ -69,12 +71,10 @@ class Tron(ExactSolver[TronState]):
 
     def start(self, schema: Schema, init: LinearModel | None) -> TronState:
         state = self.start_on_rows(schema, init)
-        reference = state.centre
-        if self.needs.quantity and not self.option(PRIOR):  # at zero, the gradient would mostly be the intercept's
+        reference = state.centre if self.option(PRIOR) else None
+        if self.needs.quantity and reference is None:  # at zero, the gradient would mostly be the intercept's
             constant = self.best_constant(schema)
             reference = dense(constant, constant.weight, schema)
-        elif not self.option(PRIOR):
-            reference = None
         tolerance = min(self.option(TOL), _TOL_FOR_STANDARD_ERRORS if self.option(STANDARD_ERRORS) else 1)
         # As in LIBLINEAR, a rare label tightens the tolerance.
         rarest = max(min(schema.label_counts, default=0), 1)

@@ -112,7 +112,12 @@ class Weights(ArrayGroup):
     @classmethod
     def from_dense(cls, columns: list[Array], label_count: int) -> Self:
         """It has the cells in which any column is not 0."""
-        return cls.from_columns(*layout.sparse_columns(columns, label_count))
+        return cls.from_columns(*sparse_columns(columns, label_count))
+
+
+def sparse_columns(columns: list[Array], label_count: int) -> tuple[U64, list[Array]]:
+    """The cells in which any of these dense columns is not 0, and the columns in just those cells."""
+    return layout.sparse_columns(columns, label_count)
 
 
 def united(cell_lists: Sequence[U64]) -> U64:

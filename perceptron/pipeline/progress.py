@@ -78,7 +78,7 @@ class Progress:
         warn_if_featureless(totals, key_count)
         self._print(introduction(totals, key_count), sys.stdout)
         warnings = unlabelled_warnings(totals.unlabelled, totals.input, self._run.plan.input_files[0].name)
-        for warning in warnings + self._run.learner.check_data(totals) + self._run.learner.advice(totals):
+        for warning in warnings + self._run.learner.check_data(totals):
             self.warn(warning)
 
     def say_retraining(self, round: int) -> None:

@@ -8,19 +8,22 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from perceptron.core.kernels.buffers import zeros
 from perceptron.core.kernels.sorted_keys import add_tables
 from perceptron.core.records import F32, U32, U64, Record, replace
+from perceptron.linear.continuing import RememberingLearner
 from perceptron.linear.model import LinearModel
 from perceptron.linear.ranges import RangeLearner, RangeState
 from perceptron.linear.weights import cells_between, renumbered_cells
-from perceptron.sequence.model import BIO, Averaging, PerceptronWeights, check_scheme
+from perceptron.sequence.model import BIO, Averaging, Hold, PerceptronWeights, check_scheme
 
 if TYPE_CHECKING:
     from perceptron.data.schema import Schema, Totals
+    from perceptron.linear.memory import Memory
 
 # The constants of adaptive mixing were chosen on held-out data. docs/perceptron.md gives the reason for each.
 POWER = 3  # the t-th round of an average has the weight t ** POWER in it
 
 
 class AveragedState(RangeState):
+    hold: Hold | None = None
     weights: PerceptronWeights
     averaging: Averaging
 
@@ -46,14 +49,29 @@ StateT = TypeVar("StateT", bound=AveragedState)
 WeightsT = TypeVar("WeightsT", bound=PerceptronWeights)
 
 
-class AveragedLearner(RangeLearner[StateT, Moves, LinearModel]):
+class AveragedLearner(RememberingLearner[StateT], RangeLearner[StateT, Moves, LinearModel]):
     change_type = Moves
     change_width: int
     momentum: float
+    weight_of_old_use: float  # of a feature, against a new one; see holding.py
     takes_sequences = True
 
     def check_data(self, totals: Totals) -> list[str]:
         return super().check_data(totals) + (check_scheme(totals) if self.option(BIO) else [])
+
+    def hold(self, schema: Schema, memory: Memory | None) -> Hold | None:
+        if memory is None:
+            return None
+        from perceptron.sequence.holding import hold_of
+
+        return hold_of(memory, schema, self.settings.options, self.weight_of_old_use)
+
+    def held_back(self, state: StateT, mixed: WeightsT, mixing: Mixing) -> WeightsT:
+        if state.hold is None:
+            return mixed
+        from perceptron.sequence.holding import held_back
+
+        return held_back(mixed, state.weights, state.hold, mixing.round_share)
 
     def mixing(self, state: StateT, total: Moves) -> Mixing:
         this_round = state.round + 1
@@ -77,7 +95,7 @@ class AveragedLearner(RangeLearner[StateT, Moves, LinearModel]):
         )
 
     def select(self, state: StateT, rows: U32) -> StateT:
-        return replace(state, feature_count=len(rows), weights=state.weights.of_rows(rows))
+        return replace(state, feature_count=len(rows), weights=state.weights.of_rows(rows), hold=None)
 
     def join(self, states: Sequence[StateT]) -> StateT:
         feature_counts = [state.feature_count for state in states]

@@ -15,7 +15,7 @@ from perceptron.evaluation.metrics import Figure, Metric
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.learner import FeatureMemory
 from perceptron.linear import c_path
-from perceptron.linear.flags import BIAS, L2, PAIRS, C
+from perceptron.linear.flags import BIAS, L2, PAIRS, REMEMBER, C
 from perceptron.linear.model import LinearModel
 from perceptron.sequence.averaging import AveragedLearner, AveragedState, Moves, starting_point
 from perceptron.sequence.kernels.crf import CHANGE_WIDTH, Epoch, mix
@@ -71,7 +71,8 @@ class Crf(AveragedLearner[CrfState]):
     model_type = CrfModel
     change_width = CHANGE_WIDTH
     momentum = 0.4
-    flags = (C, L2, CLASS_WEIGHT, PAIRS, BIO)
+    weight_of_old_use = 0.5
+    flags = (C, L2, CLASS_WEIGHT, PAIRS, BIO, REMEMBER)
     continues = ("crf", "lbfgs")
 
     def check(self, spec: InputSpec, init: Model | None) -> None:
@@ -91,13 +92,19 @@ class Crf(AveragedLearner[CrfState]):
         problem = derive_seed(schema.digest, schema.min_count, self.settings.mix, options)
         problem ^= self.settings.follows_c_path  # which always begins a new average
         weights, averaging = starting_point(CrfWeights, schema, init, problem)
+        counts, token_count, memory = schema.counts, schema.example_count, self.memory(schema, init)
+        if memory:  # the old data takes its share of the penalty
+            from perceptron.sequence.holding import all_uses
+
+            counts, token_count = all_uses(memory, schema), token_count + round(schema.history.earlier_examples)
         return CrfState(
             round=averaging.round,
             feature_count=len(schema.keys),
             weights=weights,
             averaging=averaging,
-            counts=schema.counts,
-            token_count=schema.example_count,
+            hold=self.hold(schema, memory),
+            counts=counts,
+            token_count=token_count,
             sentence_loss=SentenceLoss.of(self.settings.options, schema),
         )
 
@@ -132,7 +139,7 @@ class Crf(AveragedLearner[CrfState]):
         return replace(
             state,
             round=mixing.averaging.round,
-            weights=CrfWeights.from_columns(old.cells, columns),
+            weights=self.held_back(state, CrfWeights.from_columns(old.cells, columns), mixing),
             averaging=mixing.averaging,
             has_all_cells=True,
             mean_loss=total.errors / total.examples,

@@ -39,6 +39,14 @@ class PerceptronWeights(Weights):
         return self.current  # the average drifts even where training changes nothing
 
 
+class Hold(Weights):
+    """How older data holds a state's weights in place. `weight` is where it would have them."""
+
+    has_prefix = True
+
+    share: F32  # [cells]: of a weight's distance from there, which is taken back after each round
+
+
 class Averaging(Training):
     """How the average has been built so far."""
 

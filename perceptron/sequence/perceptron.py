@@ -11,7 +11,7 @@ from perceptron.core.options import optional, real
 from perceptron.core.records import replace
 from perceptron.evaluation.metrics import Figure, percentage
 from perceptron.learning.class_weights import CLASS_WEIGHT, class_weights
-from perceptron.linear.flags import CROSS, needs_of
+from perceptron.linear.flags import CROSS, REMEMBER, needs_of
 from perceptron.linear.kernels.table import WeightTable
 from perceptron.sequence.averaging import AveragedLearner, AveragedState, Moves, starting_point
 from perceptron.sequence.kernels.perceptron import CHANGE_WIDTH, Epoch, mix
@@ -49,7 +49,8 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
     model_type = PerceptronModel
     change_width = CHANGE_WIDTH
     momentum = 0.5
-    flags = (BIAS, CLASS_WEIGHT, BIO, CROSS)
+    weight_of_old_use = 0.5
+    flags = (BIAS, CLASS_WEIGHT, BIO, CROSS, REMEMBER)
     continues = ("mp",)
     takes_base_scores = True
 
@@ -68,6 +69,7 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
             feature_count=len(schema.keys),
             weights=weights,
             averaging=averaging,
+            hold=self.hold(schema, self.memory(schema, init)),
             rates=[rate * weight for weight in class_weights(self.option(CLASS_WEIGHT), schema)],
             bias=bias,
             has_transitions=schema.input.has_transitions,
@@ -99,10 +101,11 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
             )  # fmt: skip
         except OverflowError:
             raise UserError(_OVERFLOW) from None
+        mixed = PerceptronWeights(cells=cells, weight=weight, current=current, velocity=velocity)
         return replace(
             state,
             round=mixing.averaging.round,
-            weights=PerceptronWeights(cells=cells, weight=weight, current=current, velocity=velocity),
+            weights=self.held_back(state, mixed, mixing),
             averaging=replace(mixing.averaging, is_extrapolated=True) if any(extrapolations) else mixing.averaging,
             share_updated=total.errors / total.examples,
         )

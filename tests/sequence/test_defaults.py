@@ -64,9 +64,7 @@ def test_a_sentence_with_no_legal_order_still_has_probabilities():
 )
 def test_a_missing_label_breaks_no_scheme(tags, scheme):
     words = [[(tag or "x").lower() for tag in sentence] for sentence in tags]
-    text = "".join(
-        json.dumps({"tokens": tokens, "tags": own}) + "\n" for tokens, each in zip(words, tags, strict=True)
-    )
+    text = "".join(json.dumps({"tokens": tokens, "tags": own}) + "\n" for tokens, own in zip(words, tags, strict=True))
     model = train(text, "--bio")
     assert open_model(model).input.schemes[0] == scheme
     if scheme == "IOB2":

@@ -1,10 +1,11 @@
 """What the schema needs to know of a shard's examples, so that it need not read them."""
 
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport UINT64_MAX, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from perceptron.core.kernels.buffers cimport NONE
 from perceptron.core.kernels.hashing cimport xxh64
+from perceptron.core.kernels.keytable cimport KeyTable
 from perceptron.core.kernels.portable_math cimport portable_exp
 from perceptron.data.kernels.examples cimport Examples
 
@@ -36,13 +37,17 @@ cdef inline uint64_t hash_of_features(Examples examples, const uint64_t* key_by_
 
 
 def summarise(shard, const uint64_t[::1] label_keys):
-    """Returns the shard's (digest, label_weights, total_weight). `label_keys` has the hash of each label's name."""
+    """Returns the shard's (digest, label_weights, total_weight), and a hash of each record's features and labels.
+
+    `label_keys` has the hash of each label's name.
+    """
     cdef Examples examples = Examples(shard)
     cdef const uint64_t[::1] keys = shard.keys
     cdef uint64_t[::1] key_by_id = zeros("Q", examples.feature_count)
     cdef double[::1] label_weights = zeros("d", len(label_keys))
+    cdef uint64_t[::1] identities = zeros("Q", examples.record_count)
     cdef double total_weight = 0
-    cdef uint64_t digest = 0, record_hash, example_hash, label_key
+    cdef uint64_t digest = 0, record_hash, example_hash, label_key, content, identity
     cdef size_t i, record, example, first, end
     cdef uint32_t label
     cdef float weight
@@ -52,7 +57,7 @@ def summarise(shard, const uint64_t[::1] label_keys):
         for record in range(examples.record_count):
             first = examples.bounds[record] if examples.bounds else record
             end = examples.bounds[record + 1] if examples.bounds else record + 1
-            record_hash = 0
+            record_hash = identity = 0
             for example in range(first, end):
                 label = examples.labels[example]
                 weight = examples.weight(example)
@@ -61,15 +66,37 @@ def summarise(shard, const uint64_t[::1] label_keys):
                 if label != NONE:
                     label_weights[label] += weight
                     label_key = ~label_keys[label]  # unlike the key of a feature that has the same name
-                example_hash = hash_of_features(examples, &key_by_id[0], example) + hash_with_value(label_key, weight)
+                content = hash_of_features(examples, &key_by_id[0], example)
                 if examples.targets:
-                    example_hash += hash_with_value(label_key * label_key, examples.targets[example])
+                    content += hash_with_value(label_key * label_key, examples.targets[example])
+                example_hash = content + hash_with_value(label_key, weight)
+                content += label_key
+                identity = xxh64(<const char*>&content, sizeof(content), identity)
                 if examples.base_score(example):
                     example_hash += hash_with_value(~label_key, examples.base_score(example))
                 # The hashes are chained, since the order of tokens does matter.
                 record_hash = xxh64(<const char*>&example_hash, sizeof(example_hash), record_hash)
             digest += record_hash
-    return digest, [label_weights[i] for i in range(len(label_keys))], total_weight
+            identities[record] = identity
+    return digest, [label_weights[i] for i in range(len(label_keys))], total_weight, identities.base
+
+
+def lowest_hashes(const uint64_t[::1] hashes, size_t most):
+    """Returns the `most` lowest of the distinct hashes, ascending, and how often each occurs."""
+    # Hashes are spread evenly, so few but the wanted ones lie under this bound. Repeats may call for a higher one.
+    cdef uint64_t bound = UINT64_MAX // max(<size_t>1, len(hashes) // (2 * most))
+    cdef KeyTable table
+    cdef Py_ssize_t i
+    while True:
+        table = KeyTable()
+        with nogil:
+            for i in range(len(hashes)):
+                if hashes[i] <= bound:
+                    table.intern(hashes[i])
+        if table.count >= most or bound == UINT64_MAX:
+            keys, _, counts = table.in_order()
+            return keys[:most], counts[:most]
+        bound = bound * 8 if bound <= UINT64_MAX // 8 else UINT64_MAX
 
 
 def sum_targets(shard):

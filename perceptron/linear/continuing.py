@@ -1,0 +1,74 @@
+"""What every linear learner does with a model to continue from: it adds to what that model knows."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from perceptron.core.errors import UserError
+from perceptron.core.kernels.sorted_keys import find_keys, take_rows
+from perceptron.core.options import PRIOR
+from perceptron.core.records import replace
+from perceptron.data.history import History
+from perceptron.learning.learner import Learner, StateT
+from perceptron.linear.evidence import Evidence
+from perceptron.linear.flags import REMEMBER, remembered_share
+from perceptron.linear.model import LinearModel
+from perceptron.linear.weights import renumbered_cells
+
+if TYPE_CHECKING:
+    from perceptron.data.schema import Schema, Totals
+    from perceptron.data.specs import InputSpec
+    from perceptron.learning.model import Model
+    from perceptron.linear.memory import Memory
+
+
+class RememberingLearner(Learner[StateT, LinearModel]):
+    def check(self, spec: InputSpec, init: Model | None) -> None:
+        super().check(spec, init)
+        if self.option(REMEMBER) is not None and init is None:
+            raise UserError("--remember says how much to keep of the model in INIT (--init), and none is given")
+
+    def check_data(self, totals: Totals) -> list[str]:
+        warnings = super().check_data(totals)
+        if self.remembers(totals) and not totals.history.earlier.hashes and self.option(REMEMBER) is None:
+            warnings.append(
+                "the model to continue from is of an earlier release, and cannot tell which records it has seen, so "
+                "all are taken as new; if this data includes its own, give --remember 0"
+            )
+        return warnings
+
+    def has_nothing_to_learn(self, totals: Totals) -> bool:
+        return bool(totals.repeats and totals.repeats.brings_nothing and remembered_share(self.settings.options))
+
+    def remembers(self, totals: Totals) -> bool:
+        """Whether the starting model has data that is to be kept, and that this data does not stand for."""
+        return bool(totals.history.earlier_examples and remembered_share(self.settings.options))
+
+    def memory(self, schema: Schema, init: LinearModel | None) -> Memory | None:
+        if init is None or not self.remembers(schema):
+            return None
+        from perceptron.linear.memory import memory_of
+
+        return memory_of(init, schema, self.settings.options)
+
+    def finished(self, model: LinearModel, schema: Schema, init: LinearModel | None) -> LinearModel:
+        """With its history, and the evidence for each weight."""
+        evidence, weights = model.evidence or Evidence(), model.weights
+        history = History(latest=schema.history.latest, latest_digests=schema.history.latest_digests)
+        rows_in_schema = find_keys(schema.keys, model.keys)
+        if model.counts_uses:
+            uses = take_rows(schema.uses(), rows_in_schema)
+            evidence = replace(evidence, uses=take_rows(uses, weights.addresses().rows))
+        if init and (memory := self.memory(schema, init)):
+            from perceptron.linear.memory import fading_of, on_cells
+
+            memory = on_cells(memory, renumbered_cells(weights.cells, rows_in_schema, 0), "curvature")
+            evidence = replace(
+                evidence, earlier_weight=memory.weight, earlier_slope=memory.slope, earlier_curvature=memory.curvature
+            )
+            examples = fading_of(init, schema, self.settings.options) * schema.history.earlier_examples
+            history = replace(schema.history, earlier_examples=examples)
+        # A model holds no paths. And --remember 0 is for one update, since by default none may forget.
+        options = {name: value for name, value in model.options.items() if name != PRIOR.name}
+        options[REMEMBER.name] = self.option(REMEMBER) or None
+        return replace(model, options=options, history=history, evidence=evidence if evidence.columns() else None)
