@@ -12,20 +12,23 @@ HOME = PACKAGE if os.path.isdir(os.path.join(PACKAGE, "mk")) else os.path.dirnam
 RULES = os.path.join(HOME, "mk")
 ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"  # the module's name
 
-# For each extra, a module that shows whether it is installed.
+DISTRIBUTION = "perceptron-mix"  # on PyPI, `perceptron` is another project
+VERSION = "0.1.0"
+
+# For each extra, the modules that show whether it is installed.
 MODULES = {
-    "tables": "pyarrow",
-    "mpi": "mpi4py",
-    "estimators": "sklearn",
-    "report": "jinja2",
-    "netcdf": "netCDF4",
-    "cuda": "cupy",
+    "tables": ["pyarrow"],
+    "mpi": ["mpi4py"],
+    "estimators": ["sklearn", "scipy", "joblib", "threadpoolctl"],
+    "report": ["jinja2", "matplotlib"],
+    "netcdf": ["netCDF4"],
+    "cuda": ["cupy"],
 }
 
 
 def require(extra: str) -> None:
     """Makes sure of an extra. A checkout installs it in its own .venv; any other environment is the user's."""
-    if find_spec(MODULES[extra]):
+    if all(map(find_spec, MODULES[extra])):
         return
     import importlib
     import shlex
@@ -34,9 +37,9 @@ def require(extra: str) -> None:
     if os.path.realpath(sys.prefix) != os.path.realpath(os.path.join(HOME, ".venv")):
         from importlib.metadata import requires
 
-        packages = [line.split(";")[0] for line in requires("perceptron") or [] if f'extra == "{extra}"' in line]
+        packages = [line.split(";")[0] for line in requires(DISTRIBUTION) or [] if f'extra == "{extra}"' in line]
         command = shlex.join([sys.executable, "-m", "pip", "install", *packages])
-        raise UserError(f"this needs the extra perceptron[{extra}]; install it with: {command}")
+        raise UserError(f"this needs the packages of the extra `{extra}`; install them with: {command}")
     if subprocess.run([sys.executable, "-I", os.path.join(HOME, "mk", "bootstrap.py"), extra]).returncode:
         raise UserError(f"could not install the {extra} packages")
     importlib.invalidate_caches()
