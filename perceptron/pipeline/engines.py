@@ -18,6 +18,9 @@ _ANSWER_SECONDS = 30
 _SRUN = re.compile(r"""(?<![^\s/'"])srun['"]?(?!\S)""")
 _SRUN_PLACEMENT = re.compile(r"(?<!\S)(-[wx]|--nodelist|--exclude)")
 _SRUN_MEMORY = re.compile(r"""(?<![^\s'"])--mem(-per-|(?![\w-]))""")
+_SRUN_DEVICES = re.compile(r"""(?<![^\s'"])(--gres(?![\w-])|--gpus|-G|--tres-per-task|--overlap)""")
+# A launcher may wait for ever for a rank that fails before it has joined the others, but not for one that is killed.
+_RANK_OR_KILL = shlex.join(["/bin/sh", "-c", '"$@" || kill -9 $$', "rank"])
 # Such as [08-11,20].
 _NUMBER_LIST = re.compile(r"\[(?=\d+[-,])(\d{1,5}(?:-\d{1,5})?(?:,\d{1,5}(?:-\d{1,5})?)*)\]")
 
@@ -28,7 +31,7 @@ class Launchers(NamedTuple):
     job: str
     merge: str
     after_merge: str  # a comment, by which GXP chooses the host
-    ranks: str  # for a job of several MPI ranks; empty for one rank, which needs no MPI
+    ranks: str  # for a solver's job; empty for one rank and no MPIEXEC, which needs no MPI
 
 
 class Gxp:
@@ -52,7 +55,7 @@ class Gxp:
 
 
 class Slurm:
-    def __init__(self, run: str, after_srun: int) -> None:
+    def __init__(self, run: str, after_srun: int, needs_gpu: bool) -> None:
         # RUN may end in a wrapper, so our flags go right after srun.
         self.srun, self.rest = run[:after_srun], run[after_srun:]
         self.allocation = os.environ.get("SLURM_JOB_NODELIST")
@@ -60,6 +63,9 @@ class Slurm:
         # it may use as much but reserves none. Outside an allocation, that flag would ask for a whole node's memory.
         if self.allocation and not _SRUN_MEMORY.search(self.rest):
             self.srun += " --mem=0"
+        # Likewise a step takes all of `salloc --gres`, unless it asks for none, or to share it.
+        if self.allocation and not _SRUN_DEVICES.search(self.rest):
+            self.srun += " --overlap" if needs_gpu else " --gres=none"
         self.run = self.srun + self.rest
 
     def hosts(self) -> list[str]:
@@ -91,7 +97,8 @@ class Slurm:
 def launchers_for(settings: Settings) -> Launchers:
     run = (settings.launcher or "").strip()
     _check_launcher("RUN", run)
-    if engine := _engine(run):
+    devices = [settings.options.get("device"), *settings.sweep.get("device", [])]
+    if engine := _engine(run, needs_gpu="cuda" in devices):
         run = engine.run
     merge_run, after_merge = run, ""
     if settings.merge_on:
@@ -100,7 +107,7 @@ def launchers_for(settings: Settings) -> Launchers:
             merge_run, after_merge = engine.pinned(settings.merge_on)
         else:
             warn("MERGE_ON has an effect only under `gxpc make` or with RUN='srun ...'")
-    rank_run = f"{_mpiexec(settings.mpiexec)} -n {settings.ranks}" if settings.ranks > 1 else ""
+    rank_run = _rank_launcher(settings.mpiexec, settings.ranks)
     return Launchers(_from_here(run), _from_here(merge_run), after_merge, _from_here(rank_run))
 
 
@@ -109,12 +116,16 @@ def _from_here(launcher: str) -> str:
     return f"cd {shlex.quote(os.getcwd())} && {launcher}" if launcher else ""
 
 
-def _mpiexec(given: str | None) -> str:
-    extras.require("mpi")
+def _rank_launcher(given: str | None, count: int) -> str:
+    if count > 1:
+        extras.require("mpi")
+    elif not given:
+        return ""
     beside_python = os.path.join(os.path.dirname(sys.executable), "mpiexec")  # where the mpich wheel puts it
     mpiexec = given or (shlex.quote(beside_python) if os.path.exists(beside_python) else "mpiexec")
     _check_launcher("MPIEXEC", mpiexec)
-    return mpiexec
+    mpiexec = _SRUN.sub(r"\g<0> --kill-on-bad-exit", mpiexec, count=1)
+    return f"{mpiexec} -n {count} {_RANK_OR_KILL}"
 
 
 def hosts_without(path: str, run: str) -> list[str]:
@@ -125,9 +136,9 @@ def hosts_without(path: str, run: str) -> list[str]:
     return []
 
 
-def _engine(run: str) -> Gxp | Slurm | None:
+def _engine(run: str, needs_gpu: bool = False) -> Gxp | Slurm | None:
     if srun := _SRUN.search(run):
-        return Slurm(run, srun.end())
+        return Slurm(run, srun.end(), needs_gpu)
     return Gxp(run) if os.environ.get("GXP_MAKELEVEL") else None
 
 

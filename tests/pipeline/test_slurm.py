@@ -1,4 +1,4 @@
-"""The flag about memory that is added to srun. tests/cluster shows what it does under a real Slurm."""
+"""The flags that are added to srun. tests/cluster shows what the one about memory does under a real Slurm."""
 
 import os
 from pathlib import Path
@@ -28,11 +28,11 @@ def job_and_merge(run, merge_on=None):
 @pytest.mark.parametrize(
     ("run", "expected"),
     [
-        ("srun", "srun --mem=0"),
-        ("srun -N1 -n1 --exact", "srun --mem=0 -N1 -n1 --exact"),
-        ("nice './srun' -n1 env -i", "nice './srun' --mem=0 -n1 env -i"),
-        ("srun --mem-bind=local", "srun --mem=0 --mem-bind=local"),
-        ("srun env wrapper --memory=1G", "srun --mem=0 env wrapper --memory=1G"),
+        ("srun", "srun --mem=0 --gres=none"),
+        ("srun -N1 -n1 --exact", "srun --mem=0 --gres=none -N1 -n1 --exact"),
+        ("nice './srun' -n1 env -i", "nice './srun' --mem=0 --gres=none -n1 env -i"),
+        ("srun --mem-bind=local", "srun --mem=0 --gres=none --mem-bind=local"),
+        ("srun env wrapper --memory=1G", "srun --mem=0 --gres=none env wrapper --memory=1G"),
     ],
 )
 def test_steps_in_an_allocation_reserve_no_memory(run, expected):
@@ -40,12 +40,15 @@ def test_steps_in_an_allocation_reserve_no_memory(run, expected):
 
 
 def test_nor_do_pinned_merges():
-    assert job_and_merge("srun -n1", "node2") == ["srun --mem=0 -n1", "srun --mem=0 -w node2 -n1"]
+    assert job_and_merge("srun -n1", "node2") == [
+        "srun --mem=0 --gres=none -n1",
+        "srun --mem=0 --gres=none -w node2 -n1",
+    ]
 
 
 @pytest.mark.parametrize("flag", ["--mem=2G", "--mem 2G", "'--mem=2G'", "--mem-per-cpu=1G", "--mem-per-gpu 1G"])
 def test_the_users_own_flag_stands_alone(flag):
-    assert job_and_merge(f"srun -n1 {flag}") == [f"srun -n1 {flag}"] * 2
+    assert job_and_merge(f"srun -n1 {flag}") == [f"srun --gres=none -n1 {flag}"] * 2
 
 
 def test_outside_an_allocation_no_job_asks_for_a_whole_nodes_memory(monkeypatch):
@@ -55,3 +58,17 @@ def test_outside_an_allocation_no_job_asks_for_a_whole_nodes_memory(monkeypatch)
 
 def test_another_launcher_gets_no_flag():
     assert job_and_merge("nice") == ["nice"] * 2
+
+
+@pytest.mark.parametrize("flag", ["--gres=gpu:1", "--gres gpu:1", "--gpus-per-task=1", "-G1", "--overlap"])
+def test_the_users_own_flag_about_gpus_stands_alone(flag):
+    assert job_and_merge(f"srun {flag}") == [f"srun --mem=0 {flag}"] * 2
+
+
+def test_steps_that_need_the_gpu_share_it():
+    assert launchers_for(settings_of(RUN="srun", TYPE="kmeans", OPTS="--device cuda")).job.endswith("--overlap")
+
+
+def test_srun_stops_all_ranks_when_one_fails():
+    launchers = launchers_for(settings_of(TYPE="tron", RANKS=2, MPIEXEC="srun --mpi=pmi2"))
+    assert "srun --kill-on-bad-exit --mpi=pmi2 -n 2 " in launchers.ranks
