@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from perceptron.core.errors import UserError, explain
+from perceptron.core.files import remove_drafts
 from perceptron.core.imports import import_name
 
 # As a shell reports a process that SIGINT or SIGPIPE ended.
@@ -22,6 +23,10 @@ def _tool(name: str, module: str) -> Callable[[], NoReturn]:
         words = sys.argv[1:]
         if len(words) == 2 and words[0].startswith("--plan="):
             _run_as_job(name, words)
+        if words == ["--version"]:
+            print(name, import_name("core.extras.VERSION"), flush=True)
+            sys.exit(0)
+        _leave_no_drafts_if_ended()
         try:
             import_name(f"cli.{module}.main")(words)
             sys.stdout.flush()
@@ -35,6 +40,19 @@ def _tool(name: str, module: str) -> Callable[[], NoReturn]:
         sys.exit(0)
 
     return run
+
+
+def _leave_no_drafts_if_ended() -> None:
+    import signal  # which a job does without
+
+    def end(number: int, frame: object) -> None:
+        remove_drafts()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    for number in signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_DFL:  # under nohup it is not
+            signal.signal(number, end)
 
 
 def _run_as_job(tool: str, words: list[str]) -> NoReturn:

@@ -6,8 +6,9 @@ from typing import NoReturn
 from perceptron.core.errors import UserError
 from perceptron.core.flags import FlagParser
 from perceptron.core.options import Option
+from perceptron.core.privacy import restrict_new_files
 from perceptron.data.formats import ENCODING, FORMAT, LEXICON, Description
-from perceptron.data.formats.finding import find_sources
+from perceptron.data.formats.command_files import CommandFiles
 from perceptron.data.formats.overrides import DIALECT, NO_OVERRIDES
 from perceptron.data.formats.sources import Source
 
@@ -31,7 +32,27 @@ class ToolParser(FlagParser):
     def parse(self, words: list[str]) -> argparse.Namespace:
         if sum(word.partition("=")[0] == LEXICON.flag for word in words) > 1:
             raise UserError("--lexicon is given twice; for several files, put commas between them")
-        return self.parse_intermixed_args(self.attach_values(words))
+        arguments = self.parse_intermixed_args(self.attach_values(words))
+        _guard(arguments)
+        return arguments
+
+
+def _guard(arguments: argparse.Namespace) -> None:
+    """Finds all that the flags say to read, as `arguments.files`, and guards any --output by that."""
+    given = vars(arguments).get
+    arguments.files = files = CommandFiles(
+        given("input"),
+        template=given("template"),
+        lexicon=given("lexicon"),
+        model=given("model"),
+        starting_models=[given("init"), given("prior")],
+        encoding=given("encoding", ENCODING.default),
+        overrides=given("dialect") or NO_OVERRIDES,
+    )
+    if (output := given("output")) is not None:
+        files.check_output(output)
+    if written := output or given("prefix"):
+        restrict_new_files(files.privacy_mask(written))
 
 
 class _GivenOnce(argparse.Action):
@@ -45,14 +66,8 @@ def is_netcdf(output: str) -> bool:
     return output.lower().endswith((".nc", ".nc4"))
 
 
-def check_standard_input(paths: list[str | None]) -> None:
-    if paths.count("-") > 1:
-        raise UserError("only one file can be -, the standard input; give the others by name")
-
-
 def sources_of(arguments: argparse.Namespace) -> list[Source]:
-    check_standard_input([getattr(arguments, name, None) for name in ("input", "model", "init", "template")])
-    return find_sources(arguments.input, arguments.encoding, arguments.dialect or NO_OVERRIDES)
+    return arguments.files.input
 
 
 def description_of(arguments: argparse.Namespace) -> Description:

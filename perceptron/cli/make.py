@@ -8,6 +8,9 @@ from collections.abc import Callable
 
 from perceptron.core import extras
 from perceptron.core.errors import UserError, warn
+from perceptron.core.files import check_output
+from perceptron.core.own_files import check_replaces_report
+from perceptron.core.privacy import restrict_new_files
 from perceptron.evaluation.baselines import warn_if_no_better_than_constant
 from perceptron.evaluation.display import figure_line
 from perceptron.pipeline import driver, workfolder
@@ -25,6 +28,7 @@ from perceptron.pipeline.settings import (
 
 _REPORT = "report.html"
 _USAGE = """usage: perceptron make [TARGET] [VARIABLE=value ...]
+       perceptron --version
 
 Trains by iterative parameter mixing. `perceptron make help` lists the targets and variables.
 
@@ -103,7 +107,9 @@ def _conclude(settings: Settings, result: driver.Result) -> None:
             warn_if_no_better_than_constant([scores], name)
     if result.warning:
         warn(result.warning)
-    print(f"wrote {settings.output}" + (f", from round {result.round}, the best on DEV" if result.dev else ""))
+    print(
+        f"wrote {settings.output}" + (f", from round {result.round}, the best on DEV" if result.is_best_on_dev else "")
+    )
     if result.test:
         print(f"test {figure_line(result.test.figures)}")
     is_installed = extras.HOME == extras.PACKAGE
@@ -113,6 +119,9 @@ def _conclude(settings: Settings, result: driver.Result) -> None:
 
 def _report(given: Variables) -> None:
     run = workfolder.latest_run(work_folder(given), given)
+    check_output(_REPORT, [])
+    check_replaces_report(_REPORT)
+    restrict_new_files(run.plan.privacy_mask)
     extras.require("report")
     from perceptron.report import write_report
 

@@ -5,12 +5,12 @@ import os
 import re
 import sys
 
-from perceptron.cli.arguments import ToolParser, check_standard_input
-from perceptron.core import store
+from perceptron.cli.arguments import ToolParser
 from perceptron.core.errors import UserError
-from perceptron.core.files import check_output
 from perceptron.core.options import MIX, optional, real
-from perceptron.learning.model_files import open_model
+from perceptron.core.privacy import restrict_new_files
+from perceptron.data.formats.command_files import CommandFiles
+from perceptron.learning.model_files import open_model, save_model
 from perceptron.linear.mixing import checked_alike, mix_models
 from perceptron.registry import TYPE
 
@@ -38,8 +38,9 @@ def main(words: list[str]) -> None:
     parser.add_options([MIX, _WEIGHTS, _TYPE])
     arguments = parser.parse(words)
     paths = _paths(arguments)
-    check_standard_input([*paths, arguments.init])
-    check_output(arguments.output, [])
+    files = CommandFiles(None, starting_models=[*paths, arguments.init])
+    files.check_model_output(arguments.output)
+    restrict_new_files(files.privacy_mask(arguments.output))
     shares = arguments.weights or [1.0] * len(paths)
     if len(shares) != len(paths) or not any(shares):
         raise UserError(f"--weights needs {len(paths)} numbers, one for each model, and not all 0")
@@ -48,7 +49,7 @@ def main(words: list[str]) -> None:
     if arguments.debug:
         print(f"mixing {', '.join(paths)}", file=sys.stderr)
     start = models[arguments.init] if arguments.init and arguments.mix == "adaptive" else None
-    store.save(arguments.output, mix_models([models[path] for path in paths], shares, start), durable=True)
+    save_model(arguments.output, mix_models([models[path] for path in paths], shares, start))
 
 
 def _paths(arguments: argparse.Namespace) -> list[str]:
@@ -62,8 +63,10 @@ def _paths(arguments: argparse.Namespace) -> list[str]:
     names = [entry.name for entry in os.scandir(folder) if not entry.is_dir()]
     names = [name for name in names if name.startswith(prefix) and not name.startswith(".")]
     paths = [os.path.join(folder, name) for name in sorted(names, key=_with_numbers_padded)]
-    not_to_mix = [os.path.abspath(path) for path in (arguments.output, arguments.init) if path]
-    paths = [path for path in paths if os.path.abspath(path) not in not_to_mix]
+    # Links to one model count once.
+    by_file = {os.path.realpath(path): path for path in paths}
+    not_to_mix = [os.path.realpath(path) for path in (arguments.output, arguments.init) if path]
+    paths = [path for file, path in by_file.items() if file not in not_to_mix]
     if not paths:
         raise UserError(f"{folder}: has no file whose name starts with {prefix}")
     return paths

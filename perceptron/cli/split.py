@@ -8,10 +8,11 @@ import bz2
 import os
 import re
 from contextlib import ExitStack
+from itertools import count, takewhile
 
 from perceptron.cli.arguments import ToolParser, description_of, sources_of
 from perceptron.core.errors import UserError, warn
-from perceptron.core.files import check_output, remove, temporary_name
+from perceptron.core.files import Draft, remove
 from perceptron.core.options import SEED, SHARD
 from perceptron.core.records import replace
 from perceptron.core.threads import map_in_order
@@ -48,15 +49,14 @@ def main(words: list[str]) -> None:
             raise UserError(f"{source.name}: its columns are laid out unlike those of {sources[0].name}")
     suffix = ".bz2" if arguments.compress else ""
     paths = [f"{arguments.prefix}.{number}{suffix}" for number in range(1, arguments.shard + 1)]
-    for path in paths:
-        check_output(path, [source.path for source in sources])
-    os.makedirs(os.path.dirname(paths[0]) or ".", exist_ok=True)
+    stale = sorted(set(_earlier_shards(arguments.prefix)) - set(paths))
+    for path in paths + stale:
+        arguments.files.check_output(path)
 
     record_count = 0
     with ExitStack() as stack:
-        files = [_ShardFile(path, arguments.compress) for path in paths]
+        files = [_ShardFile(stack.enter_context(Draft(path)), arguments.compress) for path in paths]
         for file in files:
-            stack.callback(remove, file.temporary_path)
             file.append(reader.header(dialects[0]))
         for dealt in split(reader, sources, dialects, arguments.shard, arguments.seed):
             for block in dealt.blocks:
@@ -67,8 +67,19 @@ def main(words: list[str]) -> None:
             raise UserError(f"{sources[0].name}: has no examples")
         for file in files:
             file.finish()
+    for path in stale:
+        remove(path)
     if record_count < arguments.shard:
         warn(f"{record_count} records for {arguments.shard} shards leave some empty")
+
+
+def _earlier_shards(prefix: str) -> list[str]:
+    """The files of an earlier split are numbered from 1 without a gap, unlike a user's `PREFIX.2024`."""
+    return [
+        path
+        for suffix in ("", ".bz2")
+        for path in takewhile(os.path.isfile, (f"{prefix}.{number}{suffix}" for number in count(1)))
+    ]
 
 
 def _without_title(dialect: Dialect) -> Dialect:
@@ -80,9 +91,8 @@ def _without_title(dialect: Dialect) -> Dialect:
 class _ShardFile:
     """It is opened for each write, since shards may outnumber descriptors. Joined bzip2 streams read as one."""
 
-    def __init__(self, path: str, compress: bool) -> None:
-        self.path = path
-        self.temporary_path = temporary_name(path)
+    def __init__(self, draft: str, compress: bool) -> None:
+        self.draft = draft
         self.compress = compress
 
     def append(self, text: bytes | memoryview) -> None:
@@ -90,13 +100,13 @@ class _ShardFile:
             self._write(text)
 
     def _write(self, text: bytes | memoryview) -> None:
-        with open(self.temporary_path, "ab") as file:
+        with open(self.draft, "r+b") as file:
+            file.seek(0, os.SEEK_END)
             file.write(bz2.compress(text) if self.compress else text)
 
     def finish(self) -> None:
-        if not os.path.exists(self.temporary_path):
-            self._write(b"")
-        os.replace(self.temporary_path, self.path)
+        if not os.path.getsize(self.draft):
+            self._write(b"")  # an empty file is no bzip2 stream
 
 
 def other_shards(source: Source) -> list[Source]:

@@ -6,9 +6,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from perceptron.cli.arguments import ToolParser, description_of, sources_of
-from perceptron.core import store
 from perceptron.core.errors import warn
-from perceptron.core.files import check_output
 from perceptron.core.flags import given_values
 from perceptron.core.options import ITER, MIN_COUNT, MIX, PRIOR, SEED
 from perceptron.data.formats import FEATURE_OPTIONS, Description
@@ -22,7 +20,7 @@ from perceptron.evaluation.display import figure_line
 from perceptron.learning.introduction import introduction
 from perceptron.learning.learner import State, new_learner
 from perceptron.learning.model import Model
-from perceptron.learning.model_files import open_model, open_start
+from perceptron.learning.model_files import open_model, open_start, save_model
 from perceptron.learning.training import train
 from perceptron.linear.model import LinearModel
 from perceptron.registry import TYPE, learner_class
@@ -48,16 +46,17 @@ def main(words: list[str]) -> None:
     parser.add_argument(
         "--debug", action="store_true", help="print what was understood of the input, and a line for each round"
     )
-    parser.add_options([ITER, SEED, MIX, MIN_COUNT, *FEATURE_OPTIONS])
-    parser.add_options(flags, defaults=False)
+    parser.add_options([SEED, MIN_COUNT, *FEATURE_OPTIONS])
+    parser.add_options([ITER, MIX, *flags], defaults=False)
     arguments = parser.parse(words)
 
     sources = sources_of(arguments)
-    check_output(arguments.output, [source.path for source in sources] + [arguments.template or ""])
+    arguments.files.check_model_output(arguments.output)
     options = given_values(arguments, flags)
     if prior_path := PRIOR.value_in(options):
         init = open_start(first.init, prior_path)
-    learner = new_learner(type_name, options, arguments.seed, arguments.mix, init)
+    learner = new_learner(type_name, options, arguments.seed, arguments.mix or MIX.default, init)
+    learner.check_variables(arguments.iter, arguments.mix)
     spec, shard = _read(sources, description_of(arguments), learner, init)
 
     def introduce(schema: Schema) -> None:
@@ -68,8 +67,18 @@ def main(words: list[str]) -> None:
         if arguments.debug:
             print(f"round {state.round}  {figure_line(learner.summary(state))}", file=sys.stderr)
 
-    model = train(learner, spec, [shard], arguments.iter, arguments.min_count, init, report, on_schema=introduce)
-    store.save(arguments.output, model, durable=True)
+    model = train(
+        learner,
+        spec,
+        [shard],
+        arguments.iter or ITER.default,
+        arguments.min_count,
+        init,
+        report,
+        on_schema=introduce,
+        most_rounds=arguments.iter,
+    )
+    save_model(arguments.output, model)
 
 
 def _read(

@@ -71,6 +71,11 @@ def remember_verified() -> None:
     _verified_in = lru_cache(_MOST_REMEMBERED)(_verified_in)
 
 
+def starts_a_record(head: bytes) -> bool:
+    """Whether these first bytes are those of a file that we wrote."""
+    return head[_SIZE_BYTES:].startswith(_OPENING)
+
+
 def from_json(text: str) -> Any:
     """Raises ValueError if the text is not JSON."""
     try:
@@ -150,7 +155,7 @@ class _Header:
         self.path = path
         start = file.read(_SIZE_BYTES + _CHECKED_FROM)
         size = int.from_bytes(start[:_SIZE_BYTES], "little")
-        if not start[_SIZE_BYTES:].startswith(_OPENING) or not _CHECKED_FROM < size < _LARGEST_HEADER:
+        if not starts_a_record(start) or not _CHECKED_FROM < size < _LARGEST_HEADER:
             raise DamagedFile(path, "damaged, or not a file that perceptron wrote")
         checked = file.read(size - _CHECKED_FROM)
         if start[-_CHECKSUM_DIGITS:] != _checksum(checked):

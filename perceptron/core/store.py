@@ -12,14 +12,14 @@ from io import BytesIO
 from typing import Any, BinaryIO, TypeVar
 
 from perceptron.core import bundle
-from perceptron.core.bundle import FORMAT_VERSION, Bundle, remember_verified
+from perceptron.core.bundle import FORMAT_VERSION, Bundle, remember_verified, starts_a_record
 from perceptron.core.errors import DamagedFile
 from perceptron.core.files import NewFile
 from perceptron.core.records import ArrayGroup, ArrayType, Record
 
 __all__ = [
     "FORMAT_VERSION", "copy_without_arrays", "from_bytes", "from_json", "load", "load_without_arrays", "read",
-    "read_every_field", "remember_verified", "save", "to_bytes", "to_json", "write",
+    "read_every_field", "remember_verified", "save", "starts_a_record", "to_bytes", "to_json", "write",
 ]  # fmt: skip
 
 Loaded = TypeVar("Loaded", bound=Record)

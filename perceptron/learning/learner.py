@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.hashing import derive_seed
-from perceptron.core.options import OptionValues
+from perceptron.core.options import ITER, OptionValues
 from perceptron.core.records import Record
 from perceptron.data.formats import Needs
 from perceptron.data.label_checks import label_warnings
@@ -79,7 +79,9 @@ class Learner(ABC, Generic[StateT, ModelT]):
     needs = Needs(supervised=True, numbers=STANDARDISED)
     takes_sequences = False
     takes_base_scores = False  # see `Shard.base_scores`
-    may_finish_early = False  # whether a state can be `finished`
+    # Whether it converges, so that a state can be `finished`. Its last round is then the answer, whatever DEV says.
+    may_finish_early = False
+    mixes = False  # whether MIX applies
     rounds_a_value = 2  # on a path of C
     continues: tuple[str, ...] = ()  # the types of model that it can start from
 
@@ -98,6 +100,21 @@ class Learner(ABC, Generic[StateT, ModelT]):
             remedy = f"set TYPE (--type) to {init.type}" if self.continues else "leave INIT (--init) unset"
             raise UserError(f"the {name} learner cannot continue from this {init.type} model; {remedy}")
 
+    def check_given(self, given: OptionValues) -> None:
+        """Refuses a flag that the user gave, and that the type or the other flags leave without effect."""
+
+    def check_variables(self, rounds: int | None, mix: str | None) -> None:
+        """Refuses an ITER or a MIX that would have no effect. None stands for one that was not given."""
+        name = self.settings.type
+        if mix and not self.mixes:
+            raise UserError(f"MIX (--mix) does not apply to the {name} learner, which mixes no weights; leave it out")
+        if rounds and rounds > 1 and self.has_one_round:
+            raise UserError(f"ITER (--iter) is {rounds}, but the {name} learner has just one round; leave it out")
+
+    @property
+    def has_one_round(self) -> bool:
+        return self.round_limit(ITER.default) == 1
+
     def check_data(self, totals: Totals) -> list[str]:
         """Refuses what only all the data can show not to suit. Returns any warnings."""
         if totals.has_base_scores and (not self.takes_base_scores or len(totals.labels) > 2):
@@ -112,7 +129,7 @@ class Learner(ABC, Generic[StateT, ModelT]):
         return init.type in self.continues
 
     def round_limit(self, requested: int) -> int:
-        """How many rounds it runs at most, given ITER."""
+        """How many rounds it runs at most, given ITER or its default. A solver has its own limit in place of that."""
         return requested
 
     def weights_per_feature(self, totals: Totals) -> int:
@@ -134,6 +151,10 @@ class Learner(ABC, Generic[StateT, ModelT]):
     def warning(self, state: StateT) -> str | None:
         """For the last state, if that is not all that was asked for. It must not use the state's arrays."""
         return None
+
+    def last_warning(self, state: StateT, round_count: int) -> str | None:
+        """The warning for training that has ended in this state, after so many rounds."""
+        return self.warning(state)
 
     @abstractmethod
     def export(self, state: StateT, schema: Schema, common: ModelFields) -> ModelT:
@@ -175,6 +196,8 @@ class RoundLearner(Learner[StateT, ModelT], Generic[StateT, ChangeT, ModelT]):
 class ShardLearner(RoundLearner[StateT, ChangeT, ModelT]):
     """There is a job for each shard, which sees that shard alone."""
 
+    mixes = True
+
     @abstractmethod
     def step(self, state: StateT, shard: Shard, job: int) -> ChangeT:
         """The shard has its `index`, and may be empty."""
@@ -202,6 +225,15 @@ class Solver(Learner[StateT, ModelT]):
     may_finish_early = True
     rounds_a_value = 1
 
+    @property
+    def has_one_round(self) -> bool:
+        return False
+
+    def last_warning(self, state: StateT, round_count: int) -> str | None:
+        if not state.finished and round_count < self.round_limit(ITER.default):
+            return f"stopped at ITER (--iter) {round_count}, short of the optimum; raise it, or leave it out"
+        return self.warning(state)
+
     @abstractmethod
     def solve(self, state: StateT, shards: list[Shard], ranks: Ranks) -> Iterator[StateT]:
         """The state after each later round, up to one that is `finished`. `shards` are those of this rank."""
@@ -219,4 +251,6 @@ def new_learner(type_name: str, given: OptionValues, seed: int, mix: str, init: 
     """A flag that is not `given` has its value in the model to continue from, or else its default."""
     known = (init.options if init else {}) | given
     options = {flag.name: flag.value_in(known) for flag in learner_class(type_name).flags}
-    return learner_for(LearnerSettings(type=type_name, options=options, seed=seed, mix=mix))
+    learner = learner_for(LearnerSettings(type=type_name, options=options, seed=seed, mix=mix))
+    learner.check_given(given)
+    return learner

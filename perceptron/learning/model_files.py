@@ -10,6 +10,8 @@ from typing import Any
 from perceptron.core import store
 from perceptron.core.errors import DamagedFile, UserError, warn
 from perceptron.core.extras import ZSTD
+from perceptron.core.files import check_output
+from perceptron.core.own_files import check_replaces_model
 from perceptron.core.records import U8, Record
 from perceptron.learning.model import Model
 
@@ -29,7 +31,9 @@ class _Packed(Record):
 
 
 def save_model(path: str, model: Model) -> None:
-    """A compact one is compressed."""
+    """The one way to write a model for the user. A compact one is compressed."""
+    check_output(path, [])
+    check_replaces_model(path)
     record: Record = model
     if model.is_compact:
         record = _Packed(packed=memoryview(import_module(ZSTD).compress(store.to_bytes(model), _ZSTD_LEVEL)))
@@ -47,8 +51,12 @@ def _unpacked(path: str, copied: bool) -> Model:
         raise DamagedFile(path, "damaged: it cannot be unpacked") from None
 
 
-def _opened(path: str, quietly: bool, copied: bool) -> Model:
-    model = _unpacked(path, copied)
+def type_of_model(path: str) -> str:
+    return _unpacked(path, copied=False).type
+
+
+def _opened(path: str, quietly: bool) -> Model:
+    model = _unpacked(path, copied=True)  # the user may overwrite the file while the model is in use
     store.read_every_field(model)
     try:
         model.check()
@@ -61,18 +69,15 @@ def _opened(path: str, quietly: bool, copied: bool) -> Model:
 
 def open_model(path: str, quietly: bool = False) -> Model:
     """A model to train or mix. `quietly` is for one whose warning has been given already."""
-    model = _opened(path, quietly, copied=False)
+    model = _opened(path, quietly)
     if model.is_compact:
         raise UserError(f"{path}: {ONLY_PREDICTS}")
     return model
 
 
-def open_trained_model(path: str, part: str | None, copied: bool = False) -> Model:
-    """A model to predict with. Refuses one that lacks this `part`, but returns all of its parts.
-
-    One that is kept for long must be `copied`, since its file may be overwritten.
-    """
-    model = _opened(path, quietly=False, copied=copied)
+def open_trained_model(path: str, part: str | None, copied: bool = True) -> Model:
+    """A model to predict with. Refuses one that lacks this `part`, but returns all of its parts."""
+    model = _opened(path, quietly=False)
     if model.input.supervised and not model.labels:
         raise UserError(f"{path}: was trained on an empty shard, so it has learned nothing; mix it with the others")
     if part is not None and part not in model.parts():

@@ -39,12 +39,15 @@ def train(
     on_schema: Callable[[Schema], None] = lambda schema: None,
     judge: Callable[[Model], Figure] | None = None,
     warns_of_state: bool = True,
+    most_rounds: int | None = None,
 ) -> Model:
     """Steps run through `parallel_map`. A solver starts its own `threads`, and 0 means one for each core.
 
-    With a `judge`, the model is that of the round that it scores best, as with DEV.
+    A `judge` scores each round and chooses the best, as DEV does, unless the learner converges.
+    A solver has its own limit in place of `rounds`, but `most_rounds` binds every learner.
     """
-    is_step_of_mixing = len(shards) == 1 and rounds <= _MOST_ROUNDS_BETWEEN_MIXES and not isinstance(learner, Solver)
+    asked_rounds = most_rounds if isinstance(learner, Solver) else rounds
+    is_step_of_mixing = len(shards) == 1 and asked_rounds is not None and asked_rounds <= _MOST_ROUNDS_BETWEEN_MIXES
     schema = build_schema(spec, shards, min_count, init, is_step_of_mixing)
     if init and learner.has_nothing_to_learn(schema):
         warn(NOTHING_TO_LEARN)
@@ -63,7 +66,8 @@ def train(
             assert isinstance(learner, RoundLearner)
             later_states = _later_states(learner, state, shards, parallel_map)
         best: tuple[Figure, State] | None = None
-        for number in range(1, learner.round_limit(rounds) + 1):
+        limit = learner.round_limit(rounds)
+        for number in range(1, min(limit, most_rounds or limit) + 1):
             state = next(later_states)
             on_round(number, state)
             if judge:
@@ -71,9 +75,9 @@ def train(
                 best = (figure, state) if best is None or figure.is_better_than(best[0]) else best
             if state.finished:
                 break
-        if warns_of_state and (warning := learner.warning(state)):
+        if warns_of_state and (warning := learner.last_warning(state, number)):
             warn(warning)
-        state = best[1] if best else state
+        state = best[1] if best and not learner.may_finish_early else state
     return finished_model(learner, state, schema, shards, init)
 
 

@@ -8,6 +8,7 @@ from perceptron.core.errors import UserError, one_field
 from perceptron.core.options import OptionValues
 from perceptron.evaluation.metrics import Figure
 from perceptron.evaluation.scores import Scores
+from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.linear import c_path
 from perceptron.pipeline.run import Round, Run
 from perceptron.pipeline.workfolder import open_if_readable
@@ -26,13 +27,14 @@ class Outcome(NamedTuple):
     @property
     def figures(self) -> list[Figure]:
         """Means over the folds, of those that every fold has. The first decides."""
+        is_swept = CLASS_WEIGHT.name in self.values  # figures under different class weights cannot be compared
         values = {
             each.metric.name: [fold.value_of(each.metric) for fold in self.scores] for each in self.scores[0].figures
         }
         return [
             figure.metric.of(fmean(value or 0 for value in values[figure.metric.name]))
             for figure in self.scores[0].figures
-            if None not in values[figure.metric.name]
+            if None not in values[figure.metric.name] and not (is_swept and figure.metric.counts_class_weights)
         ]
 
     @property
@@ -59,17 +61,12 @@ def outcomes_of(trials: list[Run]) -> list[Outcome]:
         last_rounds = trials[0].finished_rounds()[step - 1 :: step]
         return [Outcome({"c": float(f"{c:.2g}")}, [each]) for c, each in zip(c_path.VALUES, last_rounds, strict=False)]
     outcomes = [
-        Outcome(values, list(map(_round_that_counts, folds))) for values, folds in groupby(trials, _swept_values)
+        Outcome(values, [fold.finished_rounds()[-1].best for fold in folds])
+        for values, folds in groupby(trials, _swept_values)
     ]
     if len({outcome.figures[0].metric.name for outcome in outcomes}) > 1:
         raise UserError("SWEEP: its runs are scored in different ways, so none of them is the best")
     return outcomes
-
-
-def _round_that_counts(run: Run) -> Round:
-    """After the folds, a learner that converges is trained to its end, so that is what must be scored."""
-    last = run.finished_rounds()[-1]
-    return last if run.learner.may_finish_early and run.plan.trial and run.plan.trial.fold else last.best
 
 
 def _swept_values(run: Run) -> OptionValues:

@@ -1,13 +1,16 @@
 """Writing the model to OUTPUT, and the receipt which shows that this has been done."""
 
 import os
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 from perceptron.core import store
 from perceptron.core.errors import DamagedFile, UserError
+from perceptron.core.files import is_stream
 from perceptron.core.records import Record
 from perceptron.learning.model import Model
-from perceptron.pipeline.fingerprints import identity_of
+from perceptron.learning.model_files import save_model
+from perceptron.pipeline import locks
+from perceptron.pipeline.fingerprints import hashed_name, identity_of
 from perceptron.pipeline.jobs import FINISH
 from perceptron.pipeline.model_jobs import whole_model
 from perceptron.pipeline.run import Run
@@ -15,6 +18,15 @@ from perceptron.pipeline.run import Run
 
 class _Receipt(Record):
     output_identity: list[int]
+
+
+def claimed_output(path: str) -> AbstractContextManager[None]:
+    """Its lock lies beside it, since the other run may have another WORK."""
+    if is_stream(path):
+        return nullcontext()
+    folder, name = os.path.split(os.path.realpath(path))
+    refusal = f"a run that writes {path} is already going; wait for it, or choose another OUTPUT"
+    return locks.claimed_without_trace(os.path.join(folder, hashed_name(".writing", name)), refusal)
 
 
 def is_delivered(run: Run) -> bool:
@@ -30,7 +42,7 @@ def deliver(run: Run, round: int) -> None:
     model, output = whole_model(parts), run.plan.output
     store.read_every_field(model)
     if not _holds(output, model):
-        store.save(output, model, durable=True)
+        save_model(output, model)
     store.save(run.receipt_path, _Receipt(output_identity=identity_of(os.stat(output))))
 
 

@@ -1,14 +1,15 @@
 """`make all`: plans the run, takes its locks, has make build the graph, and hands over the model."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from perceptron.core import store
+from perceptron.core.privacy import restrict, restrict_new_files
 from perceptron.evaluation.scores import Scores
 from perceptron.pipeline import locks, tasks
 from perceptron.pipeline.building import Builder
-from perceptron.pipeline.delivery import is_delivered
+from perceptron.pipeline.delivery import claimed_output, is_delivered
 from perceptron.pipeline.executor import allow_many_open_files
 from perceptron.pipeline.fingerprints import FileDigests
 from perceptron.pipeline.graph import Graph, worker_count
@@ -26,6 +27,7 @@ class Result(NamedTuple):
     """Of a run whose model has been written to OUTPUT."""
 
     round: int  # the one that the model is from
+    is_best_on_dev: bool  # whether DEV chose that round
     dev: Scores | None
     test: Scores | None
     warning: str | None  # the learner's, if training stopped short
@@ -37,20 +39,30 @@ def train(settings: Settings, held_out_shards: Sequence[int] = ()) -> Result:
         digests = FileDigests(settings.work)
         run = plan_run(settings, digests, Role(held_out_shards))
         graph = Graph(run, settings, workers)
-        with claimed_work(settings):
+        with claimed(settings, run):
             digests.remember()
             return complete(graph, Progress(run), settings.retries)
 
 
-def claimed_work(settings: Settings) -> AbstractContextManager[None]:
+@contextmanager
+def claimed(settings: Settings, run: Run) -> Iterator[None]:
+    """Holds WORK and OUTPUT for a command, of which this is the first run."""
     allow_many_open_files()
-    return locks.claimed(work_lock(settings.work), f"{settings.work} is being cleaned", shared=True)
+    restrict_new_files(run.plan.privacy_mask)
+    with (
+        claimed_output(settings.output),
+        locks.claimed(work_lock(settings.work), f"{settings.work} is being cleaned", shared=True),
+    ):
+        yield
 
 
 @contextmanager
 def started(run: Run) -> Iterator[None]:
-    with locks.claimed(run.lock_path, "this same run is already going; `make status` shows how far"):
+    """Two commands may share a trial. The second then waits, and finds it done."""
+    with locks.awaited(run.lock_path, lambda: True):
         store.save(run.plan_path, run.plan)
+        for folder in run.folder, *map(run.folder_path, run.plan.folders.all()):
+            restrict(folder, run.plan.privacy_mask)
         yield
 
 
@@ -58,13 +70,14 @@ def complete(graph: Graph, progress: Progress, retries: int) -> Result:
     run = graph.run
     with progress, started(run):
         rounds = Builder(run, graph, progress, retries).build()
+        if run.plan.output:
+            restrict(run.plan.output, run.plan.privacy_mask)  # it may have been right already, and left in place
         last, best = rounds[-1], rounds[-1].best
         # A run that PATIENCE or its trials cut short stopped where the user asked.
-        is_cut_short = run.is_out_of_patience(rounds) or (
-            run.plan.has_solver and len(rounds) < run.learner.round_limit(0)
-        )
-        warning = None if is_cut_short and not last.state.finished else run.learner.warning(last.state)
-        return Result(best.number, best.dev, run.scores(Job(stage=SCORE_TEST, round=best.number)), warning)
+        is_cut_short = not last.state.finished and (run.is_out_of_patience(rounds) or run.plan.has_chosen_limit)
+        warning = None if is_cut_short else run.learner.last_warning(last.state, last.number)
+        test = run.scores(Job(stage=SCORE_TEST, round=best.number))
+        return Result(best.number, run.dev_chooses, best.dev, test, warning)
 
 
 def show_jobs(settings: Settings, runs: Iterable[Run] = ()) -> None:

@@ -10,8 +10,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from perceptron.core.errors import DamagedFile, MissingFile, UserError, explain
+from perceptron.core.privacy import restrict_new_files
 from perceptron.core.records import replace
-from perceptron.pipeline.jobs import Job
+from perceptron.pipeline.jobs import FINISH, SCHEMA, START, TOTALS, Job
 from perceptron.pipeline.logs import FAILED, Event, JobLog
 from perceptron.pipeline.run import Run
 from perceptron.pipeline.visibility import once_visible
@@ -34,6 +35,7 @@ def execute(run: Run, job: Job) -> Event | None:
         once_visible(log.path, log.note_start)
         if not os.path.exists(run.path(job)):  # a job that outlived an earlier make may have done it meanwhile
             _do(run, job)
+            _check_starting_files(run, job)
         log.note_finish()
         return None
     except MissingFile as error:
@@ -64,6 +66,18 @@ def _do(run: Run, job: Job) -> None:
         preparing_jobs.do(run, job)
 
 
+def _check_starting_files(run: Run, job: Job) -> None:
+    """These jobs map INIT, of which each may need only a little. If that was overwritten meanwhile, they are wrong."""
+    if run.plan.starting_files and job.stage in (TOTALS, SCHEMA, START, FINISH):
+        from perceptron.pipeline.inputs import check_unchanged
+
+        try:
+            check_unchanged(run.plan.starting_files)
+        except UserError:
+            run.discard(run.path(job))
+            raise
+
+
 def allow_many_open_files() -> None:
     """A job may hold a part of every shard or range, each of which keeps a descriptor while it is mapped."""
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -87,7 +101,9 @@ def run_recipe(tool: str, arguments: list[str], run_at: Callable[[str], Run] = o
     name = os.path.basename(target)
     allow_many_open_files()
     try:
-        failure = execute(run_at(plan_path), _job_for(tool, name))
+        run = run_at(plan_path)
+        restrict_new_files(run.plan.privacy_mask)  # no launcher can be trusted to pass on a umask
+        failure = execute(run, _job_for(tool, name))
         message = failure.message if failure else None
     except (UserError, OSError) as error:
         message = explain(error)

@@ -10,6 +10,7 @@ from perceptron.core import store
 from perceptron.core.errors import DamagedFile
 from perceptron.core.extras import PACKAGE
 from perceptron.core.kernels.hashing import derive_seed, hash64
+from perceptron.core.own_files import DIGESTS
 from perceptron.core.records import Record
 from perceptron.core.threads import map_in_order
 from perceptron.data.formats.dialects import Dialect
@@ -40,15 +41,17 @@ class FileDigests:
     """The digest of a file is remembered in WORK, and trusted while the file's size, times and inode stay the same."""
 
     def __init__(self, work: str) -> None:
-        self._folder = os.path.join(work, hashed_name("digests"))
+        self._folder = os.path.join(work, DIGESTS)
         self._new: dict[str, int] = {}
 
     def describe(self, name: str, dialect: Dialect = None) -> InputFile:
         path = os.path.realpath(name)
         status = os.stat(path)
-        size, modified = status.st_size, status.st_mtime_ns
+        size, modified, changed = status.st_size, status.st_mtime_ns, status.st_ctime_ns
         digest = _digest_of_part(path, 0) if size < _SMALL_BYTES else self._digest_of_large(path, status)
-        return InputFile(name=name, path=path, size=size, modified=modified, digest=digest, dialect=dialect)
+        return InputFile(
+            name=name, path=path, size=size, modified=modified, changed=changed, digest=digest, dialect=dialect
+        )
 
     def _digest_of_large(self, path: str, status: os.stat_result) -> int:
         note_path = os.path.join(self._folder, hashed_name("file", path, *identity_of(status)))

@@ -33,7 +33,7 @@ def _is_seen_as_planned(file: InputFile) -> bool:
     # Opening a file has NFS ask the server for its size and time.
     with suppress(FileNotFoundError), open(file.path, "rb", buffering=0) as opened:
         status = os.fstat(opened.fileno())
-        return (status.st_size, status.st_mtime_ns) == (file.size, file.modified)
+        return (status.st_size, status.st_mtime_ns, status.st_ctime_ns) == (file.size, file.modified, file.changed)
     return False
 
 
@@ -64,7 +64,7 @@ def blocks_of_shard(run: Run, reader: AnyReader, shard: int) -> Iterator[Any]:
 
 def starting_model(plan: Plan) -> Model | None:
     init, prior = plan.init_file, plan.prior_file
-    check_unchanged([file for file in (init, prior) if file])
+    check_unchanged(plan.starting_files)
     if prior:
         from perceptron.learning.model_files import open_start
 

@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from perceptron.core.errors import UserError
 
@@ -31,14 +31,28 @@ def _opened(path: str) -> Iterator[int]:
 
 
 @contextmanager
-def claimed(path: str, refusal: str, shared: bool = False) -> Iterator[None]:
+def claimed(path: str, refusal: str, shared: bool = False) -> Iterator[int]:
     with _opened(path) as descriptor:
         deadline = time.monotonic() + _GRACE_SECONDS
         while not _try_lock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX):
             if time.monotonic() > deadline:
                 raise UserError(refusal)
             time.sleep(0.02)
-        yield
+        yield descriptor
+
+
+@contextmanager
+def claimed_without_trace(path: str, refusal: str) -> Iterator[None]:
+    """For a lock among the user's files. Whoever waited while its file was removed must lock the next one."""
+    while True:
+        with claimed(path, refusal) as descriptor:
+            if os.path.exists(path) and os.path.samestat(os.stat(path), os.fstat(descriptor)):
+                try:
+                    yield
+                finally:
+                    with suppress(OSError):
+                        os.remove(path)
+                return
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from perceptron.core import store
+from perceptron.learning.class_weights import class_weights_by_label
 from perceptron.learning.rounds import finished_model, model_without_names
 from perceptron.linear.model import LinearModel
 from perceptron.pipeline import inputs
@@ -15,6 +16,7 @@ from perceptron.pipeline.shard_files import load_features, load_shard
 if TYPE_CHECKING:
     from perceptron.evaluation.scores import Scores
     from perceptron.learning.model import Model
+    from perceptron.learning.scoring import Detail
     from perceptron.pipeline.plan import InputFile
     from perceptron.pipeline.run import Run
 
@@ -44,30 +46,38 @@ def whole_model(parts: list[Model]) -> Model:
 
 
 def score(run: Run, job: Job) -> None:
+    from perceptron.learning.scoring import Detail
+
+    ranges = [part.number for part in run.jobs_of(FINISH, job.round)]
+    schemas = [load_schema(run, number) for number in ranges]
     parts = [
-        model_without_names(run.learner, run.state(job.round, part.number), load_schema(run, part.number))
-        for part in run.jobs_of(FINISH, job.round)
+        model_without_names(run.learner, run.state(job.round, number), schema)
+        for number, schema in zip(ranges, schemas, strict=True)
     ]
     model, plan = whole_model(parts), run.plan
-    if job.stage is SCORE_DEV and plan.held_out_shards:
-        scores = _scores_on_held_out(run, model)
+    if job.stage is SCORE_DEV:  # which chooses, so it must value what training does
+        detail = Detail(class_weights=class_weights_by_label(plan.learner.options, schemas[0]))
+        if plan.held_out_shards:
+            scores = _scores_on_held_out(run, model, detail)
+        else:
+            scores = _scores_on_files(run, model, plan.dev_files, detail)
     else:
-        scores = _scores_on_files(run, model, plan.dev_files if job.stage is SCORE_DEV else plan.test_files)
+        scores = _scores_on_files(run, model, plan.test_files, Detail())
     store.save(run.path(job), scores)
 
 
-def _scores_on_held_out(run: Run, model: Model) -> Scores:
+def _scores_on_held_out(run: Run, model: Model, detail: Detail) -> Scores:
     from perceptron.learning.scoring import evaluate_blocks
 
     predictors = [part.predictor() for part in model.parts().values()]
     shards = (load_shard(run, number) for number in run.plan.held_out_shards)
     filled = (shard for shard in shards if shard.example_count)
-    return evaluate_blocks(predictors, filled, f"the held-out part of {run.plan.input_files[0].name}")
+    return evaluate_blocks(predictors, filled, f"the held-out part of {run.plan.input_files[0].name}", detail)
 
 
-def _scores_on_files(run: Run, model: Model, files: list[InputFile]) -> Scores:
+def _scores_on_files(run: Run, model: Model, files: list[InputFile], detail: Detail) -> Scores:
     from perceptron.learning.scoring import evaluate
 
-    scores = evaluate(model, inputs.sources(run.plan, files))
+    scores = evaluate(model, inputs.sources(run.plan, files), detail)
     inputs.check_unchanged(files)
     return scores

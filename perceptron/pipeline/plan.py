@@ -18,6 +18,7 @@ class InputFile(Record):
     path: str  # absolute
     size: int
     modified: int  # in nanoseconds
+    changed: int = 0  # its ctime, which no program can set back
     digest: int  # of its contents
     dialect: Dialect  # None for a model
     partition: dict[str, str] = {}  # as in `Source`
@@ -76,6 +77,7 @@ class Plan(Record):
     learner: LearnerSettings
     min_count: int
     round_limit: int
+    has_chosen_limit: bool = False  # whether folds chose that number
     patience: int | None
     step_count: int  # in a round; 0 for a solver
     rank_count: int  # 0 unless the learner is a solver
@@ -84,6 +86,7 @@ class Plan(Record):
     keeps_all: bool
     folders: Folders
     output: str  # absolute
+    privacy_mask: int = 0  # the permissions that all it writes must lack
     trial: Trial | None = None
     trial_folders: list[str] = []  # in WORK: of the trials that chose this run's flags and rounds
     variables: dict[str, str]  # those that the user gave and that matter to the result, by lower-case name
@@ -92,6 +95,10 @@ class Plan(Record):
     def training_shards(self) -> list[int]:
         held_out = set(self.held_out_shards)
         return [shard for shard in range(1, self.shard_count + 1) if shard not in held_out]
+
+    @property
+    def starting_files(self) -> list[InputFile]:
+        return [file for file in (self.init_file, self.prior_file) if file]
 
     @property
     def has_solver(self) -> bool:

@@ -8,11 +8,10 @@ from math import ceil
 from typing import TYPE_CHECKING, NamedTuple
 
 from perceptron.core.errors import UserError
-from perceptron.core.files import check_output
-from perceptron.core.options import PRIOR
+from perceptron.core.options import ITER, MIX, PRIOR
 from perceptron.core.records import replace
 from perceptron.data.formats import reader_for
-from perceptron.data.formats.finding import find_sources
+from perceptron.data.formats.command_files import CommandFiles
 from perceptron.data.formats.reader import TextReader
 from perceptron.data.formats.shares import Share
 from perceptron.data.formats.sources import Source
@@ -20,6 +19,7 @@ from perceptron.data.formats.training_input import training_spec
 from perceptron.learning.learner import RoundLearner, Solver, learner_for, new_learner
 from perceptron.learning.model_files import open_start
 from perceptron.linear import c_path
+from perceptron.linear.flags import STANDARD_ERRORS
 from perceptron.pipeline.division import job_scale
 from perceptron.pipeline.fingerprints import FileDigests, code_digest, hashed_name
 from perceptron.pipeline.plan import Folders, InputFile, Plan, Trial
@@ -54,24 +54,34 @@ def plan_run(settings: Settings, digests: FileDigests, role: Role = PLAIN) -> Ru
         share = Share(percent=percent, shard_count=min(ceil(shard_count * percent / (100 - percent)), shard_count))
         held_out = list(range(shard_count + 1, shard_count + share.shard_count + 1))
         shard_count += share.shard_count
-    train = _sources("INPUT", settings.input, settings)
-    dev = _sources("DEV", settings.dev, settings)
-    test = _sources("TEST", settings.test, settings)
+    prior_path = PRIOR.value_in(settings.options)
+    files = CommandFiles(
+        settings.input,
+        settings.dev,
+        settings.test,
+        template=settings.description.template,
+        lexicon=settings.description.lexicon,
+        starting_models=[settings.init, prior_path],
+        encoding=settings.encoding,
+        overrides=settings.overrides,
+    )
+    train = _usable("INPUT", settings.input, files.input)
+    dev = _usable("DEV", settings.dev, files.dev)
+    test = _usable("TEST", settings.test, files.test)
     if settings.output == "-":
         raise UserError("OUTPUT must name a file")
-    check_output(
-        settings.output, [source.path for source in train + dev + test] + [settings.description.template or ""]
-    )
+    files.check_model_output(settings.output)
 
-    prior_path = PRIOR.value_in(settings.options)
     init = open_start(settings.init, prior_path)
-    learner = new_learner(settings.type, settings.options, settings.seed, settings.mix, init)
+    learner = new_learner(settings.type, settings.options, settings.seed, settings.mix or MIX.default, init)
+    _check_used(settings, learner)
     spec = training_spec(train, settings.description, learner.needs, init.input if init else None)
     learner.check(spec, init)
     reader = reader_for(spec)
     if share and not isinstance(reader, TextReader):
         raise UserError(f"DEV={percent}%: an array is not split row by row; give DEV a file, or use FOLDS")
-    round_limit, patience = learner.round_limit(settings.rounds), settings.patience
+    round_limit, patience = learner.round_limit(settings.rounds or ITER.default), settings.patience
+    round_limit = min(round_limit, settings.rounds or round_limit)
     if role.follows_c_path:
         learner = learner_for(replace(learner.settings, follows_c_path=True))
         round_limit = len(c_path.VALUES) * learner.rounds_a_value
@@ -103,6 +113,7 @@ def plan_run(settings: Settings, digests: FileDigests, role: Role = PLAIN) -> Ru
         learner=learner.settings,
         min_count=settings.min_count,
         round_limit=min(round_limit, role.most_rounds or round_limit),
+        has_chosen_limit=bool(role.most_rounds and role.most_rounds < round_limit),
         patience=patience,
         step_count=learner.job_count(training_count) if isinstance(learner, RoundLearner) else 0,
         rank_count=_rank_count(settings.ranks, learner, training_count),
@@ -110,6 +121,7 @@ def plan_run(settings: Settings, digests: FileDigests, role: Role = PLAIN) -> Ru
         keeps_all=settings.keeps_all,
         folders=_UNNAMED,
         output="" if role.trial else os.path.abspath(settings.output),
+        privacy_mask=files.privacy_mask(settings.work, settings.output),
         trial=role.trial,
         trial_folders=list(role.trial_folders),
         variables=settings.variables,
@@ -129,10 +141,22 @@ def _checked_held_out(settings: Settings, shards: Iterable[int]) -> list[int]:
     return held_out
 
 
-def _sources(variable: str, pattern: str | None, settings: Settings) -> list[Source]:
+def _check_used(settings: Settings, learner: AnyLearner) -> None:
+    """Refuses the variables that this learner has no use for."""
+    learner.check_variables(settings.rounds, settings.mix)
+    name = learner.settings.type
+    if settings.patience and learner.has_one_round:
+        raise UserError(f"PATIENCE does not apply to TYPE={name}, which has just one round; leave it out")
+    if settings.patience and learner.option(STANDARD_ERRORS):
+        raise UserError("--standard-errors are those of the minimum, and PATIENCE stops short of it; give only one")
+    if (settings.ranks > 1 or settings.mpiexec) and not isinstance(learner, Solver):
+        variable = "RANKS" if settings.ranks > 1 else "MPIEXEC"
+        raise UserError(f"{variable} does not apply to TYPE={name}, whose jobs are spread by RUN or gxpc make")
+
+
+def _usable(variable: str, pattern: str | None, sources: list[Source]) -> list[Source]:
     if pattern is None:
         return []
-    sources = find_sources(pattern, settings.encoding, settings.overrides)
     for source in sources:
         if source.is_stream:
             raise UserError(f"{variable}={source.path}: make needs a file that it can read again, not a pipe")
@@ -144,9 +168,6 @@ def _sources(variable: str, pattern: str | None, settings: Settings) -> list[Sou
 
 def _rank_count(ranks: int, learner: AnyLearner, shard_count: int) -> int:
     if not isinstance(learner, Solver):
-        if ranks > 1:
-            name = learner.settings.type
-            raise UserError(f"RANKS does not apply to TYPE={name}, whose jobs are spread by RUN or gxpc make")
         return 0
     if ranks > shard_count:
         raise UserError(f"RANKS={ranks}: each rank needs a shard, so raise SHARD to at least that")
@@ -160,7 +181,9 @@ def _folders(plan: Plan, learner: AnyLearner) -> Folders:
         return [file and (file.digest, file.dialect, file.partition) for file in files]
 
     settings = plan.learner
-    incidental = {flag.name: settings.options[flag.name] for flag in learner.incidental_flags}
+    # On a path of C, a round is a whole search, and so a limit on the iterations decides it.
+    incidental_flags = () if settings.follows_c_path else learner.incidental_flags
+    incidental = {flag.name: settings.options[flag.name] for flag in incidental_flags}
     deciding = {name: value for name, value in settings.options.items() if name not in incidental}
 
     input_contents = contents(*plan.input_files), plan.input.format, plan.encoding

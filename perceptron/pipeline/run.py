@@ -44,14 +44,14 @@ _CLEAR_GAP = 0.003  # between two scores, as a share of the better
 class Round:
     """One that is finished. Its state has no arrays."""
 
-    def __init__(self, number: int, state: State, dev: Scores | None, previous: Round | None) -> None:
+    def __init__(self, number: int, state: State, dev: Scores | None, best_so_far: Round | None) -> None:
         self.number = number
         self.state = state
         self.dev = dev
-        # Of the rounds so far, the first with the best DEV score, or without DEV the last.
+        # The round that would give the model: the first with the best DEV score if that chooses, and else the last.
         self.best: Round = self
-        if dev and previous and previous.best.dev and not dev.deciding.is_better_than(previous.best.dev.deciding):
-            self.best = previous.best
+        if dev and best_so_far and best_so_far.dev and not dev.deciding.is_better_than(best_so_far.dev.deciding):
+            self.best = best_so_far
 
 
 class Run:
@@ -176,6 +176,11 @@ class Run:
 
     # How far it has come.
 
+    @property
+    def dev_chooses(self) -> bool:
+        """Whether DEV chooses the round. A learner that converges gives its minimum, unless PATIENCE says to stop."""
+        return bool(self.plan.folders.dev) and (not self.learner.may_finish_early or self.plan.patience is not None)
+
     def saved_rounds(self) -> set[int]:
         """Those whose whole state is there."""
         stem, counts = self.stem(state_job(1).stage) + ".", dict[int, int]()
@@ -193,7 +198,7 @@ class Run:
             dev = self.scores(Job(stage=SCORE_DEV, round=number), names)
             if state is None or (self.plan.folders.dev and dev is None):
                 break
-            rounds.append(Round(number, state, dev, rounds[-1] if rounds else None))
+            rounds.append(Round(number, state, dev, rounds[-1].best if rounds and self.dev_chooses else None))
         return rounds
 
     def ends_after(self, rounds: list[Round]) -> bool:

@@ -10,6 +10,7 @@ from math import prod
 from typing import TypeVar
 
 from perceptron.core.errors import UserError, suggestion, warn
+from perceptron.core.files import is_stream
 from perceptron.core.options import (
     ITER,
     MIN_COUNT,
@@ -28,6 +29,7 @@ from perceptron.core.options import (
 from perceptron.core.records import Record
 from perceptron.data.formats import COLUMNS, ENCODING, FORMAT, FORMULA, LABEL, LEXICON, WEIGHT, Description
 from perceptron.data.formats.overrides import DIALECT, NO_OVERRIDES, Overrides
+from perceptron.learning.model_files import type_of_model
 from perceptron.linear.c_path import AUTO
 from perceptron.linear.flags import C
 from perceptron.registry import TYPE, learner_class
@@ -71,10 +73,10 @@ class Settings(Record):
     chooses_c: bool  # whether OPTS has --c auto
     sweep: dict[str, list[OptionValue]]  # by the name of a flag
     shard_count: int
-    rounds: int
+    rounds: int | None  # if ITER is given
     patience: int | None
     seed: int
-    mix: str
+    mix: str | None  # if it is given
 
     launcher: str | None  # RUN
     merge_on: str | None
@@ -93,6 +95,7 @@ class Settings(Record):
 
 
 def given_variables() -> Variables:
+    """An empty one is kept, since it selects runs too: those that did not have it."""
     known = os.environ["PERCEPTRON_SETTINGS"].split()
     names = os.environ["PERCEPTRON_GIVEN"].split()
     # A Makefile that calls ours passes its own variables down too, so then a strange name may be no mistake.
@@ -108,7 +111,7 @@ def given_variables() -> Variables:
     for name, value in given.items():
         if not value and name in _NEVER_EMPTY:
             raise UserError(f"{name.upper()} is empty; give it a value, or leave it out")
-    return {name: value for name, value in given.items() if value}
+    return given
 
 
 def without_incidental(given: Variables) -> Variables:
@@ -126,6 +129,8 @@ def work_folder(given: Variables) -> str:
 
 
 def checked_settings(given: Variables) -> Settings:
+    given = {name: text for name, text in given.items() if text}
+
     def value(option: Option[Value]) -> Value:
         return option.parse(given.get(option.name), spelled=option.name.upper())
 
@@ -135,17 +140,21 @@ def checked_settings(given: Variables) -> Settings:
     data = given if "input" in given else _example_files() | given
     dev = given.get("dev") if "folds" in given else data.get("dev")
     share = re.fullmatch(r"\s*([-+\d.,]+)\s*%\s*", dev or "")
-    options = _learner_options(value(TYPE), given.get("opts", ""))
+    init = path("init")
+    if init and is_stream(init) and not os.path.isdir(init):
+        raise UserError(f"INIT={init}: make needs a file that it can read again, not a pipe")
+    type_name = type_of_model(init) if init and "type" not in given else value(TYPE)
+    options = _learner_options(type_name, given.get("opts", ""))
     chooses_c = options.get("c") == AUTO
     if chooses_c:
         del options["c"]
     settings = Settings(
-        type=value(TYPE),
+        type=type_name,
         shard_count=value(SHARD),
-        rounds=value(ITER),
+        rounds=value(ITER) if "iter" in given else None,
         patience=value(PATIENCE),
         seed=value(SEED),
-        mix=value(MIX),
+        mix=value(MIX) if "mix" in given else None,
         min_count=value(MIN_COUNT),
         ranks=value(RANKS),
         encoding=value(ENCODING),
@@ -161,14 +170,14 @@ def checked_settings(given: Variables) -> Settings:
         ),
         options=options,
         chooses_c=chooses_c,
-        sweep=_swept_values(value(TYPE), given.get("sweep", "")),
+        sweep=_swept_values(type_name, given.get("sweep", "")),
         folds=value(FOLDS),
         input=data["input"],
         dev=None if share else dev,
         dev_percent=_PERCENT.parse(share[1], spelled="the percentage in DEV") if share else 0,
         test=data.get("test"),
-        init=path("init"),
-        output=path("output") or f"output.{value(TYPE)}",
+        init=init,
+        output=path("output") or f"output.{type_name}",
         work=work_folder(given),
         launcher=given.get("run"),
         merge_on=given.get("merge_on"),

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from perceptron.core.errors import counted, in_units, one_field
+from perceptron.core.own_files import made_by_runs
 from perceptron.evaluation.display import figure_line
 from perceptron.evaluation.scores import Scores
 from perceptron.pipeline import locks
@@ -15,13 +16,13 @@ from perceptron.pipeline.logs import FAILED, Event, logs_in
 from perceptron.pipeline.progress import round_line
 from perceptron.pipeline.run import Round, Run
 from perceptron.pipeline.settings import SHOW, Variables
-from perceptron.pipeline.workfolder import command_line, find_runs, open_if_readable, own_names, plan_paths
+from perceptron.pipeline.workfolder import command_line, find_runs, open_if_readable, plan_paths
 
 _MOST_JOBS_SHOWN = 20
 
 
 def status(work: str, given: Variables) -> str:
-    runs, form = find_runs(work, given), SHOW.parse(given.get(SHOW.name), spelled="SHOW")
+    runs, form = find_runs(work, given), SHOW.parse(given.get(SHOW.name) or None, spelled="SHOW")
     if form == "json":
         return json.dumps([_as_json_object(run) for run in runs], indent=2)
     summed_up = {folder for run in runs for folder in run.plan.trial_folders}
@@ -30,7 +31,7 @@ def status(work: str, given: Variables) -> str:
         return "\n".join(aligned_lines([["state", "rounds", "dev", "test", "run"], *map(_table_row, runs)]))
     paragraphs = ["\n  ".join(_status_lines(run)) for run in runs]
     if paragraphs:
-        size = sum(_bytes_in(os.path.join(work, name)) for name in own_names(work))
+        size = sum(_bytes_in(os.path.join(work, name)) for name in made_by_runs(work))
         paragraphs.append(f"{os.path.relpath(work)} holds {in_units(size)} in all; runs may share files")
     else:
         paragraphs.append(f"no such run in {os.path.relpath(work)}")
@@ -100,7 +101,7 @@ def _status_lines(run: Run) -> list[str]:
     if rounds:
         best = rounds[-1].best
         lines.append(round_line(run, rounds[-1]))
-        if best.dev:
+        if best.dev and run.dev_chooses:
             lines.append(f"best: round {best.number}, dev {figure_line(best.dev.figures)}")
         if test := run.scores(Job(stage=SCORE_TEST, round=best.number)):
             lines.append(f"test {figure_line(test.figures)}")

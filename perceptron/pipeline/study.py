@@ -14,7 +14,7 @@ from perceptron.evaluation.baselines import warn_if_no_better_than_constant
 from perceptron.linear import c_path
 from perceptron.pipeline.building import Builder
 from perceptron.pipeline.comparison import Outcome, aligned_lines, as_flags, best_first, outcomes_of, shown, table_of
-from perceptron.pipeline.driver import Result, claimed_work, complete, started
+from perceptron.pipeline.driver import Result, claimed, complete, started
 from perceptron.pipeline.fingerprints import FileDigests
 from perceptron.pipeline.fitting import jobs_that_fit
 from perceptron.pipeline.graph import Graph, worker_count
@@ -62,7 +62,7 @@ def train(settings: Settings) -> Result:
         digests = FileDigests(settings.work)
         trials = planned_trials(settings, digests)
         graphs = [Graph(trial, settings, workers) for trial in trials]
-        with claimed_work(settings):
+        with claimed(settings, trials[0]):
             digests.remember()
             _run_trials(graphs, settings)
             outcomes = outcomes_of(trials)
@@ -94,7 +94,7 @@ def _planned_last_run(settings: Settings, digests: FileDigests, trials: list[Run
         lag = 1 if trials[0].plan.has_solver or trials[0].plan.input.quantity else c_path.LAG_OF_MIXING
         values = {"c": c_path.best_value([outcome.loss for outcome in outcomes], lag)}
     if settings.folds:
-        most_rounds = None if trials[0].learner.may_finish_early else best.usual_round
+        most_rounds = best.usual_round if trials[0].dev_chooses else None
         how_long = f" for {counted(most_rounds, 'round')}" if most_rounds else ""
         print(f"training on all the data{how_long}" + (f", with {as_flags(values)}" if values else ""), flush=True)
         for warning in [*dict.fromkeys(each for fold in best.scores for each in fold.warnings)][:1]:

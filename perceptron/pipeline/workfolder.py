@@ -1,33 +1,26 @@
 """The runs in WORK as a whole: finding them, and `make clean`."""
 
 import os
-import re
 import shlex
 from contextlib import suppress
 
 from perceptron.core import store
 from perceptron.core.errors import UserError
-from perceptron.core.files import UNFINISHED, remove
+from perceptron.core.files import remove
+from perceptron.core.own_files import WORK_LOCK, made_by_runs, run_folders
 from perceptron.pipeline import locks
 from perceptron.pipeline.run import Run
 from perceptron.pipeline.settings import Variables, without_incidental
 from perceptron.pipeline.visibility import names_in
 
-_OURS = re.compile(rf"((digests|split|data|schema|train|run)-|{re.escape(UNFINISHED)})[0-9a-f]{{16}}")
-
 
 def work_lock(work: str) -> str:
     """Every run shares it, and `make clean` needs it alone."""
-    return os.path.join(work, ".perceptron.lock")
-
-
-def own_names(work: str) -> list[str]:
-    """Of the folders that runs have made there."""
-    return list(filter(_OURS.fullmatch, names_in(work)))
+    return os.path.join(work, WORK_LOCK)
 
 
 def plan_paths(work: str) -> list[str]:
-    folders = [os.path.join(work, name) for name in own_names(work) if name.startswith("run-")]
+    folders = [os.path.join(work, name) for name in run_folders(work)]
     return [os.path.join(folder, "plan") for folder in folders if "plan" in names_in(folder)]
 
 
@@ -42,9 +35,10 @@ def open_if_readable(plan_path: str) -> Run | None:
 
 
 def find_runs(work: str, given: Variables) -> list[Run]:
-    """Those whose command line had all these variables, the latest last."""
+    """Those whose command line had all these variables, the latest last. An empty value stands for none."""
+    wanted = without_incidental(given).items()
     runs = map(open_if_readable, sorted(plan_paths(work), key=os.path.getmtime))
-    return [run for run in runs if run and without_incidental(given).items() <= run.plan.variables.items()]
+    return [run for run in runs if run and all(run.plan.variables.get(name, "") == text for name, text in wanted)]
 
 
 def latest_run(work: str, given: Variables) -> Run:
@@ -60,14 +54,14 @@ def command_line(run: Run) -> str:
 
 def clean(work: str, given: Variables) -> list[Run]:
     """Removes the runs that had these variables or, given none, all that runs have made. Returns those runs."""
-    if not os.path.exists(work_lock(work)) and not own_names(work):
+    if not os.path.exists(work_lock(work)) and not made_by_runs(work):
         return []  # no run has used this folder
     with locks.claimed(work_lock(work), f"a run is going on in {work}; stop it first"):
         runs = find_runs(work, given)
         if without_incidental(given) and (not runs or len(runs) < len(plan_paths(work))):
             _remove_runs(work, runs)
             return runs
-        for name in own_names(work):
+        for name in made_by_runs(work):
             remove(os.path.join(work, name))
         remove(work_lock(work))
     if not os.path.samefile(work, "."):
@@ -78,9 +72,9 @@ def clean(work: str, given: Variables) -> list[Run]:
 
 def _remove_runs(work: str, runs: list[Run]) -> None:
     """With those of their folders that no other run uses."""
-    for run in runs:
-        remove(run.folder)
-    in_use = {folder for run in find_runs(work, {}) for folder in run.plan.folders.all()}
-    for folder in {folder for run in runs for folder in run.plan.folders.all()} - in_use:
-        if _OURS.fullmatch(folder):
-            remove(os.path.join(work, folder))
+    own = {run.folder for run in runs}
+    in_use = {folder for run in find_runs(work, {}) if run.folder not in own for folder in run.plan.folders.all()}
+    unused = {folder for run in runs for folder in run.plan.folders.all()} - in_use
+    for name in made_by_runs(work):
+        if name in unused or os.path.join(work, name) in own:
+            remove(os.path.join(work, name))

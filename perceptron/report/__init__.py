@@ -49,7 +49,7 @@ def _page_variables(run: Run) -> dict[str, Any]:
         "headlines": {name: figure_line(scores.figures) for name, scores in [("test", test), ("dev", dev)] if scores},
         "comparison": table_of(outcomes) if (outcomes := outcomes_behind(run)) else None,
         "settings": _settings(run),
-        "curves": charts.curves(curves, best if dev else None),
+        "curves": charts.curves(curves, best if run.dev_chooses else None),
         "figures": {
             title: value for title, points in figures.items() if title not in curves for value in points.values()
         },
@@ -103,7 +103,7 @@ def _settings(run: Run) -> dict[str, object]:
         "TYPE": plan.learner.type,
         "SHARD": plan.shard_count,
         "rounds at most": plan.round_limit,
-        "MIX": plan.learner.mix,
+        "MIX": plan.learner.mix if run.learner.mixes else None,
         "MIN_COUNT": plan.min_count,
         "PATIENCE": plan.patience,
         "RANKS": plan.rank_count or None,

@@ -100,8 +100,9 @@ def test_help_has_an_example_made_of_real_flags(name, capsys):
     ],
 )
 def test_bad_usage_gets_one_message_and_changes_nothing(command, cause, model):
-    files = {"kept.1": "1 1:1\n", "empty": "", "bad": "1 1:1\n0 1:nan\n", "latin": b"a X\n\xe9 Y\n"}
+    files = {"empty": "", "bad": "1 1:1\n0 1:nan\n", "latin": b"a X\n\xe9 Y\n"}
     files |= {"cut": Path(model).read_bytes()[:-9], "tagged": tagged_text(3), "template": "U:%x[0,0]\n"}
+    files["kept.1"] = "1 1:1\n" if "--input kept.1" in command else Path(model).read_bytes()
     for name, content in files.items():
         write(name, content)
     assert cause in refusal(*command.split())

@@ -27,11 +27,22 @@ def _replaced(descriptor, file):
         os.close(saved)
 
 
+@contextmanager
+def keeping_umask():
+    """A tool narrows its own to suit its inputs."""
+    os.umask(umask := os.umask(0o077))
+    try:
+        yield
+    finally:
+        os.umask(umask)
+
+
 def call(name, *words, status=0, stdin=b""):
     with TemporaryFile() as given, TemporaryFile(buffering=0) as out, redirect_stderr(StringIO()) as errors:
         given.write(stdin.encode() if isinstance(stdin, str) else stdin)
         given.seek(0)
         with (
+            keeping_umask(),
             _replaced(0, given),
             _replaced(1, out),
             patch.object(sys, "argv", [name, *map(str, words)]),

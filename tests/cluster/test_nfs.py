@@ -41,7 +41,7 @@ def inputs(in_own_folder):
 
 
 def assert_trains_as_locally(learner, version, environment=""):
-    variables = {"SHARD": 3, "ITER": 2} | LEARNERS[learner]
+    variables = {"SHARD": 3} | ({} if learner in ("tron", "lbfgs", "forest") else {"ITER": 2}) | LEARNERS[learner]
     shared = shlex.join(make_command("-j3", **variables, OUTPUT="model", RUN=nfs.LAUNCHER))
     # In the virtual machine too, since the rounding of k-means and PCA depends on the kind of processor.
     local = shlex.join(make_command(**variables, OUTPUT="expected", WORK=f"{nfs.OWN_FOLDER}/work"))

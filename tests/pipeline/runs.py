@@ -19,6 +19,7 @@ from perceptron.pipeline.fingerprints import FileDigests
 from perceptron.pipeline.logs import logs_in
 from perceptron.pipeline.planning import plan_run
 from perceptron.pipeline.settings import checked_settings
+from tests.pipeline.forked import drive
 from tests.support import ENVIRONMENT, make_command, run, write
 
 SMALL = {"INPUT": "train.txt", "OUTPUT": "model", "SHARD": 2, "ITER": 2}
@@ -27,14 +28,30 @@ PATIENCE_SECONDS = 120
 HOLD = ": >held; until [ -e go ]; do sleep 0.02; done"
 
 
-def train(*words, status=0, env=ENVIRONMENT, preexec_fn=None, **variables):
-    command = make_command(*words, **SMALL | variables)
+def small(variables):
+    """With those of SMALL that are not given. None leaves one out. Only some learners need a low ITER."""
+    unlimited = {"ITER": None} if variables.get("TYPE") in ("tron", "lbfgs", "forest", "pca") else {}
+    return {name: value for name, value in (SMALL | unlimited | variables).items() if value is not None}
+
+
+def train(job_flag="", status=0, env=ENVIRONMENT, preexec_fn=None, **variables):
+    return drive("all", small(variables), env, job_flag, status, preexec_fn)
+
+
+def target(name, status=0, **variables):
+    """`make status`, `make report` or `make clean`."""
+    return drive(name, variables, ENVIRONMENT, status=status)
+
+
+def train_by_make(*words, status=0, env=ENVIRONMENT, preexec_fn=None, **variables):
+    """Slower than `train`. It is for tests of the outer make, and of processes that start afresh."""
+    command = make_command(*words, **small(variables))
     return run(*command, status=status, env=env, preexec_fn=preexec_fn, timeout=PATIENCE_SECONDS)
 
 
 def settings_of(**variables):
     """What the driver would be given by `train(**variables)`."""
-    return checked_settings({name.lower(): str(value) for name, value in (SMALL | variables).items()})
+    return checked_settings({name.lower(): str(value) for name, value in small(variables).items()})
 
 
 def planned(**variables):
@@ -49,7 +66,7 @@ def launcher(ledger="ledger", **code_by_job):
     script = f"""for word; do case $word in --output=*) job=${{word##*/}};; esac; done
 echo "$job" >>{ledger}
 case $job in\n{cases}esac
-exec "$@"
+exec $HAND_OVER "$@"
 """
     write(ledger, "")
     return "/bin/sh " + write(f"{ledger}.sh", script)
@@ -122,7 +139,7 @@ class Background:
         # Every descendant inherits the pipe, so it closes when the last one ends.
         self.alive, inherited = os.pipe()
         self.make = subprocess.Popen(
-            make_command(*words, **SMALL | variables),
+            make_command(*words, **small(variables)),
             env=env,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from perceptron.registry import ENTRIES
-from tests.pipeline.runs import SMALL, contents, expected_model, launcher, model, train
+from tests.pipeline.runs import SMALL, contents, expected_model, launcher, model, train, train_by_make
 from tests.support import ROOT, make, run
 
 ODD = """it's "a" $HOME $(shell false) `b` #1 100%; 学習 ş"""
@@ -44,7 +44,7 @@ def test_paths_stay_text():
     for name in "train.txt", "dev.txt":
         shutil.copy(name, ODD)
     paths = {"INPUT": "train.txt", "DEV": "dev.txt", "OUTPUT": "model", "WORK": "work"}
-    train(ITER=1, **{variable: f"{ODD}/{name}" for variable, name in paths.items()})
+    train_by_make(ITER=1, **{variable: f"{ODD}/{name}" for variable, name in paths.items()})
     assert model(f"{ODD}/model") == expected_model(ITER=1)
     make("clean", WORK=f"{ODD}/work")
     assert sorted(os.listdir(ODD)) == ["dev.txt", "model", "train.txt"]
@@ -75,12 +75,12 @@ def test_the_rules_work_without_the_checkouts_makefile():
 
 def test_a_dry_run_prints_the_jobs_that_are_left_and_writes_nothing():
     before = contents()
-    assert train("-n").stdout.count("train-mp --plan") == 4
+    assert train_by_make("-n").stdout.count("train-mp --plan") == 4
     assert contents() == before
     train("-j1", RUN=launcher(**{"change.2.2": "exit 1"}), status=2)
     before = contents()
-    assert train("-n").stdout.count("train-mp --plan") == 1
-    assert "do not apply" in train("-t", status=2).stderr
+    assert train_by_make("-n").stdout.count("train-mp --plan") == 1
+    assert "do not apply" in train_by_make("-t", status=2).stderr
     assert contents() == before
 
 

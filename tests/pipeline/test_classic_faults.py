@@ -5,8 +5,19 @@ import re
 from pathlib import Path
 
 from perceptron.pipeline.graph import rule_flags
-from tests.pipeline.runs import HOLD, Background, expected_model, in_work, jobs_of, launcher, model, train
-from tests.support import make, run, write
+from tests.pipeline.runs import (
+    HOLD,
+    Background,
+    expected_model,
+    in_work,
+    jobs_of,
+    launcher,
+    model,
+    target,
+    train,
+    train_by_make,
+)
+from tests.support import run, write
 
 
 def test_plain_make_trains_and_keeps_its_checkpoint_but_no_per_shard_files():
@@ -58,18 +69,18 @@ def test_the_rules_grow_with_shards_plus_ranges_and_not_their_product():
 
 
 def test_clean_removes_only_what_runs_made():
-    train(TMPDIR="new/scratch", ITER=1)
+    train_by_make(TMPDIR="new/scratch", ITER=1)
     write("new/scratch/mine", "")
     write("new/scratch/work/train-notes", "")
-    make("clean", TMPDIR="new/scratch")
+    target("clean", TMPDIR="new/scratch")
     assert os.listdir("new/scratch/work") == ["train-notes"]
     assert os.path.exists("new/scratch/mine") and os.path.exists("model")
 
     os.mkdir("empty")
-    make("clean", WORK="empty")
+    target("clean", WORK="empty")
     assert os.path.isdir("empty")
 
-    train("-j4", "clean", "all", RUN="false", status=2)
+    train_by_make("-j4", "clean", "all", RUN="false", status=2)
     assert in_work("run-*/plan")
-    make("clean")
+    target("clean")
     assert not os.path.exists("work")

@@ -5,8 +5,7 @@ import pytest
 
 from perceptron.core import bundle, store
 from perceptron.core.files import NewFile, remove
-from tests.pipeline.runs import expected_model, in_work, launcher, model, train
-from tests.support import make
+from tests.pipeline.runs import expected_model, in_work, launcher, model, target, train
 
 SCORED = {"DEV": "dev.txt", "TEST": "test.txt", "ITER": 1}
 
@@ -72,18 +71,18 @@ def test_the_runs_of_another_release_are_set_aside():
         fields | {"learner": fields["learner"] | {"type": "unheard-of"}},
         fields | {"folders": {"train": "train-0000000000000000"}},
     ]
+    os.makedirs("work/train-0000000000000000")
     for number, other in enumerate(other_plans):
-        os.makedirs(f"work/train-{number:016}")
         os.makedirs(f"work/run-{number:016}")
         with NewFile(f"work/run-{number:016}/plan") as file:
             bundle.write(file, store.to_json(other), {})
 
     set_aside = "not shown: 3 runs whose plan is damaged or from another release"
-    assert make("status").stdout == f"no such run in work\n\n{set_aside}\n"
-    assert "train first" in make("report", status=2).stderr
+    assert target("status").stdout == f"no such run in work\n\n{set_aside}\n"
+    assert "train first" in target("report", status=2).stderr
     assert train().stderr == ""
     assert model() == expected_model()
-    status = make("status").stdout
+    status = target("status").stdout
     assert status.count("rounds done") == 1 and "finished: 2 of 2" in status and set_aside in status
-    make("clean")
+    target("clean")
     assert not os.path.exists("work")

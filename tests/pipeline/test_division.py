@@ -11,8 +11,8 @@ import pytest
 
 from perceptron.pipeline.division import range_count, section_count
 from perceptron.pipeline.logs import FINISHED
-from tests.pipeline.runs import divided, expected_model, in_work, jobs_of, logged_events, model, train
-from tests.support import libsvm_text, make, tagged_text, write
+from tests.pipeline.runs import divided, expected_model, in_work, jobs_of, logged_events, model, target, train
+from tests.support import libsvm_text, tagged_text, write
 
 
 def assert_division_changes_nothing(**variables):
@@ -83,7 +83,7 @@ def test_raising_iter_deals_the_last_state_and_goes_on():
     assert jobs[:4] == ["weights.2.1", "weights.2.2", "change.3.1", "change.3.2"]
     assert model() == expected_model(ITER=3)
     assert jobs_of(env=divided(), ITER=3) == []
-    make("report")
+    target("report")
     assert "B-NP" in Path("report.html").read_text()
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.pipeline.runs import divided, expected_model, in_work, jobs_of, launcher, model, train
+from tests.pipeline.runs import divided, expected_model, in_work, jobs_of, launcher, model, target, train
 from tests.pipeline.test_scoring import ALWAYS_WRONG
-from tests.support import libsvm_text, make, write
+from tests.support import libsvm_text, write
 
 
 def states():
@@ -50,8 +50,8 @@ def test_runs_keep_one_anothers_states():
 def test_a_state_that_was_not_kept_is_trained_again(type_name, later):
     write("dev.svm", libsvm_text(90, seed=1, width=12))
     first = {"INPUT": write("rows.svm", libsvm_text(90)), "TYPE": type_name, "ITER": 4, "OPTS": "--c 9"}
-    if type_name == "tron" and "ITER" in later:
-        later = {"OPTS": "--c 9 --max-iter 2"}
+    if type_name == "tron" and "DEV" in later:
+        later = later | {"PATIENCE": 9}  # without which its last round would do
     train(**first)
     again, fresh = train(**first | later), train(**first | later, WORK="fresh", OUTPUT="expected")
     assert "is trained again; see KEEP=all" in again.stderr
@@ -65,7 +65,7 @@ def test_an_output_that_is_right_is_left_alone_and_one_that_was_changed_is_writt
     os.utime("train.txt")
     train()
     assert os.stat("model").st_ino == written.st_ino
-    write("model", "other")
+    write("model", expected_model(ITER=1))
     train()
     assert model() == expected_model()
 
@@ -73,20 +73,20 @@ def test_an_output_that_is_right_is_left_alone_and_one_that_was_changed_is_writt
 def test_status_shows_sizes():
     train()
     size = sum(path.stat().st_size for path in in_work("data-*/**/*") if path.is_file())
-    status = make("status").stdout
+    status = target("status").stdout
     assert re.search(rf"disk: .*shards {size / 1000:.0f} kB", status) and "work holds" in status
 
 
 def test_clean_with_variables_removes_only_the_runs_that_had_them():
     train(OUTPUT="a")
     train(OUTPUT="b", MIX="uniform")
-    assert "none was removed" in make("clean", OUTPUT="c").stdout
+    assert "none was removed" in target("clean", OUTPUT="c").stdout
     assert len(in_work("train-*")) == 2
 
-    assert make("clean", OUTPUT="a").stdout.count("removed: make") == 1
+    assert target("clean", OUTPUT="a").stdout.count("removed: make") == 1
     assert len(in_work("train-*")) == len(in_work("run-*")) == len(in_work("data-*")) == 1
     assert jobs_of(OUTPUT="b", MIX="uniform") == []
     assert os.path.exists("a")
 
-    make("clean", MIX="uniform")
+    target("clean", MIX="uniform")
     assert not os.path.exists("work")

@@ -19,7 +19,7 @@ from tests.pipeline.runs import (
     logged_events,
     model,
     skew_times,
-    train,
+    train_by_make,
 )
 from tests.support import libsvm_text, write
 
@@ -51,10 +51,10 @@ def test_every_type_is_among_the_learners_to_kill():
 def test_killed_runs_give_the_same_model_and_repeat_no_finished_job(learner):
     write("rows.svm", libsvm_text(90))
     np.save("rows.npy", np.random.default_rng(0).normal(size=(90, 4)))
-    variables = {"SHARD": 3, "ITER": 3} | RUNS[learner]
+    variables = {"SHARD": 3} | ({} if learner in ("tron", "lbfgs", "forest") else {"ITER": 3}) | RUNS[learner]
     rng = random.Random(f"{learner} {os.environ.get('KILL_SEED', 0)}")
     started = time.monotonic()
-    train(**variables, WORK="undisturbed", OUTPUT="expected")
+    train_by_make(**variables, WORK="undisturbed", OUTPUT="expected")
     duration, kills, models, finished = time.monotonic() - started, 0, 0, set()
     while kills < KILLS / len(RUNS) or os.path.exists("work") or not models:
         noting = launcher()

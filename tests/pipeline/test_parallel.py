@@ -9,7 +9,17 @@ from perceptron.pipeline.graph import rule_flags
 from perceptron.pipeline.jobs import Job
 from perceptron.pipeline.logs import FINISHED
 from perceptron.pipeline.training_jobs import merged_jobs
-from tests.pipeline.runs import expected_model, in_work, jobs_of, launcher, logged_events, model, planned, train
+from tests.pipeline.runs import (
+    expected_model,
+    in_work,
+    jobs_of,
+    launcher,
+    logged_events,
+    model,
+    planned,
+    train,
+    train_by_make,
+)
 from tests.support import ENVIRONMENT, run, write
 
 
@@ -85,7 +95,7 @@ exec env -i PATH=/nowhere /bin/sh -c "$2" </dev/null
     )
     os.chmod(shell, 0o755)
     write("engine.mk", f"SHELL := {os.path.abspath(shell)}\nGXP_MAKE_LOCAL_EXEC := on-master\n")
-    train(DEV="dev.txt", TEST="test.txt", ITER=1, env=ENVIRONMENT | {"MAKEFILES": os.path.abspath("engine.mk")})
+    train_by_make(DEV="dev.txt", TEST="test.txt", ITER=1, env=ENVIRONMENT | {"MAKEFILES": os.path.abspath("engine.mk")})
     assert model() == expected_model(ITER=1)
     with open("sent") as sent:
         assert ["--plan=" in line for line in sent] == [True] * 12

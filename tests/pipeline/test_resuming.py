@@ -14,10 +14,11 @@ from tests.pipeline.runs import (
     launched,
     launcher,
     model,
+    target,
     train,
     wait_until,
 )
-from tests.support import make, write
+from tests.support import write
 
 ROUND_TWO_ON = ["change.2.2", "state.2", "model.2"]
 
@@ -67,10 +68,10 @@ def test_a_job_that_outlives_make_does_no_harm_to_the_next_run():
 
 
 def test_a_full_disk_is_named_and_the_run_resumes():
-    write("model", "precious")
+    write("model", precious := expected_model(ITER=1))
     done = train(status=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000)))
     assert "File too large" in done.stderr
-    assert model() == b"precious"
+    assert model() == precious
     assert not in_work("**/.unfinished-*")
     assert "pieces" not in jobs_of()
     assert model() == expected_model()
@@ -83,12 +84,12 @@ def test_a_failure_names_the_round_shard_host_and_log():
     (log,) = in_work("train-*/logs/change.2.log")
     assert f"Is a directory\n  in round 2, shard 2, on {socket.gethostname()}; log: {log}" in message
     assert "Is a directory" in log.read_text()
-    status = make("status").stdout
+    status = target("status").stdout
     assert "stopped" in status and "1 of 2 rounds" in status and "failed in round 2, shard 2" in status
 
     message = train(RUN="false", RETRIES=0, status=2).stderr
     assert "could not start" in message and "Is a directory" not in message
-    assert "could not start" in make("status").stdout
+    assert "could not start" in target("status").stdout
 
     assert jobs_of() == ROUND_TWO_ON
     assert model() == expected_model()
@@ -96,7 +97,7 @@ def test_a_failure_names_the_round_shard_host_and_log():
 
 def test_a_run_that_failed_to_score_test_is_not_finished():
     train(ITER=1, TEST=write("other.txt", "nn1 NN ODD\n"), status=2)
-    status = make("status").stdout
+    status = target("status").stdout
     assert "stopped" in status and "failed in scoring TEST" in status
 
 
@@ -117,8 +118,8 @@ def test_a_second_copy_is_refused_and_so_is_clean():
     with Background(RUN=launcher(**{"state.2": HOLD})) as first:
         first.wait_for("held")
         assert "already going" in train(INPUT="./train.txt", SEED=0, status=2).stderr
-        assert "stop it first" in make("clean", status=2).stderr
-        assert "running: 1 of 2 rounds" in make("status").stdout
+        assert "stop it first" in target("clean", status=2).stderr
+        assert "running: 1 of 2 rounds" in target("status").stdout
         write("go", "")
         assert first.finish()[0] == 0
     assert model() == expected_model()

@@ -19,10 +19,11 @@ from tests.pipeline.runs import (
     launcher,
     logged_events,
     model,
+    target,
     train,
     wait_until,
 )
-from tests.support import ENVIRONMENT, make, write
+from tests.support import ENVIRONMENT, write
 
 
 @pytest.mark.parametrize("env", [ENVIRONMENT, divided()], ids=["whole", "divided"])
@@ -110,12 +111,12 @@ def test_status_lists_a_job_under_way_and_a_killed_one_is_retried():
     with Background("-j1", RETRIES=1) as running:
         for tries in 1, 2:
             wait_until(lambda: [event.job for event in logged_events(STARTED)].count("change.2.2") == tries)  # noqa: B023
-            (line,) = re.findall("under way: .*", make("status", ITER=2).stdout)
+            (line,) = re.findall("under way: .*", target("status", ITER=2).stdout)
             assert re.fullmatch(rf"under way: round 2, shard 2, on {socket.gethostname()}, for 0:\d\d:\d\d", line)
             os.kill([event.pid for event in logged_events(STARTED) if event.job == "change.2.2"][-1], signal.SIGKILL)
         status, output = running.finish()
     assert status == 2 and "perhaps for lack of memory" in output and "tried 2 times" in output
-    assert "under way" not in make("status").stdout
+    assert "under way" not in target("status").stdout
 
 
 def test_a_file_that_shows_late_is_waited_for_and_not_made_again():

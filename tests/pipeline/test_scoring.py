@@ -2,8 +2,8 @@ import json
 import re
 
 from perceptron.learning.model_files import open_model
-from tests.pipeline.runs import expected_model, jobs_of, model, train
-from tests.support import libsvm_text, make, tool, write
+from tests.pipeline.runs import expected_model, jobs_of, model, target, train
+from tests.support import libsvm_text, tool, write
 
 # No round gets its one chunk right, so all tie and the first is the best.
 ALWAYS_WRONG = "nn1 NN B-ODD\n. . O\n"
@@ -17,9 +17,9 @@ def test_the_best_round_on_dev_is_kept_and_test_is_scored():
     assert model() == expected_model(ITER=1)
     f1 = json.loads(tool("eval-mp", "--model", "model", "--input", "test.txt", "--json").stdout)["f1"]
     assert f"test F1 {100 * f1:.2f}" in output
-    status = make("status").stdout
+    status = target("status").stdout
     assert "finished: 3 of 3" in status and "best: round 1" in status and f"test F1 {100 * f1:.2f}" in status
-    assert "no such run" in make("status", ITER=4).stdout
+    assert "no such run" in target("status", ITER=4).stdout
 
 
 def test_patience_stops_the_run_and_more_of_it_goes_on():

@@ -5,7 +5,18 @@ import pytest
 
 from perceptron.core.errors import UserError
 from perceptron.pipeline.fingerprints import FileDigests
-from tests.pipeline.runs import contents, expected_model, jobs_of, model, settings_of, skew_times, train
+from tests.pipeline.runs import (
+    contents,
+    expected_model,
+    jobs_of,
+    launched,
+    launcher,
+    model,
+    settings_of,
+    skew_times,
+    train,
+    train_by_make,
+)
 from tests.support import ENVIRONMENT, ROOT, run, tagged_text, write
 
 STAGES = ["pieces", "shard", "totals", "schema", "state", "change", "model"]
@@ -16,7 +27,6 @@ STAGES = ["pieces", "shard", "totals", "schema", "state", "change", "model"]
     [
         ({"SHARD": 0}, "SHARD=0: expected a whole number"),
         ({"ITER": "x"}, "ITER=x: expected a whole number"),
-        ({"SHARDS": 10}, "did you mean SHARD?"),
         ({"TYPE": "svm"}, "TYPE=svm: not known"),
         ({"INPUT": "absent.txt"}, "absent.txt"),
         ({"INPUT": "empty.txt"}, "is empty"),
@@ -32,11 +42,18 @@ STAGES = ["pieces", "shard", "totals", "schema", "state", "change", "model"]
     ids=str,
 )
 def test_a_bad_setting_gets_one_message_and_changes_nothing(variables, words):
-    write("model", "precious")
+    write("model", expected_model(ITER=1))
     write("empty.txt", "")
     before = contents()
-    message, from_make = train(status=2, **variables).stderr.splitlines()
-    assert words in message and "***" in from_make
+    (message,) = train(status=2, **variables).stderr.splitlines()
+    assert words in message
+    assert contents() == before
+
+
+def test_a_misspelt_variable_gets_one_message_and_changes_nothing():
+    before = contents()
+    message, from_make = train_by_make(status=2, SHARDS=10).stderr.splitlines()
+    assert "did you mean SHARD?" in message and "***" in from_make
     assert contents() == before
 
 
@@ -115,15 +132,18 @@ def test_an_unchanged_input_is_not_read_again():
 
 
 def test_the_environment_sets_no_variable():
-    train(env=ENVIRONMENT | {"TYPE": "svm", "SEED": "5", "WORK": "elsewhere", "dev": "x", "init": "x", "JOBS": "9"})
+    train_by_make(
+        env=ENVIRONMENT | {"TYPE": "svm", "SEED": "5", "WORK": "elsewhere", "dev": "x", "init": "x", "JOBS": "9"}
+    )
     assert model() == expected_model()
     assert os.path.isdir("work")
 
 
 def test_flags_of_make_neither_hide_a_failure_nor_redo_work():
-    assert "could not start" in train("-i", RUN="false").stderr
+    assert "could not start" in train_by_make("-i", RUN="false").stderr
     train()
-    assert jobs_of("-B", "-j1", ITER=3) == ["change.3.1", "change.3.2", "state.3", "model.3"]
+    train_by_make("-B", "-j1", ITER=3, RUN=launcher())
+    assert launched() == ["change.3.1", "change.3.2", "state.3", "model.3"]
 
 
 def test_the_variables_of_a_makefile_that_calls_ours_never_stop_it():

@@ -147,6 +147,27 @@ def test_a_launcher_that_starts_another_number_of_ranks_is_refused():
     assert not os.path.exists("model")
 
 
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ('set -- $(echo "$@" | sed s,/work/,/unmounted/,)', "this host cannot see WORK"),
+        ("set -- /unmounted/python", "/unmounted/python"),
+    ],
+    ids=["work", "python"],
+)
+def test_a_rank_that_fails_before_it_joins_stops_the_other_with_the_cause(fault, cause):
+    # The words before the job's command are `-n 2 /bin/sh -c SCRIPT rank`.
+    write("host.sh", f'[ "$PMI_RANK" = 0 ] || {fault}; exec "$@"')
+    mpiexec = Path(sys.executable).with_name("mpiexec")
+    write("mpiexec.sh", f"""script=$5; shift 6; exec '{mpiexec}' -n 2 sh -c "$script" rank sh host.sh "$@" """)
+    assert cause in train(**TRON, RANKS=2, MPIEXEC="sh mpiexec.sh", RETRIES=0, status=2).stderr
+
+
+def test_one_rank_is_started_by_mpiexec_if_that_is_given():
+    train(**TRON, MPIEXEC="sh " + write("mpiexec.sh", 'echo $1 $2 >asked; shift 2; exec "$@"'))
+    assert Path("asked").read_text() == "-n 1\n"
+
+
 def test_a_rank_that_fails_stops_the_other_with_its_message():
     train(**TRON, RANKS=2)
     expected = model()
@@ -176,9 +197,9 @@ def test_bad_settings_are_refused_before_starting(variables, message):
 
 
 def test_only_several_ranks_need_the_extra(monkeypatch):
-    monkeypatch.setitem(extras.MODULES, "mpi", "not_installed")
+    monkeypatch.setitem(extras.MODULES, "mpi", ["mpi4py", "not_installed"])
     monkeypatch.setattr(sys, "prefix", os.getcwd())
     monkeypatch.setattr("importlib.metadata.requires", lambda name: ['mpi4py; extra == "mpi"', "numpy"])
     assert launchers_for(settings_of(**TRON)).ranks == ""
-    with pytest.raises(UserError, match=r"perceptron\[mpi\]; install it with: .* pip install mpi4py$"):
+    with pytest.raises(UserError, match=r"extra `mpi`; install them with: .* pip install mpi4py$"):
         launchers_for(settings_of(**TRON, RANKS=2))

@@ -15,8 +15,8 @@ from perceptron.data.formats.splitting import shards_of
 from perceptron.learning.model_files import open_model
 from perceptron.linear import c_path
 from tests.cli.tools import scores
-from tests.pipeline.runs import HOLD, divided, in_work, launched, launcher, model, train
-from tests.support import ENVIRONMENT, libsvm_text, make, make_command, write
+from tests.pipeline.runs import HOLD, divided, in_work, launched, launcher, model, target, train, train_by_make
+from tests.support import ENVIRONMENT, libsvm_text, make_command, write
 
 ROWS = {"INPUT": "rows.svm", "TYPE": "logistic"}
 
@@ -27,7 +27,7 @@ def rows(in_own_folder):
 
 
 def runs(**variables):
-    return json.loads(make("status", SHOW="json", **variables).stdout)
+    return json.loads(target("status", SHOW="json", **variables).stdout)
 
 
 def lines_where(mask):
@@ -107,11 +107,11 @@ def test_a_sweep_writes_the_model_of_its_best_run():
         alone = train(**variables, OPTS=f"--c {c} --l1 {l1}", WORK="alone", OUTPUT="expected")
         assert f"dev log-loss {loss}" in alone.stdout
     assert model() == model("expected")
-    assert table == table_in(make("status").stdout.replace("\n  ", "\n"))[:6]
-    assert len(make("status", SHOW="table").stdout.splitlines()) == 2
-    make("report")
+    assert table == table_in(target("status").stdout.replace("\n  ", "\n"))[:6]
+    assert len(target("status", SHOW="table").stdout.splitlines()) == 2
+    target("report")
     assert "Runs compared" in Path("report.html").read_text()
-    make("clean", SWEEP="c=0.001,1,0.03 l1=0,9")
+    target("clean", SWEEP="c=0.001,1,0.03 l1=0,9")
     assert not in_work("train-*")
 
 
@@ -140,7 +140,7 @@ def test_a_stopped_study_resumes_to_the_same_model(stop):
             time.sleep(0.02)
         os.killpg(going.pid, stop)
         assert b"Traceback" not in going.stderr.read()
-    assert "(trying --bio true, fold" in make("status").stdout
+    assert "(trying --bio true, fold" in target("status").stdout
     again, fresh = train(**variables), train(**variables, WORK="fresh", OUTPUT="expected")
     assert (table_in(again.stdout), model()) == (table_in(fresh.stdout), model("expected"))
 
@@ -166,7 +166,7 @@ def test_auto_comes_near_the_best_of_a_grid(kind, variables):
             name,
             "".join(f"{label:d} {':1 '.join(map(str, row))}:1\n" for label, row in zip(labels, levels, strict=True)),
         )
-    done = train(**{"INPUT": "rows.svm", "TYPE": kind, "ITER": 10, "OPTS": "--c auto"} | variables)
+    done = train(**{"INPUT": "rows.svm", "TYPE": kind, "ITER": None, "OPTS": "--c auto"} | variables)
     assert "chose --c " in done.stdout and open_model("model").examples == 3000
     (X, y), (test, truth) = (load_svmlight_file(name, zero_based=True) for name in ("rows.svm", "test.svm"))
 
@@ -223,5 +223,5 @@ def test_a_bad_study_is_refused_before_it_starts(variables, message):
 
 
 def test_a_dry_run_lists_the_jobs_of_the_trials():
-    assert train("-n", **ROWS, DEV="20%", SWEEP="c=1,2").stdout.count("/change.2.1") == 2
+    assert train_by_make("-n", **ROWS, DEV="20%", SWEEP="c=1,2").stdout.count("/change.2.1") == 2
     assert not os.path.exists("work")

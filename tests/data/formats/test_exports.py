@@ -192,7 +192,7 @@ def test_which_files_of_a_folder_are_read():
     for name in "a/_1.vw", "a/2.vw", "a/old/3.vw", "b/2020/1.vw", "b/2021/1.vw":
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         write(name, f"1 | {name}\n-1 | x\n")
-    for folder, expected in ("a", {"a/_1.vw", "a/2.vw"}), ("b", {"b/2020/1.vw", "b/2021/1.vw"}):
+    for folder, expected in ("a/*.vw", {"a/_1.vw", "a/2.vw"}), ("b", {"b/2020/1.vw", "b/2021/1.vw"}):
         call("train-mp", "--input", folder, "--output", "model", "--type", "tron")
         assert {feature for feature, _ in weights("model")} - {"x", "(bias)"} == expected
 
