@@ -53,7 +53,7 @@ class AveragedLearner(RememberingLearner[StateT], RangeLearner[StateT, Moves, Li
     change_type = Moves
     change_width: int
     momentum: float
-    weight_of_old_use: float  # of a feature, against a new one; see holding.py
+    uses_to_settle: float  # see `holding.hold_of`
     takes_sequences = True
 
     def check_data(self, totals: Totals) -> list[str]:
@@ -64,7 +64,7 @@ class AveragedLearner(RememberingLearner[StateT], RangeLearner[StateT, Moves, Li
             return None
         from perceptron.sequence.holding import hold_of
 
-        return hold_of(memory, schema, self.settings.options, self.weight_of_old_use)
+        return hold_of(memory, schema, self.settings.options, self.uses_to_settle)
 
     def held_back(self, state: StateT, mixed: WeightsT, mixing: Mixing) -> WeightsT:
         if state.hold is None:

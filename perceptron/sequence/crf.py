@@ -71,7 +71,7 @@ class Crf(AveragedLearner[CrfState]):
     model_type = CrfModel
     change_width = CHANGE_WIDTH
     momentum = 0.4
-    weight_of_old_use = 0.5
+    uses_to_settle = 300
     flags = (C, L2, CLASS_WEIGHT, PAIRS, BIO, REMEMBER)
     continues = ("crf", "lbfgs")
 

@@ -32,8 +32,13 @@ def all_uses(memory: Memory, schema: Schema) -> F32:
     return (counts + (counts > 0) * _old_uses(memory, schema)).data
 
 
-def hold_of(memory: Memory, schema: Schema, options: OptionValues, weight_of_old_use: float) -> Hold:
-    old, new = weight_of_old_use * _old_uses(memory, schema), np.asarray(schema.uses())
+def hold_of(memory: Memory, schema: Schema, options: OptionValues, uses_to_settle: float) -> Hold:
+    """Rare features are held loosely, so that they can take up a correction. Common ones would spread it everywhere.
+
+    The old uses of a feature that had `uses_to_settle` of them count half.
+    """
+    old, new = _old_uses(memory, schema), np.asarray(schema.uses())
+    old *= old / (old + uses_to_settle)
     shares = np.divide(old, old + new, out=np.zeros_like(old), where=old > 0)
     centre = penalty_of(memory, schema, options).weight
     return Hold(cells=memory.cells, weight=centre, share=shares[np.asarray(memory.addresses().rows)].data)

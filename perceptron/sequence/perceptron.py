@@ -49,7 +49,7 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
     model_type = PerceptronModel
     change_width = CHANGE_WIDTH
     momentum = 0.5
-    weight_of_old_use = 0.5
+    uses_to_settle = 1000
     flags = (BIAS, CLASS_WEIGHT, BIO, CROSS, REMEMBER)
     continues = ("mp",)
     takes_base_scores = True
