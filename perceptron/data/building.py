@@ -8,10 +8,10 @@ from perceptron.core.kernels.buffers import array_of
 from perceptron.core.records import replace
 from perceptron.data.history import SAMPLE_SIZE, Sample
 from perceptron.data.kernels.builder import Builder
-from perceptron.data.kernels.summary import lowest_hashes, sum_targets, summarise
+from perceptron.data.kernels.summary import lowest_hashes, summarise
+from perceptron.data.kernels.targets import sum_targets
 from perceptron.data.keys import RENAMED_BIAS, TRANSITIONS_NAME, key_of, position_of
 from perceptron.data.labels import shortest_form
-from perceptron.data.shard import TargetSums
 
 if TYPE_CHECKING:
     from perceptron.data.shard import Shard
@@ -35,7 +35,6 @@ def with_summary(shard: Shard) -> Shard:
     label_keys = array_of("Q", [key_of(label) for label in shard.label_names])
     digest, label_weights, total_weight, record_hashes = summarise(shard, label_keys)
     hashes, counts = lowest_hashes(record_hashes, SAMPLE_SIZE)
-    targets, bases, exposures = sum_targets(shard)
     position_of_b = position_of(TRANSITIONS_NAME, shard.keys)
     return replace(
         shard,
@@ -43,7 +42,7 @@ def with_summary(shard: Shard) -> Shard:
         sample=Sample(hashes=hashes, counts=counts),
         label_weights=label_weights,
         total_weight=total_weight,
-        target_sums=TargetSums(targets=targets, bases=bases, exposures=exposures),
+        target_sums=sum_targets(shard),
         entry_count=len(shard.features),
         count_of_b=0.0 if position_of_b is None else shard.counts[position_of_b],
         renamed_bias=position_of(RENAMED_BIAS, shard.keys) is not None,

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from perceptron.core.errors import UserError, counted, listing
 from perceptron.data.chunk_labels import are_chunk_labels, stray_label_warnings
-from perceptron.data.labels import NOT_CLASSES, are_a_quantity, check_are_classes, may_be_a_quantity, not_classes
+from perceptron.data.labels import NOT_CLASSES, check_are_classes, numbers_among
 from perceptron.data.specs import ConlluSpec, InputSpec, TableSpec, TemplateSpec
 
 if TYPE_CHECKING:
@@ -16,14 +17,59 @@ TOKENS_IN_A_TABLE = (
     "this looks like a CSV of tokens, which a tagger cannot read; write a token and its label on each line, "
     "between tabs, with a blank line after each sentence"
 )
+_FEW_NUMBERS = 20  # so many whole numbers may be classes, whatever they are
+_MANY_NUMBERS = 100
+_FEW_EXAMPLES = 10  # of a label, on average
+_NAME_OF_CLASSES = r"(?i)^y$|label|class|categor|target|intent|topic"
 
 
 def check_labels(spec: InputSpec, labels: list[str], example_count: int) -> None:
     remedy = f"{NOT_CLASSES}; {_table_remedy(spec, labels)}" if _has_formula_label(spec) else NOT_CLASSES
+    is_declared = isinstance(spec, TableSpec) and spec.label_is_category
+    if not is_declared and _are_a_quantity(spec, labels, example_count):
+        remedy = _table_remedy(spec, labels) if _has_formula_label(spec) else f"make codes words, such as c{labels[0]}"
+        raise UserError(
+            f"the labels are {len(labels):,} different numbers ({listing(labels, 3)}), and this learner would make "
+            f"each a class; to predict a number, use TYPE=regression (--type), or {remedy}"
+        )
     check_are_classes(labels, example_count, remedy)
-    is_declared = spec.has_sequences or (isinstance(spec, TableSpec) and spec.label_is_category)
-    if not is_declared and are_a_quantity(labels):
-        raise not_classes(labels, example_count, remedy)
+    if not is_declared:
+        _check_spellings(spec, labels)
+
+
+def _are_a_quantity(spec: InputSpec, labels: list[str], example_count: int) -> bool:
+    """Classes are often numbered too, but not with fractions, and seldom with gaps or from below -1."""
+    if spec.has_sequences or spec.format == "fasttext":
+        return False
+    numbers = numbers_among(labels)
+    if len(numbers) < 3 or len(numbers) < 0.9 * len(labels):
+        return False
+    if any(isinstance(number, float) for number in numbers):
+        return True
+    span = max(numbers) - min(numbers) + 1
+    if not (isinstance(spec, TableSpec) and spec.label and _has_formula_label(spec)):
+        # Without a formula there is no way to say that numbers are classes, so only a clear case is refused.
+        are_scattered = span > 2 * len(numbers) and example_count < _FEW_EXAMPLES * len(numbers)
+        return len(numbers) > _MANY_NUMBERS and (min(numbers) < -1 or are_scattered)
+    are_counted_off = min(numbers) in (0, 1) and span == len(numbers)
+    is_numbering = are_counted_off and re.search(_NAME_OF_CLASSES, spec.label)
+    return len(numbers) > (_MANY_NUMBERS if is_numbering else _FEW_NUMBERS)
+
+
+def _check_spellings(spec: InputSpec, labels: list[str]) -> None:
+    """Refuses labels that are most likely one class, or several, by a slip of the pen."""
+    remedy = f", or write C({_in_formula(spec)}) in FORMULA if they differ" if _has_formula_label(spec) else ""
+    first_like: dict[str, str] = {}
+    for label in labels:
+        if spec.format == "fasttext" and "__label__" in label:
+            raise UserError(f"{'__label__' + label!r} is several labels; a row has one")
+        text = label.strip()
+        # Single letters, and the lemmas of CoNLL-U, differ by their case alone.
+        other = first_like.setdefault(text if len(text) == 1 or isinstance(spec, ConlluSpec) else text.lower(), label)
+        if other != label:
+            raise UserError(
+                f"the labels {other!r} and {label!r} differ only in letter case or spaces; spell them alike{remedy}"
+            )
 
 
 def label_warnings(totals: Totals) -> list[str]:
@@ -36,9 +82,6 @@ def label_warnings(totals: Totals) -> list[str]:
         return warnings
     if not _has_formula_label(spec):
         return []
-    if may_be_a_quantity(labels):
-        cause = f"each of {len(labels):,} numbers is learned as a class of its own"
-        return [f"{cause}; TYPE=regression predicts a number. Or {_table_remedy(spec, labels)}"]
     if len(labels) > 2 and are_chunk_labels(labels) and "O" in labels:
         return [f"labels such as {listing(labels[:2])} are learned row by row: {TOKENS_IN_A_TABLE}"]
     return []
@@ -61,8 +104,12 @@ def _has_formula_label(spec: InputSpec) -> bool:
     return isinstance(spec, TableSpec) and bool(spec.formula and spec.supervised) and not spec.label_is_category
 
 
-def _table_remedy(spec: InputSpec, labels: list[str]) -> str:
+def _in_formula(spec: InputSpec) -> str:
     assert isinstance(spec, TableSpec) and spec.label
-    name = spec.label if spec.label.isidentifier() else f"`{spec.label}`"
-    middle = labels[len(labels) // 2] if may_be_a_quantity(labels) else 0
+    return spec.label if spec.label.isidentifier() else f"`{spec.label}`"
+
+
+def _table_remedy(spec: InputSpec, labels: list[str]) -> str:
+    name, numbers = _in_formula(spec), numbers_among(labels)
+    middle = numbers[len(numbers) // 2] if numbers else 0
     return f"in FORMULA, compare a quantity, as in '{name} > {middle} ~ ...', or write C({name}) for codes"

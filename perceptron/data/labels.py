@@ -11,8 +11,7 @@ MOST_LABELS = 4096
 # The one label of all the rows of a regression, and so of its weights.
 QUANTITY = "(number)"
 NOT_CLASSES = "a label is a class, so check that it is not an id, the wrong column, or a quantity for TYPE=regression"
-# Past these, labels look like a quantity, and like ids unless each has two examples on average.
-_MOST_NUMBERS = 100
+# Past this, labels look like ids unless each has two examples on average.
 _MOST_RARE_LABELS = 1000
 # Such as 042 or 12E3, which no program writes for a number.
 _CODE = r"[-+]?(0\d|\d+[eE]\d)"
@@ -46,26 +45,11 @@ def in_label_order(labels: Iterable[str]) -> list[str]:
 def check_are_classes(labels: list[str], example_count: int, remedy: str = NOT_CLASSES) -> None:
     look_like_ids = len(labels) > _MOST_RARE_LABELS and 2 * len(labels) > example_count
     if len(labels) > MOST_LABELS or look_like_ids:
-        raise not_classes(labels, example_count, remedy)
+        raise UserError(f"{len(labels):,} different labels in {example_count:,} examples; {remedy}")
 
 
-def not_classes(labels: list[str], example_count: int, remedy: str) -> UserError:
-    return UserError(f"{len(labels):,} different labels in {example_count:,} examples; {remedy}")
-
-
-def may_be_a_quantity(labels: list[str]) -> bool:
-    """Classes are often numbered too."""
-    return len(_numbers_among(labels)) > _MOST_NUMBERS
-
-
-def are_a_quantity(labels: list[str]) -> bool:
-    """Nobody numbers many classes with fractions, or from below -1."""
-    numbers = _numbers_among(labels)
-    fractions = sum(isinstance(number, float) for number in numbers)
-    return fractions > _MOST_NUMBERS or (len(numbers) > _MOST_NUMBERS and min(numbers) < -1)
-
-
-def _numbers_among(labels: list[str]) -> list[int | float]:
+def numbers_among(labels: list[str]) -> list[int | float]:
+    """The labels that are numbers, and not codes."""
     numbers = [as_number(label) for label in labels if not re.match(_CODE, label)]
     return [number for number in numbers if number is not None]
 

@@ -136,7 +136,8 @@ def add_totals(
         if shard.renamed_bias:
             spec = replace(spec, renames_bias=True)
     labels = in_label_order(label_counts)
-    check_labels(spec, labels, sum(sizes))
+    if not init or len(labels) > len(init.labels):  # a model's own labels are classes, whatever they look like
+        check_labels(spec, labels, sum(sizes))
     scheme_fault = None
     if steps and are_chunk_labels(labels):
         schemes, scheme_fault = find_schemes(steps)

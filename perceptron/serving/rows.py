@@ -1,7 +1,7 @@
 """Rows in memory as shards: matrices, data frames, dicts and lines of text."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -15,8 +15,14 @@ from perceptron.data.kernels.objects import add_rows
 from perceptron.data.shard import Shard
 from perceptron.data.specs import ArraySpec, TableSpec
 from perceptron.learning.predictor import ModelPredictor
+from perceptron.serving.index_base import check_base
+
+if TYPE_CHECKING:
+    from perceptron.data.formats.table import TableReader
+    from perceptron.data.formats.table_rows import TableRows
 
 _ROWS_AT_ONCE = 1 << 16
+_CELLS_AT_ONCE = 1 << 19
 # Each string must stay one row, so that each gets one answer, even if it is blank.
 _EMPTY_LINES = {"vw": "|", "fasttext": "__label__", "libsvm": "0"}
 
@@ -43,19 +49,32 @@ def shards_of_rows(predictor: ModelPredictor, X: Any) -> Iterator[Shard]:
     if not (hasattr(X, "shape") or is_frame(X) or hasattr(X, "__array__")):
         X = list(X)
     try:
-        if not isinstance(spec, TableSpec):
-            yield from (_shard_of_part(predictor, part) for part in _parts(predictor, X))
-        elif isinstance(X, list) and all(isinstance(row, Mapping) for row in X):
-            from perceptron.serving.dicts import shards_of_dicts
-
-            yield from shards_of_dicts(predictor, spec, _parts(predictor, X))
+        if isinstance(spec, TableSpec):
+            reader = cast("TableReader", predictor.reader)
+            yield from map(reader.shard_to_predict, _table_parts(predictor, spec, X))
         else:
-            extras.require("tables")
-            from perceptron.serving.frames import shards_of_frame
-
-            yield from shards_of_frame(predictor, spec, X, is_frame(X))
+            if spec.one_based and not are_lines_or_dicts(X):
+                check_base(predictor, X)
+            yield from (_shard_of_part(predictor, part) for part in _parts(predictor, X))
     except BadRecord as bad:
         raise ValueError(str(bad)) from None
+
+
+def _table_parts(predictor: ModelPredictor, spec: TableSpec, X: Any) -> Iterator["TableRows"]:
+    if isinstance(X, list) and all(isinstance(row, Mapping) for row in X):
+        from perceptron.data.formats.dict_rows import DictRows
+
+        first_row = 0
+        for rows in _parts(predictor, X):
+            yield DictRows(rows, first_row, spec, predictor.model)
+            first_row += len(rows)
+    else:
+        extras.require("tables")
+        from perceptron.data.formats.frames import Frame
+
+        names = list(dict.fromkeys(spec.sources()))
+        frame = Frame.of(X) if is_frame(X) else Frame.of_matrix(X, names)
+        yield from frame.parts(names, predictor.block_size(_CELLS_AT_ONCE))
 
 
 def _parts(predictor: ModelPredictor, X: Any) -> Iterator[Any]:

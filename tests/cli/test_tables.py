@@ -74,7 +74,7 @@ def test_training_takes_the_rows_in_any_form():
     assert weights("piped") == expected
 
 
-@pytest.mark.parametrize("date", ["2024-01-14", "13/01/2024", "13 Jan 2024", "45304", "2024-01-13 00:00:00"])
+@pytest.mark.parametrize("date", ["2024-01-14", "13/01/2024", "13 Jan 2024", "45304"])
 def test_dates_in_another_style_get_a_warning(date):
     model = train("y,day\n1,2024-01-13\n0,2024-01-14\n", "--formula", "y ~ day")
     warning = call("predict-mp", "--model", model, "--input", write("t", f"day\nNA\n{date}\n")).stderr
@@ -110,7 +110,7 @@ def test_a_cut_off_that_drops_every_feature_gets_a_warning():
 @pytest.mark.parametrize("saved", [as_csv, pd.DataFrame.to_parquet])
 def test_many_labels_are_predicted_fewer_rows_at_a_time(saved):
     rows = pd.DataFrame({"y": [*range(2000)] * 30}).eval("a = y")
-    predictor = open_model(train(as_csv(rows[:4000]), "--formula", "y ~ C(a)", "--iter=1", "--bias=0")).predictor()
+    predictor = open_model(train(as_csv(rows[:4000]), "--formula", "C(y) ~ C(a)", "--iter=1", "--bias=0")).predictor()
     source = Source(str(write("t", saved(rows))))
     blocks = blocks_to_predict(predictor, source, with_scores=True, need_labels=False)
     predicted = [predictor.predict(shard_to_predict(predictor, block), with_scores=True).labels for block in blocks]

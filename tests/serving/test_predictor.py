@@ -5,6 +5,8 @@ import json
 import multiprocessing
 import pickle
 import sys
+import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -28,7 +30,7 @@ def sentences_in(text, columns=slice(2)):
 
 
 def in_memory(path):
-    format = path.suffix[1:]
+    format = {".cells": "csv", ".uniform": "conll"}.get(path.suffix, path.suffix[1:])
     if format == "npy":
         return np.load(path)
     if format == "nc":
@@ -94,7 +96,7 @@ def test_rows_of_numbers_may_be_held_in_any_way():
         predictor.predict([[1, np.nan]])
 
 
-def test_a_dict_may_hold_pythons_own_values(capsys):
+def test_a_dict_may_hold_pythons_own_values():
     text = "".join(f"{line},{n % 3 == 0 if n else 'rain'}\n" for n, line in enumerate(table_text(200).splitlines()))
     predictor = Predictor(train(text, "--type", "tron", "--formula", "late ~ origin + log(miles) + C(month) + rain"))
     spelled = {"origin": "", "miles": "900", "month": "2", "rain": "True"}
@@ -102,16 +104,53 @@ def test_a_dict_may_hold_pythons_own_values(capsys):
     found = predictor.predict_proba([spelled, typed, spelled | {"origin": pandas.NA}, spelled | {"origin": np.nan}])
     assert (found == predictor.predict_proba(pandas.DataFrame([spelled]))).all()
     assert (found[0] != predictor.predict_proba([typed | {"rain": False}])).all()
-    predictor.predict([spelled | {"origin": "ewr"}])
-    assert capsys.readouterr().err == ""
-    predictor.predict([spelled | {"origin": "ewr"}] * 20)
-    assert "most values of origin are unknown" in capsys.readouterr().err
     with pytest.raises(ValueError, match="X:2: has no column miles; did you mean mile"):
         predictor.predict([spelled, {"origin": "", "mile": 1, "month": 1, "rain": 1}])
     with pytest.raises(ValueError, match="X:1: .*miles.*'far'"):
         predictor.predict([spelled | {"miles": "far"}])
     with pytest.raises(ValueError, match=r"give \[row\]"):
         predictor.predict(spelled)
+
+
+def warnings_of(predictor, batches):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for batch in batches:
+            predictor.predict(batch)
+    return {str(each.message) for each in caught}
+
+
+def test_an_unknown_level_gets_the_same_warning_however_the_rows_are_batched():
+    model = train("y,city,note\nu,Paris,a b\nv,Paris,c\n", "--type", "tron", "--formula", "y ~ text(note) + city")
+    rows = [{"city": city, "note": "new words"} for city in ["Paris", None] * 15 + ["PARIS", "Lyon"]]
+    expected = {"some values of city are unknown to the model, such as city=PARIS, where it knows city=Paris"}
+    for batches in [rows], [[row] for row in rows], [pandas.DataFrame(rows)], [rows[30:31]]:
+        assert warnings_of(Predictor(model), batches) == expected
+    assert not warnings_of(Predictor(model), [rows[:30]])
+
+
+def test_keys_in_another_letter_case_take_linear_time():
+    names = [f"x{number}" for number in range(10_000)]
+    text = f"y,{','.join(names)}\n" + "".join(f"{value}{f',{value}' * len(names)}\n" for value in (0, 1))
+    predictor, started = Predictor(train(text, "--formula", "y ~ .", "--iter", 1)), time.process_time()
+    assert predictor.predict([{name.upper(): value for name in names} for value in (0, 1)]).tolist() == [0, 1]
+    assert time.process_time() - started < 2
+
+
+def test_a_matrix_that_scikit_learn_has_shifted_is_refused():
+    lines = [line for line in libsvm_text(400, width=12).splitlines() if " 0:" not in line]
+    model = train("\n".join(lines), "--type", "tron")
+    predictor, expected = Predictor(model), Predictor(model).predict(lines)
+    shifted, _ = load_svmlight_file("model.txt")
+    for X in shifted, shifted.toarray(), *shifted[:10]:
+        with pytest.raises(ValueError, match="zero_based=True, n_features=12"):
+            predictor.predict(X)
+    with pytest.raises(ValueError, match="shifted by one"):
+        perceptron.load(model).predict(shifted)
+    literal, _ = load_svmlight_file("model.txt", zero_based=True)
+    assert (predictor.predict(literal) == expected).all()
+    assert [predictor.predict(row)[0] for row in literal[:10]] == list(expected[:10])
+    assert len(predictor.predict(literal[:, :-1])) == len(lines)  # as from a file that lacks the last index
 
 
 def test_a_masked_cell_is_missing_and_a_timestamp_may_be_a_date():

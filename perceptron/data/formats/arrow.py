@@ -8,6 +8,8 @@ from perceptron.core.errors import UserError
 _IN_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 # A fraction of a second that is all zeros, or the zeros that end any other.
 _NEEDLESS_ZEROS = r"(?:\.0+|(\.\d*[1-9])0+)(\D|$)"
+_JSON = "extension<arrow.json"
+_UUIDS = ("extension<arrow.uuid", "fixed_size_binary[16]")  # PyArrow's earlier releases read them as the latter
 
 
 def is_row_numbers(name: str) -> bool:
@@ -21,7 +23,14 @@ def index_columns(schema: Any) -> list[str]:
 
 
 def holds_text(arrow_type: Any) -> bool:
-    return str(arrow_type).startswith(("string", "large_string", "dictionary"))
+    return str(arrow_type).startswith(("string", "large_string", "dictionary", _JSON, *_UUIDS))
+
+
+def category_columns(schema: Any) -> set[str]:
+    """The columns of text, and those that were categorical in pandas, which Parquet stores as their values."""
+    described = (schema.pandas_metadata or {}).get("columns", [])
+    categorical = {column.get("field_name") for column in described if column.get("pandas_type") == "categorical"}
+    return {field.name for field in schema if holds_text(field.type) or field.name in categorical}
 
 
 def refuse_nested(file: str, name: str, arrow_type: Any) -> None:
@@ -29,7 +38,26 @@ def refuse_nested(file: str, name: str, arrow_type: Any) -> None:
         raise UserError(f"{file}: {name} is {arrow_type}, and a cell must be one value")
 
 
-def without_unit(column: Any) -> Any:
+def plain(column: Any) -> Any:
+    """The column as numbers, truths, dates or text, which Arrow can spell."""
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(column.type):
+        value_type = column.type.value_type
+        if pa.types.is_string_view(value_type):  # which Arrow cannot look up
+            value_type = pa.string()
+            column = column.cast(pa.dictionary(column.type.index_type, value_type))
+        column = column.cast(value_type)
+    if str(column.type).startswith(_UUIDS):
+        from uuid import UUID
+
+        return pa.array([raw and str(UUID(bytes=raw)) for raw in column.cast(pa.binary(16)).to_pylist()], pa.string())
+    if str(column.type).startswith(_JSON) or pa.types.is_string_view(column.type):
+        return column.cast(pa.string())
+    return _without_unit(column)
+
+
+def _without_unit(column: Any) -> Any:
     """The same times give the same cells, whichever unit a program stored them in. A duration is in seconds."""
     import pyarrow as pa
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from perceptron.core.errors import UserError
 from perceptron.core.records import U32
-from perceptron.data.formats.arrow import refuse_nested, without_unit
+from perceptron.data.formats.arrow import plain, refuse_nested
 from perceptron.data.formats.blocks import Place
 from perceptron.data.formats.table_rows import TableRows
 from perceptron.data.kernels.cells import Cells, ColumnCells, is_normalised
@@ -34,7 +34,7 @@ class TextColumns:
     def _as_text(self, name: str, column: Any) -> Any:
         refuse_nested(self.name, name, column.type)
         try:
-            text = without_unit(column).cast(pa.large_string())
+            text = plain(column).cast(pa.large_string())
         except pa.ArrowException as error:
             raise UserError(f"{self.name}: the values of {name} cannot be read as cells ({error})") from None
         return text if isinstance(text, pa.ChunkedArray) else pa.chunked_array([text])

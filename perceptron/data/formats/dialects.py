@@ -27,9 +27,12 @@ class TableDialect(Record):
     skip: int  # how many lines come before the first row
     labelled: bool = False  # whether its labels are read
     weighted: bool = False  # whether it has the column of row weights, and is read for training or scoring
-    label_is_text: bool = False  # whether the file says so, and has its own way to mark a missing one
+    label_is_text: bool = False  # whether its labels are words, so that NA in quotes is one of them
     answers_every_row: bool = False  # in prediction, even a row of empty cells or of totals is a row
     checks_totals: bool = True
+    checks_quotes: bool = True  # whether a quoted cell is refused if its lines look like rows
+    single_quotes: bool = False  # whether a pair of them around a cell is no part of it
+    doubts_commas: bool = False  # whether nothing shows that the comma in a cell such as 2,000 is a decimal point
 
 
 class ArrayDialect(Record):

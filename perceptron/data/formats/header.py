@@ -72,7 +72,12 @@ def parse_column_names(text: str | None) -> list[str] | None:
 
 
 def folded(name: str) -> str:
-    return normalize("NFC", name).casefold()
+    return normalize("NFC", unquoted(name)).casefold()
+
+
+def unquoted(name: str) -> str:
+    """The name without any single quotes around it."""
+    return name[1:-1] if len(name) > 1 and name[0] == name[-1] == "'" else name
 
 
 def _places_by_name(names: Iterable[str]) -> dict[str, list[int]]:

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 from perceptron.core.errors import UserError
 from perceptron.data.formats.blocks import LONGEST_RECORD
 from perceptron.data.formats.dialects import TableDialect
-from perceptron.data.formats.header import NUMBER, folded
+from perceptron.data.formats.header import NUMBER, folded, unquoted
 from perceptron.data.formats.overrides import Overrides
 from perceptron.data.formats.sources import Source
 
 # In order of preference: a comma may also be a decimal point, or part of a text.
 _DELIMITERS = "\t;|,"
+_NO_DELIMITER = "\x1f"  # a control code, for a table of one column
 _LINES_LOOKED_AT = 200
 _CHARACTERS_LOOKED_AT = 1 << 16
 _CELLS_LOOKED_AT = 100  # in a row, for the decimal point
@@ -41,6 +42,18 @@ class _Row(NamedTuple):
 class TableHead(NamedTuple):
     dialect: TableDialect  # it reads no labels
     rows: list[list[str]]  # the cells of the first few below the header
+
+    def column(self, name: str) -> list[str]:
+        places = [place for place, each in enumerate(self.dialect.names) if folded(each) == folded(name)]
+        return [row[place] for place in places for row in self.rows]
+
+    def has_decimal_commas(self) -> bool:
+        """Where all is like 1,250, the commas are taken for decimal unless a column has plain numbers such as 900 too."""
+        if not self.dialect.doubts_commas:
+            return self.dialect.point == ","
+        columns = [list(filter(NUMBER.fullmatch, column)) for column in zip(*self.rows, strict=True)]
+        with_commas = [cell for numbers in columns if any("," in cell for cell in numbers) for cell in numbers]
+        return bool(with_commas) and all("," in cell for cell in with_commas)
 
 
 def find_layout(source: Source, wanted_names: Iterable[str], given_names: list[list[str]]) -> TableHead:
@@ -82,17 +95,26 @@ def find_layout(source: Source, wanted_names: Iterable[str], given_names: list[l
     else:
         below = [row.cells for row in rows if row.start >= skip and len(row.cells) == width]
         names = _with_nameless_column(header.cells, below, header_text.startswith('"'), overrides.row_names)
+    if len(names) == 1 and not (overrides.separator or source.partition):
+        delimiter = _NO_DELIMITER
+        rows = _filled_rows(lines, delimiter, quote)
     data = [row for row in rows if row.start >= skip]
+    single_quotes = any(unquoted(name) != name for name in names)
+    point = overrides.decimal or _decimal_point(data)
     dialect = TableDialect(
         delimiter=delimiter,
         quote=quote,
-        point=overrides.decimal or _decimal_point(data, delimiter),
-        names=names,
+        point=point or ("," if delimiter == ";" else "."),
+        names=list(map(unquoted, names)),
         header=header_text,
         skip=skip,
         checks_totals=overrides.totals is None,
+        checks_quotes=overrides.quote is None,
+        single_quotes=single_quotes,
+        doubts_commas=not point and delimiter == ";",
     )
-    return TableHead(dialect, [row.cells for row in data if len(row.cells) == len(names)])
+    cells = [row.cells for row in data if len(row.cells) == len(names)]
+    return TableHead(dialect, [list(map(unquoted, row)) for row in cells] if single_quotes else cells)
 
 
 def _first_lines(source: Source) -> list[str]:
@@ -198,10 +220,10 @@ def _is_title(row: _Row, width: int) -> bool:
     return len(row.cells) != width or (width > 2 and starts_with_word)
 
 
-def _decimal_point(rows: list[_Row], delimiter: str) -> str:
+def _decimal_point(rows: list[_Row]) -> str | None:
     """Cells such as 1,234 say nothing. A later number with the other point is refused, and never guessed at."""
     cells = [cell for row in rows for cell in row.cells[:_CELLS_LOOKED_AT] if not _MAY_BE_THOUSANDS.fullmatch(cell)]
     votes = Counter(number[1] for number in map(NUMBER.fullmatch, cells) if number)
     if votes[","] == votes["."]:
-        return "," if delimiter == ";" else "."
+        return None
     return "," if votes[","] > votes["."] else "."

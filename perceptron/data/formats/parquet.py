@@ -9,7 +9,6 @@ from typing import Any
 from perceptron.core import extras
 from perceptron.core.errors import UserError
 from perceptron.data.formats import arrow
-from perceptron.data.formats.arrow import holds_text, is_row_numbers, refuse_nested, without_unit
 from perceptron.data.formats.dialects import TableDialect
 from perceptron.data.formats.sources import Source
 
@@ -32,10 +31,10 @@ def _opened(source: Source) -> Iterator[Any]:
 
 
 def columns(source: Source) -> tuple[list[str], set[str]]:
-    """The names of its columns, and of those that hold text."""
+    """The names of its columns, and of those that are categories."""
     with _opened(source) as file:
-        fields = [field for field in file.schema_arrow if not is_row_numbers(field.name)]
-        return [field.name for field in fields], {field.name for field in fields if holds_text(field.type)}
+        schema = file.schema_arrow
+        return [name for name in schema.names if not arrow.is_row_numbers(name)], arrow.category_columns(schema)
 
 
 def index_columns(source: Source) -> list[str]:
@@ -59,7 +58,7 @@ def dialect(names_in_use: list[str]) -> TableDialect:
     csv.writer(header).writerow(names)
     header_line = header.getvalue().removesuffix("\r\n")
     return TableDialect(
-        delimiter=",", quote="double", point=".", names=names, header=header_line, skip=0, checks_totals=False
+        delimiter=",", quote="double", point=".", names=names, header=header_line, skip=0, checks_totals=False, checks_quotes=False
     )
 
 
@@ -70,7 +69,7 @@ def chunks(source: Source, dialect: TableDialect, chunk_bytes: int) -> Iterator[
     with _opened(source) as file:
         for field in file.schema_arrow:
             if field.name in names:
-                refuse_nested(source.name, field.name, field.type)
+                arrow.refuse_nested(source.name, field.name, field.type)
         for batch in file.iter_batches(rows_at_once, columns=names, use_threads=False):
             yield _as_csv(batch.select(names))
 
@@ -82,9 +81,6 @@ def _as_csv(batch: Any) -> bytes:
     # From a buffer, since PyArrow imports pandas to convert any Python value.
     zeros = pa.Array.from_buffers(pa.int8(), batch.num_rows, [None, pa.py_buffer(bytes(batch.num_rows))])
     sink = pa.BufferOutputStream()
-    columns = [
-        without_unit(column.cast(pa.string()) if column.type == pa.string_view() else column)
-        for column in batch.columns
-    ]
+    columns = list(map(arrow.plain, batch.columns))
     write_csv(pa.record_batch([zeros, *columns], ["", *batch.schema.names]), sink, WriteOptions(include_header=False))
     return sink.getvalue().to_pybytes()

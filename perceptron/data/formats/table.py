@@ -1,16 +1,19 @@
 """CSV, TSV and Parquet, with a formula that makes features of their columns."""
 
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 
 from perceptron.core.errors import UserError, counted, warn
 from perceptron.core.records import replace
+from perceptron.data.building import finished_shard, new_builder
 from perceptron.data.features import formula
 from perceptron.data.formats import COLUMNS, FORMULA, WEIGHT, Description, Needs, parquet
 from perceptron.data.formats.blocks import Block, whole_records
 from perceptron.data.formats.dialects import TableDialect
-from perceptron.data.formats.header import Header, parse_column_names
-from perceptron.data.formats.layout import find_layout
+from perceptron.data.formats.header import NUMBER, Header, parse_column_names
+from perceptron.data.formats.known_levels import truth_spellings
+from perceptron.data.formats.layout import TableHead, find_layout
 from perceptron.data.formats.overrides import NO_OVERRIDES
 from perceptron.data.formats.partitions import further_cells, partition_names, with_partition
 from perceptron.data.formats.reader import Surveyor, TextReader
@@ -20,9 +23,11 @@ from perceptron.data.formats.table_rows import CsvRows, TableRows, refuse_nul_by
 from perceptron.data.formats.table_spec import EVERY_COLUMN, spec_of_file
 from perceptron.data.formats.unseen_levels import UnseenLevels
 from perceptron.data.kernels.builder import Builder
+from perceptron.data.kernels.cells import is_missing_cell
 from perceptron.data.kernels.records import Framing
 from perceptron.data.kernels.tables import encode
 from perceptron.data.schema import Vocabulary
+from perceptron.data.shard import Shard
 from perceptron.data.specs import TableSpec
 
 _TOTALS_ROW = re.compile(rb'(?i)[ ",;|\t]*(grand )?(totals?|sum):?[ "]*[,;|\t]')
@@ -35,12 +40,21 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
 
     def __init__(self, spec: TableSpec, model: Vocabulary | None = None) -> None:
         super().__init__(spec, model)
-        self._unseen_levels = UnseenLevels(spec, model) if model else None
+        if model and spec.standard_cells:  # the labels of an estimator's model never came from a file
+            self.spec = replace(spec, true_label=_true_label(model.labels))
+        self._truths = truth_spellings(spec, model) if model else {}
+        self._unseen_levels = UnseenLevels(spec, model, self._truths) if model else None
         self._kept: list[str] = []
 
     @classmethod
     def new_spec(cls, source: Source, description: Description, needs: Needs) -> TableSpec:
-        return spec_of_file(source, description, needs)
+        spec = spec_of_file(source, description, needs)
+        if source.binary_format == "parquet":
+            labels = parquet.first_texts(source, [spec.label]).get(spec.label, []) if spec.label else []
+            return replace(spec, true_label=_true_label(labels))
+        head = cls(spec)._head(source, need_labels=True)
+        labels = head.column(spec.label) if spec.label else []
+        return replace(spec, true_label=_true_label(labels), decimal_comma=head.has_decimal_commas() or None)
 
     def continued_spec(self, source: Source, description: Description) -> TableSpec:
         """New data may have its own header and weights, but its features must be the model's."""
@@ -68,6 +82,8 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
             return cells.as_fields()
 
     def shows_dialect(self, lines: list[str]) -> bool:
+        if len(set(self.spec.sources())) == 1 and len(lines) > 1 and lines[0].strip():
+            return True  # in a table of one column, a blank line is a row
         return sum(bool(line.strip()) for line in lines) > (0 if self.spec.given_names else 1)
 
     def summary(self) -> str:
@@ -100,9 +116,14 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
                 spec.label is not None and spec.label in header and header.spelling_of(spec.label) in text_columns
             )
         else:
-            wanted = [name for name in dict.fromkeys(spec.sources()) if name not in source.partition]
-            dialect = find_layout(source, wanted, self._names_without_header(need_labels)).dialect
-            partition, label_is_text = partition_names(source, dialect.names), False
+            head = self._head(source, need_labels)
+            dialect = replace(
+                head.dialect,
+                single_quotes=head.dialect.single_quotes and bool(spec.standard_cells),
+                doubts_commas=head.dialect.doubts_commas and bool(spec.standard_cells) and not spec.decimal_comma,
+            )
+            partition = partition_names(source, dialect.names)
+            label_is_text = bool(spec.standard_cells and spec.label and not _are_numbers(head.column(spec.label)))
             header = Header(dialect.names + partition, source.name)
             self._places_in_use(header, need_labels)
         return replace(
@@ -114,6 +135,10 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
             label_is_text=label_is_text,
             answers_every_row=not need_labels,
         )
+
+    def _head(self, source: Source, need_labels: bool) -> TableHead:
+        wanted = [name for name in dict.fromkeys(self.spec.sources()) if name not in source.partition]
+        return find_layout(source, wanted, self._names_without_header(need_labels))
 
     def _names_without_header(self, need_labels: bool) -> list[list[str]]:
         """The columns that a file with no header may have: all that the user named, or just those needed now."""
@@ -183,9 +208,35 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
         columns = self.spec.sources() + [name for name in (label, weight) if name is not None]
         keeps_na = label_is_text and not self.spec.quantity
         with rows.cells(columns) as cells:
-            encode(self.spec, builder, cells, label is not None, weight is not None, keeps_na)
+            truths = self._truths if self.spec.standard_cells else None
+            encode(self.spec, builder, cells, label is not None, weight is not None, keeps_na, truths=truths)
             if self._unseen_levels and not builder.training:
-                self._unseen_levels.count(rows, cells, label is not None, weight is not None)
+                self._unseen_levels.count(rows, cells)
+
+    def shard_to_predict(self, rows: TableRows) -> Shard:
+        """For rows in memory. Levels that the model does not know are told through Python's `warnings`."""
+        assert self._unseen_levels
+        builder = new_builder(self.spec, training=False)
+        if not rows.count:
+            return finished_shard(builder)
+        with rows.cells(self.spec.sources()) as cells:
+            encode(self.spec, builder, cells, labelled=False, weighted=False, truths=self._truths)
+            shard = finished_shard(builder)
+            for warning in self._unseen_levels.warnings_of(shard, cells):
+                warnings.warn(warning, stacklevel=1)
+        return shard
+
+
+def _true_label(labels: list[str]) -> str | None:
+    """The spec's `true_label` for these. Predictions are then spelled as the user's own labels are."""
+    first = next((label for label in labels if label.lower() in ("true", "false")), "")
+    return "TRUE" if first.isupper() else "True" if first.istitle() else None
+
+
+def _are_numbers(cells: list[str]) -> bool:
+    """Whether all that are not missing are numbers or truths, among which NA is no label even in quotes."""
+    filled = [cell for cell in cells if not is_missing_cell(cell)]
+    return bool(filled) and all(NUMBER.fullmatch(cell) or cell.lower() in ("true", "false") for cell in filled)
 
 
 def _refuse_totals(block: Block[TableDialect]) -> None:

@@ -1,14 +1,16 @@
 """A table's cells, a row at a time and without copying: from CSV, or from columns in Arrow's layout."""
 
 cimport cython
+from libc.math cimport isnan
 
 from perceptron.data.kernels.fields cimport append_field
 from perceptron.data.kernels.quoting cimport Quoted, quoted_cell
-from perceptron.data.kernels.text cimport find, is_blank, quote_text
+from perceptron.data.kernels.text cimport find, is_blank, parse_number, quote_text
 
-from unicodedata import is_normalized, normalize
+from unicodedata import is_normalized
 
 from perceptron.core.errors import BadRecord
+from perceptron.data.unicode import composed
 
 
 class Undecodable(BadRecord):
@@ -28,6 +30,19 @@ def is_normalised(text):
     return decoded.isascii() or is_normalized("NFC", decoded)
 
 
+def is_missing_cell(str cell):
+    cdef bytes text = cell.encode(errors="replace")
+    return is_missing(Span(text, <const char*>text + len(text)))
+
+
+cdef inline bint may_be_thousands(Span cell) noexcept nogil:
+    """Tells whether it is a number such as 2,000 or -12,500."""
+    if cell.end - cell.start < 5 or not matches(cell.end - 4, cell.end, ",000"):
+        return False
+    cell.start += cell.start[0] in b"+-"
+    return cell.end - cell.start < 8 and c"1" <= cell.start[0] <= c"9" and not isnan(parse_number(cell, c","))
+
+
 cdef class Cells:
     """Cells give access to a table, one row of `width` cells at a time. The columns in use are at `places`."""
 
@@ -44,6 +59,8 @@ cdef class Cells:
         self.normalised = normalised
         self.row_cells = Buffer()
         self.row_cells.extend((width + 1) * sizeof(Span))  # the last takes the surplus cells of a row that is too long
+        self.last_quoted = Buffer()
+        self.last_quoted.append_zeros((width + 1) * sizeof(size_t))
 
     def as_fields(self):
         """Returns, for each row, its cells with a tab after each. Their own tabs and line breaks become escapes."""
@@ -68,17 +85,28 @@ cdef class Cells:
         """Checks that the cells in use are UTF-8, and replaces each by its composed form (NFC)."""
         cdef size_t column
         cdef Span cell
-        cdef bytes composed
+        cdef bytes text
         self.normalised_cells = []
         for column in range(self.columns):
             cell = self.at(column)
             try:
-                composed = normalize("NFC", cell.start[: cell.end - cell.start].decode("utf-8")).encode()
+                text = composed(cell.start[: cell.end - cell.start].decode("utf-8")).encode()
             except UnicodeDecodeError:
                 raise Undecodable(self.positions[self.row], "") from None
-            self.normalised_cells.append(composed)
-            cell = Span(composed, <const char*>composed + len(composed))
+            self.normalised_cells.append(text)
+            cell = Span(text, <const char*>text + len(text))
             (<Span*>self.row_cells.data)[self.places[column]] = cell
+        return 0
+
+    cdef int check_commas(self) except -1 nogil:
+        cdef size_t column
+        for column in range(self.columns):
+            if may_be_thousands(self.at(column)):
+                with gil:
+                    self.refuse(
+                        f"{quote_text(self.at(column))} is ambiguous; if its comma is a decimal mark, set "
+                        "DIALECT=decimal=comma (--dialect), and if it separates thousands, remove it"
+                    )
         return 0
 
     cdef int refuse(self, str cause) except -1:
@@ -95,6 +123,9 @@ cdef class CsvCells(Cells):
         self.delimiter = ord(dialect.delimiter)
         self.quotes = dialect.quote != "none"
         self.backslashes = dialect.quote == "backslash"
+        self.single_quotes = dialect.single_quotes
+        self.checks_quotes = dialect.checks_quotes
+        self.doubts_commas = dialect.doubts_commas
         self.unquoted = Buffer()
 
     cdef int split(self) except -1 nogil:
@@ -125,10 +156,23 @@ cdef class CsvCells(Cells):
         if count != width:
             with gil:
                 self.refuse_layout(f"expected {width} cells, found {count}; is a quote or a separator astray?")
-        if has_quotes and find(start, end, c"\n") < end and self.has_swallowed_rows(start, end):
+        if has_quotes and self.checks_quotes and find(start, end, c"\n") < end and self.has_swallowed_rows(start, end):
             with gil:
-                self.refuse_layout("a quoted cell holds lines that look like whole rows; is its quote astray?")
+                self.refuse_layout(
+                    "a quoted cell holds lines that look like whole rows; if that is meant, set DIALECT=quote=double."
+                )
+        if self.single_quotes:
+            self.strip_single_quotes()
         return 0
+
+    cdef void strip_single_quotes(self) noexcept nogil:
+        cdef Span* cells = <Span*>self.row_cells.data
+        cdef Span cell
+        cdef size_t place
+        for place in range(self.width):
+            cell = trimmed(cells[place].start, cells[place].end)
+            if cell.end - cell.start > 1 and cell.start[0] == c"'" and (cell.end - 1)[0] == c"'":
+                cells[place] = Span(cell.start + 1, cell.end - 1)
 
     cdef bint has_swallowed_rows(self, const char* at, const char* end) noexcept nogil:
         """Tells whether each line of a row has a row's delimiters. A comma before a space is taken for prose."""
@@ -167,6 +211,7 @@ cdef class CsvCells(Cells):
             cell[0] = Span(opening, find(stop, end, self.delimiter))
             return cell.end
         cell[0] = Span(opening + 1, closing)
+        (<size_t*>self.last_quoted.data)[cell - <Span*>self.row_cells.data] = self.row + 1
         if quoted.doubled or (quoted.backslashes and find(opening, closing, c"\\") < closing):
             # Room for the whole row, so that the buffer cannot move while earlier cells point into it.
             self.unquoted.reserve(self.ends[self.row] - self.positions[self.row])

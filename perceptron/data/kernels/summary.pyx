@@ -6,7 +6,6 @@ from libc.string cimport memcpy
 from perceptron.core.kernels.buffers cimport NONE
 from perceptron.core.kernels.hashing cimport xxh64
 from perceptron.core.kernels.keytable cimport KeyTable
-from perceptron.core.kernels.portable_math cimport portable_exp
 from perceptron.data.kernels.examples cimport Examples
 
 from perceptron.core.kernels.buffers import zeros
@@ -97,17 +96,3 @@ def lowest_hashes(const uint64_t[::1] hashes, size_t most):
             keys, _, counts = table.in_order()
             return keys[:most], counts[:most]
         bound = bound * 8 if bound <= UINT64_MAX // 8 else UINT64_MAX
-
-
-def sum_targets(shard):
-    """Returns the fields of the shard's `TargetSums`."""
-    cdef Examples examples = Examples(shard)
-    cdef double weight, targets = 0, bases = 0, exposures = 0
-    cdef size_t example
-    with nogil:
-        for example in range(examples.count if examples.targets else 0):
-            weight = examples.weight(example)
-            targets += weight * examples.targets[example]
-            bases += weight * examples.base_score(example)
-            exposures += weight * portable_exp(min(<double>examples.base_score(example), 100))
-    return targets, bases, exposures

@@ -11,4 +11,5 @@ def encode(
     weighted: bool,
     label_is_text: bool = False,
     rows: Array | None = None,
+    truths: dict[int, str] | None = None,
 ) -> None: ...

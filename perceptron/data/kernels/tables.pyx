@@ -1,13 +1,14 @@
 """Turns a table's cells into features."""
 
 cimport cython
-from libc.math cimport isfinite, isnan
+from libc.math cimport fabs, isfinite, isnan
 from libc.stdint cimport uint32_t
 
 from perceptron.core.kernels.buffers cimport NONE, Buffer
 from perceptron.data.kernels.builder cimport Builder
-from perceptron.data.kernels.cells cimport Cells, is_missing, equals, equals_ignoring_case
+from perceptron.data.kernels.cells cimport Cells, equals, is_missing, matches, number_in, truth_in
 from perceptron.data.kernels.functions cimport applied, domain_of, function_named
+from perceptron.data.kernels.spelling cimport ROOM, standard_form, without_zero_fraction
 from perceptron.data.kernels.text cimport Span, find, is_digit, parse_number, quote_text
 from perceptron.data.kernels.words cimport Words
 
@@ -17,6 +18,7 @@ cdef struct Column:
     Span name  # followed by "="
     bint numeric
     bint is_plain  # whether it has no transform
+    const Span* truths  # [2]: the levels that 0 and 1 share with false and true; NULL if they are all different
     int function
     int use
     size_t size
@@ -27,6 +29,8 @@ cdef struct Column:
     # The current row's cell: a level with the value 1, or a scaled number with a level that starts at NULL.
     Span level
     double value
+
+cdef double ROUNDING = 2.0**-48
 
 USES = (None, "cut", "text", "offset")
 
@@ -53,24 +57,43 @@ cdef inline Span make_span(const char* start, size_t size) noexcept nogil:
     return Span(start, start + size)
 
 
+cdef Span[2] TRUTHS = [make_span("false", 5), make_span("true", 4)]
+cdef Span[2] DIGITS = [make_span("0", 1), make_span("1", 1)]
+cdef Span[2] TITLED = [make_span("False", 5), make_span("True", 4)]
+cdef Span[2] CAPITALS = [make_span("FALSE", 5), make_span("TRUE", 4)]
+
+
+cdef const Span* truths_spelled(str true) noexcept:
+    """Returns false and true, in the style of this spelling of true."""
+    if true == "1":
+        return DIGITS
+    if true == "True":
+        return TITLED
+    if true == "TRUE":
+        return CAPITALS
+    return TRUTHS
+
+
 def encode(
     spec, Builder builder, Cells cells, bint labelled, bint weighted, bint label_is_text=False,
-    const uint32_t[::1] rows=None,
+    const uint32_t[::1] rows=None, dict truths=None,
 ):
-    """Adds these rows to the builder, or else all. With `label_is_text`, NA is a label like any other.
+    """Adds these rows to the builder, or else all. With `label_is_text`, NA in quotes is a label like any other.
 
-    The cells are the spec's columns, then any label, then any weight.
+    The cells start with the spec's columns, then any label, then any weight. `truths` has the positions of the
+    categories in which 1 and true are one level, each with the spelling of that level.
     """
     cdef size_t expected = len(spec.columns)
     if labelled:
         expected += 1
     if weighted:
         expected += 1
-    if cells.columns != expected:
+    if cells.columns < expected:
         raise ValueError("the cells do not fit the spec")
-    cdef Encoder encoder = Encoder(spec, builder, cells)
+    cdef Encoder encoder = Encoder(spec, builder, cells, truths or {})
     cdef Span label = make_span("", 0)
-    cdef bint takes_all = rows is None
+    cdef double weight
+    cdef bint is_text, takes_all = rows is None
     if not takes_all and max(rows, default=0) >= cells.rows:
         raise ValueError("the cells lack a row")
     cdef size_t i, row, count = cells.rows if takes_all else len(rows)
@@ -80,11 +103,15 @@ def encode(
             cells.read(row)
             builder.position = cells.positions[row]
             if labelled:
-                label = encoder.label_of(cells.at(encoder.column_count), label_is_text)
-            if builder.accepts_label(label):
+                is_text = label_is_text and cells.is_quoted(encoder.column_count)
+                encoder.read_label(is_text, &label)
+            if not builder.accepts_label(label):
+                continue
+            weight = encoder.weight_of(cells.at(expected - 1)) if weighted else 1
+            if builder.accepts_weight(weight):
                 encoder.read_columns()
                 encoder.add_terms()
-                builder.end_example(label, encoder.weight_of(cells.at(cells.columns - 1)) if weighted else 1)
+                builder.end_example(label, weight)
 
 
 @cython.final
@@ -111,8 +138,12 @@ cdef class Encoder:
     cdef double threshold
     cdef bytes compared_text
     cdef Span compared  # starts at NULL when the label is compared with a number
+    cdef const Span* label_truths  # [2]: how the labels false and true are spelled
+    cdef bint standard  # the spec's `standard_cells`
+    cdef bint has_returns  # whether a line break in a level may need to become a line feed
+    cdef Buffer rooms  # [column_count + 2, ROOM]: for respelling each column, the label and the compared text
 
-    def __init__(self, spec, Builder builder, Cells cells):
+    def __init__(self, spec, Builder builder, Cells cells, dict truths):
         self.spec = spec
         self.builder = builder
         self.cells = cells
@@ -125,6 +156,11 @@ cdef class Encoder:
         self.transform_memory = []
         self.bin_names = Buffer()
         self.words = Words()
+        self.label_truths = truths_spelled(spec.true_label)
+        self.standard = bool(spec.standard_cells)
+        self.has_returns = self.standard and cells.has_returns()
+        self.rooms = Buffer()
+        self.rooms.extend((self.column_count + 2) * ROOM)
         builder.point = cells.point
         builder.target_function = function_named(spec.label_function)
         cdef Column* column
@@ -136,6 +172,10 @@ cdef class Encoder:
             column.is_plain = transform is None
             if transform:
                 self.set_transform(column, transform)
+        for position, level in truths.items():
+            if not 0 <= position < self.column_count:
+                raise ValueError("the spec lacks a column")
+            (<Column*>self.columns.data)[<size_t>position].truths = truths_spelled(level)
         texts = set(spec.used_as("text"))
         for term in spec.terms:
             for factor in term:
@@ -146,7 +186,8 @@ cdef class Encoder:
         self.accepted_orders = ACCEPTED_ORDERS.get(operator, 0)
         if isinstance(value, str):
             self.compared_text = value.encode()
-            self.compared = level_of(make_span(self.compared_text, len(self.compared_text)), c".")
+            self.compared = make_span(self.compared_text, len(self.compared_text))
+            self.compared = self.level_of(self.compared, c".", self.column_count + 1)
         else:
             self.threshold = value
 
@@ -167,36 +208,55 @@ cdef class Encoder:
                 self.bin_names.append(&span, sizeof(Span))
         return 0
 
-    cdef Span label_of(self, Span cell, bint is_text) except * nogil:
-        """Returns the cell's label, or the result of the formula's comparison. It is empty if the cell is missing."""
-        cdef double value
-        cdef int order
+    cdef int read_label(self, bint is_text, Span* label) except -1 nogil:
+        """Finds the row's label, or the result of the formula's comparison. It is empty if the cell is missing."""
+        cdef Span cell = self.cells.at(self.column_count)
         cdef bint is_compared_with_number = self.accepted_orders and not self.compared.start
-        if cell.start == cell.end or (is_missing(cell) and (is_compared_with_number or not is_text)):
-            return make_span("", 0)
-        if not self.accepted_orders:
-            if cell.end - cell.start > 1 and cell.start[0] == c"0" and is_digit(cell.start[1]):  # a code, such as 008.0
-                return cell
-            return without_zero_fraction(cell, self.cells.point)
-        if self.compared.start:
-            cell = level_of(cell, self.cells.point)
-            # Text has no order, so any other text counts as less.
-            order = EQUAL if equals(cell, self.compared.start, self.compared.end - self.compared.start) else LESS
+        if cell.start == cell.end or (self.lacks(cell) and (is_compared_with_number or not is_text)):
+            label[0] = make_span("", 0)
+        elif self.accepted_orders:
+            label[0] = TRUTHS[self.accepted_orders & self.order_of(cell) != 0]
         else:
-            value = parse_number(cell, self.cells.point)
-            if isnan(value):
-                with gil:
-                    self.refuse(f"{self.spec.label} is compared with a number", cell)
-            if value < self.threshold:
-                order = LESS
-            elif value > self.threshold:
-                order = GREATER
-            else:
-                order = EQUAL
-        return make_span("true", 4) if self.accepted_orders & order else make_span("false", 5)
+            label[0] = self.plain_label(cell)
+        return 0
+
+    cdef int order_of(self, Span cell) except -1 nogil:
+        """Compares a label's cell with the formula's value."""
+        if self.compared.start:
+            cell = self.level_of(cell, self.cells.point, self.column_count)
+            # Text has no order, so any other text counts as less.
+            return EQUAL if equals(cell, self.compared.start, self.compared.end - self.compared.start) else LESS
+        cdef double value = number_in(cell, self.cells.point)
+        if isnan(value):
+            with gil:
+                self.refuse(f"{self.spec.label} is compared with a number", cell)
+        return LESS if value < self.threshold else GREATER if value > self.threshold else EQUAL
+
+    cdef inline Span plain_label(self, Span cell) noexcept nogil:
+        cdef int truth = truth_in(cell) if self.standard else -1
+        if truth >= 0:
+            return DIGITS[truth] if self.builder.has_targets else self.label_truths[truth]
+        if cell.end - cell.start > 1 and cell.start[0] == c"0" and is_digit(cell.start[1]):  # a code, such as 008.0
+            return cell
+        if self.standard:
+            return self.level_of(cell, self.cells.point, self.column_count)
+        return without_zero_fraction(cell, self.cells.point)
+
+    cdef inline bint lacks(self, Span cell) noexcept nogil:
+        """Tells whether the cell is missing. A model without `standard_cells` may have the level \\N."""
+        return is_missing(cell) and (self.standard or not equals(cell, "\\N", 2))
+
+    cdef inline Span level_of(self, Span cell, char point, size_t room) noexcept nogil:
+        """Returns the cell in its standard form, so that TRUE and true, or 7.0 and 7, are one level."""
+        cdef int truth = truth_in(cell)
+        if truth >= 0:
+            return TRUTHS[truth]
+        if self.standard:
+            cell = standard_form(cell, point, self.rooms.data + room * ROOM)
+        return without_zero_fraction(cell, point)
 
     cdef double weight_of(self, Span cell) except? -1 nogil:
-        cdef double weight = parse_number(cell, self.cells.point)
+        cdef double weight = number_in(cell, self.cells.point)
         if isnan(weight):
             with gil:
                 self.refuse(f"the weight {self.spec.weight} must be a number", cell)
@@ -215,28 +275,30 @@ cdef class Encoder:
                 offset += self.read_transformed(i, cell)
                 continue
             if column.numeric:
-                column.value = (parse_number(cell, self.cells.point) - column.mean) / column.scale
+                column.value = scaled(number_in(cell, self.cells.point), column)
                 column.level.start = NULL
                 if isfinite(column.value):
                     continue
             column.value = 1
-            if is_missing(cell):
+            if self.lacks(cell):
                 column.level = make_span("NA", 2)
             elif column.numeric:
                 with gil:
                     self.refuse(f"{self.spec.columns[i]} is a column of numbers", cell)
             else:
-                column.level = level_of(cell, self.cells.point)
+                column.level = self.level_of(cell, self.cells.point, i)
+                if column.truths:
+                    column.level = as_truth(column.level, column.truths)
         return self.builder.set_base_score(offset) if offset else 0
 
     cdef double read_transformed(self, size_t i, Span cell) except? -1 nogil:
         """Does the same for one column. Returns what it adds to the row's score. A text is its own level for now."""
         cdef Column* column = <Column*>self.columns.data + i
         column.value = 1
-        column.level = make_span("NA", 2) if is_missing(cell) else cell
-        if column.use == TEXT or (column.use != OFFSET and is_missing(cell)):
+        column.level = make_span("NA", 2) if self.lacks(cell) else cell
+        if column.use == TEXT or (column.use != OFFSET and self.lacks(cell)):
             return 0
-        cdef double number = applied(column.function, parse_number(cell, self.cells.point))
+        cdef double number = applied(column.function, number_in(cell, self.cells.point))
         if not isfinite(number):
             with gil:
                 self.refuse(f"{self.spec.columns[i]} needs {domain_of(column.function)}", cell)
@@ -245,7 +307,7 @@ cdef class Encoder:
         if column.use == CUT:
             column.level = (<Span*>self.bin_names.data)[column.first_bin + bin_of(number, column.edges, column.size)]
         else:
-            column.value = (number - column.mean) / column.scale
+            column.value = scaled(number, column)
             column.level.start = NULL
         return 0
 
@@ -256,7 +318,7 @@ cdef class Encoder:
         cdef size_t term, word, first = 0
         cdef Column* text
         for term in range(self.term_ends.size // sizeof(uint32_t)):
-            if texts[term] == NONE or is_missing(self.cells.at(texts[term])):
+            if texts[term] == NONE or self.lacks(self.cells.at(texts[term])):
                 self.add_feature(first, ends[term])
             else:
                 text = <Column*>self.columns.data + texts[term]
@@ -289,6 +351,8 @@ cdef class Encoder:
     cdef inline int append_level(self, Span level) except -1 nogil:
         """Appends a level to the feature's name. A decimal comma becomes a point, so that all files give one name."""
         cdef const char* comma
+        if self.has_returns:
+            return self.append_lines(level)
         if self.cells.point == c"," and isfinite(parse_number(level, c",")):
             comma = find(level.start, level.end, c",")
             if comma < level.end:
@@ -297,8 +361,31 @@ cdef class Encoder:
                 level.start = comma + 1
         return self.builder.extend_name(level)
 
+    cdef int append_lines(self, Span level) except -1 nogil:
+        """Appends a level with a line feed for each line break, as a text file is read."""
+        cdef const char* stop = find(level.start, level.end, c"\r")
+        while stop < level.end:
+            self.builder.extend_name(Span(level.start, stop))
+            if not (matches(stop, level.end, "\r\n") or matches(stop, level.end, "\r\r\n")):
+                self.builder.extend_name(make_span("\n", 1))
+            level.start = stop + 1
+            stop = find(level.start, level.end, c"\r")
+        return self.builder.extend_name(level)
+
     cdef int refuse(self, str rule, Span cell) except -1:
         return self.builder.refuse(f"{rule}, and here it is {quote_text(cell)}")
+
+
+cdef inline double scaled(double number, const Column* column) noexcept nogil:
+    """A number that differs from the mean only by rounding gives 0, so that a column of such numbers is constant."""
+    cdef double distance = number - column.mean
+    return 0 if fabs(distance) <= ROUNDING * min(fabs(column.mean), column.scale) else distance / column.scale
+
+
+cdef inline Span as_truth(Span level, const Span* truths) noexcept nogil:
+    """Returns one of the `truths` for 0, 1, false and true, and any other level as it is."""
+    cdef int truth = 1 if equals(level, "1", 1) else 0 if equals(level, "0", 1) else truth_in(level)
+    return truths[truth] if truth >= 0 else level
 
 
 cdef inline size_t bin_of(double number, const double* edges, size_t count) noexcept nogil:
@@ -311,22 +398,3 @@ cdef inline size_t bin_of(double number, const double* edges, size_t count) noex
         else:
             count = middle
     return low
-
-
-cdef inline Span level_of(Span cell, char point) noexcept nogil:
-    """Returns the cell in its standard form, so that TRUE and true, or 7.0 and 7, are one level."""
-    if equals_ignoring_case(cell, "true", 4):  # spreadsheets change its case
-        return make_span("true", 4)
-    if equals_ignoring_case(cell, "false", 5):
-        return make_span("false", 5)
-    return without_zero_fraction(cell, point)
-
-
-cdef inline Span without_zero_fraction(Span cell, char point) noexcept nogil:
-    """Turns 7.0 into 7, since programs write the code 7 as 7.0 when its column has missing cells."""
-    cdef const char* end = cell.end
-    while end > cell.start and (end - 1)[0] == c"0":
-        end -= 1
-    if cell.start + 1 < end < cell.end and (end - 1)[0] == point and isfinite(parse_number(cell, point)):
-        cell.end = end - 1
-    return cell

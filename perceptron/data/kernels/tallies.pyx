@@ -6,9 +6,9 @@ from libc.stdint cimport uint32_t, uint64_t
 
 from perceptron.core.kernels.buffers cimport Buffer
 from perceptron.core.kernels.hashing cimport xxh64
-from perceptron.data.kernels.cells cimport Cells, is_missing
+from perceptron.data.kernels.cells cimport Cells, is_missing, number_in, quantity_in
 from perceptron.data.kernels.functions cimport applied, function_named
-from perceptron.data.kernels.text cimport Span, parse_number, quote_text
+from perceptron.data.kernels.text cimport Span, quote_text
 
 from perceptron.core.kernels.buffers import array_of
 
@@ -53,7 +53,7 @@ cdef class Tally:
                 for column in range(self.columns):
                     statistics = self.statistics + column
                     cell = cells.at(column)
-                    value = applied(self.functions[column], parse_number(cell, cells.point))
+                    value = applied(self.functions[column], quantity_in(cell, cells.point))
                     if isfinite(value):
                         pool(statistics, statistics_of_number(value))
                     elif is_missing(cell):
@@ -96,7 +96,7 @@ def numbers_in(Cells cells, size_t column):
     with nogil:
         for row in range(cells.rows):
             cells.read(row)
-            value = parse_number(cells.at(column), cells.point)
+            value = number_in(cells.at(column), cells.point)
             if isfinite(value):
                 numbers.append(&value, sizeof(double))
     return numbers.view("d")

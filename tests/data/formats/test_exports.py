@@ -229,7 +229,7 @@ def minutes(least):
 
 def test_a_quantity_is_not_taken_for_classes():
     assert "'ArrDelay > 55 ~ ...'" in training_refusal(minutes(-20), "--formula", "ArrDelay ~ Origin")
-    assert "'ArrDelay > 75 ~ ...'" in training_warnings(minutes(0), "--formula", "ArrDelay ~ Origin")
+    assert "'ArrDelay > 75 ~ ...'" in training_refusal(minutes(0), "--formula", "ArrDelay ~ Origin")
     assert training_warnings(minutes(-20), "--formula", "C(ArrDelay) ~ Origin") == ""
 
 
