@@ -1,6 +1,7 @@
 """The ways in which predict-mp prints predictions."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from itertools import chain, pairwise
@@ -10,6 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perceptron.core.errors import one_field
+from perceptron.core.kernels.buffers import array_of
+from perceptron.core.records import replace
+from perceptron.data.formats.conllu import GLOBAL_COLUMNS
 from perceptron.data.kernels.records import splice
 from perceptron.data.shard import Shard
 from perceptron.learning.predictor import Labeller, ModelPredictor, Regressor, Transformer
@@ -21,6 +25,7 @@ _PROBABILITY = "%.6g"
 class Layout(ABC):
     header = b""
     copies = 1  # how many times it prints the input
+    answer_pattern: bytes | None = rb"[^\n]*\n"  # what it prints for one record; None if it copies blank lines itself
 
     def __init__(self, predictor: ModelPredictor, with_confidence: bool) -> None:
         self.predictor = predictor
@@ -36,11 +41,24 @@ class Layout(ABC):
             self.header = "".join(f"{one_field(column)}\t" for column in columns).encode() + self.header
 
     def text_of(self, block: Any) -> bytes | memoryview:
+        reader, text = self.predictor.reader, self._answers(block)
+        if not (reader.answers_each_line and self.answer_pattern and (blank_lines := reader.blank_lines(block))):
+            return text
+        answers, filler = re.findall(self.answer_pattern, text), self._answer_to_blank_line(block)
+        return filler.join(b"".join(answers[first:end]) for first, end in pairwise([0, *blank_lines, len(answers)]))
+
+    def _answers(self, block: Any) -> bytes | memoryview:
         text = self._text(block, shard_to_predict(self.predictor, block))
         if not self._keeps_cells:
             return text
         rows = zip(self.predictor.reader.kept_cells(block), bytes(text).splitlines(keepends=True), strict=True)
         return b"".join(chain.from_iterable(rows))
+
+    def _answer_to_blank_line(self, block: Any) -> bytes:
+        if not (row := self.predictor.reader.blank_row):
+            return b"\n"
+        zero, end = array_of("I", [0]), array_of("I", [len(row)])
+        return bytes(self._answers(replace(block, text=memoryview(row), starts=zero, ends=end, lines=zero)))
 
     @abstractmethod
     def _text(self, block: Any, shard: Shard) -> bytes | memoryview: ...
@@ -59,26 +77,37 @@ class TaggedText(Layout):
     """The input itself, with each token's label put in."""
 
     predictor: Labeller
+    answer_pattern = None
 
-    def _text(self, block: Any, shard: Shard) -> memoryview:
+    def _text(self, block: Any, shard: Shard) -> bytes | memoryview:
         labels = self.predictor.predict(shard, with_scores=False).labels
         words = [label.encode() for label in self.predictor.labels]
+        text = splice(block.text, shard.spans, labels, words)
         if not self.with_confidence:
-            return splice(block.text, shard.spans, labels, words)
-        # Each token gets a second span, at the end of its line. In CoNLL-U, its label is not there.
-        spans = np.asarray(shard.spans).reshape(-1, 3)
-        is_appended = spans[:, 2] > 0
-        line_ends = np.append(np.flatnonzero(np.asarray(block.text) == ord("\n")), len(block.text))
-        ends = np.where(is_appended, spans[:, 1], line_ends[np.searchsorted(line_ends, spans[:, 1])])
-        both = np.column_stack([spans, ends, ends, np.where(is_appended, spans[:, 2], ord("\t"))])
-        chosen = np.column_stack([labels, len(words) + np.arange(len(labels))])
-        words += map(str.encode, self._confidences(shard, labels))
-        return splice(block.text, both.astype(np.uint32).ravel(), chosen.astype(np.uint32).ravel(), words)
+            return text
+        starts, _, separators = np.asarray(shard.spans).reshape(-1, 3).T
+        token_lines = np.searchsorted(np.flatnonzero(np.asarray(block.text) == ord("\n")), starts).tolist()
+        lines, confidences = str(text, "utf-8").split("\n"), self._confidences(shard, labels)
+        for line, separator, confidence in zip(token_lines, separators.tolist(), confidences, strict=True):
+            if separator:
+                lines[line] = lines[line].rstrip(" \t") + chr(separator) + confidence
+            else:
+                lines[line] = _with_confidence_in_misc(lines[line], block.dialect.names, confidence)
+        if self.predictor.model.input.format == "conllu" and "misc" not in block.dialect.names:
+            lines = [f"{line.rstrip()} MISC" if GLOBAL_COLUMNS.fullmatch(line) else line for line in lines]
+        return "\n".join(lines).encode()
 
     def after_file(self, last_two_bytes: bytes, is_last_file: bool) -> bytes:
         line_end = b"" if last_two_bytes.endswith(b"\n") else b"\n"
         needs_blank_line = last_two_bytes != b"\n\n" and not is_last_file  # or two sentences would become one
         return line_end + b"\n" if needs_blank_line else line_end
+
+
+def _with_confidence_in_misc(line: str, columns: list[str], confidence: str) -> str:
+    """A word's line of CoNLL-U. It loses any earlier confidence, and gains the column if the file lacks it."""
+    cells = dict(zip(columns, line.strip(" \t").split("\t"), strict=False))
+    others = [item for item in cells.get("misc", "").split("|") if not re.fullmatch("_?|Confidence=.*", item)]
+    return "\t".join((cells | {"misc": "|".join([*others, f"Confidence={confidence}"])}).values())
 
 
 class TaggedJson(Layout):
@@ -123,6 +152,8 @@ class _Paths(Layout):
 
 class TextPaths(_Paths):
     """Each sentence several times, under a comment that gives the rank and the probability of its labels."""
+
+    answer_pattern = rb"(?ms)^# rank = 1,.*?(?=^# rank = 1,|\Z)"
 
     def _text(self, block: Any, shard: Shard) -> bytes:
         paths, words = self._paths(shard), [label.encode() for label in self.predictor.labels]
@@ -169,7 +200,8 @@ class NumberLines(Layout):
     predictor: Regressor
 
     def _text(self, block: Any, shard: Shard) -> bytes:
-        return "".join(map("{:.7g}\n".format, self.predictor.predict(shard).tolist())).encode()
+        pattern = f"{{:.{self.predictor.model.input.label_digits or 7}g}}\n"
+        return "".join(map(pattern.format, self.predictor.predict(shard).tolist())).encode()
 
 
 class ScoreTable(Layout):
@@ -180,6 +212,8 @@ class ScoreTable(Layout):
         self.has_scores = True
         self._labels = [one_field(label) for label in predictor.labels]
         first_columns = ["prediction", "confidence"][: isinstance(predictor, Labeller) + with_confidence]
+        if predictor.model.input.has_sequences:
+            self.answer_pattern = rb"(?:[^\n]+\n)*\n"
         self.header = ("\t".join(first_columns + self._labels) + "\n").encode()
 
     def _text(self, block: Any, shard: Shard) -> bytes:
@@ -195,6 +229,8 @@ class ScoreTable(Layout):
         else:
             assert isinstance(self.predictor, Transformer)
             lines = [pattern % tuple(row) for row in self.predictor.transform(shard).tolist()]
+        if self.predictor.model.input.format == "jsonl":  # whose records may have no tokens
+            return "".join("".join(lines[tokens]) + "\n" for _, tokens in _json_lines(block, shard)).encode()
         if shard.bounds is not None:
             for sentence_end in shard.bounds[1:]:
                 lines[sentence_end - 1] += "\n"

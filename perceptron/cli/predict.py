@@ -2,7 +2,8 @@
 
 import argparse
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from perceptron.cli import layouts
 from perceptron.cli.arguments import ToolParser, is_netcdf, sources_of
@@ -10,8 +11,9 @@ from perceptron.cli.models import PREDICTION_OPTIONS, model_to_predict_with, wit
 from perceptron.core.errors import UserError, warn
 from perceptron.core.files import NewFile, check_output
 from perceptron.core.options import optional, whole
-from perceptron.core.threads import InOrder
+from perceptron.core.threads import InOrder, map_in_order
 from perceptron.data.formats import FORMAT_TO_PREDICT, PLAIN_TEXT, reader_for
+from perceptron.data.formats.blocks import until_bad_record
 from perceptron.data.formats.conllu import has_only_words
 from perceptron.data.formats.header import parse_column_names
 from perceptron.data.formats.pipes import LivePipe
@@ -94,26 +96,57 @@ def _layout_for(predictor: ModelPredictor, arguments: argparse.Namespace) -> lay
 
 
 def _write(layout: layouts.Layout, sources: list[Source], path: str) -> None:
-    with NewFile(path) as file, InOrder(layout.text_of) as work:
+    with NewFile(path) as file:
         header = layout.header  # it waits for the first block, so that input which is refused prints nothing
         last_two_bytes = b""
 
-        def write(texts: Iterable[bytes | memoryview]) -> None:
+        def write(text: bytes | memoryview) -> None:
             nonlocal header, last_two_bytes
-            for text in texts:
-                file.write(header)
-                file.write(text)
-                header = b""
-                last_two_bytes = (last_two_bytes + bytes(text[-2:]))[-2:]
+            file.write(header)
+            file.write(text)
             file.flush()
+            header = b""
+            last_two_bytes = (last_two_bytes + bytes(text[-2:]))[-2:]
 
         for source in sources:
             last_two_bytes = b"\n\n"
             if source.live:
-                source.live.before_waiting = lambda: write(work.results_so_far())
-            blocks = blocks_to_predict(
-                layout.predictor, source, layout.has_scores, need_labels=False, copies=layout.copies
-            )
-            write(work.results(blocks))
+                _answer_pipe(layout, source, write)
+            else:
+                for text in map_in_order(layout.text_of, _blocks(layout, source)):
+                    write(text)
             file.write(layout.after_file(last_two_bytes, is_last_file=source is sources[-1]))
         file.write(header)
+
+
+def _blocks(layout: layouts.Layout, source: Source) -> Iterator[Any]:
+    return blocks_to_predict(layout.predictor, source, layout.has_scores, need_labels=False, copies=layout.copies)
+
+
+def _answer_pipe(layout: layouts.Layout, source: Source, write: Callable[[bytes | memoryview], None]) -> None:
+    """Writes the answers whenever the input pauses, and those of all the records before a bad one."""
+    has_met_bad_record = False
+
+    def answer(block: Any) -> Iterable[bytes | memoryview]:
+        try:
+            return [layout.text_of(block)]
+        except UserError:
+            return until_bad_record(layout.text_of, block)
+
+    def write_all(answers: Iterable[Iterable[bytes | memoryview]]) -> None:
+        nonlocal has_met_bad_record
+        for texts in answers:
+            has_met_bad_record = True  # until its texts have all come
+            for text in texts:
+                write(text)
+            has_met_bad_record = False
+
+    assert source.live
+    with InOrder(answer) as work:
+        source.live.before_waiting = lambda: write_all(work.results_so_far())
+        try:
+            write_all(work.results(_blocks(layout, source)))
+        except UserError:
+            if not has_met_bad_record:  # so it was the reading that failed, after the blocks that are still in work
+                write_all(work.results_so_far())
+            raise

@@ -9,10 +9,12 @@ from perceptron.cli.arguments import ToolParser, description_of, sources_of
 from perceptron.core.errors import warn
 from perceptron.core.flags import given_values
 from perceptron.core.options import ITER, MIN_COUNT, MIX, PRIOR, SEED
+from perceptron.core.records import replace
 from perceptron.data.formats import FEATURE_OPTIONS, Description
 from perceptron.data.formats.sources import Source
 from perceptron.data.formats.training_input import read_as_one_shard, training_spec
 from perceptron.data.label_checks import nothing_to_train_on, unlabelled_warnings
+from perceptron.data.matching import unmatched_setting
 from perceptron.data.schema import Schema
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
@@ -102,6 +104,10 @@ def _read(
             warn(f"{name} is an empty shard, so its model has learned nothing; merge-mp gives it no weight")
         else:
             raise nothing_to_train_on(spec, name)
+    elif not init and (fault := unmatched_setting(spec, shard.matched or [])):
+        if _other_shards_to_mix_with(sources, learner):  # in which it may well match
+            warn(f"in the shard {name}, {fault}")
+            shard = replace(shard, matched=None)
     return spec, shard
 
 

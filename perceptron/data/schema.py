@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Protocol
 
-from perceptron.core.errors import warn
+from perceptron.core.errors import UserError
 from perceptron.core.kernels.buffers import array_of, joined, zeros
 from perceptron.core.kernels.sorted_keys import MISSING, add_tables, find_keys, frequent_keys
 from perceptron.core.records import F32, U32, U64, Record, replace
@@ -13,6 +13,7 @@ from perceptron.data.key_ranges import ALL_KEYS, KeyRange
 from perceptron.data.keys import BIAS_NAME, TRANSITIONS_NAME, named_features, position_of
 from perceptron.data.label_checks import check_labels
 from perceptron.data.labels import in_label_order
+from perceptron.data.matching import check_matched
 from perceptron.data.schemes import LabelStep, common_schemes, find_schemes
 from perceptron.data.shard import NamedFeatures, Shard, ShardIndex, TargetSums
 from perceptron.data.specs import InputSpec
@@ -98,7 +99,7 @@ def build_schema(
     """`init` is the model that training starts from."""
     totals = add_totals(spec, shards, min_count, init, is_step_of_mixing)
     keys, counts = count_features(totals, ((shard.keys, shard.counts) for shard in shards), init)
-    warn_if_featureless(totals, len(keys))
+    check_has_features(totals, len(keys))
     return Schema(**totals.field_values(), key_count=len(keys), keys=keys, counts=counts)
 
 
@@ -118,6 +119,7 @@ def add_totals(
     target_sums, sample = TargetSums(), Sample.empty()
     has_base_scores = False
     steps: list[LabelStep] = []
+    matched: list[list[str] | None] = []
     for shard in shards:
         for label, count, weight in zip(shard.label_names, shard.label_counts, shard.label_weights, strict=True):
             label_counts[label] = label_counts.get(label, 0) + count
@@ -131,6 +133,7 @@ def add_totals(
         target_sums += shard.target_sums
         entry_count += shard.entry_count
         steps += shard.label_steps
+        matched.append(shard.matched)
         digest = (digest + shard.digest) % 2**64
         sample = pooled([sample, shard.sample])
         if shard.renamed_bias:
@@ -138,6 +141,8 @@ def add_totals(
     labels = in_label_order(label_counts)
     if not init or len(labels) > len(init.labels):  # a model's own labels are classes, whatever they look like
         check_labels(spec, labels, sum(sizes))
+    if sum(sizes) and not init:  # a few new records need not use all that a model has
+        check_matched(spec, matched)
     scheme_fault = None
     if steps and are_chunk_labels(labels):
         schemes, scheme_fault = find_schemes(steps)
@@ -189,11 +194,12 @@ def count_features(
     return add_tables(tables, 1)
 
 
-def warn_if_featureless(totals: Totals, key_count: int) -> None:
-    # The learners that need no labels refuse such data.
-    if totals.min_count > 1 and totals.input.supervised and not totals.input_feature_count(key_count):
-        warn(
-            f"no feature is seen {totals.min_count:,} times, so the model ignores its input; "
+def check_has_features(totals: Totals, key_count: int) -> None:
+    # The learners that need no labels refuse such data themselves.
+    is_cut_off = totals.min_count > 1 and totals.input.supervised and totals.example_count
+    if is_cut_off and not totals.input_feature_count(key_count):
+        raise UserError(
+            f"no feature is seen {totals.min_count:,} times, so the model would ignore its input; "
             "lower MIN_COUNT (--min-count)"
         )
 

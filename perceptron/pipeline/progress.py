@@ -5,7 +5,7 @@ from typing import NamedTuple, Self, TextIO
 
 from perceptron.core.errors import one_line
 from perceptron.data.label_checks import unlabelled_warnings
-from perceptron.data.schema import warn_if_featureless
+from perceptron.data.schema import check_has_features
 from perceptron.evaluation.display import figure_line
 from perceptron.learning.introduction import introduction
 from perceptron.learning.learner import Solver
@@ -75,7 +75,7 @@ class Progress:
         self._is_introduced = True
         if not self._shows_data:
             return
-        warn_if_featureless(totals, key_count)
+        check_has_features(totals, key_count)
         self._print(introduction(totals, key_count), sys.stdout)
         warnings = unlabelled_warnings(totals.unlabelled, totals.input, self._run.plan.input_files[0].name)
         for warning in warnings + self._run.learner.check_data(totals):

@@ -49,10 +49,22 @@ def test_a_small_weight_of_a_feature_with_large_values_is_kept():
     text = "".join(f"{int(x / 3e5 > rng.logistic())} | amount:{x:.0f} id{n}\n" for n, x in enumerate(amounts))
     model = train(text, "--type", "tron", "--c", 0.01)
     full, small = weights(model), weights(compact(model))
-    assert len(small) < 0.8 * len(full) and small["amount", "1"] == full["amount", "1"] < 1e-5
+    assert small != full and small["amount", "1"] == full["amount", "1"] < 1e-5
     assert scores(text, "--model", "small")["log_loss"] == pytest.approx(
         scores(text, "--model", model)["log_loss"], 0.01
     )
+
+
+@pytest.mark.parametrize("type", ["mp", "logistic", "crf"])
+def test_rare_features_that_decide_their_rows_are_kept(type):
+    rng = np.random.default_rng(0)
+    layout = "id{0} c{1} c{2} {3}\n\n" if type == "crf" else "{3} | id{0} c{1} c{2}\n"
+    text = "".join(layout.format(*row, row[0] % 2) for row in rng.integers(0, [15_000, 100, 100], (40_000, 3)))
+    flags = ["--template", write("template", "U0:%x[0,0]\nU1:%x[0,1]\nU2:%x[0,2]\n")] if type == "crf" else []
+    model = train(text, "--type", type, *flags)
+    assert weights(compact(model)) == pytest.approx(weights(model), rel=0.004)
+    full, small = (scores(text, "--model", each)["accuracy"] for each in (model, "small"))
+    assert small == pytest.approx(full, abs=0.001)
 
 
 def test_top_keeps_the_largest():

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from perceptron.data.formats import pipes
 from tests.cli.tools import call, predict
 from tests.models.release import RELEASED
 from tests.support import ENVIRONMENT, ROOT, tagged_text
@@ -97,3 +98,39 @@ def test_a_flood_gives_what_a_file_gives(packed):
         output, errors = process.communicate(packed(text))
     expected = call("predict-mp", "--model", FOLDER / "mp.conll.model", "--input", "-", stdin=text).raw
     assert (errors, output == expected) == (b"", True)
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad", "flags"),
+    [
+        ("mp.libsvm", "1:1\n", b"1:x\n", []),
+        ("mp.jsonl", None, b"{\n", []),
+        ("mp.conll", None, b"a\n\n", []),
+        ("tron.csv", None, b"one,\0\n", []),
+        ("mp.conllu", "A line\n", b"\xff\n", ["--format", "text"]),
+    ],
+)
+def test_the_records_before_a_bad_one_are_answered(name, good, bad, flags):
+    good = good or records_of(name)[0]
+    output, message = piped(name, good.encode() + bad + good.encode(), *flags)
+    assert output == predict(FOLDER / f"{name}.model", good, *flags)
+    assert message.startswith(f"predict-mp: /dev/fd/N:{good.count(chr(10)) + 1}: ")
+
+
+def test_a_quote_that_stays_open_is_refused(monkeypatch):
+    monkeypatch.setattr(pipes, "_SECONDS_TO_CLOSE_QUOTE", 0.01)
+    good = records_of("tron.csv")[0]
+    output, message = piped("tron.csv", f'{good}"open,\n'.encode())
+    assert output == predict(FOLDER / "tron.csv.model", good)
+    assert "N:3: a quote has been left open" in message
+
+
+def piped(name, content, *flags):
+    """The output and the refusal of a call whose pipe stays open."""
+    reading, writing = os.pipe()
+    with open(reading), open(writing, "wb", buffering=0) as pipe:
+        pipe.write(content)
+        done = call(
+            "predict-mp", "--model", FOLDER / f"{name}.model", "--input", f"/dev/fd/{reading}", *flags, status=2
+        )
+    return done.stdout, done.stderr.replace(f"/fd/{reading}", "/fd/N")

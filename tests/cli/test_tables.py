@@ -101,10 +101,10 @@ def test_models_mix_however_their_tables_were_described():
     assert "in its formula" in refusal("merge-mp", "--output", "mixed", "first", "other")
 
 
-def test_a_cut_off_that_drops_every_feature_gets_a_warning():
+def test_a_cut_off_that_drops_every_feature_is_refused():
     words = "train-mp", "--input", write("t.csv", "y,a\n1,p\n0,p\n"), "--formula", "y ~ a", "--output", "m"
     assert not call(*words, "--min-count", "2").stderr
-    assert "no feature is seen 3 times" in call(*words, "--min-count", "3").stderr
+    assert "no feature is seen 3 times" in refusal(*words, "--min-count", "3")
 
 
 @pytest.mark.parametrize("saved", [as_csv, pd.DataFrame.to_parquet])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from perceptron.core.errors import UserError
 from perceptron.core.records import Record
@@ -86,7 +86,7 @@ def _macro(found: re.Match[str]) -> Macro:
     return macro
 
 
-def checked(lines: list[str], columns: int, origin: str, lexicons: Sequence[LexiconKind] = ()) -> list[str]:
+def checked(lines: Iterable[str], columns: int, origin: str, lexicons: Sequence[LexiconKind] = ()) -> list[str]:
     """The templates among the lines of a template file, for data of which they see this many columns."""
     templates = []
     for number, line in enumerate(lines, 1):

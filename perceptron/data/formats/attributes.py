@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
-from perceptron.core.errors import UserError, warn
+from perceptron.core.errors import UserError
 from perceptron.data.chunk_labels import are_chunk_labels
 from perceptron.data.formats.reader import LineReader
 from perceptron.data.kernels.attributes import CrfsuiteParser, FasttextParser, LibsvmParser, VwParser, vw_tags
@@ -25,9 +26,12 @@ class AttributeReader(LineReader[InputSpec, None]):
 
 
 class LibsvmReader(AttributeReader):
+    answers_each_line = True
+
     @classmethod
     def new_spec(cls, source: Source, description: Description, needs: Needs) -> InputSpec:
-        return InputSpec(format="libsvm", supervised=needs.supervised)
+        has_index_0 = any(re.search(r"(^|\s)0+:", line) for line in source.head())
+        return InputSpec(format="libsvm", supervised=needs.supervised, one_based=not has_index_0 or None)
 
     def framing(self, dialect: None) -> Framing:
         return Framing(ignored=b"#")
@@ -37,6 +41,8 @@ class LibsvmReader(AttributeReader):
 
 
 class VwReader(AttributeReader):
+    answers_each_line = True
+
     @classmethod
     def new_spec(cls, source: Source, description: Description, needs: Needs) -> InputSpec:
         return VwSpec(format="vw", supervised=needs.supervised, crosses=needs.crosses)
@@ -57,6 +63,9 @@ class VwReader(AttributeReader):
 
 
 class FasttextReader(AttributeReader):
+    answers_each_line = True
+    blank_row = b"__label__"  # an empty text
+
     @classmethod
     def new_spec(cls, source: Source, description: Description, needs: Needs) -> InputSpec:
         return InputSpec(format="fasttext", supervised=needs.supervised)
@@ -88,7 +97,7 @@ def _check_label_is_first(source: Source) -> None:
     rows = [line.split("\t", 2) for line in source.head() if "\t" in line]
     first, second = ({row[place].strip() for row in rows} for place in (0, 1))
     if are_chunk_labels(second) and not are_chunk_labels(first):
-        warn(
+        raise UserError(
             f"{source.name}: the second column has chunk labels, but in crfsuite the first is the label; "
-            "remove that one, as with cut -f2-"
+            "remove that one, as with cut -f2-, or name the attribute, as in chunk=B-NP"
         )

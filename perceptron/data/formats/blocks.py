@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Generic, NamedTuple, Self, TypeVar
 
 from perceptron.core.errors import UserError
-from perceptron.core.records import U8, U32, Record
+from perceptron.core.records import U8, U32, Record, replace
 
 if TYPE_CHECKING:
+    from perceptron.data.formats.pipes import LivePipe
     from perceptron.data.kernels.records import Framing
 
 DialectT = TypeVar("DialectT")
+Result = TypeVar("Result")
 
 LONGEST_RECORD = 64 << 20
 UNDECODABLE = "bytes that do not decode; set ENCODING (--encoding) to the file's encoding, such as latin-1 or cp1252"
@@ -25,6 +27,13 @@ class Place(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
+
+
+class LongLine(UserError):
+    """A source does not count its lines, so whoever reads it raises this again with the line's `Place`."""
+
+    def __init__(self, where: Place | str, limit: int = LONGEST_RECORD) -> None:
+        super().__init__(f"{where}: over {limit >> 20} MiB in one line; check that it is text, with line breaks")
 
 
 class Block(Record, Generic[DialectT]):
@@ -46,6 +55,11 @@ class Block(Record, Generic[DialectT]):
         """If so, its last record would take in any text that followed it."""
         return self.record_count > 0 and self.ends[-1] == len(self.text) and ord('"') in self.text[self.starts[-1] :]
 
+    def first_records(self, count: int) -> Self:
+        """The block up to the start of the next record."""
+        starts, ends, lines = self.starts[:count], self.ends[:count], self.lines[:count]
+        return replace(self, text=self.text[: self.starts[count]], starts=starts, ends=ends, lines=lines)
+
     def place_of(self, line: int) -> Place:
         """For one of its lines, counted from 0."""
         return Place(self.name, self.first_line + line)
@@ -61,31 +75,72 @@ class Block(Record, Generic[DialectT]):
 
 
 def whole_records(
-    name: str, dialect: DialectT, chunks: Iterable[bytes], framing: Framing, first_line: int = 1
+    name: str,
+    dialect: DialectT,
+    chunks: Iterable[bytes],
+    framing: Framing,
+    first_line: int = 1,
+    pipe: LivePipe | None = None,
 ) -> Iterator[Block[DialectT]]:
-    """The chunks' text, cut again so that no record is divided. Nothing is dropped, not even blank lines."""
-    rest = b""
-    for chunk, is_last in _with_end(chunks):
-        text = memoryview(rest + chunk)
-        starts, ends, lines, bytes_used, lines_used = framing.scan(text, is_last)
-        if bytes_used:
-            yield Block(
-                name=name,
-                dialect=dialect,
-                text=text[:bytes_used],
-                starts=starts,
-                ends=ends,
-                lines=lines,
-                first_line=first_line,
-            )
-        rest = bytes(text[bytes_used:])
-        first_line += lines_used
-        if len(rest) > LONGEST_RECORD:
-            what = "sentence; a blank line must end each" if framing.paragraphs else "row; is a quote left open?"
-            raise UserError(f"{name}:{first_line}: over {LONGEST_RECORD >> 20} MiB in one {what}")
+    """The chunks' text, cut again so that no record is divided. Nothing is dropped, not even blank lines.
+
+    A `pipe` that the chunks come from is told of any quote that is left open.
+    """
+    rest = bytearray()
+    try:
+        for chunk, is_last in _with_end(chunks):
+            # To scan a long record again for each chunk would take quadratic time.
+            if len(rest) > len(chunk) and not is_last and rest.endswith(b"\n") and not _may_end_record(chunk, framing):
+                rest += chunk
+            else:
+                text = memoryview(b"".join([rest, chunk]) if rest else chunk)
+                starts, ends, lines, bytes_used, lines_used = framing.scan(text, is_last)
+                if bytes_used:
+                    yield Block(
+                        name=name,
+                        dialect=dialect,
+                        text=text[:bytes_used],
+                        starts=starts,
+                        ends=ends,
+                        lines=lines,
+                        first_line=first_line,
+                    )
+                rest = bytearray(text[bytes_used:])
+                first_line += lines_used
+            if len(rest) > LONGEST_RECORD:
+                what = "sentence; a blank line must end each" if framing.paragraphs else "row; is a quote left open?"
+                raise UserError(f"{name}:{first_line}: over {LONGEST_RECORD >> 20} MiB in one {what}")
+            if pipe:
+                pipe.note_open_quote(Place(name, first_line) if rest else None)
+    except LongLine:
+        raise LongLine(Place(name, first_line + rest.count(b"\n"))) from None
+
+
+def _may_end_record(chunk: bytes, framing: Framing) -> bool:
+    """A record that has taken in a line break ends only after a blank line, or a closing quote."""
+    if not framing.paragraphs:
+        return b'"' in chunk
+    *_, lines_used = framing.scan(memoryview(chunk), False)
+    return lines_used > 0
 
 
 def _with_end(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
     for chunk in chunks:
         yield chunk, False
     yield b"", True
+
+
+def until_bad_record(function: Callable[[Block[DialectT]], Result], block: Block[DialectT]) -> Iterator[Result]:
+    """The function's result for the block. If it refuses a record, its result for those before, and then the refusal."""
+    results, refusal = [], None
+    accepted, refused, count = -1, block.record_count + 1, block.record_count  # how many first records
+    while refused - accepted > 1:
+        try:
+            results = [function(block.first_records(count) if refusal else block)]
+            accepted = count
+        except UserError as error:
+            refused, refusal = count, error
+        count = (accepted + refused) // 2
+    yield from results
+    if refusal:
+        raise refusal

@@ -108,7 +108,7 @@ def check_default_columns(reading: Reading, file: str, has_own_templates: bool) 
         doubt = (
             f"{where}: column {label + 1} has the chunk tags {tags}, but the last column is the label, with {labels}"
         )
-        if label == 0 and not kinds[last] and not has_own_templates:
+        if not has_own_templates:  # whose author has counted the columns
             raise UserError(f"{doubt}; {remedy}")
         warn(f"{doubt}; to choose, {remedy}")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from perceptron.core.errors import UserError, listing, warn
+from perceptron.core.errors import UserError, listing
 from perceptron.data.formats import COLUMNS, LABEL, Description, Needs
 from perceptron.data.formats.blocks import UNDECODABLE
 from perceptron.data.formats.dialects import ConlluDialect
@@ -22,6 +22,7 @@ GLOBAL_COLUMNS = re.compile(r"[ \t]*#[ \t]*global\.columns[ \t]*=(?P<names>.*)")
 _WORD = ["form"]
 # In these, _ says that a word has none. In any other column it says that nobody has annotated the word.
 _MAY_BE_NONE = ("feats", "deps", "misc")
+_TREE_COLUMNS = ("head", "deps")
 
 
 class ConlluReader(TokenReader[ConlluSpec, ConlluDialect], LineReader[ConlluSpec, ConlluDialect]):
@@ -37,6 +38,11 @@ class ConlluReader(TokenReader[ConlluSpec, ConlluDialect], LineReader[ConlluSpec
         seen = _seen_columns(description.columns, names)
         if label in seen or label == "id":
             raise UserError(f"the label {label} cannot also be a feature or the id; choose another LABEL (--label)")
+        if label in _TREE_COLUMNS and needs.supervised:
+            raise UserError(
+                f"LABEL (--label): {label} points to other words, and a tagger would not make trees of them; "
+                "that takes a dependency parser, but deprel can be learned"
+            )
         spec = ConlluSpec(
             format="conllu",
             supervised=needs.supervised,
@@ -77,7 +83,9 @@ class ConlluReader(TokenReader[ConlluSpec, ConlluDialect], LineReader[ConlluSpec
         for name in self._seen if self.model else []:
             cells = {cells[names.index(name)] for cells in _word_lines(source) if len(cells) == len(names)}
             if cells == {"_"} and name not in (*_MAY_BE_NONE, *_WORD):
-                warn(f"{source.name}: the model predicts from {name}, which the first sentences leave as _")
+                raise UserError(
+                    f"{source.name}: the model predicts from {name}, which the first sentences leave as _; fill it in"
+                )
         return ConlluDialect(names=names)
 
     def header(self, dialect: ConlluDialect) -> bytes:

@@ -6,6 +6,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from perceptron.core.errors import BadRecord, UserError, listing
+from perceptron.core.records import replace
 from perceptron.data.formats import COLUMNS, LABEL, Description, Needs
 from perceptron.data.formats.blocks import UNDECODABLE
 from perceptron.data.formats.reader import refuse_other_value
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 _EXAMPLE = '{"tokens": ["Mira", "left"], "tags": ["B-PER", "O"]}'
 _WORD_KEYS = ("tokens", "words")
 _LABEL_KEYS = ("label", "labels", "tags", "ner_tags")
+_CELL_TYPES = {str, int, float, bool}
+_MOST_ITEMS = 2_000_000  # in a line: twenty lists for the longest sentence. Each takes far more memory than its text
 
 
 class JsonlReader(TokenReader[JsonlSpec, None]):
@@ -28,14 +31,20 @@ class JsonlReader(TokenReader[JsonlSpec, None]):
     def new_spec(cls, source: Source, description: Description, needs: Needs) -> JsonlSpec:
         seen, label = _roles_in(source, description)
         spec = JsonlSpec(format="jsonl", supervised=needs.supervised, template=[], seen=seen, label=label)
-        return with_templates(spec, description)
+        _, keys = _first_lists(source)
+        return with_templates(spec if len(keys) == len(seen) + 1 else replace(spec, names=keys), description)
 
     def continued_spec(self, source: Source, description: Description) -> JsonlSpec:
-        if description.label is not None and description.label.strip().casefold() != self.spec.label.casefold():
-            raise refuse_other_value(LABEL)
-        if description.columns is not None and _roles_in(source, description) != (self.spec.seen, self.spec.label):
+        """LABEL may name the list that stands in this file for the model's labels."""
+        spec, label = super().continued_spec(source, description), description.label
+        if label is not None and label.strip().casefold() != spec.label.casefold():
+            _, keys = _first_lists(source)
+            if spec.label in keys or spelling_in(keys, label, "label") in (spec.seen or []):
+                raise refuse_other_value(LABEL)
+            spec = replace(spec, label=spelling_in(keys, label, "label"))
+        if description.columns is not None and _roles_in(source, description) != (spec.seen, spec.label):
             raise refuse_other_value(COLUMNS)
-        return super().continued_spec(source, description)
+        return spec
 
     def summary(self) -> str:
         return f"jsonl, {self.spec.label} from {listing(self.spec.seen or [])}"
@@ -51,7 +60,7 @@ class JsonlReader(TokenReader[JsonlSpec, None]):
         sentences, labels = [], []
         for start, end in zip(block.starts, block.ends, strict=True):
             try:
-                tokens, tags = self._tokens_and_labels(_object_in(str(block.text[start:end], "utf-8")))
+                tokens, tags = self._tokens_and_labels(str(block.text[start:end], "utf-8"), builder.training)
             except ValueError as error:
                 raise block.error(start, str(error)) from None
             sentences.append(tokens)
@@ -61,19 +70,45 @@ class JsonlReader(TokenReader[JsonlSpec, None]):
         except BadRecord as bad:
             raise block.error(bad.offset, str(bad)) from None
 
-    def _tokens_and_labels(self, sentence: dict[str, Any]) -> tuple[list[tuple[str, ...]], list[str]]:
+    def _tokens_and_labels(self, line: str, training: bool) -> tuple[list[tuple[str, ...]], list[str]]:
         """A label that is null or missing is empty."""
-        keys = [*(self.spec.seen or []), self.spec.label]
-        *columns, labels = lists = [_cells(sentence, key, is_label=key == self.spec.label) for key in keys]
-        if sentence.get(self.spec.label) is None:
-            labels += [""] * len(columns[0])
+        sentence = _object_in(line)
+        seen = [self._key_for(name, sentence) for name in self.spec.seen or []]
+        columns = [_cells(sentence, key, is_label=False) for key in seen]
+        label = self._key_for(self.spec.label, sentence, len(columns[0]))
+        if training and label not in sentence and (others := self._unknown_lists(sentence, seen, len(columns[0]))):
+            raise ValueError(
+                f"has no list named {label}, but has {listing(others)}; to learn that, rename it, or with INIT set "
+                f'LABEL (--label); for a sentence without labels, write "{label}": null'
+            )
+        labels = [""] * len(columns[0]) if sentence.get(label) is None else _cells(sentence, label, is_label=True)
+        keys, lists = [*seen, label], [*columns, labels]
         for key, cells in zip(keys, lists, strict=True):
             if len(cells) != len(columns[0]):
                 raise ValueError(f"{keys[0]} has {len(columns[0])} items, and {key} has {len(cells)}")
         return list(zip(*columns, strict=True)), labels
 
+    def _key_for(self, name: str, sentence: dict[str, Any], length: int | None = None) -> str:
+        """The usual keys stand for each other, as `tags` does for `labels`, unless the training data had both."""
+        for usual_keys in () if name in sentence else (_WORD_KEYS, _LABEL_KEYS):
+            if name in usual_keys:
+                return _only(usual_keys, self._unknown_lists(sentence, self.spec.seen or [], length)) or name
+        return name
+
+    def _unknown_lists(self, sentence: dict[str, Any], seen: list[str], length: int | None) -> list[str]:
+        """The keys of lists that could be columns, and that the training data lacked."""
+        known = {*(self.spec.names or []), *seen}
+        return [
+            key
+            for key, items in sentence.items()
+            if key not in known and isinstance(items, list) and length in (None, len(items))
+            if items and set(map(type, items)) <= {*_CELL_TYPES, type(None)}
+        ]
+
 
 def _object_in(line: str) -> dict[str, Any]:
+    if len(line) > _MOST_ITEMS and line.count(",") > _MOST_ITEMS:
+        raise ValueError(f"over {_MOST_ITEMS:,} items in one line; each line must be one sentence or document")
     try:
         value = json.loads(line, strict=False)
     except json.JSONDecodeError as error:
@@ -87,12 +122,10 @@ def _object_in(line: str) -> dict[str, Any]:
 
 def _cells(sentence: dict[str, Any], key: str, is_label: bool) -> list[str]:
     cells = sentence.get(key)
-    if cells is None and is_label:
-        return []
     if not isinstance(cells, list):
         raise ValueError(f"has no list named {key}; its keys are {listing(list(sentence)) or 'none'}")
     types = set(map(type, cells))
-    if not types <= {str, int, float, bool} | ({type(None)} if is_label else set()):
+    if not types <= _CELL_TYPES | ({type(None)} if is_label else set()):
         raise ValueError(f"each item of {key} must be a string or a number")
     if types != {str}:
         cells = ["" if cell is None else str(cell) for cell in cells]
@@ -101,7 +134,8 @@ def _cells(sentence: dict[str, Any], key: str, is_label: bool) -> list[str]:
     return cells
 
 
-def _roles_in(source: Source, description: Description) -> Roles:
+def _first_lists(source: Source) -> tuple[int, list[str]]:
+    """The line of the first object, and the keys of its lists."""
     number, line = next((number, line) for number, line in enumerate(source.head(), 1) if line.strip(" \t"))
     try:
         if not is_text(line):
@@ -112,6 +146,11 @@ def _roles_in(source: Source, description: Description) -> Roles:
             raise ValueError(f"expected a list of tokens and a list of labels, as in {_EXAMPLE}")
     except ValueError as error:
         raise UserError(f"{source.name}:{number}: {error}") from None
+    return number, keys
+
+
+def _roles_in(source: Source, description: Description) -> Roles:
+    number, keys = _first_lists(source)
     label = None if description.label is None else spelling_in(keys, description.label, "label")
     if description.columns is not None:
         names = [spelling_in(keys, name, "columns") for name in column_names(description.columns) if name != "_"]

@@ -9,7 +9,7 @@ from itertools import accumulate, chain, islice
 
 import numpy as np
 
-from perceptron.core.errors import UserError, warn
+from perceptron.core.errors import UserError, counted
 from perceptron.core.kernels.hashing import hash64
 from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.data.features.lexicons import MOST_DIMENSIONS, LexiconEntries, LexiconKind
@@ -21,6 +21,7 @@ from perceptron.data.unicode import composed
 _MOST_LEXICONS = 50
 _LONGEST_PHRASE = 100  # in words
 _LONGEST_VALUE = 999  # in characters
+_MOST_VALUES_A_PHRASE = 4  # distinct ones, over the whole file
 _LISTED = "yes"  # the value of a phrase that has none
 # A vector gets this length, so that it counts about as much as this many features squared.
 _VECTOR_LENGTH = 3
@@ -28,7 +29,6 @@ _LINES_LOOKED_AT = 20
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _VECTOR_LINE = re.compile(rf"[^ \t]+([ \t]+{_NUMBER}){{2,}}")
 _BROWN_LINE = re.compile(r"[01]+\t[^\t]+\t\d+")
-_CSV_LINE = re.compile(r'"[^"]*"(\t.*)?|[^\t]+[,;][^\t ][^\t]*')
 
 Line = tuple[int, str]  # with its number
 
@@ -61,7 +61,6 @@ class _Collection:
         elif 2 * sum(bool(_VECTOR_LINE.fullmatch(line)) for _, line in first) > len(first):
             return self._add_vectors(source.name, chain(first, lines), number)
         else:
-            _warn_if_csv(source.name, first)
             lines = chain(first, lines)
         return self._add_phrases(source.name, lines, number)
 
@@ -76,6 +75,7 @@ class _Collection:
                     "value; or a word and its vector, between spaces"
                 )
             values_of.setdefault(" ".join(words), set()).update(values or [_LISTED])
+        _refuse_swapped_columns(file, values_of)
         value_of = {phrase: "|".join(sorted(values))[:_LONGEST_VALUE] for phrase, values in values_of.items()}
         self._add_keys(
             {phrase: self.values.setdefault(value, len(self.values)) for phrase, value in value_of.items()}, number
@@ -137,23 +137,21 @@ class _Collection:
         )
 
 
-def _warn_if_csv(file: str, first: list[Line]) -> None:
-    if 2 * sum(bool(_CSV_LINE.fullmatch(line)) for _, line in first) > len(first):
-        warn(
-            f"{file}: looks like CSV, and its commas, semicolons or quotes are taken for part of each phrase; "
-            "write a phrase, a tab and its value, without quotes"
+def _refuse_swapped_columns(file: str, values_of: dict[str, set[str]]) -> None:
+    """A value such as `person` may well match a token, so that the lexicon would seem to work."""
+    value_count = len(set().union(*values_of.values()))
+    if value_count > _MOST_VALUES_A_PHRASE * len(values_of):
+        raise UserError(
+            f"{file}: has {value_count:,} values for {counted(len(values_of), 'phrase')}; each line must be a phrase, "
+            "a tab and then its value, as in New York<TAB>LOC"
         )
 
 
 def _filled_lines(source: Source) -> Iterator[Line]:
     source.head()  # which refuses what is not text
-    lines = (line for chunk in source.chunks() for line in chunk.removesuffix(b"\n").split(b"\n"))
-    for number, line in enumerate(lines, 1):
-        try:
-            if text := line.decode().strip(" \t"):
-                yield number, text
-        except UnicodeDecodeError:
-            raise UserError(f"{source.name}:{number}: not UTF-8 text") from None
+    for number, line in enumerate(source.short_lines(), 1):
+        if text := line.strip(" \t"):
+            yield number, text
 
 
 def _lower(text: str) -> str:

@@ -3,14 +3,17 @@
 import codecs
 import fcntl
 import select
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from perceptron.data.formats.blocks import LONGEST_RECORD
+from perceptron.core.errors import UserError
+from perceptron.data.formats.blocks import LONGEST_RECORD, Place
 
 _PIPE_BYTES = 1 << 20  # the most that Linux gives any user
 _SECONDS_FOR_MORE_HEAD = 0.05
+_SECONDS_TO_CLOSE_QUOTE = 3
 
 
 class LivePipe:
@@ -20,8 +23,14 @@ class LivePipe:
         self.is_enough = is_enough
         self.before_waiting: Callable[[], None] = lambda: None
         self._poll = select.poll()
+        self._open_quote: Place | None = None  # of its row
+        self._opened_at = 0.0
 
-    def has_all_of(self, head: bytes, skipped_lines: int) -> bool:
+    def note_open_quote(self, row: Place | None) -> None:
+        if row != self._open_quote:
+            self._open_quote, self._opened_at = row, time.monotonic()
+
+    def has_all_of(self, head: bytearray, skipped_lines: int) -> bool:
         """More lines make surer guesses, so it waits a moment for those."""
         lines = head.decode(errors="replace").split("\n")[skipped_lines:-1]
         return self.is_enough(lines) and not self._poll.poll(1000 * _SECONDS_FOR_MORE_HEAD)
@@ -41,5 +50,15 @@ class LivePipe:
             if end:
                 yield bytes(text[:end])
                 del text[:end]
-            if not self._poll.poll(0):
+            if not has_ended and not self._poll.poll(0):
                 self.before_waiting()
+                if self._open_quote and not text:  # a writer that pauses in the middle of a line awaits no answer
+                    self._wait_for_closing_quote()
+
+    def _wait_for_closing_quote(self) -> None:
+        seconds_left = self._opened_at + _SECONDS_TO_CLOSE_QUOTE - time.monotonic()
+        if not self._poll.poll(1000 * max(seconds_left, 0)):
+            raise UserError(
+                f"{self._open_quote}: a quote has been left open for {_SECONDS_TO_CLOSE_QUOTE} seconds; close it, or "
+                "if quotes are plain text, set --dialect quote=none"
+            )

@@ -1,5 +1,7 @@
 """A sentence a line, for prediction only. Its blocks have a token a line, so labels are put in as for conll."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
@@ -10,7 +12,7 @@ from perceptron.core.kernels.buffers import array_of
 from perceptron.core.records import replace
 from perceptron.data.features.tokenising import Tokeniser
 from perceptron.data.formats import Description, Needs
-from perceptron.data.formats.blocks import Block
+from perceptron.data.formats.blocks import Block, LongLine, until_bad_record
 from perceptron.data.formats.sources import Source
 from perceptron.data.formats.tokens import TokenReader
 from perceptron.data.kernels.builder import Builder
@@ -19,8 +21,12 @@ from perceptron.data.shard import NamedFeatures, Shard
 from perceptron.data.specs import TemplateSpec
 from perceptron.data.unicode import composed
 
+_LONGEST_LINE = 2 << 20  # room for as many tokens as a sentence may have
+
 
 class PlainTextReader(TokenReader[TemplateSpec, None]):
+    answers_each_line = True
+
     def __init__(self, spec: TemplateSpec, model: NamedFeatures) -> None:
         super().__init__(spec)
         self._tokeniser = Tokeniser(spec, model)
@@ -36,12 +42,20 @@ class PlainTextReader(TokenReader[TemplateSpec, None]):
         return Framing()
 
     def blocks(self, source: Source, dialect: None, block_bytes: int) -> Iterator[Block[None]]:
-        return map(self._tokenised, super().blocks(source, dialect, block_bytes))
+        for block in super().blocks(source, dialect, block_bytes):
+            yield from until_bad_record(self._tokenised, block)
+
+    def blank_lines(self, block: Block[None]) -> list[int]:
+        after_no_token = re.finditer(rb"\n(?<![^\n]\n)(?<![^\n]\n\n)", block.text)
+        return [bisect_left(block.starts, found.start()) for found in after_no_token]
 
     def _tokenised(self, block: Block[None]) -> Block[None]:
         """A blank line follows each line's tokens, even if it has none, so that every line has an answer."""
         self.check_text(block)
-        lines = composed(str(block.text, "utf-8")).removesuffix("\n").split("\n")
+        for start, end in zip(block.starts, block.ends, strict=True):
+            if end - start > _LONGEST_LINE:
+                raise LongLine(block.place_at(start), _LONGEST_LINE)
+        lines = composed(str(block.text, "utf-8")).removesuffix("\n").split("\n") if block.text else []
         sentences = ["\n".join([*self._tokeniser.tokens(line), "\n"]).encode() for line in lines]
         starts = [0, *accumulate(map(len, sentences))]
         with_tokens = [line for line, sentence in enumerate(sentences) if len(sentence) > 1]

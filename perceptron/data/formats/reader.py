@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
@@ -38,6 +40,8 @@ class Reader(ABC, Generic[SpecT, DialectT, BlockT]):
 
     options: tuple[Option[str | None], ...] = ()  # which of FEATURE_OPTIONS apply
     overridable: tuple[str, ...] = ()  # which settings of DIALECT apply
+    answers_each_line = False  # whether prediction prints something even for a blank line, so that no answer shifts
+    blank_row = b""  # the row that a blank line then stands for, if any. Otherwise its answer is a blank line
 
     def __init__(self, spec: SpecT, model: Vocabulary | None = None) -> None:
         """`model` is the one that will predict, if any. It shows where a file is unlike the training data."""
@@ -70,6 +74,10 @@ class Reader(ABC, Generic[SpecT, DialectT, BlockT]):
 
     def kept_cells(self, block: BlockT) -> list[bytes]:
         """For each row, those cells as they were written, each followed by a tab."""
+        raise NotImplementedError
+
+    def blank_lines(self, block: BlockT) -> list[int]:
+        """For each blank line, how many of the block's records come before it. Only if it `answers_each_line`."""
         raise NotImplementedError
 
     def shows_dialect(self, lines: list[str]) -> bool:
@@ -112,6 +120,12 @@ class TextReader(Reader[SpecT, DialectT, Block[DialectT]]):
             return super().shows_dialect(lines)
         from_first_token = dropwhile(lambda line: not line.strip() or line.startswith("-DOCSTART-"), lines)
         return not all(map(str.strip, from_first_token))
+
+    def blank_lines(self, block: Block[DialectT]) -> list[int]:
+        count = block.record_count
+        if count and block.lines[-1] == count - 1 and block.ends[-1] + 1 >= len(block.text):
+            return []  # which spares most blocks the search
+        return [bisect_left(block.starts, found.start()) for found in re.finditer(rb"(?m)^[ \t]*\n", block.text)]
 
     def header(self, dialect: DialectT) -> bytes:
         """What a file of this dialect has before its records."""

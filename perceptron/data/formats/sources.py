@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from perceptron.core.errors import UserError, listing
 from perceptron.core.extras import ZSTD
-from perceptron.data.formats.blocks import LONGEST_RECORD, NOT_TEXT
+from perceptron.data.formats.blocks import LONGEST_RECORD, NOT_TEXT, LongLine, Place
 from perceptron.data.formats.overrides import NO_OVERRIDES, Overrides
 from perceptron.data.formats.streams import JoinedStreams
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 BLOCK_BYTES = 2 << 20  # how much text is read and parsed at a time
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 30
+_LONGEST_SHORT_LINE = 1 << 20
 _BOM = codecs.BOM_UTF8
 _TAR_MARK = slice(257, 263)
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
@@ -117,22 +118,7 @@ class Source:
     def head(self) -> list[str]:
         """The first lines, to tell the format from."""
         if self._head is None:
-            self._head, chunks = b"", self._read(BLOCK_BYTES if self.live else _HEAD_BYTES)
-            for chunk in chunks:
-                self._head += chunk
-                has_enough_lines = (
-                    self._head.count(b"\n") > _HEAD_LINES + (self.overrides.skip or 0) and self._head.strip()
-                )
-                if (
-                    has_enough_lines
-                    or len(self._head) > LONGEST_RECORD
-                    or (self.live and self.live.has_all_of(self._head, self.overrides.skip or 0))
-                ):
-                    break
-            if self.is_stream:
-                self._rest = chunks
-            else:
-                chunks.close()
+            self._head = self._read_head()
         if self._head[_TAR_MARK] in (b"ustar\0", b"ustar ") and b"\0" in self._head:
             raise UserError(f"{self.name}: a tar archive; unpack it first")
         if self._head.startswith(tuple(_BINARY_FORMATS)) and b"\0" in self._head:
@@ -140,19 +126,49 @@ class Source:
                 f"{self.name}: is not text; a binary format must be a plain file, for a model that reads it"
             )
         if b"\0" in self._head:
-            line = self._head.partition(b"\0")[0].count(b"\n") + 1
-            raise UserError(f"{self.name}:{line}: {NOT_TEXT}")
+            *lines, _ = self._head.partition(b"\0")[0].decode(errors="surrogateescape").split("\n")
+            if self.live and self.live.is_enough(lines):  # their records are answered first
+                return [*lines, ""]
+            raise UserError(f"{self.name}:{len(lines) + 1}: {NOT_TEXT}")
         return self._head.decode(errors="surrogateescape").split("\n")
+
+    def _read_head(self) -> bytes:
+        head, chunks = bytearray(), self._read(BLOCK_BYTES if self.live else _HEAD_BYTES)
+        line_count, is_blank, skipped = 0, True, self.overrides.skip or 0
+        try:
+            for chunk in chunks:
+                head += chunk
+                line_count += chunk.count(b"\n")
+                is_blank = is_blank and not chunk.strip()
+                if len(head) > LONGEST_RECORD or (line_count > _HEAD_LINES + skipped and not is_blank):
+                    break
+                if self.live and not is_blank and self.live.has_all_of(head, skipped):
+                    break
+        except LongLine:
+            raise LongLine(Place(self.name, line_count + 1)) from None
+        if self.is_stream:
+            self._rest = chunks
+        else:
+            chunks.close()
+        return bytes(head)
 
     def is_empty(self) -> bool:
         return not self.binary_format and not any(line.strip(" \t") for line in self.head())
 
-    def whole_text(self) -> str:
+    def short_lines(self) -> Iterator[str]:
+        """The lines of a template file or a lexicon, none of which has reason to be long."""
+        number = 1
         try:
-            return b"".join(self.chunks()).decode()
-        except UnicodeDecodeError as error:
-            line = error.object[: error.start].count(b"\n") + 1
-            raise UserError(f"{self.name}:{line}: not UTF-8 text") from None
+            for chunk in self.chunks():
+                for line in chunk.removesuffix(b"\n").split(b"\n"):
+                    if len(line) > _LONGEST_SHORT_LINE:
+                        raise LongLine(self.name)
+                    yield line.decode()
+                    number += 1
+        except LongLine:
+            raise LongLine(Place(self.name, number), _LONGEST_SHORT_LINE) from None
+        except UnicodeDecodeError:
+            raise UserError(f"{self.name}:{number}: not UTF-8 text") from None
 
     def chunks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
         """All the text, in whole lines of about `size` bytes together."""
@@ -164,12 +180,17 @@ class Source:
                 yield from _in_parts(chunk, size)
             return
         gathered = [self._head or b""]
-        for chunk in self._rest:
-            gathered.append(chunk)
-            if len(gathered) * _HEAD_BYTES >= size:
-                yield b"".join(gathered)
-                gathered = []
-        yield b"".join(gathered)
+        try:
+            for chunk in self._rest:
+                gathered.append(chunk)
+                if len(gathered) * _HEAD_BYTES >= size:
+                    yield b"".join(gathered)
+                    gathered = []
+        except LongLine:
+            yield b"".join(gathered)  # so that the lines before it are counted
+            raise
+        if any(gathered):
+            yield b"".join(gathered)
 
     def _read(self, size: int) -> Generator[bytes]:
         with self.unpacked() as file:
@@ -178,6 +199,10 @@ class Source:
                     chunk = chunk.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
                 if _BOM[:1] in chunk:  # files joined by `cat` have one at the start of each part
                     chunk = chunk.removeprefix(_BOM).replace(b"\n" + _BOM, b"\n")
+                if len(chunk) - (whole := chunk.rfind(b"\n") + 1) >= LONGEST_RECORD:
+                    if whole:
+                        yield chunk[:whole]
+                    raise LongLine(self.name)
                 yield chunk
 
     def _utf8_chunks(self, file: BinaryIO, size: int) -> Iterator[bytes]:

@@ -176,7 +176,7 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
         else:
             chunks = _without_first_lines(source.chunks(block_bytes), skipped)
         first_line, last_with_rows = 1 + source.extent.lines_before + skipped, None
-        for block in whole_records(source.name, dialect, chunks, self.framing(dialect), first_line):
+        for block in whole_records(source.name, dialect, chunks, self.framing(dialect), first_line, source.live):
             if block.record_count:
                 last_with_rows = block
             yield with_partition(block, source)

@@ -65,7 +65,7 @@ def _templates_for(spec: TemplateSpec, path: str | None) -> list[str]:
         return templates.checked(templates.built_in(columns, lexicons), columns, "the built-in template", lexicons)
     from perceptron.data.formats.sources import Source
 
-    return templates.checked(Source(path).whole_text().split("\n"), columns, path, lexicons)
+    return templates.checked(Source(path).short_lines(), columns, path, lexicons)
 
 
 def column_names(text: str) -> list[str]:

@@ -73,6 +73,8 @@ cdef class LibsvmParser(Parser):
         self.entries.size = 0
         self.weight = 1
         cdef bint ascending = self.read_entries(label.end, line.end)
+        if not self.builder.accepts_weight(self.weight):
+            return 0
         cdef Entry* entries = <Entry*>self.entries.data
         cdef size_t i, count = self.entries.size // sizeof(Entry)
         if not ascending:
@@ -240,7 +242,8 @@ cdef class VwParser(Parser):
         if find(label.start, label.end, c",") < label.end:
             with gil:
                 self.builder.refuse(f"{quote_text(label)} is not one label; a row has one, without a comma")
-        if not self.builder.accepts_label(label):
+        cdef double weight = self.value_of(importance) if importance.start < importance.end else 1
+        if not (self.builder.accepts_weight(weight) and self.builder.accepts_label(label)):
             return 0
         cdef const char* end
         while bar < line.end:
@@ -251,7 +254,6 @@ cdef class VwParser(Parser):
             self.crosses.end_row(self.builder)
         if base.start < base.end and self.value_of(base) != 0:
             self.builder.set_base_score(self.value_of(base))
-        cdef double weight = self.value_of(importance) if importance.start < importance.end else 1
         return self.builder.end_example(label, weight)
 
     cdef int read_namespace(self, Span text) except -1 nogil:
@@ -339,6 +341,8 @@ cdef class CrfsuiteParser(Parser):
         cdef Span label = trimmed(line.start, at)
         if starts_with(label, "@weight:", 8):
             self.weight = self.value_of(trimmed(label.start + 8, line.end))
+            return 0
+        if not self.builder.accepts_weight(self.weight):
             return 0
         if not self.builder.accepts_label(label):
             with gil:

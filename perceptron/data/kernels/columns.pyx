@@ -44,6 +44,10 @@ cdef class SentenceParser(Parser):
         self.cells = Buffer()
         self.labels = Buffer()
 
+    def parse(self, builder, text, starts, ends):
+        super().parse(builder, text, starts, ends)
+        self.expander.report_matches(builder)
+
     cdef inline size_t split_at_each_tab(self, Span line) noexcept nogil:
         """Fills `fields`, and returns how many the line has. Some may be empty."""
         cdef const char* stop

@@ -21,12 +21,16 @@ cdef struct Noted:  # a feature of the current row
 cdef class Crosses:
     """As Vowpal Wabbit's -q. A cross is named `a^x*b^y`, with the two names in order, and is made only once."""
 
+    cdef list crosses
     cdef Buffer letters   # uint32 [crosses, 2]
+    cdef Buffer matched   # char [crosses]: whether the builder has been told that it made a feature
     cdef Buffer names
     cdef Buffer features  # Noted
 
     def __init__(self, crosses):
         self.letters, self.names, self.features = Buffer(), Buffer(), Buffer()
+        self.crosses, self.matched = list(crosses), Buffer()
+        self.matched.append_zeros(len(crosses))
         for letter in "".join(crosses):
             self.letters.append32(ord(letter))
 
@@ -49,21 +53,26 @@ cdef class Crosses:
                 builder.refuse(f"--cross takes at most {MOST_CROSSED_FEATURES:,} features of a row, not {count:,}")
         for i in range(count):
             for j in range(i, count):
-                if self.are_crossed(features[i].letter, features[j].letter):
+                if self.are_crossed(builder, features[i].letter, features[j].letter):
                     self.add(builder, features[i], features[j])
         self.names.size = self.features.size = 0
         return 0
 
-    cdef inline bint are_crossed(self, uint32_t first, uint32_t second) noexcept nogil:
+    cdef inline int are_crossed(self, Builder builder, uint32_t first, uint32_t second) except -1 nogil:
         cdef const uint32_t* pair
         cdef size_t i
-        for i in range(self.letters.size // (2 * sizeof(uint32_t))):
+        cdef bint found = False
+        for i in range(self.matched.size):
             pair = <uint32_t*>self.letters.data + 2 * i
-            if matches(pair[0], first) and matches(pair[1], second):
-                return True
-            if matches(pair[0], second) and matches(pair[1], first):
-                return True
-        return False
+            if (matches(pair[0], first) and matches(pair[1], second)) or (
+                matches(pair[0], second) and matches(pair[1], first)
+            ):
+                found = True
+                if not self.matched.data[i]:
+                    self.matched.data[i] = True
+                    with gil:
+                        builder.matched.add(self.crosses[i])
+        return found
 
     cdef inline int add(self, Builder builder, Noted first, Noted second) except -1 nogil:
         cdef const char* names = self.names.data

@@ -81,6 +81,7 @@ cdef class TokenFeatures:
             return
         expander = self.idle_expanders.pop() if self.idle_expanders else Expander(self.spec)
         add_tokens(builder, expander, self.columns, sentences, labels, positions)
+        (<Expander>expander).report_matches(builder)
         self.idle_expanders.append(expander)
 
 

@@ -17,6 +17,7 @@ cdef class Lexicons:
     cdef const uint64_t[::1] value_ends
     cdef const float[::1] vectors
     cdef Buffer lowered
+    cdef uint64_t matched  # a bit for each lexicon, by its number, that has matched since the last report
 
     cdef Match longest_match(self, uint64_t lexicon, const Span* cell, size_t stride, size_t count) except * nogil
     cdef Match match_in_case(
@@ -45,6 +46,7 @@ cdef class Expander:
     cdef int add_sentence(
         self, Builder builder, const Span* cells, size_t columns, const Span* labels, size_t length
     ) except -1 nogil
+    cdef report_matches(self, Builder builder)
     cdef int compute_views(self, const Span* cells, size_t columns, size_t length) except -1 nogil
     cdef int look_up(self, size_t view, const Span* cells, size_t columns, size_t length) except -1 nogil
     cdef int match_patterns(self, size_t view, const Span* cells, size_t columns, size_t length) except -1

@@ -12,6 +12,7 @@ from perceptron.data.kernels.characters cimport (
 from perceptron.data.kernels.text cimport find
 
 from perceptron.data.features.patterns import expansion
+from perceptron.data.matching import lexicon_name
 
 FUNCTIONS = ("x", "lower", "shape", "prefix", "suffix", "lexicon", "t", "T", "m", "M")
 
@@ -129,6 +130,7 @@ cdef class Lexicons:
         """Of the phrases that start at the first of `count` cells: as they are spelled, or else in lower case."""
         cdef Match exact = self.match_in_case(lexicon, cell, stride, count, False)
         cdef Match lower = self.match_in_case(lexicon, cell, stride, count, True)
+        self.matched |= <uint64_t>(exact.length + lower.length > 0) << lexicon % 64
         return lower if lower.length > exact.length else exact
 
     cdef Match match_in_case(
@@ -228,6 +230,15 @@ cdef class Expander:
             self.longest_view = max(self.longest_view, edge.size)
             for _ in views:
                 self.edges.append(&edge, sizeof(Piece))
+
+    cdef report_matches(self, Builder builder):
+        """Tells the builder which lexicons have matched in the sentences that it was given."""
+        if self.lexicons is not None:
+            if builder.training:
+                for number in range(64):
+                    if self.lexicons.matched >> <int>number & 1:
+                        builder.matched.add(lexicon_name(number))
+            self.lexicons.matched = 0
 
     cdef int compute_views(self, const Span* cells, size_t columns, size_t length) except -1 nogil:
         """Fills `pieces` with every view of every token, between the padding for the sentence's two ends."""

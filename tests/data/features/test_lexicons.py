@@ -160,7 +160,30 @@ def test_a_phrase_may_have_been_copied_from_a_page():
     assert values(["São", "Paulo"], "U%lexicon[0,0,1]", "Sa\u0303o\xa0Paulo\tLOC\n") == ["B-LOC", "I-LOC"]
 
 
-@pytest.mark.parametrize("line", ["Oslo,LOC", "Oslo;LOC", '"Oslo"\t"LOC"', "Oslo, Norway", "1,000\tNUM"])
-def test_a_lexicon_saved_as_csv_is_told(line, capsys):
-    values(["Oslo"], "U%lexicon[0,0,1]", line)
-    assert ("looks like CSV" in capsys.readouterr().err) == ("LOC" in line)
+NEW_YORK = "New B-LOC\nYork I-LOC\nis O\none O\nlocation O\n\n"
+
+
+@pytest.mark.parametrize(
+    "lexicon",
+    [
+        "New York LOC\n",
+        "LOC\tNew York\n",
+        "New York,LOC\n",
+        '"New York"\t"LOC"\n',
+        "Oslo 1 2\n",
+        "".join(f"location\t{name}\n" for name in ["New York", *NAMES]),
+    ],
+    ids=lambda lexicon: lexicon[:15],
+)
+def test_a_lexicon_that_matches_no_token_is_refused(lexicon):
+    files = f"{write('good', 'York')},{write('bad', lexicon)}"
+    message = refusal("train-mp", "--input", write("train", NEW_YORK), "--lexicon", files, "--output", "model")
+    assert re.search("(file 2 matches no token|bad: has 61 values for 1 phrase).*New York<TAB>LOC", message)
+    with pytest.raises(ValueError, match="New York<TAB>LOC"):
+        perceptron.SequenceTagger(lexicon="bad").fit([["New", "York"]], [["B-LOC", "I-LOC"]])
+
+
+def test_one_match_in_any_shard_is_enough_and_new_data_needs_none():
+    tagger = perceptron.SequenceTagger(lexicon=write("lexicon", "New York\tLOC\n"), n_shards=3)
+    tagger.fit([["New", "York"], ["a"], ["b"]], [["B-LOC", "I-LOC"], ["O"], ["O"]]).save("first")
+    train("c O\n", "--init", "first")

@@ -206,7 +206,7 @@ def test_conllu_with_other_columns_as_features():
     model = train(text, "--columns", "form,upos", "--label", "feats")
     assert predict(model, text.replace("Number=Plur", "_")) == text
     bare = write("bare", conllu_row(1, "dogs"))
-    assert "predicts from upos" in call("predict-mp", "--model", model, "--input", bare).stderr
+    assert "predicts from upos" in refusal("predict-mp", "--model", model, "--input", bare)
 
 
 def test_unannotated_is_not_a_label():
@@ -290,7 +290,7 @@ def test_json_lines_under_make():
     [
         ('{"tokens": ["a", "b"], "tags": ["O"]}', "tokens has 2 items, and tags has 1"),
         ('{"tokens": ["a"], "tags": ["O"]', "not JSON"),
-        ('{"words": ["a"], "tags": ["O"]}', "has no list named tokens"),
+        ('{"text": ["a"], "tags": ["O"]}', "has no list named tokens"),
         ('{"tokens": [["a"]], "tags": ["O"]}', "each item of tokens must be"),
         ('{"tokens": ["\\ud83d"], "tags": ["O"]}', "tokens has half of a surrogate pair"),
         ("[" * 100_000, "the JSON is nested too deeply"),

@@ -357,5 +357,5 @@ def test_named_columns_above_rows_that_end_in_a_separator():
     assert levels("0\ta\t\n1\tb\t\n", "--columns", "y,t") == ["a", "b"]
 
 
-def test_crfsuite_with_the_word_before_the_label_gets_a_warning():
-    assert "cut -f2-" in training_warnings("Mira\tB-PER\tw=Mira\nleft\tO\tw=left\n", "--format", "crfsuite")
+def test_crfsuite_with_the_word_before_the_label_is_refused():
+    assert "cut -f2-" in training_refusal("Mira\tB-PER\tw=Mira\nleft\tO\tw=left\n", "--format", "crfsuite")

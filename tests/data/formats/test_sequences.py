@@ -71,8 +71,8 @@ def test_an_unseen_label_is_wrong_and_listed_with_one_warning(capfd):
 
 def test_bio_forbids_a_chunk_that_changes_its_kind():
     model = trained("Ann B-PER\n\nSan B-LOC\nJose I-LOC\n", "--template", write("template", "U%x[0,0]"))
-    assert predicted(model, "Ann\nJose\n").split()[1::2] == ["B-PER", "I-LOC"]
-    first, second = predicted(model, "Ann\nJose\n", "--bio").split()[1::2]
+    assert predicted(model, "Ann\nJose\n", "--bio=false").split()[1::2] == ["B-PER", "I-LOC"]
+    first, second = predicted(model, "Ann\nJose\n").split()[1::2]
     assert second != "I-LOC" or first == "B-LOC"
 
 
@@ -106,7 +106,7 @@ def test_no_other_conllu_column_leaks_into_the_features():
         read_shard(conllu_row(1, "a", "X"), template=write("template", "U%x[0,1]"))
 
 
-@pytest.mark.parametrize("column", ["lemma", "xpos", "feats", "head", "deprel", "deps", "misc"])
+@pytest.mark.parametrize("column", ["lemma", "xpos", "feats", "deprel", "misc"])
 def test_another_conllu_column_can_be_learned(column):
     text = conllu_row(1, "a", "X", **{column: "chosen"})
     assert open_model(trained(text, "--label", column)).labels == ["chosen"]
