@@ -63,6 +63,6 @@ def _lines(model: Model, arguments: argparse.Namespace) -> Iterator[str]:
     spec = model.input
     if isinstance(model, LinearModel) and isinstance(spec, TableSpec) and any(spec.scaling or []):
         remedy = "; --summary gives them in the columns' own units" if isinstance(model, PenalisedModel) else ""
-        warn(f"the weights of numeric columns are per standard deviation{remedy}")
+        warn(f"the weights of numeric columns are for scaled numbers{remedy}")
     entries = model.predictor().entries(arguments.top)
     return (f"{one_field(feature)}\t{one_field(label)}\t{value!s}\n" for feature, label, value in entries)

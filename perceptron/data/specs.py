@@ -21,11 +21,13 @@ _MOST_TOKEN_COLUMNS = 100_000  # Python's tokens may have more than a file's
 MOST_ARRAY_CELLS = 10_000_000  # their means must fit a file's header
 # Of a value or a weight in the input: squares and their sums must stay finite in single precision.
 LARGEST_VALUE = 1e15
+SINGLE_DIGITS = 7  # of a number in single precision
+ROUNDING = 2.0**-48  # doubles that differ by a smaller share of their size are taken for one number
 CONLLU_COLUMNS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
 COMPARISONS = (">", ">=", "<", "<=", "==", "!=")
 
 # How a learner wants a table's numbers.
-STANDARDISED = "standardised"  # with a mean of 0 and a deviation of 1
+STANDARDISED = "standardised"  # with a mean square of 1; and a mean of 0, if the model can make up for that
 CENTRED = "centred"  # with a mean of 0
 PRECISE = "precise"  # moved towards 0 without crossing it, so that single precision loses the least
 
@@ -72,6 +74,11 @@ class InputSpec(Record):
     def needs_survey(self) -> bool:
         """Whether it still lacks something that only a pass over all the data can tell."""
         return False
+
+    @property
+    def is_centred(self) -> bool:
+        """Whether an offset is taken from its labels, or from any of its columns."""
+        return bool(self.label_offset)
 
     def check(self) -> None:
         require(not self.needs_survey, "its description of the input is not complete")
@@ -216,12 +223,19 @@ class TableSpec(InputSpec):
     true_label: str | None = None  # True or TRUE, if the training data spells a label of truth so
     decimal_comma: bool | None = None  # true if the training data has one, so that 2,000 is not two thousand
 
+    intercept: bool = True  # whether the model has one
+    bools_are_numbers: bool | None = None  # true if a column of true and false is one number, and not two levels
+
     # What the survey finds. A number x becomes (x - offset) / scale.
     scaling: list[tuple[float, float] | None] | None = None  # [columns]: (offset, scale), or None for a category
 
     @property
     def needs_survey(self) -> bool:
         return self.scaling is None
+
+    @property
+    def is_centred(self) -> bool:
+        return super().is_centred or any(offset for offset, _ in filter(None, self.scaling or []))
 
     def column_transforms(self) -> list[Transform | None]:
         return self.transforms or [None] * len(self.columns)

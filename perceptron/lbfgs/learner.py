@@ -24,7 +24,7 @@ from perceptron.linear.exact import (
     ExactState,
     ExactTraining,
 )
-from perceptron.linear.flags import BIAS, L1, LOSS, PAIRS, STANDARD_ERRORS
+from perceptron.linear.flags import BIAS, INTERCEPT, L1, LOSS, PAIRS, STANDARD_ERRORS
 from perceptron.linear.model import LinearModel
 from perceptron.linear.weights import Weights, dense_width
 from perceptron.sequence.model import BIO, check_scheme
@@ -45,7 +45,7 @@ TOL = Option(
     "tol", 1e-5, real(0, 1, above=True), "stop when ten iterations lower the objective by less than this share"
 )
 MAX_ITER = Option("max_iter", 1000, whole(1, 99_990), "iterations at most")
-_TOL_FOR_STANDARD_ERRORS = 1e-11  # at most, since estimates are read to several digits
+_TIGHT_TOLERANCE = 1e-11
 # The history in single precision, once more as it is saved, and about ten vectors of doubles.
 _BYTES_PER_WEIGHT = 2 * 20 * 4 + 10 * 8
 
@@ -90,12 +90,13 @@ class Lbfgs(ExactSolver[LbfgsState]):
     state_type = LbfgsState
     model_type = ExactCrfModel
     flags = (*EXACT_FLAGS, PAIRS, BIO, TOL, MAX_ITER)
+    own_flags = (TOL, MAX_ITER)
     takes_sequences = True
     continues = (*ExactSolver.continues, "crf")
 
     def check(self, spec: InputSpec, init: Model | None) -> None:
         super().check(spec, init)
-        for flag in LOSS, STANDARD_ERRORS:
+        for flag in LOSS, INTERCEPT, STANDARD_ERRORS:
             if spec.has_sequences and self.settings.options[flag.name] not in (flag.default, 0):
                 raise UserError(f"{flag.flag} is for rows, and {spec.format} has sequences")
         if self.option(PAIRS) == "seen" and not spec.has_sequences:
@@ -138,10 +139,6 @@ class Lbfgs(ExactSolver[LbfgsState]):
         centre, stiffness = penalty_of(memory, schema, self.settings.options).columns()
         return replace(state, centre=np.array(centre, float).data, stiffness=np.array(stiffness, float).data)
 
-    @property
-    def _tolerance(self) -> float:
-        return min(self.option(TOL), _TOL_FOR_STANDARD_ERRORS if self.option(STANDARD_ERRORS) else 1)
-
     def restarted(self, state: LbfgsState, growth: float) -> LbfgsState:
         none = zeros("f", 0)
         return replace(super().restarted(state, growth), steps=none, gradient_changes=none, curvatures=[], iterations=0)
@@ -164,12 +161,13 @@ class Lbfgs(ExactSolver[LbfgsState]):
         )
         rows = self.row_problem(state, shards, ranks) if state.loss else None
         objective = PenalisedLoss(*rows) if rows else crf_objective(state, self.settings.options, shards, ranks)
+        tolerance = min(self.option(TOL), _TIGHT_TOLERANCE if self.needs_tight_tolerance(state) else 1)
         free = rows.penalty.free if rows else slice(0, 0)
         for iterate in minimise(objective, point, history, self.option(L1), batch_sizes, free):
             if not isfinite(iterate.value):
                 raise UserError("the objective overflowed; lower --c, or scale down the features or the weights")
             share_gained = iterate.gain / iterate.value if iterate.value > 0 else 0.0
-            is_flat = iterate.iterations == ITERATIONS_A_ROUND and share_gained <= self._tolerance
+            is_flat = iterate.iterations == ITERATIONS_A_ROUND and share_gained <= tolerance
             history = [] if is_flat or iterate.stalled else iterate.history
             state = replace(
                 state,
@@ -197,9 +195,9 @@ class Lbfgs(ExactSolver[LbfgsState]):
 
     def share_done(self, state: LbfgsState) -> float:
         """On a logarithmic scale, on which the gains fall about evenly."""
-        if state.finished or state.share_gained <= self._tolerance:
+        if state.finished or state.share_gained <= self.option(TOL):
             return 1
-        by_gain = log(state.share_gained, self._tolerance) if state.share_gained < 1 else 0
+        by_gain = log(state.share_gained, self.option(TOL)) if state.share_gained < 1 else 0
         return max(by_gain, state.iterations / self.option(MAX_ITER))
 
     def warning(self, state: LbfgsState) -> str | None:

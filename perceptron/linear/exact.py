@@ -9,6 +9,7 @@ from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
+from math import sqrt
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
 from perceptron.core.errors import UserError, require
@@ -37,6 +38,11 @@ if TYPE_CHECKING:
 
 EXACT_FLAGS = (LOSS, *SHARED_FLAGS, CLASS_WEIGHT, STANDARD_ERRORS)
 MOST_WEIGHTS_WITH_ERRORS = 2000  # every round saves their square
+# A search ends with steps by the whole Hessian if it has at most this many weights, which leaves room for our own two.
+# Under a penalty, which keeps the minimum's valley from being flat, it does so only if that takes few multiplications.
+_MOST_WEIGHTS_TO_REFINE = MOST_WEIGHTS_WITH_ERRORS + 2
+_FEW_MULTIPLICATIONS = 5e7
+_MOST_MULTIPLICATIONS = 2e10
 
 OBJECTIVE = Metric(name="objective", title="objective", higher_is_better=False)
 GRADIENT_NORM = Metric(name="gradient_norm", title="gradient norm", higher_is_better=False)
@@ -51,6 +57,7 @@ class ExactModel(PenalisedModel):
     weights: CurvedWeights
     training: ExactTraining
     hessian: F64 | None = None  # [cells, cells]: of the objective over C; only with --standard-errors
+    unbounded: F64 | None = None  # [cells]: a direction in which the weights have no finite estimate; see separation.py
 
     def latest_curvature(self) -> Array | None:
         import numpy as np
@@ -71,7 +78,7 @@ class ExactModel(PenalisedModel):
         return replace(model, weights=replace(self.weights, curvature=zeros("f", len(self.weights.cells))))
 
     def as_part_of_mix(self) -> Self:
-        return replace(super().as_part_of_mix(), hessian=None)
+        return replace(super().as_part_of_mix(), hessian=None, unbounded=None)
 
     def check(self) -> None:
         super().check()
@@ -79,6 +86,16 @@ class ExactModel(PenalisedModel):
         if self.hessian is not None:
             require(len(self.hessian) == len(self.weights.cells) ** 2, "its Hessian does not fit its weights")
             require(are_finite(self.hessian) and len(self.labels) <= 2, "its Hessian is out of range")
+        if self.unbounded is not None:
+            is_whole = len(self.unbounded) == len(self.weights.cells) and are_finite(self.unbounded)
+            require(is_whole, "its unbounded direction does not fit its weights")
+
+    def warning(self) -> str | None:
+        if self.unbounded is None or not len(self.names):
+            return super().warning()
+        from perceptron.linear.summary import separation_warning
+
+        return super().warning() or separation_warning(self)
 
 
 class ExactState(State):
@@ -93,11 +110,13 @@ class ExactState(State):
     # The rest is for rows.
     loss: RowLoss | None = None
     intercept_row: int | None = None  # if it has one that is not penalised
+    refines: bool = False  # whether the search ends with steps by the whole Hessian
     # What the model keeps of the objective at `weight`.
     curvature: F32 | None = None
     gradient: F32 | None = None  # only under --l1
     hessian: F64 | None = None
     loss_value: float | None = None
+    unbounded: F64 | None = None
 
 
 class RowProblem(NamedTuple):
@@ -121,7 +140,8 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
 
     def solve(self, state: StateT, shards: list[Shard], ranks: Ranks) -> Iterator[StateT]:
         if not self.settings.follows_c_path:
-            yield from self.search(state, shards, ranks)
+            for later in self.search(state, shards, ranks):
+                yield self._refined(later, shards, ranks) if later.finished and later.loss else later
             return
         # On a path, a round is the whole search for one value.
         for done, value in enumerate(c_path.VALUES[state.values_done :], state.values_done):
@@ -134,6 +154,47 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
     @abstractmethod
     def search(self, state: StateT, shards: list[Shard], ranks: Ranks) -> Iterator[StateT]:
         """As `solve`, for one value of C."""
+
+    @property
+    def _is_unpenalised(self) -> bool:
+        return not (self.option(L1) or self.option(L2))
+
+    def needs_tight_tolerance(self, state: ExactState) -> bool:
+        """Whether the search alone must find estimates that neither a penalty nor `_refined` will pin down."""
+        return bool(state.loss) and self._is_unpenalised and not state.refines
+
+    def _can_refine(self, schema: Schema) -> bool:
+        width, rows = dense_width(len(schema.labels)), schema.example_count
+        size = schema.key_count * width
+        if self.option(L1) or size > _MOST_WEIGHTS_TO_REFINE:
+            return False
+        multiplications = ((rows + schema.entry_count) * width) ** 2 / (rows or 1) + size**3 / 6
+        most = _MOST_MULTIPLICATIONS if self._is_unpenalised else _FEW_MULTIPLICATIONS
+        return multiplications <= most or self.option(STANDARD_ERRORS)
+
+    def _refined(self, state: StateT, shards: list[Shard], ranks: Ranks) -> StateT:
+        """A finished search, taken on to the very minimum; or with the direction in which there is none."""
+        import numpy as np
+
+        from perceptron.linear.objective import PenalisedLoss
+        from perceptron.linear.separation import unbounded_direction, unbounded_weights
+        from perceptron.optimize.kernels.vectors import dot
+        from perceptron.optimize.newton import refine
+
+        may_be_separated = self._is_unpenalised and self.option(LOSS) != "squared"
+        if not (state.refines or may_be_separated):
+            return state
+        problem, point = self.row_problem(state, shards, ranks), np.asarray(state.weight)
+        objective = PenalisedLoss(*problem)
+        if state.refines:
+            point = refine(objective, point)
+            value, gradient = objective.move_to(point)
+            state = replace(state, weight=point.data, objective=value, gradient_norm=sqrt(dot(gradient, gradient)))
+            state = self.with_curvature(state, problem)
+        if may_be_separated:
+            unbounded = unbounded_direction(objective, point) if state.refines else unbounded_weights(problem.loss, point)
+            state = replace(state, unbounded=None if unbounded is None else unbounded.data)
+        return state
 
     def restarted(self, state: StateT, growth: float) -> StateT:
         """For a new search from the same weights, with C this many times as large."""
@@ -154,6 +215,7 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
             weight=dense(weights, weights.weight, schema),
             loss=RowLoss.of(self.settings.options, schema),
             intercept_row=self.intercept_row(schema),
+            refines=self._can_refine(schema),
         )
         if memory := self.memory_penalty(schema, init):
             centre, stiffness = (dense(memory, column, schema) for column in memory.columns())
@@ -185,9 +247,9 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
             return replace(state, gradient=problem.loss.gradient.astype(np.float32).data)
         if not self.option(STANDARD_ERRORS):
             return state
-        hessian, of_penalty = problem.loss.hessian(), np.zeros(len(state.weight))
-        problem.penalty.add_hessian_product(np.ones_like(of_penalty), of_penalty)
-        hessian = (hessian + np.diag(of_penalty)) / self.option(C)
+        from perceptron.linear.objective import PenalisedLoss
+
+        hessian = PenalisedLoss(*problem).hessian() / self.option(C)
         return replace(state, hessian=hessian.reshape(-1).data, loss_value=problem.loss.value / self.option(C))
 
     def export_rows(self, state: StateT, schema: Schema, common: ModelFields) -> ExactModel:
@@ -201,13 +263,16 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
         ]
         cells, (*kept, gradient, _) = sparse_columns(columns, len(schema.labels))
         weights, hessian = CurvedWeights.from_columns(cells, kept), state.hessian
+        has_cell = np.any(columns, axis=0)
         if hessian is not None:
-            rows = np.asarray(weights.addresses().rows)
-            hessian = np.asarray(hessian).reshape(len(weight), -1)[np.ix_(rows, rows)].reshape(-1).data
+            hessian = np.asarray(hessian).reshape(len(weight), -1)[np.ix_(has_cell, has_cell)].reshape(-1).data
+        unbounded = None if state.unbounded is None else np.asarray(state.unbounded)[has_cell].data
+        assert state.loss
+        common["input"] = state.loss.described_in(schema.input)
         common["keys"], weights = weights.without_unused_features(schema.keys)
         evidence = Evidence(gradient=gradient) if self.option(L1) else None
         training = ExactTraining(round=state.round, objective=state.objective, loss=state.loss_value)
-        return ExactModel(**common, weights=weights, evidence=evidence, training=training, hessian=hessian)
+        return ExactModel(**common, weights=weights, evidence=evidence, training=training, hessian=hessian, unbounded=unbounded)
 
 
 def dense(weights: Weights, column: F32, schema: Schema) -> F64:

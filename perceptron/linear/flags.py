@@ -59,5 +59,6 @@ def needs_of(options: OptionValues) -> Needs:
         supervised=True,
         numbers=STANDARDISED,
         quantity={"squared": NUMBER, "poisson": COUNT}.get(LOSS.value_in(options)),
+        intercept=bias_of(options) != 0,
         crosses=crosses.split(",") if crosses else None,
     )

@@ -271,6 +271,7 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
         weights = state.weights()
         weights = SvrgWeights.from_columns(weights.cells, weights.columns()[: len(SvrgWeights.column_names())])
         common["keys"], weights = weights.without_unused_features(schema.keys)
+        common["input"] = state.loss.described_in(schema.input)
         return SvrgModel(**common, weights=weights, training=training)
 
 

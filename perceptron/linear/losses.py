@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from perceptron.core.kernels.buffers import array_of
 from perceptron.core.records import Record, replace
+from perceptron.data.specs import SINGLE_DIGITS
 from perceptron.learning.class_weights import CLASS_WEIGHT, class_weights
 from perceptron.linear.flags import INTERCEPT, LOSS, C, bias_of
 from perceptron.linear.kernels.losses import (
@@ -20,9 +21,12 @@ from perceptron.linear.kernels.losses import (
 if TYPE_CHECKING:
     from perceptron.core.options import OptionValues
     from perceptron.data.schema import Schema
+    from perceptron.data.specs import InputSpec
 
 _LEAST_SHARE = 1e-9  # of a label in the best constant, whose logarithm must be finite
 _CURVATURE_PER_SHARE, _LEAST_CURVATURE, _MOST_CURVATURE = 8, 0.03, 0.25
+_NARROW = 0.1  # labels get an offset if their range is less than this share of their distance from 0
+_MOST_DIGITS = 15  # that a double is sure to have
 
 
 class RowLoss(Record):
@@ -31,26 +35,37 @@ class RowLoss(Record):
     bias: float  # the value of the constant feature
     mean_target: float  # of a regression
     first_curvature: float  # of two labels: a guess at that of a row in the first round
+    label_offset: float = 0.0  # as in the spec
+    label_digits: int = SINGLE_DIGITS
 
     @classmethod
     def of(cls, options: OptionValues, schema: Schema) -> RowLoss:
         costs = [C.value_in(options) * weight for weight in class_weights(CLASS_WEIGHT.value_in(options), schema)]
         # A free intercept starts at the labels' shares. If one is rare, the loss is much flatter there than at zero.
         rarest = min(_shares(costs, schema), default=1) if INTERCEPT.value_in(options) is None else 1
+        offset = _label_offset(options, schema)
         return cls(
             name=LOSS.value_in(options),
             costs=costs,
             first_curvature=min(max(_CURVATURE_PER_SHARE * rarest, _LEAST_CURVATURE), _MOST_CURVATURE),
             bias=bias_of(options),
             mean_target=schema.target_sums.targets / (schema.total_weight or 1),
+            label_offset=offset,
+            label_digits=schema.input.label_digits or _label_digits(schema, offset),
         )
+
+    def described_in(self, spec: InputSpec) -> InputSpec:
+        """The spec for a model that was trained with this loss."""
+        if self.name != "squared":
+            return spec
+        return replace(spec, label_offset=self.label_offset, label_digits=self.label_digits)
 
     def times(self, factor: float) -> RowLoss:
         return replace(self, costs=[factor * cost for cost in self.costs])
 
     def kernel(self) -> Loss:
         if self.name == "squared":
-            return SquaredLoss(self.costs[0])
+            return SquaredLoss(self.costs[0], self.label_offset)
         if self.name == "poisson":
             return PoissonLoss(self.costs[0], self.mean_target)
         costs = array_of("d", self.costs)
@@ -60,7 +75,7 @@ class RowLoss(Record):
         """[width]: those of a model that has no other weights."""
         sums = schema.target_sums
         if self.name == "squared":
-            return [(sums.targets - sums.bases) / schema.total_weight]
+            return [(sums.targets - sums.bases) / schema.total_weight - self.label_offset]
         if self.name == "poisson":
             return [logarithm(max(sums.targets / (sums.exposures or 1), _LEAST_SHARE))]
         shares = _shares(self.costs, schema)
@@ -69,6 +84,25 @@ class RowLoss(Record):
             return [scores[1] - scores[0]]
         mean = sum(scores) / len(scores)
         return [score - mean for score in scores]
+
+
+def _label_offset(options: OptionValues, schema: Schema) -> float:
+    """Only a free intercept makes up for an offset. A model that training starts from keeps its own."""
+    if schema.starting_width or LOSS.value_in(options) != "squared" or INTERCEPT.value_in(options) is not None:
+        return schema.input.label_offset or 0.0
+    least, most = schema.target_sums.extremes or (0.0, 0.0)
+    nearest = min(max(0.0, least), most)
+    return nearest if most - least < _NARROW * abs(nearest) else 0.0
+
+
+def _label_digits(schema: Schema, offset: float) -> int:
+    """A score has single precision. The offset and any base score, which are added to it, put digits before those."""
+    largest_score = max((abs(extreme - offset) for extreme in schema.target_sums.extremes), default=0)
+    mean = abs(schema.target_sums.targets) / (schema.total_weight or 1)
+    digits = SINGLE_DIGITS
+    while digits < _MOST_DIGITS and mean > largest_score * 10 ** (digits + 1 - SINGLE_DIGITS):
+        digits += 1
+    return digits
 
 
 def _shares(costs: list[float], schema: Schema) -> list[float]:

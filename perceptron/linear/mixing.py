@@ -38,8 +38,12 @@ _INCIDENTAL_FIELDS = (
     "standard_cells",
     "true_label",
     "decimal_comma",
+    "intercept",  # which follows from --bias
+    "label_digits",
+    "label_offset",  # which is compared last
 )
 _FIELDS_FROM_FORMULA = ("label", "label_function", "comparison", "columns", "terms")
+_LABEL_OFFSET = "offset for labels"
 
 
 def aligned(weights: WeightsT, model: LinearModel, keys: U64, labels: list[str]) -> WeightsT:
@@ -81,7 +85,7 @@ def checked_alike(models: dict[str, Model], type_name: str | None) -> dict[str, 
             raise UserError(f"{path}: is a model of type {model.type}, not {type_name}")
         if not isinstance(model, LinearModel):
             raise UserError(f"{path}: models of type {model.type} cannot be mixed; train with make instead")
-        if setting := _differing_setting(models[first_path], model):
+        if (setting := _differing_setting(models[first_path], model)) not in (None, _LABEL_OFFSET):
             message = f"{path}: differs from {first_path} in its {setting}, so they cannot be mixed"
             if setting in ("scaling", "transforms"):
                 message += "; train each with --init from one model, whose scales they keep"
@@ -96,7 +100,9 @@ def _differing_setting(first: Model, second: Model) -> str | None:
     for name in ours:
         if name not in _INCIDENTAL_FIELDS and ours[name] != theirs.get(name):
             return "formula" if isinstance(first.input, TableSpec) and name in _FIELDS_FROM_FORMULA else name
-    return "bias" if bias_of(first.options) != bias_of(second.options) else None
+    if bias_of(first.options) != bias_of(second.options):
+        return "bias"
+    return _LABEL_OFFSET if (first.input.label_offset or 0) != (second.input.label_offset or 0) else None
 
 
 class _Union(NamedTuple):
@@ -140,6 +146,13 @@ def _shared_input(first: Model, models: Sequence[Model]) -> InputSpec:
     )
 
 
+def _with_mean_offset(spec: InputSpec, models: Sequence[Model], shares: Sequence[float]) -> InputSpec:
+    """The offset for labels is a part of the intercept, and so is mixed as a weight is."""
+    own = spec.label_offset or 0
+    moves = [share * ((model.input.label_offset or 0) - own) for share, model in zip(shares, models, strict=True)]
+    return replace(spec, label_offset=own + sum(moves) / sum(shares)) if any(moves) else spec
+
+
 def mix_models(models: list[LinearModel], shares: list[float], start: LinearModel | None) -> LinearModel:
     """The weighted mean. Given their common `start`, a weight is the mean over just the models that changed it."""
     union = _union_of([*models, start] if start else models)
@@ -167,7 +180,7 @@ def mix_models(models: list[LinearModel], shares: list[float], start: LinearMode
     furthest = max(models, key=lambda model: (model.examples > 0, model.training.round))
     return replace(
         furthest.as_part_of_mix(),
-        input=_shared_input(furthest, models),
+        input=_with_mean_offset(_shared_input(furthest, models), models, shares),
         labels=union.labels,
         examples=sum(model.examples for model in models),
         keys=union.features.keys,

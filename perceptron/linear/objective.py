@@ -79,6 +79,11 @@ class TotalLoss(Generic[PassesT]):
         self._ranks.allreduce(total.reshape(-1))
         return total
 
+    def forget_certain_rows(self: TotalLoss[RowPasses]) -> bool:
+        """Leaves them out of the Hessian until the next move, and tells whether there are any."""
+        self._diagonal = None
+        return any(self._ranks.allgather(sum(part.forget_certain_rows() for part in self._parts)))
+
     def _summed(self, run_pass: Callable[[PassesT], float | None]) -> tuple[float, Vector]:
         """The sum of the numbers that the passes return, and that of the vectors that they leave."""
         total = np.zeros(self._size + 1)  # the number goes last, so that one allreduce adds up both
@@ -91,23 +96,29 @@ class TotalLoss(Generic[PassesT]):
 
 
 class PenalisedLoss(Generic[PassesT]):
-    """A `PreconditionedObjective`; of rows, also a `SecondOrderObjective`."""
+    """A `PreconditionedObjective`; of rows, also a `SecondOrderObjective` and a `SmallObjective`."""
 
     def __init__(self, loss: TotalLoss[PassesT], penalty: L2Penalty) -> None:
-        self._loss = loss
+        self.loss = loss
         self._penalty = penalty
 
     def move_to(self, point: Vector) -> tuple[float, Vector]:
-        value, gradient = self._loss.move_to(point)
+        value, gradient = self.loss.move_to(point)
         return value + self._penalty.add_gradient(point, gradient), gradient
 
     def hessian_product(self: PenalisedLoss[RowPasses], vector: Vector) -> Vector:
-        product = self._loss.hessian_product(vector)
+        product = self.loss.hessian_product(vector)
         self._penalty.add_hessian_product(vector, product)
         return product
 
+    def hessian(self: PenalisedLoss[RowPasses]) -> Vector:
+        hessian = self.loss.hessian()
+        for unit, line in zip(np.eye(len(hessian)), hessian, strict=True):
+            self._penalty.add_hessian_product(unit, line)
+        return hessian
+
     def preconditioner(self) -> Vector:
-        diagonal = DIAGONAL_SHARE * self._loss.hessian_diagonal()
+        diagonal = DIAGONAL_SHARE * self.loss.hessian_diagonal()
         self._penalty.add_to_preconditioner(diagonal)
         return diagonal
 
@@ -120,7 +131,7 @@ class GentlyScaledLoss(PenalisedLoss[PassesT]):
     """
 
     def preconditioner(self) -> Vector:
-        diagonal = _GENTLE_SHARE * self._loss.hessian_diagonal()
+        diagonal = _GENTLE_SHARE * self.loss.hessian_diagonal()
         self._penalty.add_to_preconditioner(diagonal)
         return np.sqrt(diagonal)
 

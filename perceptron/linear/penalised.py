@@ -12,7 +12,7 @@ from perceptron.data.keys import BIAS_NAME, position_of
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.learner import LearnerSettings, StateT
 from perceptron.linear.continuing import RememberingLearner
-from perceptron.linear.flags import CROSS, INTERCEPT, L1, L2, LOSS, REMEMBER, C, needs_of
+from perceptron.linear.flags import CROSS, INTERCEPT, L1, L2, LOSS, REMEMBER, C, bias_of, needs_of
 from perceptron.linear.losses import RowLoss
 from perceptron.linear.model import LinearModel, MemoryPenalty
 from perceptron.linear.weights import Addresses, Weights
@@ -37,6 +37,8 @@ class PenalisedLearner(RememberingLearner[StateT]):
         super().check(spec, init)
         if init and (their_loss := LOSS.value_in(init.options)) != self.option(LOSS):
             raise UserError(f"the model to continue from has the {their_loss} loss, not the {self.option(LOSS)} one")
+        if init and bias_of(init.options) and not self.needs.intercept and spec.is_centred:
+            raise UserError("the model to continue from has centred numbers, which need its intercept; drop --bias 0")
         if self.needs.quantity and self.option(CLASS_WEIGHT):
             raise UserError("--class-weight does not apply to a regression; give the rows weights")
         if self.option(REMEMBER) is not None and self.option(PRIOR):

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from perceptron.core.errors import warn
 from perceptron.core.kernels.buffers import are_finite
 from perceptron.core.kernels.sorted_keys import MISSING
+from perceptron.core.records import replace
+from perceptron.data.keys import BIAS_NAME
 from perceptron.data.shard import Shard
 from perceptron.data.specs import COUNT
 from perceptron.learning.predictor import Entry, Labeller, ModelPredictor, Prediction, ProbabilisticLabeller, Regressor
@@ -61,8 +63,17 @@ class LinearScorer(ModelPredictor):
 
 class RegressionPredictor(LinearScorer, Regressor):
     def predict(self, shard: Shard) -> NDArray[np.float64]:
+        offset = self.model.input.label_offset
+        if offset is not None:  # the offset and the base scores may need all the digits of a double
+            bases = offset if shard.base_scores is None else offset + np.asarray(shard.base_scores)
+            return self.linear_scores(replace(shard, base_scores=None))[:, 0].astype(np.float64) + bases
         scores = self.linear_scores(shard)[:, 0].astype(np.float64)
         return np.exp(scores.clip(max=_LARGEST_LOG_MEAN)) if self.model.input.quantity == COUNT else scores
+
+    def entries(self, top: int | None) -> Iterator[Entry]:
+        offset = self.model.input.label_offset
+        for name, label, weight in super().entries(top):
+            yield Entry(name, label, float(weight) + offset / self.bias if offset and name == BIAS_NAME else weight)
 
 
 class LinearPredictor(LinearScorer, Labeller):

@@ -15,7 +15,7 @@ from perceptron.core.records import F64, replace
 from perceptron.evaluation.metrics import Figure, Metric
 from perceptron.learning.learner import FeatureMemory
 from perceptron.linear.exact import EXACT_FLAGS, GRADIENT_NORM, OBJECTIVE, ExactModel, ExactSolver, ExactState, dense
-from perceptron.linear.flags import L1, STANDARD_ERRORS
+from perceptron.linear.flags import L1
 from perceptron.linear.weights import dense_width
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 TOL = Option("tol", 0.001, real(0, 1, above=True), "the tolerance at which to stop, as LIBLINEAR's -e")
 MAX_ITER = Option("max_iter", 1000, whole(1, 9999), "Newton iterations at most")
 
-_TOL_FOR_STANDARD_ERRORS = 1e-6  # at most, since estimates are read to several digits
+_TIGHT_TOLERANCE = 1e-6
 # The search holds about ten vectors of doubles, such as the gradient and the conjugate directions.
 _BYTES_PER_WEIGHT = 10 * 8
 
@@ -52,6 +52,7 @@ class Tron(ExactSolver[TronState]):
     state_type = TronState
     model_type = ExactModel
     flags = (*EXACT_FLAGS, TOL, MAX_ITER, PRIOR)
+    own_flags = (TOL, MAX_ITER)
     incidental_flags = (MAX_ITER, PRIOR)  # the prior's weights matter, but not the name of their file
 
     def check(self, spec: InputSpec, init: Model | None) -> None:
@@ -75,7 +76,7 @@ class Tron(ExactSolver[TronState]):
         if self.needs.quantity and reference is None:  # at zero, the gradient would mostly be the intercept's
             constant = self.best_constant(schema)
             reference = dense(constant, constant.weight, schema)
-        tolerance = min(self.option(TOL), _TOL_FOR_STANDARD_ERRORS if self.option(STANDARD_ERRORS) else 1)
+        tolerance = min(self.option(TOL), _TIGHT_TOLERANCE if self.needs_tight_tolerance(state) else 1)
         # As in LIBLINEAR, a rare label tightens the tolerance.
         rarest = max(min(schema.label_counts, default=0), 1)
         tolerance *= rarest / max(sum(schema.label_counts), 1)
@@ -129,7 +130,7 @@ class Tron(ExactSolver[TronState]):
         return log(state.gradient_norm / state.first_gradient_norm, state.tolerance)
 
     def warning(self, state: TronState) -> str | None:
-        if state.stalled:
+        if state.stalled and not state.refines:
             wanted = state.tolerance * state.first_gradient_norm
             return (
                 f"the search stalled at a gradient norm of {state.gradient_norm:.3g}, short of the {wanted:.3g} that "

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 Vector = NDArray[np.float64]
 NOTHING = slice(0, 0)
+# A Newton step's gain is lost in rounding if it is a smaller share of the objective than this.
+RESOLUTION = 1e-14
 
 
 class Objective(Protocol):
@@ -23,3 +25,8 @@ class PreconditionedObjective(Objective, Protocol):
 
 class SecondOrderObjective(PreconditionedObjective, Protocol):
     def hessian_product(self, vector: Vector) -> Vector: ...
+
+
+class SmallObjective(Objective, Protocol):
+    def hessian(self) -> Vector:
+        """[variables, variables], at the point that it was last moved to."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perceptron.optimize.kernels.vectors import add_scaled, dot
-from perceptron.optimize.objective import SecondOrderObjective, Vector
+from perceptron.optimize.objective import RESOLUTION, SecondOrderObjective, Vector
 
 # A step's gain is judged as a share of the gain that the quadratic model promised.
 _ACCEPTED = 1e-4  # from this share on, the step is taken
@@ -19,8 +19,6 @@ _GOOD = 0.75  # above this, it grows
 # Conjugate gradients stop when the residual has fallen to this share.
 _FORCING = 0.3
 _MOST_CG_STEPS = 1000
-# A gain that is a smaller share of the objective than this is lost in rounding.
-_RESOLUTION = 1e-14
 
 
 class Iterate(NamedTuple):
@@ -46,7 +44,7 @@ def minimise(objective: SecondOrderObjective, point: Vector, radius: float | Non
         radius = radius or 10 * sqrt(dot(gradient, gradient / scales))
         step, promised_gain, products = _newton_step(objective, gradient, scales, radius)
         cg_steps += products
-        if not promised_gain > _RESOLUTION * abs(value):
+        if not promised_gain > RESOLUTION * abs(value):
             break
         trial = point + step
         trial_value, trial_gradient = objective.move_to(trial)

@@ -1,4 +1,4 @@
-"""Bins of equal count, for `cut`. They are the same however the rows are ordered, or divided among shards.
+"""Bins of equal weight, for `cut`. They are the same however the rows are ordered, or divided among shards.
 
 Every table's survey imports this module, so NumPy is imported only where it is needed.
 """
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 _MOST_BUCKETS = 2**14
+_SLACK = 1e-11  # so that the order in which weights were summed decides no tie
 
 
 class Histogram(Record):
@@ -20,37 +21,37 @@ class Histogram(Record):
 
     dropped_bits: int = 0
     largest: list[float] = []  # [buckets], ascending
-    counts: list[int] = []  # [buckets]
+    weights: list[float] = []  # [buckets]
 
-    def with_numbers(self, numbers: memoryview) -> Histogram:
+    def with_numbers(self, numbers: memoryview, weights: memoryview) -> Histogram:
         import numpy as np
 
-        return self._joined(*np.unique(np.asarray(numbers) + 0.0, return_counts=True), 0)  # -0.0 + 0.0 is 0.0
+        return self._joined(np.asarray(numbers) + 0.0, weights, 0)  # -0.0 + 0.0 is 0.0
 
     def __add__(self, other: Histogram) -> Histogram:
-        return self._joined(other.largest, other.counts, other.dropped_bits)
+        return self._joined(other.largest, other.weights, other.dropped_bits)
 
-    def _joined(self, more_largest: ArrayLike, more_counts: ArrayLike, dropped_bits: int) -> Histogram:
+    def _joined(self, more_largest: ArrayLike, more_weights: ArrayLike, dropped_bits: int) -> Histogram:
         import numpy as np
 
-        largest, counts = np.append(self.largest, more_largest), np.append(self.counts, more_counts).astype(np.int64)
+        largest, weights = np.append(self.largest, more_largest), np.append(self.weights, more_weights)
         order = np.argsort(largest)
-        largest, counts = largest[order], counts[order]
+        largest, weights = largest[order], weights[order]
         bits = largest.view(np.uint64)
         differing = bits[1:] ^ bits[:-1]
         dropped_bits = max(dropped_bits, self.dropped_bits)
         while np.count_nonzero(differing >> dropped_bits) >= _MOST_BUCKETS:
             dropped_bits += 1
         lasts = np.flatnonzero(np.append(differing >> dropped_bits, 1))[: len(largest)]
-        bucket_counts = np.diff(np.cumsum(counts)[lasts], prepend=0)
-        return Histogram(dropped_bits=dropped_bits, largest=largest[lasts].tolist(), counts=bucket_counts.tolist())
+        sums = np.add.reduceat(weights, np.append(0, lasts + 1)[:-1])
+        return Histogram(dropped_bits=dropped_bits, largest=largest[lasts].tolist(), weights=sums.tolist())
 
     def edges(self, bin_count: int) -> list[float]:
         """The largest number of each bin but the last. Equal numbers share a bin, so there may be fewer bins."""
         import numpy as np
 
-        so_far = np.cumsum(self.counts) * bin_count
-        buckets = np.unique(np.searchsorted(so_far, np.arange(1, bin_count) * sum(self.counts)))
+        so_far = np.cumsum(self.weights) * bin_count
+        buckets = np.unique(np.searchsorted(so_far, np.arange(1, bin_count) * sum(self.weights) * (1 - _SLACK)))
         # A last number that fills several bins, as a cap does, gets a bin to itself.
-        last = len(self.counts) - 1
+        last = len(self.weights) - 1
         return [self.largest[bucket] for bucket in np.unique(buckets.clip(max=last - 1)).tolist() if bucket >= 0]

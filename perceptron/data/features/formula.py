@@ -14,6 +14,7 @@ DEEPEST = 50
 _TOKEN = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|[<>=!]=|[^\s~+\-*:^()`"'<>=!,/]+|\S""")
 _NAME = re.compile(r"""`[^`]+`|[^\s~+\-*:^()`"'<>=!,/]+""")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_CONSTANTS = ("0", "1")
 
 Comparison = tuple[str, float | str]
 Term = tuple[str, ...]  # the columns that are crossed
@@ -37,18 +38,17 @@ def tokens(text: str) -> list[str]:
 def names_in(text: str) -> list[str]:
     """The words that may be columns, by which a header can be told from the lines above it."""
     words = ["", *tokens(text), ""]
-    others = {word for word, following in pairwise(words) if following == "("} | {"."}
+    others = {word for word, following in pairwise(words) if following == "("} | {".", *_CONSTANTS}
     others |= {word for before, word in pairwise(words) if before == ","}
     return [word.strip("`") for word in words if _NAME.fullmatch(word) and word not in others]
 
 
 def has_intercept(text: str) -> bool:
     """False if the last constant among the terms is `- 1` or `+ 0`. The learner must know before any file is read."""
-    words = tokens(text)[::-1]
-    for word, before in pairwise(words[: words.index("~") + 1] if "~" in words else []):
-        if word in ("0", "1") and before in ("+", "-", "~", "("):
-            return (word == "1") == (before != "-")
-    return True
+    words = tokens(text)
+    right = words[words.index("~") :] if "~" in words else []
+    constants = [(word == "1") == (sign != "-") for sign, word in pairwise(right) if word in _CONSTANTS and sign in "~+-"]
+    return constants[-1] if constants else True
 
 
 def parse(text: str, column: Callable[[str], str], every_column: list[str]) -> Formula:
@@ -92,7 +92,7 @@ class _Parser:
         if max(depths) > DEEPEST:
             raise self.fault(f"brackets are nested more than {DEEPEST} deep")
         comparison = None if self.take("~") else self.left_side()
-        terms = list(self.sum().values())
+        terms = list(self.sum(is_outermost=True).values())
         if self.tokens:
             raise self.unexpected("+, -, * or :")
         used = {name: self.transforms[name] for term in terms for name in term if name in self.transforms}
@@ -177,32 +177,38 @@ class _Parser:
             raise self.fault(f"{name}() is not known here; there are {known}. Only offset() may hold a logarithm")
         return self.column(name.strip("`"))
 
-    def sum(self) -> Terms:
-        if self.next_are("-", "1"):
-            raise self.no_intercept()
-        terms = self.product()
-        while sign := self.take("+", "-"):
-            if sign == "+":
+    def sum(self, is_outermost: bool = False) -> Terms:
+        terms: Terms = {}
+        sign = self.take("-") if is_outermost and self.next_are("-", "1") else "+"
+        while sign:
+            if is_outermost and self.take(*_CONSTANTS):
+                pass  # `has_intercept` reads these
+            elif sign == "+":
                 terms |= self.product()
-            elif self.next_are("1"):
-                raise self.no_intercept()
             else:
                 for key in self.product():
                     terms.pop(key, None)
+            sign = self.take("+", "-")
         return self.checked(terms)
 
     def product(self) -> Terms:
         terms = self.cross()
         while self.take("*"):
-            right = self.cross()
+            right = self.other_than(terms, self.cross())
             terms = self.checked(terms | right | self.crossed(terms, right))
         return terms
 
     def cross(self) -> Terms:
         terms = self.power()
         while self.take(":"):
-            terms = self.crossed(terms, self.power())
+            terms = self.crossed(terms, self.other_than(terms, self.power()))
         return terms
+
+    def other_than(self, left: Terms, right: Terms) -> Terms:
+        """Refuses `x:x`, which would be x. A cross of sums, such as `x:(x + z)`, is not taken for a square."""
+        if len(left) == len(right) == 1 and (repeated := frozenset.intersection(*left, *right)):
+            raise self.fault(f"crossing {min(repeated)} with itself does not square it; add a column with its square")
+        return right
 
     def power(self) -> Terms:
         terms = base = self.atom()
@@ -218,10 +224,10 @@ class _Parser:
     def atom(self) -> Terms:
         if self.take("."):
             return {frozenset([name]): (name,) for name in self.every_column if name != self.label}
-        if self.take("1"):
-            return {}
-        if self.take("0"):
-            raise self.no_intercept()
+        if constant := self.take(*_CONSTANTS):
+            raise self.fault(
+                f"{constant} stands by itself, outside brackets, as in y ~ x - 1; a column so named goes in `backticks`"
+            )
         function = self.opens(*FUNCTIONS, *USES)
         as_category = not function and self.opens("C")
         if function or not self.take("("):
@@ -251,6 +257,3 @@ class _Parser:
 
     def too_many(self) -> UserError:
         return self.fault(f"it has more than {MOST_TERMS:,} terms")
-
-    def no_intercept(self) -> UserError:
-        return self.fault("to drop the intercept, use --bias=0 (in OPTS)")

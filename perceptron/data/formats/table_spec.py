@@ -98,6 +98,8 @@ def table_spec(header: Header, text_columns: set[str], description: Description,
         terms=[[positions[name] for name in term] for term in parsed.terms],
         categories=categories,
         numbers=needs.numbers,
+        intercept=needs.intercept,
+        bools_are_numbers=needs.bools_are_numbers or None,
         label_is_category=parsed.label in parsed.categories or None,
         standard_cells=True,
         scaling=[None] * len(columns) if categories == columns else None,  # with no numbers, it needs no survey

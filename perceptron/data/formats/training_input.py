@@ -5,12 +5,13 @@ from typing import Any
 
 from perceptron.core.errors import UserError
 from perceptron.core.records import replace
+from perceptron.data.features.formula import has_intercept
 from perceptron.data.formats import Description, Needs, reader_class, reader_for, reader_name
 from perceptron.data.formats.detect import FORMAT_BY_SUFFIX, detect_format, format_of_text, has_sentences
 from perceptron.data.formats.reader import Surveyor
 from perceptron.data.formats.sources import BLOCK_BYTES, Source
 from perceptron.data.shard import Shard
-from perceptron.data.specs import InputSpec, VwSpec
+from perceptron.data.specs import InputSpec, TableSpec, VwSpec
 
 
 def training_spec(
@@ -30,6 +31,7 @@ def training_spec(
     reader_type.check_overrides(source, format)
     if needs.crosses and format != "vw":
         raise UserError(f"--cross is for vw input, not {format}; a table's FORMULA crosses columns, as in a:b")
+    _check_intercept(description.formula or (inherited.formula if isinstance(inherited, TableSpec) else None), needs)
     if not inherited:
         return replace(reader_type.new_spec(source, description, needs), quantity=needs.quantity)
     if isinstance(inherited, VwSpec) and inherited.crosses != needs.crosses:
@@ -37,6 +39,13 @@ def training_spec(
     if reader_name(format) != inherited.format:
         raise UserError(f"the model to continue from reads {inherited.format}, not {format}")
     return reader_for(inherited).continued_spec(source, description)
+
+
+def _check_intercept(formula: str | None, needs: Needs) -> None:
+    if formula and needs.learns and needs.intercept and not has_intercept(formula):
+        raise UserError(
+            f"FORMULA (--formula) {formula[:200]!r} drops the intercept, which needs a linear learner, and no --bias but 0"
+        )
 
 
 def _likely_format(source: Source, description: Description, needs: Needs) -> str:

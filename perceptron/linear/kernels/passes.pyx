@@ -4,6 +4,7 @@ Every vector is [features, width], in the order of the model's rows. The penalty
 """
 
 cimport cython
+from libc.math cimport fabs
 from libc.stdint cimport uint32_t
 
 from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
@@ -17,6 +18,9 @@ from perceptron.core.kernels.buffers import zeros
 cdef enum:
     ROWS_AHEAD = 4
     FEATURES_AHEAD = 32
+
+# A row is certain if the slope of its loss is under this share of a usual curvature.
+cdef double CERTAINTY = 1e-5
 
 # A pass reads the one and writes the other at the same time, so they share a cache line.
 cdef struct Entry:
@@ -92,28 +96,61 @@ cdef class RowPasses:
                     add_squared_row(self.table + k, width, row, diagonal[k])
 
     def add_hessian(self, double[:, ::1] total):
-        """Adds the whole Hessian of a scalar loss to `total`."""
-        if not self.loss.is_scalar:
-            raise ValueError("the loss has several margins")
+        """Adds the whole Hessian to `total`."""
         cdef uint32_t[::1] model_rows = zeros("I", self.examples.feature_count)
-        cdef size_t example, i, j, first, second
-        cdef double curvature
+        cdef double* curvatures = &self.multipliers[0]
+        cdef double* line
+        cdef size_t example, i, j, k, first, width = self.width
+        cdef double value
         cdef SparseRow row
         with nogil:
             for i in range(self.examples.feature_count):
                 model_rows[self.examples.ids[i]] = self.examples.rows[i]
             for example in range(self.first, self.end):
                 row = sparse_row(self.examples, example)
-                for i in range(row.length + 1):  # the last is the bias
-                    first = model_rows[row.features[i] if i < row.length else BIAS_ID]
-                    if first == NONE:
-                        continue
-                    curvature = self.curvature_of(example)[0] * (value_at(row, i) if i < row.length else self.bias)
-                    total[first, model_rows[BIAS_ID]] += curvature * self.bias
-                    for j in range(row.length):
-                        second = model_rows[row.features[j]]
-                        if second != NONE:
-                            total[first, second] += curvature * value_at(row, j)
+                for k in range(width):
+                    self.find_curvatures(example, k, curvatures)
+                    for i in range(row.length + 1):  # the last is the bias
+                        first = model_rows[row.features[i] if i < row.length else BIAS_ID]
+                        if first == NONE:
+                            continue
+                        line = &total[first * width + k, 0]
+                        value = value_at(row, i) if i < row.length else self.bias
+                        add_multiple(line, model_rows[BIAS_ID], value * self.bias, curvatures, width)
+                        for j in range(row.length):
+                            add_multiple(line, model_rows[row.features[j]], value * value_at(row, j), curvatures, width)
+
+    cdef inline void find_curvatures(self, size_t example, size_t k, double* curvatures) noexcept nogil:
+        """Fills in the second derivatives of the example's loss by its k-th margin and each margin."""
+        cdef size_t other
+        if self.loss.is_scalar:
+            curvatures[0] = self.curvature_of(example)[0]
+            return
+        for other in range(self.width):
+            self.margins[other] = other == k
+        self.loss.hessian_product(self.examples, example, self.curvature_of(example), &self.margins[0], curvatures)
+
+    def forget_certain_rows(self):
+        """Takes out of the Hessian each outcome that a row lacks, and that its scores rule out. Returns how many.
+
+        It must come right after `gradient`. The outcomes of a count are 0 and more, and only the latter can be ruled out.
+        """
+        cdef double* margins = &self.margins[0]
+        cdef double* slopes = &self.multipliers[0]
+        cdef double negligible
+        cdef size_t example, k, count = 0
+        with nogil:
+            for example in range(self.first, self.end):
+                if self.examples.targets and self.examples.targets[example]:
+                    continue
+                self.find_margins(sparse_row(self.examples, example), margins)
+                self.loss.differentiate(self.examples, example, margins, slopes, self.curvature_of(example))
+                negligible = self.loss.initial_curvature(self.examples, example, CERTAINTY)
+                for k in range(self.width):
+                    if fabs(slopes[k]) <= negligible and (self.loss.is_scalar or k != self.examples.label(example)):
+                        self.curvature_of(example)[k] = 0
+                        count += 1
+        return count
 
     def add_result(self, double[::1] total):
         """Adds the result of the last pass to `total`."""
@@ -228,6 +265,16 @@ cdef class RowPasses:
             value = value_at(row, i)
             for k in range(width):
                 self.table[row.features[i] * width + k].result += value * multipliers[k]
+
+
+cdef inline void add_multiple(
+    double* line, uint32_t model_row, double factor, const double* values, size_t width
+) noexcept nogil:
+    """Adds a multiple of the values to one feature's part of a vector, unless the feature is not trained."""
+    cdef size_t k
+    if model_row != NONE:
+        for k in range(width):
+            line[model_row * width + k] += factor * values[k]
 
 
 cdef inline double dot_row(const Entry* table, SparseRow row) noexcept nogil:
