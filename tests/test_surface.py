@@ -74,7 +74,7 @@ DENSE_FLAGS = "--k=8 --components= --fuzzifier=2.0 --tol=0.0001 --scale --area-w
 PENALTY_FLAGS = "--c=1.0 --l1=0.0 --l2=1.0 --bias= --cross= --remember="
 EXACT_FLAGS = f"{PENALTY_FLAGS} --loss=logistic --class-weight= --standard-errors --max-iter=1000"
 LEARNER_FLAGS = {
-    "mp": "--bias=1.0 --class-weight= --bio --cross=",
+    "mp": "--bias= --class-weight= --bio --cross=",
     "logistic": f"{PENALTY_FLAGS} --class-weight= --pairs=",
     "regression": f"{PENALTY_FLAGS} --loss=squared",
     "tron": f"{EXACT_FLAGS} --tol=0.001 --prior=",
@@ -111,7 +111,7 @@ LINEAR = "bias=1.0, class_weight=None, min_count=1, mix='adaptive'"
 SIGNATURES = {
     "load": "path, part=None",
     "Predictor": "path, part=None",
-    "SequenceTagger": "*, template=None, bio=False, min_count=1, mix='adaptive', "
+    "SequenceTagger": "*, template=None, bio=None, min_count=1, mix='adaptive', "
     + SHARED.format(10)
     + ", lexicon=None, class_weight=None, warm_start=False",
     "CRF": "algorithm=None, min_freq=None, all_possible_states=None, all_possible_transitions=None, c1=None, c2=None, "

@@ -86,7 +86,8 @@ class TaggedText(Layout):
         if not self.with_confidence:
             return text
         starts, _, separators = np.asarray(shard.spans).reshape(-1, 3).T
-        token_lines = np.searchsorted(np.flatnonzero(np.asarray(block.text) == ord("\n")), starts).tolist()
+        line_ends = np.flatnonzero(np.asarray(block.text) == ord("\n"))
+        token_lines = np.asarray(np.searchsorted(line_ends, starts)).tolist()
         lines, confidences = str(text, "utf-8").split("\n"), self._confidences(shard, labels)
         for line, separator, confidence in zip(token_lines, separators.tolist(), confidences, strict=True):
             if separator:

@@ -104,10 +104,10 @@ def _read(
             warn(f"{name} is an empty shard, so its model has learned nothing; merge-mp gives it no weight")
         else:
             raise nothing_to_train_on(spec, name)
-    elif not init and (fault := unmatched_setting(spec, shard.matched or [])):
-        if _other_shards_to_mix_with(sources, learner):  # in which it may well match
-            warn(f"in the shard {name}, {fault}")
-            shard = replace(shard, matched=None)
+    fault = unmatched_setting(spec, shard.matched or []) if shard.example_count and not init else None
+    if fault and _other_shards_to_mix_with(sources, learner):  # in which it may well match
+        warn(f"in the shard {name}, {fault}")
+        shard = replace(shard, matched=None)
     return spec, shard
 
 

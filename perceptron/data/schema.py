@@ -48,6 +48,7 @@ class Totals(Record):
     label_counts: list[int]  # [labels]: how many examples have each
     label_weights: list[float]  # [labels]: the sum of their weights
     total_weight: float
+    new_labels: list[str] = []  # those that the model to continue from lacks
     held_out_labels: list[str] = []  # those that only the held-out shards have
     scheme_fault: str | None = None  # where chunk labels first break the scheme that fits them best
     has_base_scores: bool = False
@@ -139,7 +140,8 @@ def add_totals(
         if shard.renamed_bias:
             spec = replace(spec, renames_bias=True)
     labels = in_label_order(label_counts)
-    if not init or len(labels) > len(init.labels):  # a model's own labels are classes, whatever they look like
+    new_labels = in_label_order(set(labels).difference(init.labels)) if init else []
+    if not init or new_labels:  # a model's own labels are classes, whatever they look like
         check_labels(spec, labels, sum(sizes))
     if sum(sizes) and not init:  # a few new records need not use all that a model has
         check_matched(spec, matched)
@@ -164,6 +166,7 @@ def add_totals(
         label_counts=[label_counts[label] for label in labels],
         label_weights=[label_weights[label] for label in labels],
         total_weight=total_weight,
+        new_labels=new_labels,
         scheme_fault=scheme_fault,
         has_base_scores=has_base_scores,
         target_sums=target_sums,

@@ -10,7 +10,7 @@ TOL = Option(
     "tol",
     1e-4,
     real(0, 1),
-    "stop when the centres' squared moves are this share of a column's variance within clusters",
+    "kmeans, fuzzy: stop when the centres' squared moves are this share of a column's variance within clusters",
 )
 DEVICE = Option("device", "cpu", one_of("cpu", "cuda"), "cpu, or cuda for an NVIDIA GPU")
 SCALE = Option("scale", False, switch, "divide each numeric column by its standard deviation")

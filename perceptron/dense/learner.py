@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from perceptron.dense.tiles import Rows
 from perceptron.learning.learner import LearnerSettings, ShardLearner
 
 if TYPE_CHECKING:
+    from perceptron.core.options import Option, OptionValues
     from perceptron.data.schema import Schema
     from perceptron.data.shard import Shard
     from perceptron.evaluation.metrics import Figure
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 _REDUCTION_TYPES: list[type[Reduction]] = [Sampling, KMeans, Fuzzy, TallPca, WidePca]
 _REDUCTIONS = {reduction.name: reduction for reduction in _REDUCTION_TYPES}
+_TYPES_OF_FLAG: dict[Option[Any], list[str]] = {COMPONENTS: ["pca"], FUZZIFIER: ["fuzzy"], TOL: ["kmeans", "fuzzy"]}
 
 
 class Dense(ShardLearner[DenseState, DenseChange, DenseModel]):
@@ -37,7 +39,7 @@ class Dense(ShardLearner[DenseState, DenseChange, DenseModel]):
     change_type = DenseChange
     model_type = DenseModel
     flags = (K, COMPONENTS, FUZZIFIER, TOL, SCALE, AREA_WEIGHTS, DEVICE)
-    needs = Needs(supervised=False, numbers=CENTRED)
+    needs = Needs(supervised=False, numbers=CENTRED, bools_are_numbers=True)
     may_finish_early = True
 
     def __init__(self, settings: LearnerSettings) -> None:
@@ -48,6 +50,14 @@ class Dense(ShardLearner[DenseState, DenseChange, DenseModel]):
     @property
     def clusterings(self) -> list[str]:
         return clusterings_in(self.settings.type)
+
+    def check_given(self, given: OptionValues) -> None:
+        name = self.settings.type
+        for flag, users in _TYPES_OF_FLAG.items():
+            if flag.name in given and set(users).isdisjoint(name.split("+")):
+                raise UserError(f"{flag.flag} is for {' and '.join(users)}, and does nothing in {name}; leave it out")
+        if not self.clusterings and K.name in given and self.option(COMPONENTS) not in (None, self.option(K)):
+            raise UserError("for pca alone, --k and --components are both the number of components; give one")
 
     def can_continue(self, init: Model) -> bool:
         return bool(self.clusterings and clusterings_in(init.type))

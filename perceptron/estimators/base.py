@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from inspect import signature
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -17,12 +18,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from perceptron.core.errors import BadRecord
 from perceptron.core.files import check_output
-from perceptron.core.options import ITER, MIN_COUNT, MIX, SEED, SHARD, Option
+from perceptron.core.options import ITER, MIN_COUNT, MIX, SEED, SHARD, Option, OptionValues
 from perceptron.core.threads import Map
 from perceptron.data.formats.splitting import shards_of
 from perceptron.data.schema import Schema
 from perceptron.data.shard import Shard
-from perceptron.data.specs import InputSpec
+from perceptron.data.specs import InputSpec, TableSpec
 from perceptron.evaluation.metrics import Figure
 from perceptron.learning.learner import State, new_learner
 from perceptron.learning.model import Model
@@ -30,6 +31,7 @@ from perceptron.learning.model_files import save_model
 from perceptron.learning.predictor import ModelPredictor
 from perceptron.learning.training import train
 from perceptron.registry import learner_class
+from perceptron.serving.rows import is_frame
 
 if TYPE_CHECKING:
     from perceptron.learning.learner import AnyLearner
@@ -44,7 +46,12 @@ class Estimator(BaseEstimator):
     _predicts_numbers = False
     _warns_of_state = True  # such as that a limit on the iterations was reached
 
+    _flags_kept: tuple[Option[Any], ...] = ()  # those that no parameter gives, and that a loaded model passes on
+
     _model: Model  # once it is fitted
+    # From `load`: the model's settings that no parameter holds, such as its formula. Every later fit has them too.
+    _loaded_input: InputSpec | None = None
+    _loaded_options: OptionValues = {}
     n_shards: int
     n_jobs: int | None
     random_state: Any
@@ -54,6 +61,12 @@ class Estimator(BaseEstimator):
         check_is_fitted(self)
         check_output(os.fspath(path), [])
         save_model(os.fspath(path), self._model)
+
+    def __sklearn_clone__(self) -> Self:
+        clone: Self = super().__sklearn_clone__()
+        if self._loaded_input:
+            clone._loaded_input, clone._loaded_options = self._loaded_input, self._loaded_options
+        return clone
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
@@ -67,9 +80,23 @@ class Estimator(BaseEstimator):
     def _fitted_as(cls, model: Model) -> Self:
         known = {name: flag for flag, name in cls._parameters.items() if flag.name in model.options}
         estimator = cls(**{name: flag.value_in(model.options) for name, flag in known.items()})
-        estimator._model = model
-        estimator._set_attributes()
-        return estimator
+        return estimator._holding(model)
+
+    def _holding(self, model: Model) -> Self:
+        self._model, self._loaded_input = model, model.input
+        self._loaded_options = {flag.name: flag.value_in(model.options) for flag in self._flags_kept}
+        self._set_attributes()
+        return self
+
+    @property
+    def _loaded_table(self) -> TableSpec | None:
+        """The loaded model's description of its table, if that has a formula."""
+        spec = self._loaded_input
+        return spec if isinstance(spec, TableSpec) and spec.formula else None
+
+    def _refuse_formula_without_frame(self, X: Any) -> None:
+        if self._loaded_table and not is_frame(X):
+            raise ValueError(f"the model's formula, {self._loaded_table.formula!r}, needs X to be a data frame")
 
     def _set_attributes(self) -> None:
         """Sets the fitted attributes that follow from the model alone."""
@@ -87,14 +114,25 @@ class Estimator(BaseEstimator):
         """A subclass translates here the values that only scikit-learn has."""
         return self._setting(flag, self._parameters[flag])
 
-    def _learner(self) -> AnyLearner:
+    def _refuse_if_set(self, parameters: Iterable[str], cause: str) -> None:
+        """For parameters that would have no effect."""
+        defaults = signature(type(self)).parameters
+        for name in parameters:
+            if name in defaults and (value := getattr(self, name)) not in (None, defaults[name].default):
+                raise ValueError(f"{name}={value!r} would have no effect: {cause}")
+
+    def _learner(self, init: Model | None = None) -> AnyLearner:
         flags = [flag for flag in learner_class(self._type).flags if flag in self._parameters]
         options = {flag.name: self._flag_value(flag) for flag in flags}
         if isinstance(self.random_state, Integral):
             seed = self._setting(SEED, "random_state")
         else:
             seed = int(check_random_state(self.random_state).randint(2**31))
-        return new_learner(self._type, options, seed, self._setting(MIX, "mix"))
+        kept = {name: value for name, value in self._loaded_options.items() if value}
+        learner = new_learner(self._type, kept | options, seed, self._setting(MIX, "mix"), init)
+        if self._type in ("forest", "pca"):
+            self._refuse_if_set(["n_iter"], f"{type(self).__name__} has just one round")
+        return learner
 
     def _records_of_shards(self, record_count: int, learner: AnyLearner) -> list[NDArray[np.intp]]:
         """The numbers of each shard's records, as the split of a file would deal them."""

@@ -1,5 +1,6 @@
 """What the estimators that give each row a class share."""
 
+import operator
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -7,14 +8,25 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_consistent_length, column_or_1d
-from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array
 
 from perceptron.data.labels import as_python_values, shortest_form
 from perceptron.estimators.rows import shards_to_predict
-from perceptron.estimators.supervised import SupervisedEstimator, Targets, checked_weights
+from perceptron.estimators.supervised import SupervisedEstimator, Targets
+from perceptron.learning.class_weights import BALANCED, CLASS_WEIGHT, balanced_weights, given_weights
+from perceptron.learning.model import Model
 from perceptron.learning.predictor import Labeller, Prediction
+
+_COMPARE = {
+    ">": operator.gt,
+    ">=": operator.ge,
+    "<": operator.lt,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
 
 
 class Classifier(ClassifierMixin, SupervisedEstimator):
@@ -25,11 +37,33 @@ class Classifier(ClassifierMixin, SupervisedEstimator):
         """X is an array, a sparse matrix, or a data frame, whose text and categorical columns are categories."""
         X = self._checked_rows(X, y)
         label_column, y = getattr(y, "name", None), _checked_targets(X, y)
+        y = self._as_classes_of_formula(y)
+        check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
-        weights = checked_weights(sample_weight, len(y)) * compute_sample_weight(self.class_weight, y)
-        self._fit_rows(X, Targets(label_column, _label_names(classes), labels, None, weights))
+        weights = self._row_weights(X, sample_weight, len(y))
+        if self.class_weight == BALANCED:
+            class_weights = np.array(balanced_weights(np.bincount(labels, weights).tolist()))
+        else:
+            class_weights = compute_class_weight(self.class_weight, classes=classes, y=y)
+        self._fit_rows(X, Targets(label_column, _label_names(classes), labels, None, weights, class_weights))
         self.classes_ = classes
         return self
+
+    def _as_classes_of_formula(self, y: NDArray[Any]) -> NDArray[Any]:
+        """With a label such as `delay > 60`, y may be the delays or the outcomes."""
+        if not (self._loaded_table and self._loaded_table.comparison) or y.dtype == bool:
+            return y
+        sign, value = self._loaded_table.comparison
+        return _COMPARE[sign](y.astype(type(value)), value)
+
+    @classmethod
+    def _fitted_as(cls, model: Model) -> Self:
+        classifier, text = super()._fitted_as(model), CLASS_WEIGHT.value_in(model.options)
+        if text is None or text == BALANCED:
+            return classifier.set_params(class_weight=text)
+        given = given_weights(text, model.labels)
+        by_class = zip(classifier.classes_.tolist(), model.labels, strict=True)
+        return classifier.set_params(class_weight={each: given.get(label, 1.0) for each, label in by_class})
 
     def predict(self, X: Any) -> NDArray[Any]:
         labels = np.concatenate([prediction.labels for prediction in self._predictions(X, with_scores=False)])
@@ -68,5 +102,4 @@ def _checked_targets(X: Any, y: Any) -> NDArray[Any]:
     check_consistent_length(X, y)
     if y.dtype == object and any(target is None for target in y):
         raise ValueError("y contains None; leave out the rows that have no label")
-    check_classification_targets(y)
     return y

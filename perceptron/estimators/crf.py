@@ -18,8 +18,9 @@ from perceptron.evaluation.display import figure_line
 from perceptron.evaluation.metrics import ACCURACY
 from perceptron.lbfgs.learner import MAX_ITER, TOL
 from perceptron.learning.model_files import open_trained_model
-from perceptron.linear.flags import L1, L2, PAIRS
+from perceptron.linear.flags import L1, L2, PAIRS, C
 from perceptron.linear.model import LinearModel
+from perceptron.sequence.model import BIO
 
 if TYPE_CHECKING:
     from perceptron.learning.learner import AnyLearner, State
@@ -32,15 +33,17 @@ _ALGORITHM = Option("algorithm", "lbfgs", one_of(*_TYPES), "")
 _C2 = Option("c2", 1.0, real(0), "")
 _MIN_FREQ = Option("min_freq", 0.0, real(0, 2**24), "")
 _WHAT_IS_USED = {"crf": "a CRF trained by mixing (TYPE=crf)", "mp": "the averaged perceptron with mixing (TYPE=mp)"}
+_FOR_OTHER_TRAINERS = ("pa_type", "c", "error_sensitive", "averaging", "variance", "gamma", "trainer_cls")
 
 
 class CRF(SentenceEstimator):
     """A conditional random field. A token is a dict of features, or a list of their names.
 
-    The parameters from `num_memories` to `gamma`, but for `delta`, tune CRFsuite's own algorithms and have no effect.
+    The parameters that only steer CRFsuite's search for the same optimum, such as `linesearch`, are not needed here.
     """
 
     _parameters = {L1: "c1", L2: "c2", PAIRS: "all_possible_states", TOL: "delta", MAX_ITER: "max_iterations"}
+    _parameters |= {BIO: "bio"}
     _model: LinearModel
 
     def __init__(
@@ -74,6 +77,7 @@ class CRF(SentenceEstimator):
         keep_tempfiles: bool = False,
         trainer_cls: Any = None,
         *,
+        bio: bool | None = False,
         n_shards: int = 10,
         n_jobs: int | None = -1,
         random_state: Any = 0,
@@ -106,6 +110,7 @@ class CRF(SentenceEstimator):
         self.model_filename = model_filename
         self.keep_tempfiles = keep_tempfiles
         self.trainer_cls = trainer_cls
+        self.bio = bio
         self.n_shards = n_shards
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -120,16 +125,25 @@ class CRF(SentenceEstimator):
 
     def fit(self, X: Iterable[Any], y: Iterable[Any], X_dev: Any = None, y_dev: Any = None) -> Self:
         """With a dev set, it keeps the round that scores best on it."""
+        self._refuse_unused_parameters()
         if self._type != "lbfgs":
             warnings.warn(f"for algorithm={self.algorithm!r}, this uses {_WHAT_IS_USED[self._type]}", stacklevel=2)
-            if self.c1:
-                raise ValueError("c1 needs algorithm='lbfgs'")
-        if self.all_possible_transitions is False:
-            warnings.warn("every transition has a weight here, as with all_possible_transitions=True", stacklevel=2)
-        self._fit(CrfsuiteSpec(format="crfsuite", supervised=True), sentences_to_fit(X), y, X_dev, y_dev, init=None)
+        spec = self._loaded_templates() or CrfsuiteSpec(format="crfsuite", supervised=True)
+        self._fit(spec, sentences_to_fit(X), y, X_dev, y_dev, init=None)
         if self.model_filename:
             self.save(self.model_filename)
         return self
+
+    def _refuse_unused_parameters(self) -> None:
+        self._refuse_if_set(_FOR_OTHER_TRAINERS, "it is for a trainer of CRFsuite's that is not offered")
+        if not self.all_possible_transitions:
+            self._refuse_if_set(["all_possible_transitions"], "every transition has a weight here")
+        if self._type != "lbfgs":
+            self._refuse_if_set(["delta", "c1"] if self.c1 else ["delta"], "it needs algorithm='lbfgs'")
+        if self._type == "mp" and self.c2:
+            self._refuse_if_set(["c2"], "the perceptron has no penalty; use algorithm='lbfgs'")
+        if self._type == "mp" and not self.all_possible_states:
+            self._refuse_if_set(["all_possible_states"], "the perceptron may give any pair a weight")
 
     def predict_single(self, xseq: Iterable[Any]) -> list[str]:
         return self.predict([xseq])[0]
@@ -212,9 +226,8 @@ class CRF(SentenceEstimator):
         crf = cls(
             algorithm="l2sgd" if model.type == "crf" else "lbfgs",
             all_possible_states=PAIRS.value_in(model.options) == "all",
-            c1=L1.value_in(model.options),
-            c2=L2.value_in(model.options) / 2,
+            bio=BIO.value_in(model.options),
+            c1=L1.value_in(model.options) / C.value_in(model.options),
+            c2=L2.value_in(model.options) / C.value_in(model.options) / 2,
         )
-        crf._model = model
-        crf._set_attributes()
-        return crf
+        return crf._holding(model)

@@ -1,6 +1,5 @@
 """The estimators that need no labels."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -15,7 +14,7 @@ from perceptron.core.options import SHARD, Option
 from perceptron.data.formats.arrays import array_shards
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
-from perceptron.dense.flags import DEVICE, FUZZIFIER, MOST_K, TOL, K
+from perceptron.dense.flags import COMPONENTS, DEVICE, FUZZIFIER, MOST_K, SCALE, TOL, K
 from perceptron.dense.given_centres import model_of_centres
 from perceptron.dense.predictors import ClusterPredictor, DensePredictor, PcaPredictor
 from perceptron.estimators.base import Estimator
@@ -25,15 +24,19 @@ from perceptron.serving.rows import is_frame
 
 
 class DenseEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    _flags_kept = (SCALE,)
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """X is an array, a sparse matrix or a data frame."""
+        self._refuse_formula_without_frame(X)
         learner = self._learner()
         spec: InputSpec
         # Our threads fill the cores, so each gets one BLAS thread.
         with threadpool_limits(1), self._threads() as parallel_map:
             if is_frame(X):
                 validate_data(self, X, skip_check_array=True)
-                spec, shards = frame_shards(X, self._records_of_shards(len(X), learner), learner.needs, parallel_map)
+                rows_of_shards = self._records_of_shards(len(X), learner)
+                spec, shards = frame_shards(X, rows_of_shards, learner.needs, parallel_map, self._loaded_table)
                 column_names = spec.columns
             elif sparse.issparse(X := checked_matrix(self, X, reset=True)):
                 spec, shards = matrix_shards(
@@ -41,8 +44,9 @@ class DenseEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
                 )
                 column_names = list(map(str, range(X.shape[1])))
             else:
-                spec, shards = array_shards(X, self._setting(SHARD, "n_shards"), parallel_map)
+                spec, shards = array_shards(X, self._setting(SHARD, "n_shards"), parallel_map, learner.option(SCALE))
                 column_names = None
+            learner.check(spec, None)
             self._train(learner, spec, shards, parallel_map, self._starting_model(spec, column_names))
         return self
 
@@ -106,9 +110,7 @@ class Clustering(ClusterMixin, DenseEstimator):
 
     def _starting_model(self, spec: InputSpec, column_names: list[str] | None) -> Model | None:
         if self.init is None or isinstance(self.init, str):
-            if self.init == "random":
-                warnings.warn("init='random' is not offered, so the centres start from k-means++", stacklevel=3)
-            elif self.init not in (None, "k-means++"):
+            if self.init not in (None, "k-means++"):
                 raise ValueError(f"init must be an array of centres, or 'k-means++', not {self.init!r}")
             return None
         centres = check_array(self.init, input_name="init")
@@ -204,6 +206,11 @@ class PCA(DenseEstimator):
         self.n_iter = n_iter
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    @classmethod
+    def _fitted_as(cls, model: Model) -> Self:
+        pca = super()._fitted_as(model)
+        return pca.set_params(n_components=COMPONENTS.value_in(model.options) or pca.n_components)
 
     def _flag_value(self, flag: Option[Any]) -> Any:
         return MOST_K if flag is K and self.n_components is None else super()._flag_value(flag)

@@ -1,6 +1,5 @@
 """The random forest."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -48,13 +47,8 @@ class RandomForest(Classifier):
     def _flag_value(self, flag: Option[Any]) -> Any:
         if flag is not MTRY:
             return super()._flag_value(flag)
-        wanted = self.max_features
-        if wanted is None:
-            warnings.warn(
-                "max_features=None is 'sqrt' here, and all the features in scikit-learn; write 'sqrt' or 1.0",
-                stacklevel=5,
-            )
-        if wanted in (None, "sqrt"):
+        wanted = 1.0 if self.max_features is None else self.max_features
+        if wanted == "sqrt":
             return None
         if wanted == "log2":
             return max(1, int(np.log2(self.n_features_in_)))

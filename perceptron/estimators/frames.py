@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from perceptron.core.records import replace
@@ -18,20 +19,36 @@ from perceptron.data.formats.table_spec import table_spec
 from perceptron.data.shard import Shard
 from perceptron.data.specs import TableSpec
 
+_WEIGHTS = "\0sample_weight"  # a name that no column has
+
 
 def training_shards(
-    X: Any, rows_of_shards: list[NDArray[np.intp]], needs: Needs, parallel_map: Map
+    X: Any,
+    rows_of_shards: list[NDArray[np.intp]],
+    needs: Needs,
+    parallel_map: Map,
+    loaded: TableSpec | None = None,
+    weights: NDArray[np.float64] | None = None,
 ) -> tuple[TableSpec, list[Shard]]:
-    """As `make` would read the frame from Parquet, with the formula `~ .`. The shards have no labels."""
+    """As `make` would read the frame from Parquet, with the formula of a `loaded` model or else `~ .`.
+
+    The shards have no labels. The rows' `weights` count in the scales and bins.
+    """
     frame = Frame.of(X)
-    columns = frame.columns(frame.header.variables)
-    text_columns = {name for name, column in columns.items() if holds_text(column.type)}
-    spec = table_spec(frame.header, text_columns, Description(), replace(needs, supervised=False))
-    text = TextColumns(FRAME, columns)
+    columns = frame.columns(dict.fromkeys(loaded.sources()) if loaded else frame.header.variables)
+    if loaded:
+        spec = replace(loaded, scaling=None, label_offset=None, label_digits=None, standard_cells=True)
+        spec = replace(spec, numbers=needs.numbers, intercept=needs.intercept)
+    else:
+        text_columns = {name for name, column in columns.items() if holds_text(column.type)}
+        spec = table_spec(frame.header, text_columns, Description(), replace(needs, supervised=False))
+    to_read = replace(spec, supervised=False, weight=None if weights is None else _WEIGHTS)
+    text = TextColumns(FRAME, columns if weights is None else columns | {_WEIGHTS: pa.array(weights)})
     parts = [ArrowRows(text, rows) for rows in rows_of_shards]
-    spec = completed_table_spec(spec, parallel_map(lambda rows: survey_table(spec, [rows]), parts))
-    reader = TableReader(spec)
-    return spec, list(parallel_map(lambda rows: _unlabelled_shard(reader, rows), parts))
+    to_read = completed_table_spec(to_read, parallel_map(lambda rows: survey_table(to_read, [rows]), parts))
+    reader = TableReader(to_read)
+    shards = list(parallel_map(lambda rows: _unlabelled_shard(reader, rows), parts))
+    return replace(to_read, weight=spec.weight), shards
 
 
 def _unlabelled_shard(reader: TableReader, rows: ArrowRows) -> Shard:

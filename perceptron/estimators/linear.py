@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -18,12 +17,13 @@ from perceptron.data.specs import LARGEST_VALUE
 from perceptron.estimators.base import Estimator
 from perceptron.estimators.classifier import Classifier
 from perceptron.estimators.rows import shards_to_predict
-from perceptron.estimators.supervised import SupervisedEstimator, Targets, checked_weights
+from perceptron.estimators.supervised import SupervisedEstimator, Targets
 from perceptron.lbfgs import learner as lbfgs
 from perceptron.learning.model import Model
-from perceptron.linear.flags import BIAS, INTERCEPT, L1, L2, LOSS, PAIRS, REGRESSION_LOSS, C
+from perceptron.linear.flags import INTERCEPT, L1, L2, LOSS, PAIRS, REGRESSION_LOSS, STANDARD_ERRORS, C
 from perceptron.linear.predictor import LinearPredictor, LinearScorer, RegressionPredictor
 from perceptron.linear.tron import MAX_ITER, TOL
+from perceptron.sequence.perceptron import BIAS
 
 if TYPE_CHECKING:
     from perceptron.learning.learner import AnyLearner
@@ -75,21 +75,23 @@ class Penalised(Estimator):
     _type_by_mixing: str
     _parameters = {C: "C", INTERCEPT: "bias", L1: "l1", L2: "l2", PAIRS: "pairs"}
     _parameters |= {TOL: "tol", MAX_ITER: "max_iter", lbfgs.TOL: "tol", lbfgs.MAX_ITER: "max_iter"}
-    n_iter: int
+    _flags_kept = (STANDARD_ERRORS,)
 
     @property
     def _type(self) -> str:  # type: ignore[override]
         solver = self._setting(_SOLVER, "solver")
         return self._type_by_mixing if solver == "mixing" else solver
 
-    def _learner(self) -> AnyLearner:
-        for flag in TOL, MAX_ITER:
-            if self._type == self._type_by_mixing and self._flag_value(flag) != flag.default:
-                warnings.warn(
-                    f"{flag.name} applies only to the exact solvers; mixing makes n_iter={self.n_iter} rounds",
-                    stacklevel=4,
-                )
-        return super()._learner()
+    def _learner(self, init: Model | None = None) -> AnyLearner:
+        if self._type == self._type_by_mixing:
+            self._refuse_if_set(["tol", "max_iter"], "solver='mixing' makes n_iter rounds; use that, or solver='tron'")
+        else:
+            self._refuse_if_set(
+                ["n_iter", "mix"], f"it is for solver='mixing', and {self._type} stops by tol and max_iter"
+            )
+            if self._setting(PAIRS, "pairs") == "seen":
+                self._refuse_if_set(["pairs"], f"{self._type} has a weight for every pair; use solver='mixing'")
+        return super()._learner(init)
 
     @classmethod
     def _fitted_as(cls, model: Model) -> Self:
@@ -218,12 +220,22 @@ class LinearRegression(RegressorMixin, Penalised, SupervisedEstimator):
         X = self._checked_rows(X, y)
         numbers = column_or_1d(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), warn=True)
         check_consistent_length(X, numbers)
+        numbers = self._on_scale_of_formula(numbers)
         least = 0 if self._flag_value(LOSS) == "poisson" else -LARGEST_VALUE
         if numbers.min() < least or numbers.max() > LARGEST_VALUE:
             raise ValueError(f"with the {self.loss} loss, y must be from {least:g} to {LARGEST_VALUE:g}")
-        labels, weights = np.zeros(len(numbers), np.intp), checked_weights(sample_weight, len(numbers))
-        self._fit_rows(X, Targets(getattr(y, "name", None), [QUANTITY], labels, numbers.astype(np.float32), weights))
+        labels, weights = np.zeros(len(numbers), np.intp), self._row_weights(X, sample_weight, len(numbers))
+        self._fit_rows(X, Targets(getattr(y, "name", None), [QUANTITY], labels, numbers, weights, np.ones(1)))
         return self
+
+    def _on_scale_of_formula(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+        if not (self._loaded_table and (function := self._loaded_table.label_function)):
+            return numbers
+        with np.errstate(all="ignore"):
+            numbers = getattr(np, function)(numbers)
+        if not np.isfinite(numbers).all():
+            raise ValueError(f"the model's formula takes {function}() of y, and some of y is too low for that")
+        return numbers
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         regressor = self._predictor()
@@ -237,7 +249,7 @@ class LinearRegression(RegressorMixin, Penalised, SupervisedEstimator):
 
     @property
     def intercept_(self) -> float:
-        return float(_weight_table(self)[0, -1])
+        return float(_weight_table(self)[0, -1]) + (self._model.input.label_offset or 0)
 
     def _flag_value(self, flag: Option[Any]) -> Any:
         return super()._flag_value(REGRESSION_LOSS if flag is LOSS else flag)

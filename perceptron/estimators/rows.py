@@ -28,12 +28,17 @@ def matrix_shards(
 
 
 def frame_shards(
-    frame: Any, rows_of_shards: list[NDArray[np.intp]], needs: Needs, parallel_map: Map
+    frame: Any,
+    rows_of_shards: list[NDArray[np.intp]],
+    needs: Needs,
+    parallel_map: Map,
+    loaded: TableSpec | None,
+    weights: NDArray[np.float64] | None = None,
 ) -> tuple[TableSpec, list[Shard]]:
     extras.require("tables")
     from perceptron.estimators import frames
 
-    return frames.training_shards(frame, rows_of_shards, needs, parallel_map)
+    return frames.training_shards(frame, rows_of_shards, needs, parallel_map, loaded, weights)
 
 
 def shards_to_predict(estimator: Any, predictor: ModelPredictor, X: Any) -> Iterator[Shard]:

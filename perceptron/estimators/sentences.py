@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from perceptron.core.records import replace
 from perceptron.data.building import finished_shard, new_builder
 from perceptron.data.formats.blocks import Place
 from perceptron.data.kernels.objects import TokenFeatures
 from perceptron.data.schema import Schema
 from perceptron.data.shard import Shard
-from perceptron.data.specs import InputSpec
+from perceptron.data.specs import InputSpec, TemplateSpec
 from perceptron.estimators.base import Estimator
 from perceptron.evaluation.metrics import Figure
 from perceptron.evaluation.scorer import Batch, Scorer
@@ -48,11 +49,16 @@ class SentenceEstimator(Estimator):
         with self._threads() as parallel_map:
             return answer(tagger, sentences, parallel_map)
 
+    def _loaded_templates(self) -> TemplateSpec | None:
+        """How a loaded model makes features of tokens, without what it found in its training data."""
+        spec = self._loaded_input
+        return replace(spec, schemes=None) if isinstance(spec, TemplateSpec) else None
+
     def _fit(
         self, spec: InputSpec, sentences: list[Sentence], y: Iterable[Any], X_dev: Any, y_dev: Any, init: Model | None
     ) -> None:
         """With a dev set, the model is that of the round that scores best on it."""
-        learner, labels, features = self._learner(), checked_labels(y, sentences), TokenFeatures(spec)
+        learner, labels, features = self._learner(init), checked_labels(y, sentences), TokenFeatures(spec)
         with_tokens = [number for number, sentence in enumerate(sentences) if sentence]
         if (X_dev is None) != (y_dev is None):
             raise ValueError("give both X_dev and y_dev, or neither")

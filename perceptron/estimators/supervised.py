@@ -21,11 +21,12 @@ class Targets(NamedTuple):
     column: Any  # the name of y, if it has one
     label_names: list[str]
     labels: NDArray[np.intp]  # [rows], as positions in `label_names`
-    numbers: NDArray[np.float32] | None  # [rows], for a regression
+    numbers: NDArray[np.float64] | None  # [rows], for a regression
     weights: NDArray[np.float64]  # [rows]
+    class_weights: NDArray[np.float64]  # [labels]
 
     def added_to(self, shard: Shard, rows: NDArray[np.intp]) -> Shard:
-        weights = self.weights[rows].astype(np.float32)
+        weights = (self.weights[rows] * self.class_weights[self.labels[rows]]).astype(np.float32)
         shard = replace(
             shard,
             label_names=self.label_names,
@@ -39,6 +40,7 @@ class Targets(NamedTuple):
 
 class SupervisedEstimator(Estimator):
     def _checked_rows(self, X: Any, y: Any) -> Any:
+        self._refuse_formula_without_frame(X)
         if is_frame(X):
             validate_data(self, X, y, skip_check_array=True)
             return X
@@ -46,15 +48,26 @@ class SupervisedEstimator(Estimator):
         validate_data(self, y=y, skip_check_array=True, reset=False)
         return X
 
+    def _row_weights(self, X: Any, given: Any, row_count: int) -> NDArray[np.float64]:
+        """Those that are `given`, or else the column that weighed the rows of a loaded model."""
+        column = self._loaded_table.weight if self._loaded_table else None
+        if given is None and column and column in (getattr(X, "column_names", None) or X.columns):
+            given = np.asarray(X[column])
+        return _checked_weights(given, row_count)
+
     def _fit_rows(self, X: Any, targets: Targets) -> None:
         learner = self._learner()
-        rows_of_shards = self._records_of_shards(len(targets.labels), learner)
+        # A row of weight 0 is no row. If all are so, the learner refuses them.
+        rows = np.flatnonzero(targets.weights) if targets.weights.any() else np.arange(len(targets.weights))
+        rows_of_shards = [rows[records] for records in self._records_of_shards(len(rows), learner)]
         with self._threads() as parallel_map:
             spec: InputSpec
             if is_frame(X):
-                spec, shards = frame_shards(X, rows_of_shards, learner.needs, parallel_map)
+                weights = targets.weights if (targets.weights != 1).any() else None
+                spec, shards = frame_shards(X, rows_of_shards, learner.needs, parallel_map, self._loaded_table, weights)
                 is_usable = isinstance(targets.column, str) and targets.column not in spec.columns
-                spec = replace(spec, supervised=True, label=targets.column if is_usable else _UNNAMED_LABEL)
+                label = spec.label or (targets.column if is_usable else _UNNAMED_LABEL)
+                spec = replace(spec, supervised=True, label=label)
             else:
                 spec, shards = matrix_shards(X, rows_of_shards, learner.needs, parallel_map)
             spec = replace(spec, quantity=learner.needs.quantity)
@@ -62,7 +75,7 @@ class SupervisedEstimator(Estimator):
             self._train(learner, spec, list(map(targets.added_to, shards, rows_of_shards)), parallel_map)
 
 
-def checked_weights(given: Any, row_count: int) -> NDArray[np.float64]:
+def _checked_weights(given: Any, row_count: int) -> NDArray[np.float64]:
     if given is None:
         return np.ones(row_count)
     weights = check_array(given, ensure_2d=False, ensure_non_negative=True, input_name="sample_weight")

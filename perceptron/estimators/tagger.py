@@ -11,13 +11,14 @@ import numpy as np
 from perceptron.core.options import Option
 from perceptron.data.formats import Description
 from perceptron.data.formats.tokens import with_templates
-from perceptron.data.specs import ConllSpec, CrfsuiteSpec, InputSpec
+from perceptron.data.specs import ConllSpec, CrfsuiteSpec, InputSpec, TemplateSpec
 from perceptron.estimators.sentences import SentenceEstimator, checked_labels, scores_of, sentences_to_fit
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.model_files import ONLY_PREDICTS
 from perceptron.sequence.model import BIO
 
 _TOKENS_LOOKED_AT = 200
+_HAS_FEATURES = "it makes features of tokens, and does not apply to dicts of features"
 
 Path = str | os.PathLike[str]
 
@@ -36,7 +37,7 @@ class SequenceTagger(SentenceEstimator):
         self,
         *,
         template: Path | None = None,
-        bio: bool = False,
+        bio: bool | None = None,
         min_count: int = 1,
         mix: str = "adaptive",
         n_shards: int = 10,
@@ -65,7 +66,12 @@ class SequenceTagger(SentenceEstimator):
         init = getattr(self, "_model", None) if self.warm_start else None
         if init and init.is_compact:
             raise ValueError(f"warm_start: the model {ONLY_PREDICTS}")
-        spec = init.input if init else self._spec_for(list(islice(chain.from_iterable(sentences), _TOKENS_LOOKED_AT)))
+        if init:
+            spec = self._continued_spec(init.input)
+        elif loaded := self._loaded_templates():
+            spec = self._with_templates(loaded) if self.template or self.lexicon else loaded
+        else:
+            spec = self._spec_for(list(islice(chain.from_iterable(sentences), _TOKENS_LOOKED_AT)))
         self._fit(spec, sentences, y, X_dev, y_dev, init)
         return self
 
@@ -80,13 +86,24 @@ class SequenceTagger(SentenceEstimator):
             return flag.parse(pairs or None, spelled="class_weight")
         return super()._flag_value(flag)
 
+    def _continued_spec(self, spec: InputSpec) -> InputSpec:
+        """A warm start must make the features that its weights are for."""
+        if not isinstance(spec, TemplateSpec):
+            self._refuse_if_set(["template", "lexicon"], _HAS_FEATURES)
+        elif self.template or self.lexicon:
+            wanted = self._with_templates(spec)
+            if wanted.lexicons != spec.lexicons or (self.template and wanted.template != spec.template):
+                raise ValueError("warm_start: the model has another template or lexicon; to change them, turn it off")
+        return spec
+
+    def _with_templates(self, spec: TemplateSpec) -> TemplateSpec:
+        template, lexicon = (os.fspath(path) if path else None for path in (self.template, self.lexicon))
+        return with_templates(spec, Description(template=template, lexicon=lexicon))
+
     def _spec_for(self, first_tokens: list[Any]) -> InputSpec:
         first_token = first_tokens[0]
         if isinstance(first_token, Mapping):
-            if self.template is not None or self.lexicon is not None:
-                raise ValueError(
-                    "a template or a lexicon makes features of tokens; it does not apply to dicts of features"
-                )
+            self._refuse_if_set(["template", "lexicon"], _HAS_FEATURES)
             return CrfsuiteSpec(format="crfsuite", supervised=True)
         if isinstance(first_token, str):
             columns = 1
@@ -99,9 +116,7 @@ class SequenceTagger(SentenceEstimator):
                 )
         else:
             raise ValueError(f"a token must be a string, a tuple of strings or a dict of features, not {first_token!r}")
-        template, lexicon = (os.fspath(path) if path else None for path in (self.template, self.lexicon))
-        spec = ConllSpec(format="conll", supervised=True, columns=columns, template=[])
-        return with_templates(spec, Description(template=template, lexicon=lexicon))
+        return self._with_templates(ConllSpec(format="conll", supervised=True, columns=columns, template=[]))
 
 
 def _are_lists_of_features(tokens: list[Any]) -> bool:

@@ -12,7 +12,7 @@ from perceptron.data.labels import shortest_form
 if TYPE_CHECKING:
     from perceptron.data.schema import Totals
 
-_BALANCED = "balanced"
+BALANCED = "balanced"
 _HELP = "balanced, or label=weight pairs such as 1=10,-1=1"
 
 
@@ -26,7 +26,7 @@ def _parse_pairs(text: str) -> dict[str, float]:
 
 def _checked_text(text: str) -> str:
     """A model keeps the text, since the weights depend on the labels of the data."""
-    if text != _BALANCED:
+    if text != BALANCED:
         _parse_pairs(text)
     return text
 
@@ -34,14 +34,23 @@ def _checked_text(text: str) -> str:
 CLASS_WEIGHT = optional("class_weight", _checked_text, _HELP)
 
 
+def balanced_weights(label_weights: list[float]) -> list[float]:
+    """The factors that give each label the same weight in all."""
+    mean = sum(label_weights) / (sum(map(bool, label_weights)) or 1)
+    return [mean / weight if weight else 1.0 for weight in label_weights]
+
+
+def given_weights(text: str, labels: list[str]) -> dict[str, float]:
+    """The pairs of the flag, with numbers spelled as in `labels`."""
+    return {label if label in labels else shortest_form(label): weight for label, weight in _parse_pairs(text).items()}
+
+
 def class_weights(text: str | None, schema: Totals) -> list[float]:
-    """A weight for each of the schema's labels. `balanced` gives each label the same weight in all."""
-    labels, counts = schema.labels, schema.label_weights
-    if text == _BALANCED:
-        labels_present = sum(map(bool, counts))
-        return [sum(counts) / (labels_present * count) if count else 1.0 for count in counts]
-    given = _parse_pairs(text) if text else {}
-    given = {label if label in labels else shortest_form(label): weight for label, weight in given.items()}
+    """A weight for each of the schema's labels."""
+    labels = schema.labels
+    if text == BALANCED:
+        return balanced_weights(schema.label_weights)
+    given = given_weights(text, labels) if text else {}
     unknown = [label for label in given if label not in labels + schema.held_out_labels]
     if unknown and labels:
         raise UserError(f"--class-weight names {listing(unknown)}, but the labels are {listing(labels)}")

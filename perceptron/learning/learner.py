@@ -76,6 +76,7 @@ class Learner(ABC, Generic[StateT, ModelT]):
     flags: tuple[Option[Any], ...] = ()
     # Those flags that change no state, such as a limit on the rounds. Runs that differ only in them share their rounds.
     incidental_flags: tuple[Option[Any], ...] = ()
+    own_flags: tuple[Option[Any], ...] = ()  # those whose value in another type of model means something else
     needs = Needs(supervised=True, numbers=STANDARDISED)
     takes_sequences = False
     takes_base_scores = False  # see `Shard.base_scores`
@@ -249,8 +250,10 @@ def learner_for(settings: LearnerSettings) -> AnyLearner:
 
 def new_learner(type_name: str, given: OptionValues, seed: int, mix: str, init: Model | None = None) -> AnyLearner:
     """A flag that is not `given` has its value in the model to continue from, or else its default."""
-    known = (init.options if init else {}) | given
-    options = {flag.name: flag.value_in(known) for flag in learner_class(type_name).flags}
+    learner_type, inherited = learner_class(type_name), dict(init.options) if init else {}
+    for flag in learner_type.own_flags if init and init.type != type_name else ():
+        inherited.pop(flag.name, None)
+    options = {flag.name: flag.value_in(inherited | given) for flag in learner_type.flags}
     learner = learner_for(LearnerSettings(type=type_name, options=options, seed=seed, mix=mix))
     learner.check_given(given)
     return learner

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from math import ceil
 from typing import TYPE_CHECKING
 
-from perceptron.core.errors import UserError
+from perceptron.core.errors import UserError, counted, listing
 from perceptron.core.kernels.sorted_keys import find_keys, take_rows
 from perceptron.core.options import PRIOR
 from perceptron.core.records import replace
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
     from perceptron.learning.model import Model
     from perceptron.linear.memory import Memory
 
+# The rows of old labels that must come with a new label: at least, and at most for each of its own rows.
+_FEWEST_OLD_ROWS = 100
+_MOST_OLD_ROWS_EACH = 10
+
 
 class RememberingLearner(Learner[StateT, LinearModel]):
     def check(self, spec: InputSpec, init: Model | None) -> None:
@@ -30,6 +35,8 @@ class RememberingLearner(Learner[StateT, LinearModel]):
 
     def check_data(self, totals: Totals) -> list[str]:
         warnings = super().check_data(totals)
+        if self.remembers(totals) and not totals.input.has_sequences and not self.option(PRIOR):
+            _check_new_labels(totals)
         if self.remembers(totals) and not totals.history.earlier.hashes and self.option(REMEMBER) is None:
             warnings.append(
                 "the model to continue from is of an earlier release, and cannot tell which records it has seen, so "
@@ -72,3 +79,19 @@ class RememberingLearner(Learner[StateT, LinearModel]):
         options = {name: value for name, value in model.options.items() if name != PRIOR.name}
         options[REMEMBER.name] = self.option(REMEMBER) or None
         return replace(model, options=options, history=history, evidence=evidence if evidence.columns() else None)
+
+
+def _check_new_labels(totals: Totals) -> None:
+    """Only rows of the old labels can show what a new label is not. Without enough of them, it takes over theirs."""
+    counts = dict(zip(totals.labels, totals.label_counts, strict=True))
+    new_rows = sum(counts.pop(label) for label in totals.new_labels)
+    if not new_rows or len(totals.labels) <= 2:
+        return
+    # The new labels may be twice as common as the old ones are on average.
+    wanted = new_rows * min(len(counts) / len(totals.new_labels) / 2, _MOST_OLD_ROWS_EACH)
+    wanted = ceil(min(max(wanted, _FEWEST_OLD_ROWS), totals.history.earlier_examples))
+    if (old_rows := sum(counts.values())) < wanted:
+        raise UserError(
+            f"{listing(totals.new_labels)} is new to the model to continue from, and would take over its other labels: "
+            f"this data has {counted(old_rows, 'row')} of those, and needs {wanted:,}; add some of the old rows"
+        )

@@ -192,7 +192,9 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
             state = replace(state, weight=point.data, objective=value, gradient_norm=sqrt(dot(gradient, gradient)))
             state = self.with_curvature(state, problem)
         if may_be_separated:
-            unbounded = unbounded_direction(objective, point) if state.refines else unbounded_weights(problem.loss, point)
+            unbounded = (
+                unbounded_direction(objective, point) if state.refines else unbounded_weights(problem.loss, point)
+            )
             state = replace(state, unbounded=None if unbounded is None else unbounded.data)
         return state
 
@@ -272,7 +274,9 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
         common["keys"], weights = weights.without_unused_features(schema.keys)
         evidence = Evidence(gradient=gradient) if self.option(L1) else None
         training = ExactTraining(round=state.round, objective=state.objective, loss=state.loss_value)
-        return ExactModel(**common, weights=weights, evidence=evidence, training=training, hessian=hessian, unbounded=unbounded)
+        return ExactModel(
+            **common, weights=weights, evidence=evidence, training=training, hessian=hessian, unbounded=unbounded
+        )
 
 
 def dense(weights: Weights, column: F32, schema: Schema) -> F64:

@@ -144,7 +144,7 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
             weights = aligned(init.weights, init, schema.keys, schema.labels)
         else:
             weights = self.best_constant(schema)
-        memory = self.memory_penalty(schema, init, is_dense=not is_sparse)
+        memory = self.memory_penalty(schema, init)
         if memory:
             weights = weights.with_cells(memory.cells)
         problem = derive_seed(schema.digest, schema.min_count, loss.costs, loss.bias)

@@ -5,7 +5,6 @@ what balanced the penalty there, since the weights were a minimum. That parabola
 (l2 + stiffness) (w - centre)^2 / 2 and a constant.
 """
 
-from math import log
 from typing import TypeVar
 
 import numpy as np
@@ -120,31 +119,7 @@ def row_penalty(memory: Memory, model: LinearModel, schema: Schema, options: Opt
     share_of_rows = (np.maximum(_uses(schema)[_rows(memory)] - 1, 0) / new_rows).clip(max=1)
     other_features = max(schema.entry_count / new_rows + bool(bias_of(options)) - 1, 0)
     firmness = 1 + other_features * share_of_rows * (old_rows / (old_rows + new_rows)) ** 2
-    return _with_new_intercepts(penalty_of(memory, schema, options, firmness), model, schema, options, old_rows)
-
-
-def _with_new_intercepts(
-    penalty: MemoryPenalty, model: LinearModel, schema: Schema, options: OptionValues, old_rows: float
-) -> MemoryPenalty:
-    """No old row had a new label, so its intercept is held where the label is as rare as in all the data together."""
-    row, bias = position_of(BIAS_NAME, schema.keys), bias_of(options)
-    new_labels = [position for position, label in enumerate(schema.labels) if label not in model.labels]
-    if row is None or not (bias and old_rows and new_labels and len(schema.labels) > 2):
-        return penalty
-    cells = _cells_of(np.array([row]), np.array(new_labels))
-    penalty = with_held_cells(penalty, cells)
-    centre = np.array(penalty.weight)
-    log_total = np.logaddexp.reduce(bias * centre[(_rows(penalty) == row) & ~np.isin(penalty.cells, cells)])
-    shares = [log(max(schema.label_counts[label], 1) / old_rows) for label in new_labels]
-    centre[np.searchsorted(penalty.cells, cells)] = (log_total + np.array(shares)) / bias
-    return replace(penalty, weight=centre.data)
-
-
-def with_every_label(penalty: MemoryPenalty, model: LinearModel, schema: Schema) -> MemoryPenalty:
-    """For a learner that has a weight for each feature and label, when the data brings new labels."""
-    if len(schema.labels) <= max(len(model.labels), 2):
-        return penalty
-    return with_held_cells(penalty, _cells_of(np.unique(_rows(penalty)), np.arange(len(schema.labels))))
+    return penalty_of(memory, schema, options, firmness)
 
 
 def with_held_cells(weights: WeightsT, more: U64, column: str = "stiffness") -> WeightsT:
@@ -167,7 +142,12 @@ def on_cells(weights: WeightsT, cells: U64, column: str = "stiffness") -> Weight
 
 def _aligned(memory: Memory, model: LinearModel, schema: Schema) -> Memory:
     memory = aligned(memory, model, schema.keys, schema.labels)
-    return replace(memory, curvature=np.abs(memory.curvature).data)  # it gets a sign where two labels become more
+    memory = replace(memory, curvature=np.abs(memory.curvature).data)  # it gets a sign where two labels become more
+    if schema.input.has_sequences or not schema.new_labels or len(schema.labels) <= 2:
+        return memory
+    # The old rows say nothing of a new label, so its weights are free; see `_check_new_labels`.
+    new_labels = np.array([schema.labels.index(label) for label in schema.new_labels])
+    return memory.with_cells(_cells_of(np.unique(_rows(memory)), new_labels))
 
 
 def _strengths(options: OptionValues) -> tuple[float, float]:

@@ -61,11 +61,10 @@ class PenalisedLearner(RememberingLearner[StateT]):
         )
         return Weights.from_columns(addresses.cells(), [array_of("f", intercepts)])
 
-    def memory_penalty(self, schema: Schema, init: LinearModel | None, is_dense: bool = True) -> MemoryPenalty | None:
-        """The penalty that stands for the older data. A dense model has a weight for each feature and label."""
+    def memory_penalty(self, schema: Schema, init: LinearModel | None) -> MemoryPenalty | None:
+        """The penalty that stands for the older data."""
         if not (init and (memory := self.memory(schema, init))):
             return None
-        from perceptron.linear.memory import row_penalty, with_every_label
+        from perceptron.linear.memory import row_penalty
 
-        penalty = row_penalty(memory, init, schema, self.settings.options)
-        return with_every_label(penalty, init, schema) if is_dense else penalty
+        return row_penalty(memory, init, schema, self.settings.options)

@@ -50,7 +50,7 @@ def summary_lines(model: Model) -> Iterator[str]:
 
 def separation_warning(model: ExactModel) -> str | None:
     coefficients = _Coefficients(model)
-    lines = zip(coefficients.contrasts, coefficients.are_unbounded().any(axis=1), strict=True)
+    lines = zip(coefficients.contrasts, map(any, coefficients.are_unbounded()), strict=True)
     terms = [contrast.name for contrast, is_unbounded in lines if is_unbounded and not contrast.is_unseen]
     if not terms:
         return None

@@ -32,6 +32,7 @@ def score_scales(model: PerceptronModel, shard: Shard) -> NDArray[np.float32]:
     if shard.values is None:
         squares_before = offsets[bounds].astype(float)
     else:
-        squares_before = np.append(0, np.cumsum(np.square(shard.values, dtype=float)))[offsets[bounds]]
+        squares = np.square(shard.values, dtype=float).clip(max=1 if model.training.scales_values else np.inf)
+        squares_before = np.append(0, np.cumsum(squares))[offsets[bounds]]
     squared_lengths = np.diff(squares_before) / np.diff(bounds) + bias_of(model.options) ** 2
     return (log_odds_an_update(model) / np.where(squared_lengths > 1e-30, squared_lengths, 1)).astype(np.float32)

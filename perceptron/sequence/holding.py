@@ -41,7 +41,9 @@ def hold_of(memory: Memory, schema: Schema, options: OptionValues, uses_to_settl
     old *= old / (old + uses_to_settle)
     shares = np.divide(old, old + new, out=np.zeros_like(old), where=old > 0)
     centre = penalty_of(memory, schema, options).weight
-    return Hold(cells=memory.cells, weight=centre, share=shares[np.asarray(memory.addresses().rows)].data)
+    is_remembered = np.asarray(memory.curvature) > 0
+    share = shares[np.asarray(memory.addresses().rows)] * is_remembered
+    return Hold(cells=memory.cells, weight=centre, share=share.data)
 
 
 def held_back(mixed: WeightsT, before: Weights, hold: Hold, round_share: float) -> WeightsT:

@@ -56,6 +56,7 @@ class Averaging(Training):
     problems: list[int] = []
     is_extrapolated: bool | None = None  # true once a perceptron's shards have been mixed adaptively
     mix: str | None = None  # the MIX of its last round. Formats 1 and 2 lack it
+    scales_values: bool | None = None  # true if a perceptron's steps allow for features of large values
 
     @property
     def is_uniform(self) -> bool:

@@ -9,13 +9,14 @@ from perceptron.core.kernels.buffers import array_of
 from perceptron.core.kernels.hashing import derive_seed, permutation
 from perceptron.core.options import optional, real
 from perceptron.core.records import replace
+from perceptron.data.specs import TableSpec
 from perceptron.evaluation.metrics import Figure, percentage
 from perceptron.learning.class_weights import CLASS_WEIGHT, class_weights
 from perceptron.linear.flags import CROSS, REMEMBER, needs_of
 from perceptron.linear.kernels.table import WeightTable
 from perceptron.sequence.averaging import AveragedLearner, AveragedState, Moves, starting_point
 from perceptron.sequence.kernels.perceptron import CHANGE_WIDTH, Epoch, mix
-from perceptron.sequence.model import BIO, PerceptronModel, PerceptronWeights
+from perceptron.sequence.model import BIO, Averaging, PerceptronModel, PerceptronWeights
 from perceptron.sequence.pieces import in_pieces
 
 if TYPE_CHECKING:
@@ -63,6 +64,7 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
             bias = 0.0 if schema.input.has_sequences else 1.0  # templates bring their own
         problem = derive_seed(schema.digest, schema.min_count, self.settings.mix, bias, self.option(CLASS_WEIGHT))
         weights, averaging = starting_point(PerceptronWeights, schema, init, problem)
+        averaging = replace(averaging, scales_values=_scales_values(schema, init) or None)
         rate = sum(map(bool, schema.shard_sizes)) ** POWER_OF_RATE if self.settings.mix == "adaptive" else 1
         return PerceptronState(
             round=averaging.round,
@@ -80,7 +82,8 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
         shard = in_pieces(shard, self.seed_for(state, job))
         table = WeightTable(shard, state.weights.cells, state.weights.current, len(state.rates), state.bias)
         ignores_feature_b = shard.bounds is not None and not state.has_feature_b
-        epoch = Epoch(table, array_of("f", state.rates), state.has_transitions, ignores_feature_b)
+        scales_values = bool(state.averaging.scales_values)
+        epoch = Epoch(table, array_of("f", state.rates), state.has_transitions, ignores_feature_b, scales_values)
         order = permutation(shard.record_count, self.seed_for(state, job))
         try:
             cells, values, updates = epoch.run(order, MARGIN if self.settings.mix == "adaptive" else 0)
@@ -117,3 +120,10 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
         common["keys"], weights = state.weights.without_unused_features(schema.keys)
         common["options"] = common["options"] | {BIAS.name: state.bias}
         return PerceptronModel(**common, weights=weights, training=state.averaging)
+
+
+def _scales_values(schema: Schema, init: LinearModel | None) -> bool:
+    """Weights that were learned without scaling are too large for scaled steps to move."""
+    if init and isinstance(init.training, Averaging):
+        return bool(init.training.scales_values)
+    return not isinstance(schema.input, TableSpec)  # whose numbers are standardised already

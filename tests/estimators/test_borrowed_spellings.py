@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import decomposition
+from sklearn import decomposition, linear_model
 
 import perceptron
 from tests.cli.tools import weights
@@ -49,19 +49,18 @@ def test_pca_keeps_all_components():
     assert perceptron.PCA(None).fit(X).explained_variance_ == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("given", "count"), [("sqrt", 3), ("log2", 3), (0.5, 6), (1.0, 12)])
+@pytest.mark.parametrize(("given", "count"), [("sqrt", 3), ("log2", 3), (0.5, 6), (1.0, 12), (None, 12)])
 def test_max_features(given, count):
     forests = [perceptron.RandomForest(5, max_features=each).fit(X, Y) for each in (given, count)]
     assert np.array_equal(forests[0].predict_proba(X), forests[1].predict_proba(X))
 
 
-def test_what_means_something_else_here_gets_a_warning():
-    with pytest.warns(UserWarning, match="max_features=None is 'sqrt' here"):
-        perceptron.RandomForest(2, max_features=None).fit(X, Y)
-    with pytest.warns(UserWarning, match="max_iter applies only to the exact solvers"):
-        perceptron.LogisticRegression(max_iter=500).fit(X, Y)
-    with pytest.warns(UserWarning, match="k-means"):
-        perceptron.KMeans(2, init="random").fit(X)
+def test_balanced_classes_count_the_rows_weights():
+    given = np.where(Y == 1, 1, 10) * np.random.default_rng(1).uniform(size=len(Y))
+    balanced = given * given.sum() / (2 * np.bincount(Y, given))[Y]
+    ours = perceptron.LogisticRegression(solver="tron", tol=1e-8, class_weight="balanced").fit(X, Y, given)
+    theirs = linear_model.LogisticRegression(tol=1e-10).fit(X, Y, balanced)
+    assert ours.predict_proba(X) == pytest.approx(theirs.predict_proba(X), abs=1e-4)
 
 
 def test_the_usual_start_by_its_name():

@@ -47,7 +47,9 @@ def has_intercept(text: str) -> bool:
     """False if the last constant among the terms is `- 1` or `+ 0`. The learner must know before any file is read."""
     words = tokens(text)
     right = words[words.index("~") :] if "~" in words else []
-    constants = [(word == "1") == (sign != "-") for sign, word in pairwise(right) if word in _CONSTANTS and sign in "~+-"]
+    constants = [
+        (word == "1") == (sign != "-") for sign, word in pairwise(right) if word in _CONSTANTS and sign in "~+-"
+    ]
     return constants[-1] if constants else True
 
 

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from perceptron.core.errors import UserError, warn
+from perceptron.core.errors import UserError
 from perceptron.core.records import replace
 from perceptron.core.threads import Map
 from perceptron.data.formats import FORMULA, Description, Needs
@@ -21,7 +21,14 @@ from perceptron.data.formats.array_shards import (
     pooled,
 )
 from perceptron.data.formats.dialects import ArrayDialect
-from perceptron.data.formats.netcdf_fields import described, field_warnings, orders_for, read_rows
+from perceptron.data.formats.netcdf_fields import (
+    check_layout,
+    check_quantity,
+    check_valid_range,
+    described,
+    orders_for,
+    read_rows,
+)
 from perceptron.data.formats.reader import InPlaceReader, Surveyor, refuse_other_value
 from perceptron.data.formats.sources import BLOCK_BYTES, Source
 from perceptron.data.schema import Vocabulary
@@ -50,8 +57,7 @@ class ArrayReader(InPlaceReader[ArraySpec, ArrayDialect, Slab], Surveyor[ArraySp
         spec = _spec_of(source, description.formula)
         if source.binary_format == "netcdf" and needs.learns:
             with opened(source, spec.variable) as variable:
-                for warning in field_warnings(variable, source.name):
-                    warn(warning)
+                check_layout(variable, source.name)
         if needs.area_weights:
             area_factors(spec, source.name)  # which refuses a field that has none
         return replace(
@@ -75,8 +81,11 @@ class ArrayReader(InPlaceReader[ArraySpec, ArrayDialect, Slab], Surveyor[ArraySp
     def dialect(self, source: Source, need_labels: bool) -> ArrayDialect:
         with opened(source, self.spec.variable) as array:
             self._check_shape(source.name, array.shape[1:])
-            orders = orders_for(self.spec, array, source.name) if source.binary_format == "netcdf" else []
-            return ArrayDialect(rows=array.shape[0], orders=orders)
+            if source.binary_format != "netcdf":
+                return ArrayDialect(rows=array.shape[0], orders=[])
+            check_quantity(self.spec, array, source.name)
+            check_valid_range(array, source.name)
+            return ArrayDialect(rows=array.shape[0], orders=orders_for(self.spec, array, source.name))
 
     def _check_shape(self, name: str, row_shape: tuple[int, ...]) -> None:
         """Either side may be flat, but two grids must be the same."""
@@ -157,7 +166,9 @@ class ArrayReader(InPlaceReader[ArraySpec, ArrayDialect, Slab], Surveyor[ArraySp
         return dense_shard(self.columns_of(Slab(_IN_MEMORY, values)))
 
 
-def array_shards(values: np.ndarray, shard_count: int, parallel_map: Map = map) -> tuple[ArraySpec, list[Shard]]:
+def array_shards(
+    values: np.ndarray, shard_count: int, parallel_map: Map = map, standardised: bool = False
+) -> tuple[ArraySpec, list[Shard]]:
     """An array in memory as the spec and the shards for training.
 
     The shards are views of it if it is float32 or float64, in C order, and has no missing cell.
@@ -165,7 +176,9 @@ def array_shards(values: np.ndarray, shard_count: int, parallel_map: Map = map) 
     row_ranges = [_rows_of_shard(len(values), shard, shard_count) for shard in range(shard_count)]
     slabs = [Slab(_IN_MEMORY, values[rows.start : rows.stop], rows.start) for rows in row_ranges]
     surveys: list[ArraySurvey] = list(parallel_map(Slab.survey, slabs))
-    spec = ArraySpec(format="array", supervised=False, variable=None, shape=list(values.shape[1:]))
+    spec = ArraySpec(
+        format="array", supervised=False, variable=None, shape=list(values.shape[1:]), standardised=standardised or None
+    )
     reader = ArrayReader(completed_array_spec(spec, surveys))
     shards = []
     for slab, survey in zip(slabs, surveys, strict=True):

@@ -131,7 +131,7 @@ def _with_end(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
 
 
 def until_bad_record(function: Callable[[Block[DialectT]], Result], block: Block[DialectT]) -> Iterator[Result]:
-    """The function's result for the block. If it refuses a record, its result for those before, and then the refusal."""
+    """The function's result for the block. If it refuses a record: that for those before, and then the refusal."""
     results, refusal = [], None
     accepted, refused, count = -1, block.record_count + 1, block.record_count  # how many first records
     while refused - accepted > 1:

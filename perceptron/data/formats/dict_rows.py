@@ -55,7 +55,7 @@ class DictRows(TableRows):
         return [values[keys.place_of(name)] for name in self.header]
 
     def _cell(self, value: Any, number: int, name: str) -> str:
-        if isinstance(value, list | tuple | dict | set | bytes) or getattr(value, "ndim", 0):
+        if isinstance(value, list | tuple | dict | set | bytes) or getattr(value, "ndim", False):
             raise self._error_at(number, f"{name} must be a string, a number or None, not {type(value).__name__}")
         if not self._spec.standard_cells and isinstance(value, datetime | timedelta):
             # Such a model knows times only as its training data spelled them, and pandas holds a date as midnight.

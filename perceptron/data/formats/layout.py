@@ -48,7 +48,7 @@ class TableHead(NamedTuple):
         return [row[place] for place in places for row in self.rows]
 
     def has_decimal_commas(self) -> bool:
-        """Where all is like 1,250, the commas are taken for decimal unless a column has plain numbers such as 900 too."""
+        """Where all is like 1,250, the commas are decimal, unless a column has plain numbers such as 900 too."""
         if not self.dialect.doubts_commas:
             return self.dialect.point == ","
         columns = [list(filter(NUMBER.fullmatch, column)) for column in zip(*self.rows, strict=True)]

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from math import isclose
 from typing import Any
 
 import numpy as np
 
-from perceptron.core.errors import UserError
+from perceptron.core.errors import UserError, warn
 from perceptron.core.records import replace
+from perceptron.data.formats.netcdf_units import in_base_units, plain_units
 from perceptron.data.specs import ArraySpec, Axis, is_text
 
 _FULL_CIRCLE = 360
 _KEPT_ATTRIBUTES = ("units", "standard_name", "long_name", "axis", "positive", "calendar")
 # Coordinates agree if they differ by this share of their size, as they may between single and double precision.
 _TOLERANCE = 1e-6
+_NAMES_OF_LEVELS = ("level", "lev", "plev", "pressure", "pressure_level", "height", "depth", "altitude", "z")
 
 
 def _coordinate_variable(variable: Any, place: int) -> Any | None:
@@ -23,16 +26,21 @@ def _coordinate_variable(variable: Any, place: int) -> Any | None:
 
 
 def axis_of(variable: Any, place: int) -> Axis:
-    found, coordinates = _coordinate_variable(variable, place), None
+    return _axis(variable.dimensions[place], _coordinate_variable(variable, place))
+
+
+def _axis(name: str, found: Any | None) -> Axis:
+    """`found` is the variable that holds its coordinates."""
+    coordinates = None
     if found is not None and isinstance(found.datatype, np.dtype) and found.datatype.kind in "iuf":
         found.set_auto_mask(False)
-        values = np.asarray(found[:], float)
+        values = np.asarray(found[...], float).ravel()
         coordinates = values.tolist() if np.isfinite(values).all() else None
-    return Axis(name=variable.dimensions[place], coordinates=coordinates, attributes=_attributes_of(found) or None)
+    return Axis(name=name, coordinates=coordinates, attributes=_attributes_of(found) or None)
 
 
 def axes_of(variable: Any) -> list[Axis]:
-    """Those of its rows."""
+    """The axes of the variable's rows."""
     return [axis_of(variable, place) for place in range(1, variable.ndim)]
 
 
@@ -46,7 +54,61 @@ def described(spec: ArraySpec, variable: Any) -> ArraySpec:
     fills = np.ravel(getattr(variable, "_FillValue", getattr(variable, "missing_value", [])))
     is_usable = variable.dtype.kind == "f" and fills.dtype.kind == "f" and len(fills) and np.isfinite(fills[0])
     units = _attributes_of(variable).get("units")
-    return replace(spec, axes=axes_of(variable), units=units, fill_value=float(fills[0]) if is_usable else None)
+    fill_value = float(fills[0]) if is_usable else None
+    return replace(spec, axes=axes_of(variable), units=units, level=_level_of(variable), fill_value=fill_value)
+
+
+def _level_of(variable: Any) -> Axis | None:
+    """The field's one level: a vertical dimension of length 1, or a scalar that its attribute `coordinates` names."""
+    beside = variable.group().variables
+    names = [name for name in str(getattr(variable, "coordinates", "")).split() if name in beside]
+    return _only_level([*axes_of(variable), *(_axis(name, beside[name]) for name in names if beside[name].size == 1)])
+
+
+def _only_level(axes: list[Axis]) -> Axis | None:
+    return next((axis for axis in axes if len(axis.coordinates or []) == 1 and _is_vertical(axis)), None)
+
+
+def _units_of(axis: Axis) -> str:
+    return (axis.attributes or {}).get("units", "")
+
+
+def _is_vertical(axis: Axis) -> bool:
+    attributes = axis.attributes or {}
+    is_marked = "positive" in attributes or attributes.get("axis") == "Z"
+    return is_marked or in_base_units(1, _units_of(axis))[1] == "pa" or axis.name.lower() in _NAMES_OF_LEVELS
+
+
+def check_quantity(spec: ArraySpec, variable: Any, file: str) -> None:
+    """Refuses a field in other units than the model's, or at another level. What either leaves unsaid may differ."""
+    units = _attributes_of(variable).get("units")
+    if units and spec.units and plain_units(units) != plain_units(spec.units):
+        raise UserError(
+            f"{file}: {variable.name} is in {units}, and the model's in {spec.units}; convert it, or if those are the "
+            f"same, set its attribute units to {spec.units}"
+        )
+    ours, theirs = spec.level or _only_level(spec.axes or []), _level_of(variable)
+    if ours and theirs and not _are_one_level(ours, theirs):
+        raise UserError(
+            f"{file}: {variable.name} is at {_named(theirs)}, and the model's at {_named(ours)}; select that level"
+        )
+
+
+def _are_one_level(*levels: Axis) -> bool:
+    have_units = all(map(_units_of, levels))
+    (value, units), (other_value, other_units) = (
+        in_base_units(_value_of(level), _units_of(level) if have_units else "") for level in levels
+    )
+    return units == other_units and isclose(value, other_value, rel_tol=_TOLERANCE)
+
+
+def _value_of(level: Axis) -> float:
+    assert level.coordinates
+    return level.coordinates[0]
+
+
+def _named(level: Axis) -> str:
+    return f"{level.name} {_value_of(level):g} {_units_of(level)}".rstrip()
 
 
 def orders_for(spec: ArraySpec, variable: Any, file: str) -> list[list[int] | None]:
@@ -63,10 +125,14 @@ def orders_for(spec: ArraySpec, variable: Any, file: str) -> list[list[int] | No
     for place, axis in zip(places, ours, strict=True):
         found = theirs[place].coordinates
         if axis.coordinates is not None and found is not None:
-            units = str(getattr(_coordinate_variable(variable, place + 1), "units", "")).lower()
-            is_longitude = units.startswith("degree") and units.endswith(("east", "_e")) or axis.name.startswith("lon")
+            is_longitude = _is_longitude(theirs[place]) or _is_longitude(axis)
             orders[place] = _order(np.array(axis.coordinates), np.array(found), is_longitude, f"{file}: {axis.name}")
     return orders
+
+
+def _is_longitude(axis: Axis) -> bool:
+    units = _units_of(axis).lower()
+    return (units.startswith("degree") and units.endswith(("east", "_e"))) or axis.name.startswith("lon")
 
 
 def _order(ours: np.ndarray, theirs: np.ndarray, is_longitude: bool, subject: str) -> list[int] | None:
@@ -87,20 +153,27 @@ def _span(values: np.ndarray) -> str:
     return f"{values[0]:g}, {values[min(1, len(values) - 1)]:g} ... {values[-1]:g}"
 
 
-def field_warnings(variable: Any, file: str) -> list[str]:
-    warnings = []
+def check_layout(variable: Any, file: str) -> None:
+    """Refuses to train on a field whose rows would be slices of the map, and not times."""
     times = [name for place, name in enumerate(variable.dimensions) if _is_time(variable, place)]
-    if times and not _is_time(variable, 0):
-        warnings.append(
-            f"{file}: the rows of {variable.name} are its first dimension, {variable.dimensions[0]}, and not "
-            f"{times[0]}; if they should be times, put that first, as with ncpdq -a {times[0]},{variable.dimensions[0]}"
-        )
+    if not times or _is_time(variable, 0):
+        return
+    first = axis_of(variable, 0)
+    message = (
+        f"{file}: the rows of {variable.name} are its first dimension, {first.name}, and not "
+        f"{times[0]}; to learn from times, put that first, as with ncpdq -a {times[0]},{first.name}"
+    )
+    if first.is_latitude or _is_longitude(first) or _is_vertical(first):
+        raise UserError(message)
+    warn(message)  # stations or the members of an ensemble may well be meant
+
+
+def check_valid_range(variable: Any, file: str) -> None:
     if _range_hides_most(variable):
-        warnings.append(
-            f"{file}: most cells of {variable.name} are outside its valid range, and count as missing; "
-            "if that range is in unpacked units, store it as floats"
+        raise UserError(
+            f"{file}: most cells of {variable.name} are outside its valid range, and would count as missing; "
+            "if that range is in unpacked units, store it as floats, and otherwise remove it"
         )
-    return warnings
 
 
 def _is_time(variable: Any, place: int) -> bool:

@@ -58,7 +58,14 @@ def dialect(names_in_use: list[str]) -> TableDialect:
     csv.writer(header).writerow(names)
     header_line = header.getvalue().removesuffix("\r\n")
     return TableDialect(
-        delimiter=",", quote="double", point=".", names=names, header=header_line, skip=0, checks_totals=False, checks_quotes=False
+        delimiter=",",
+        quote="double",
+        point=".",
+        names=names,
+        header=header_line,
+        skip=0,
+        checks_totals=False,
+        checks_quotes=False,
     )
 
 

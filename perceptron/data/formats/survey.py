@@ -107,7 +107,9 @@ def _columns_to_leave_uncentred(spec: TableSpec, numeric: set[int]) -> set[int]:
         terms = terms_by_numbers.get(part & non_categories, set())
         return part in terms or any(part < term for term in terms)
 
-    return {column for term in spec.terms for column in numeric.intersection(term) if not can_be(frozenset(term) - {column})}
+    return {
+        column for term in spec.terms for column in numeric.intersection(term) if not can_be(frozenset(term) - {column})
+    }
 
 
 def _check_is_category(name: str, found: Statistics, word: Word) -> None:

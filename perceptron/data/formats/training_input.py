@@ -44,7 +44,8 @@ def training_spec(
 def _check_intercept(formula: str | None, needs: Needs) -> None:
     if formula and needs.learns and needs.intercept and not has_intercept(formula):
         raise UserError(
-            f"FORMULA (--formula) {formula[:200]!r} drops the intercept, which needs a linear learner, and no --bias but 0"
+            f"FORMULA (--formula) {formula[:200]!r} drops the intercept, which needs a linear learner, "
+            "and no --bias but 0"
         )
 
 

@@ -117,9 +117,7 @@ class UnseenLevels:
     def _keys_of_missing(self) -> U64:
         return array_of("Q", sorted(key_of(f"{column}=NA") for column in self._spec.columns))
 
-    def _encoded(
-        self, cells: Cells, rows: list[int] | None = None, with_names: bool = True
-    ) -> Shard:
+    def _encoded(self, cells: Cells, rows: list[int] | None = None, with_names: bool = True) -> Shard:
         """A shard in which each row has one feature for each watched term."""
         builder = Builder(training=with_names, sequences=False, supervised=False, renames_bias=False)
         chosen = None if rows is None else array_of("I", rows)

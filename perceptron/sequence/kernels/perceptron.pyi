@@ -5,7 +5,12 @@ CHANGE_WIDTH: int
 
 class Epoch:
     def __init__(
-        self, table: WeightTable, class_weights: Array, transitions: bool, ignores_feature_b: bool = False
+        self,
+        table: WeightTable,
+        class_weights: Array,
+        transitions: bool,
+        ignores_feature_b: bool = False,
+        scales_values: bool = False,
     ) -> None: ...
     def run(self, order: Array, margin: float) -> tuple[memoryview, memoryview, int]: ...
 

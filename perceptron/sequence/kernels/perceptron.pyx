@@ -37,7 +37,8 @@ cdef class Epoch:
 
     `transitions` says whether the model learns a weight for each pair of labels. In a shard of sentences those weights
     belong to the feature "B", which a token may also list as its own. If that use of it is too rare to be kept,
-    `ignores_feature_b` leaves it untrained.
+    `ignores_feature_b` leaves it untrained. With `scales_values`, a feature of large values learns as if they had been
+    divided by their root mean square in the shard.
     """
 
     cdef WeightTable table
@@ -47,12 +48,15 @@ cdef class Epoch:
     cdef bint transitions
     cdef uint32_t ignored_feature  # a local id, or NONE
     cdef uint32_t[::1] model_rows  # [features], by local id; NONE if the model lacks the feature
+    cdef bint scales_values
+    cdef double[::1] step_sizes    # [features], by local id; only with `scales_values`
     cdef KeyTable changed_cells    # numbers the cells in the order of `changes`
     cdef Buffer changes            # Change [changed cells]
     cdef float remaining_share     # of the epoch's steps, which is how much an update made now counts in the mean
 
     def __init__(
-        self, WeightTable table not None, const float[::1] class_weights, bint transitions, bint ignores_feature_b=False
+        self, WeightTable table not None, const float[::1] class_weights, bint transitions,
+        bint ignores_feature_b=False, bint scales_values=False,
     ):
         if <size_t>len(class_weights) != table.label_count:
             raise ValueError("there must be a class weight for each label")
@@ -70,6 +74,9 @@ cdef class Epoch:
         cdef size_t i
         for i in range(self.examples.feature_count):
             self.model_rows[self.examples.ids[i]] = self.examples.rows[i]
+        self.scales_values = scales_values and self.examples.values != NULL
+        if self.scales_values:
+            self.step_sizes = step_sizes_of(self.examples)
 
     def run(self, const uint32_t[::1] order, float margin):
         """Trains on the records in this order. Returns (cells, their changes, how many examples needed an update).
@@ -113,8 +120,10 @@ cdef class Epoch:
         cdef size_t i
         if row.values == NULL:
             return total + row.length
+        # A scaled value is about 1. Counting it as just that lets prediction find this length without the scales.
+        cdef float most = 1 if self.scales_values else FLT_MAX
         for i in range(row.length):
-            total += row.values[i] * row.values[i]
+            total += min(row.values[i] * row.values[i], most)
         return total
 
     cdef inline Py_ssize_t correct_mistakes(self) except -1 nogil:
@@ -135,7 +144,7 @@ cdef class Epoch:
 
     cdef int correct_label(self, size_t example, uint32_t right, uint32_t predicted) except -1 nogil:
         cdef SparseRow row = sparse_row(self.examples, example)
-        cdef float rate = self.rate(example)
+        cdef float value, rate = self.rate(example)
         cdef size_t i
         self.update(BIAS_ID, right, predicted, rate * self.table.bias)
         for i in range(row.length):
@@ -143,7 +152,10 @@ cdef class Epoch:
             self.changed_cells.prefetch_slot(make_cell(self.model_rows[row.features[i]], predicted))
         for i in range(row.length):
             if row.features[i] != self.ignored_feature:
-                self.update(row.features[i], right, predicted, rate * value_at(row, i))
+                value = value_at(row, i)
+                if self.scales_values:
+                    value *= self.step_sizes[row.features[i]]
+                self.update(row.features[i], right, predicted, rate * value)
         return 0
 
     cdef int correct_pair(self, size_t example, uint32_t right, uint32_t predicted) except -1 nogil:
@@ -208,6 +220,28 @@ cdef class Epoch:
         first = bounds[upcoming[1]]
         end = bounds[upcoming[1] + 1]
         prefetch_range(self.examples.features, offsets[first], offsets[end])
+
+
+cdef double[::1] step_sizes_of(Examples examples):
+    """Returns for each local id one over the weighted mean square of its values other than 0, but at most 1.
+
+    Small values are not scaled up, since a rare feature that happened to be tiny would get a huge weight.
+    """
+    cdef double[::1] sizes = zeros("d", examples.feature_count)
+    cdef double[::1] squares = zeros("d", examples.feature_count)
+    cdef size_t example, i
+    cdef double weight, value
+    cdef SparseRow row
+    with nogil:
+        for example in range(examples.count):
+            row, weight = sparse_row(examples, example), examples.weight(example)
+            for i in range(row.length):
+                value = row.values[i]
+                sizes[row.features[i]] += weight * (value != 0)
+                squares[row.features[i]] += weight * value * value
+        for i in range(examples.feature_count):
+            sizes[i] = sizes[i] / squares[i] if squares[i] > sizes[i] else 1
+    return sizes
 
 
 cdef inline void prefetch_range(const uint32_t* ids, size_t start, size_t end) noexcept nogil:

@@ -62,14 +62,18 @@ def test_a_valid_range_is_in_the_units_of_its_type(valid_range):
     assert trained(path).stderr == ""
 
 
-def test_a_packed_range_that_hides_most_cells_gets_a_warning():
+def refused_training(path):
+    return refusal("train-mp", "--type", "pca", "--input", path, "--output", "model")
+
+
+def test_a_packed_range_that_hides_most_cells_is_refused():
     values = np.where(PACKED == 1500, 15, PACKED)
-    assert (
-        "outside its valid range"
-        in trained(field("a.nc", values, stored="i2", scale_factor=0.01, valid_range=np.int16([-5, 40]))).stderr
-    )
+    path = field("a.nc", values, stored="i2", scale_factor=0.01, valid_range=np.int16([-5, 40]))
+    assert "outside its valid range" in refused_training(path)
 
 
-def test_time_that_is_not_first_gets_a_warning():
-    warning = trained(field("a.nc", VALUES.T, dimensions=("lon", "lat", "time"))).stderr
-    assert "the rows of sst are its first dimension, lon, and not time" in warning
+def test_rows_that_are_slices_of_the_map_are_refused_and_members_of_an_ensemble_are_not():
+    message = refused_training(field("a.nc", VALUES.T, dimensions=("lon", "lat", "time")))
+    assert "the rows of sst are its first dimension, lon, and not time" in message
+    members = field("a.nc", VALUES.reshape(4, 2, 3, 4), dimensions=("member", "time", "lat", "lon"))
+    assert "its first dimension, member" in trained(members).stderr
