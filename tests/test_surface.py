@@ -271,7 +271,7 @@ def test_json_keys(name):
 
 def test_scripts_and_extras():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    assert project["name"] == "perceptron"
+    assert project["name"] == "perceptron-mix"
     assert missing(EXTRAS, project["optional-dependencies"]) == []
     for script in SCRIPTS:
         assert callable(pkgutil.resolve_name(project["scripts"][script]))

@@ -24,6 +24,7 @@ from perceptron.learning.learner import State, new_learner
 from perceptron.learning.model import Model
 from perceptron.learning.model_files import open_model, open_start, save_model
 from perceptron.learning.training import train
+from perceptron.linear.flags import implied_by
 from perceptron.linear.model import LinearModel
 from perceptron.registry import TYPE, learner_class
 
@@ -54,7 +55,7 @@ def main(words: list[str]) -> None:
 
     sources = sources_of(arguments)
     arguments.files.check_model_output(arguments.output)
-    options = given_values(arguments, flags)
+    options = implied_by(arguments.formula) | given_values(arguments, flags)
     if prior_path := PRIOR.value_in(options):
         init = open_start(first.init, prior_path)
     learner = new_learner(type_name, options, arguments.seed, arguments.mix or MIX.default, init)

@@ -45,5 +45,6 @@ def with_summary(shard: Shard) -> Shard:
         target_sums=sum_targets(shard),
         entry_count=len(shard.features),
         count_of_b=0.0 if position_of_b is None else shard.counts[position_of_b],
+        has_index_0=position_of("0", shard.keys) is not None,
         renamed_bias=position_of(RENAMED_BIAS, shard.keys) is not None,
     )

@@ -94,6 +94,8 @@ def unlabelled_warnings(count: int, spec: InputSpec, file: str) -> list[str]:
 
 def nothing_to_train_on(spec: InputSpec, file: str) -> UserError:
     message = f"{file}: has no labelled examples; there is nothing to train on"
+    if spec.format == "vw" or (isinstance(spec, TableSpec) and spec.weight):
+        message += ". A row of weight 0 is no example"
     if isinstance(spec, ConlluSpec):
         message += f". Where {spec.label} is _, a word is not annotated; LABEL (--label) chooses another column"
     return UserError(message)

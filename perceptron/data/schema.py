@@ -137,6 +137,8 @@ def add_totals(
         matched.append(shard.matched)
         digest = (digest + shard.digest) % 2**64
         sample = pooled([sample, shard.sample])
+        if shard.has_index_0:
+            spec = replace(spec, one_based=None)
         if shard.renamed_bias:
             spec = replace(spec, renames_bias=True)
     labels = in_label_order(label_counts)

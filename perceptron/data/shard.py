@@ -86,6 +86,7 @@ class Shard(NamedFeatures):
     # What the schema must know of the input's features that have our own names, without looking through the keys.
     count_of_b: float = 0.0
     renamed_bias: bool = False
+    has_index_0: bool = False  # see `InputSpec.one_based`
 
     # Only in a shard for prediction, which has no names.
     spans: U32 | None = None  # [examples, 3]: the start and end of the text that a prediction replaces, and a separator

@@ -54,7 +54,7 @@ class InputSpec(Record):
     # For a NUMBER. Weights have seven digits, so labels that lie close together far from 0 are learned less an offset.
     label_offset: float | None = None  # added to every score. None before format version 3
     label_digits: int | None = None  # how many significant digits of a prediction mean something
-    one_based: bool | None = None  # true if it learned from a LIBSVM file whose first lines have no index 0
+    one_based: bool | None = None  # true if it learned from LIBSVM files that have no index 0
 
     @classmethod
     def class_for(cls, stored: Mapping[str, Any]) -> type[InputSpec]:

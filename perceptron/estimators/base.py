@@ -94,6 +94,12 @@ class Estimator(BaseEstimator):
         spec = self._loaded_input
         return spec if isinstance(spec, TableSpec) and spec.formula else None
 
+    def _loaded_weights(self, X: Any) -> NDArray[np.float64] | None:
+        """The column that weighed the rows of a loaded model, if X has it."""
+        column = self._loaded_table.weight if self._loaded_table else None
+        is_there = column and column in (getattr(X, "column_names", None) or X.columns)
+        return np.asarray(X[column], float) if is_there else None
+
     def _refuse_formula_without_frame(self, X: Any) -> None:
         if self._loaded_table and not is_frame(X):
             raise ValueError(f"the model's formula, {self._loaded_table.formula!r}, needs X to be a data frame")
@@ -129,10 +135,7 @@ class Estimator(BaseEstimator):
         else:
             seed = int(check_random_state(self.random_state).randint(2**31))
         kept = {name: value for name, value in self._loaded_options.items() if value}
-        learner = new_learner(self._type, kept | options, seed, self._setting(MIX, "mix"), init)
-        if self._type in ("forest", "pca"):
-            self._refuse_if_set(["n_iter"], f"{type(self).__name__} has just one round")
-        return learner
+        return new_learner(self._type, kept | options, seed, self._setting(MIX, "mix"), init)
 
     def _records_of_shards(self, record_count: int, learner: AnyLearner) -> list[NDArray[np.intp]]:
         """The numbers of each shard's records, as the split of a file would deal them."""
@@ -183,11 +186,12 @@ class Estimator(BaseEstimator):
             on_schema=on_schema,
             judge=judge,
             warns_of_state=self._warns_of_state,
+            most_rounds=None if rounds == ITER.default else rounds,  # only an n_iter that was chosen binds a solver
         )
         self._set_attributes()
 
     def _round_limit(self) -> int:
-        return self._setting(ITER, "n_iter")
+        return self._setting(ITER, "n_iter") if hasattr(self, "n_iter") else 1
 
     def _min_count(self) -> int:
         return self._setting(MIN_COUNT, "min_count")

@@ -36,7 +36,8 @@ class DenseEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
             if is_frame(X):
                 validate_data(self, X, skip_check_array=True)
                 rows_of_shards = self._records_of_shards(len(X), learner)
-                spec, shards = frame_shards(X, rows_of_shards, learner.needs, parallel_map, self._loaded_table)
+                table, weights = self._loaded_table, self._loaded_weights(X)
+                spec, shards = frame_shards(X, rows_of_shards, learner.needs, parallel_map, table, weights)
                 column_names = spec.columns
             elif sparse.issparse(X := checked_matrix(self, X, reset=True)):
                 spec, shards = matrix_shards(
@@ -196,14 +197,12 @@ class PCA(DenseEstimator):
         *,
         device: str = "cpu",
         n_shards: int = 10,
-        n_iter: int = 1,
         n_jobs: int | None = -1,
         random_state: Any = 0,
     ) -> None:
         self.n_components = n_components
         self.device = device
         self.n_shards = n_shards
-        self.n_iter = n_iter
         self.n_jobs = n_jobs
         self.random_state = random_state
 

@@ -30,7 +30,6 @@ class RandomForest(Classifier):
         max_depth: int | None = None,
         class_weight: Any = None,
         n_shards: int = 10,
-        n_iter: int = 1,
         n_jobs: int | None = -1,
         random_state: Any = 0,
     ) -> None:
@@ -40,7 +39,6 @@ class RandomForest(Classifier):
         self.max_depth = max_depth
         self.class_weight = class_weight
         self.n_shards = n_shards
-        self.n_iter = n_iter
         self.n_jobs = n_jobs
         self.random_state = random_state
 

@@ -86,9 +86,7 @@ class Penalised(Estimator):
         if self._type == self._type_by_mixing:
             self._refuse_if_set(["tol", "max_iter"], "solver='mixing' makes n_iter rounds; use that, or solver='tron'")
         else:
-            self._refuse_if_set(
-                ["n_iter", "mix"], f"it is for solver='mixing', and {self._type} stops by tol and max_iter"
-            )
+            self._refuse_if_set(["mix"], f"{self._type} mixes no weights; use solver='mixing'")
             if self._setting(PAIRS, "pairs") == "seen":
                 self._refuse_if_set(["pairs"], f"{self._type} has a weight for every pair; use solver='mixing'")
         return super()._learner(init)

@@ -49,11 +49,7 @@ class SupervisedEstimator(Estimator):
         return X
 
     def _row_weights(self, X: Any, given: Any, row_count: int) -> NDArray[np.float64]:
-        """Those that are `given`, or else the column that weighed the rows of a loaded model."""
-        column = self._loaded_table.weight if self._loaded_table else None
-        if given is None and column and column in (getattr(X, "column_names", None) or X.columns):
-            given = np.asarray(X[column])
-        return _checked_weights(given, row_count)
+        return _checked_weights(self._loaded_weights(X) if given is None else given, row_count)
 
     def _fit_rows(self, X: Any, targets: Targets) -> None:
         learner = self._learner()

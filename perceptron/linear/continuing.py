@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import ceil
 from typing import TYPE_CHECKING
 
-from perceptron.core.errors import UserError, counted, listing
+from perceptron.core.errors import UserError, listing
 from perceptron.core.kernels.sorted_keys import find_keys, take_rows
 from perceptron.core.options import PRIOR
 from perceptron.core.records import replace
@@ -32,6 +32,8 @@ class RememberingLearner(Learner[StateT, LinearModel]):
         super().check(spec, init)
         if self.option(REMEMBER) is not None and init is None:
             raise UserError("--remember says how much to keep of the model in INIT (--init), and none is given")
+        if isinstance(init, LinearModel) and init.has_overflowed:
+            raise UserError("the weights of the model to continue from have overflowed; train a new one")
 
     def check_data(self, totals: Totals) -> list[str]:
         warnings = super().check_data(totals)
@@ -92,6 +94,6 @@ def _check_new_labels(totals: Totals) -> None:
     wanted = ceil(min(max(wanted, _FEWEST_OLD_ROWS), totals.history.earlier_examples))
     if (old_rows := sum(counts.values())) < wanted:
         raise UserError(
-            f"{listing(totals.new_labels)} is new to the model to continue from, and would take over its other labels: "
-            f"this data has {counted(old_rows, 'row')} of those, and needs {wanted:,}; add some of the old rows"
+            f"the model to continue from has not seen {listing(totals.new_labels)}, which would take over from its "
+            f"labels; add some of the old rows: this data has {old_rows:,} with those labels, and needs {wanted:,}"
         )

@@ -1,6 +1,7 @@
 """The flags that several learners of linear models share."""
 
 from perceptron.core.options import ListOption, Option, OptionValues, one_of, optional, real, switch
+from perceptron.data.features.formula import has_intercept
 from perceptron.data.formats import Needs
 from perceptron.data.specs import COUNT, NUMBER, STANDARDISED, is_text
 from perceptron.linear.c_path import AUTO
@@ -46,6 +47,11 @@ def bias_of(options: OptionValues) -> float:
     """The value of the constant feature."""
     given = INTERCEPT.value_in(options)
     return 1.0 if given is None else given
+
+
+def implied_by(formula: str | None) -> OptionValues:
+    """The flags that a formula stands for: `y ~ x - 1` is `--bias 0`."""
+    return {} if formula is None or has_intercept(formula) else {INTERCEPT.name: 0.0}
 
 
 def remembered_share(options: OptionValues) -> float:

@@ -38,7 +38,7 @@ class Memory(Weights):
 def memory_of(model: LinearModel, schema: Schema, options: OptionValues) -> Memory:
     """The loss of the model's data, less the part that the new data repeats. Its cells are numbered for the schema."""
     if PRIOR.value_in(options):
-        return _aligned(_as_prior(model, schema, options), model, schema)
+        return _as_prior(model, schema, options)
     uses = _uses(schema)[np.asarray(find_keys(schema.keys, model.keys))[_rows(model.weights)]]
     earlier = _earlier_loss(model)
     whole = _whole_loss(model, earlier, uses, schema)
@@ -56,7 +56,9 @@ def memory_of(model: LinearModel, schema: Schema, options: OptionValues) -> Memo
     weight = whole.weight + towards_earlier * np.subtract(earlier.weight, whole.weight, dtype=float)
     slope = of_whole * whole.slope + of_earlier * earlier.slope
     fading = fading_of(model, schema, options)
-    return _aligned(_memory(whole.cells, weight, fading * slope, fading * curvature), model, schema)
+    memory = _aligned(_memory(whole.cells, weight, fading * slope, fading * curvature), model, schema)
+    # Old rows say nothing of a new label, so its weights are free. `continuing.py` asks for rows that do.
+    return memory.with_cells(_cells_of_new_labels(memory, schema))
 
 
 def fading_of(model: LinearModel, schema: Schema, options: OptionValues) -> float:
@@ -92,9 +94,11 @@ def _as_prior(model: LinearModel, schema: Schema, options: OptionValues) -> Memo
     """The loss that moves the centre of the L2 penalty to the model's weights, and penalises the intercept too."""
     weight, repeated = np.asarray(model.weights.weight, float), schema.repeats.of_latest if schema.repeats else 0
     centre = weight + repeated * (_earlier_loss(model).weight - weight)
-    strength = L2.value_in(options) / C.value_in(options)
-    is_penalised = _is_penalised(model.weights, model.keys, options)
-    return _memory(model.weights.cells, centre, -strength * centre * is_penalised, strength * ~is_penalised)
+    prior = aligned(Weights.from_columns(model.weights.cells, _singles(centre)), model, schema.keys, schema.labels)
+    prior = prior.with_cells(_cells_of_new_labels(prior, schema))
+    centre, strength = np.asarray(prior.weight, float), L2.value_in(options) / C.value_in(options)
+    is_penalised = _is_penalised(prior, schema.keys, options)
+    return _memory(prior.cells, centre, -strength * centre * is_penalised, strength * ~is_penalised)
 
 
 def penalty_of(memory: Memory, schema: Schema, options: OptionValues, firmness: Array = 1.0) -> MemoryPenalty:
@@ -142,12 +146,13 @@ def on_cells(weights: WeightsT, cells: U64, column: str = "stiffness") -> Weight
 
 def _aligned(memory: Memory, model: LinearModel, schema: Schema) -> Memory:
     memory = aligned(memory, model, schema.keys, schema.labels)
-    memory = replace(memory, curvature=np.abs(memory.curvature).data)  # it gets a sign where two labels become more
-    if schema.input.has_sequences or not schema.new_labels or len(schema.labels) <= 2:
-        return memory
-    # The old rows say nothing of a new label, so its weights are free; see `_check_new_labels`.
-    new_labels = np.array([schema.labels.index(label) for label in schema.new_labels])
-    return memory.with_cells(_cells_of(np.unique(_rows(memory)), new_labels))
+    return replace(memory, curvature=np.abs(memory.curvature).data)  # it gets a sign where two labels become more
+
+
+def _cells_of_new_labels(weights: Weights, schema: Schema) -> U64:
+    """For a model of rows that has a weight for each label."""
+    labels = [] if schema.input.has_sequences or len(schema.labels) <= 2 else schema.new_labels
+    return _cells_of(np.unique(_rows(weights)), np.array([schema.labels.index(label) for label in labels]))
 
 
 def _strengths(options: OptionValues) -> tuple[float, float]:

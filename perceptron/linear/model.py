@@ -101,8 +101,12 @@ class LinearModel(Model):
         if self.evidence:
             self.evidence.check(len(self.weights.cells))
 
+    @property
+    def has_overflowed(self) -> bool:
+        return not all(map(are_finite, self.weights.columns()))
+
     def warning(self) -> str | None:
-        if all(map(are_finite, self.weights.columns())):
+        if not self.has_overflowed:
             return None
         return "its weights overflowed in training, so its predictions mean nothing; train it again on smaller values"
 

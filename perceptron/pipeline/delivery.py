@@ -11,6 +11,7 @@ from perceptron.learning.model import Model
 from perceptron.learning.model_files import save_model
 from perceptron.pipeline import locks
 from perceptron.pipeline.fingerprints import hashed_name, identity_of
+from perceptron.pipeline.inputs import starting_model
 from perceptron.pipeline.jobs import FINISH
 from perceptron.pipeline.model_jobs import whole_model
 from perceptron.pipeline.run import Run
@@ -44,6 +45,14 @@ def deliver(run: Run, round: int) -> None:
     if not _holds(output, model):
         save_model(output, model)
     store.save(run.receipt_path, _Receipt(output_identity=identity_of(os.stat(output))))
+
+
+def deliver_unchanged(run: Run) -> None:
+    """Writes the model that training would have started from."""
+    model = starting_model(run.plan)
+    assert model
+    if not _holds(run.plan.output, model):
+        save_model(run.plan.output, model)
 
 
 def _holds(path: str, model: Model) -> bool:

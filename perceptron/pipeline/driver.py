@@ -7,9 +7,10 @@ from typing import NamedTuple
 from perceptron.core import store
 from perceptron.core.privacy import restrict, restrict_new_files
 from perceptron.evaluation.scores import Scores
+from perceptron.learning.learner import NOTHING_TO_LEARN
 from perceptron.pipeline import locks, tasks
 from perceptron.pipeline.building import Builder
-from perceptron.pipeline.delivery import claimed_output, is_delivered
+from perceptron.pipeline.delivery import claimed_output, deliver_unchanged, is_delivered
 from perceptron.pipeline.executor import allow_many_open_files
 from perceptron.pipeline.fingerprints import FileDigests
 from perceptron.pipeline.graph import Graph, worker_count
@@ -69,7 +70,12 @@ def started(run: Run) -> Iterator[None]:
 def complete(graph: Graph, progress: Progress, retries: int) -> Result:
     run = graph.run
     with progress, started(run):
-        rounds = Builder(run, graph, progress, retries).build()
+        builder = Builder(run, graph, progress, retries)
+        builder.prepare()
+        if not run.plan.trial and run.learner.has_nothing_to_learn(run.totals):
+            deliver_unchanged(run)
+            return Result(round=0, is_best_on_dev=False, dev=None, test=None, warning=NOTHING_TO_LEARN)
+        rounds = builder.build()
         if run.plan.output:
             restrict(run.plan.output, run.plan.privacy_mask)  # it may have been right already, and left in place
         last, best = rounds[-1], rounds[-1].best

@@ -19,7 +19,7 @@ from perceptron.data.formats.training_input import training_spec
 from perceptron.learning.learner import RoundLearner, Solver, learner_for, new_learner
 from perceptron.learning.model_files import open_start
 from perceptron.linear import c_path
-from perceptron.linear.flags import STANDARD_ERRORS
+from perceptron.linear.flags import STANDARD_ERRORS, implied_by
 from perceptron.pipeline.division import job_scale
 from perceptron.pipeline.fingerprints import FileDigests, code_digest, hashed_name
 from perceptron.pipeline.plan import Folders, InputFile, Plan, Trial
@@ -73,7 +73,8 @@ def plan_run(settings: Settings, digests: FileDigests, role: Role = PLAIN) -> Ru
     files.check_model_output(settings.output)
 
     init = open_start(settings.init, prior_path)
-    learner = new_learner(settings.type, settings.options, settings.seed, settings.mix or MIX.default, init)
+    options = implied_by(settings.description.formula) | settings.options
+    learner = new_learner(settings.type, options, settings.seed, settings.mix or MIX.default, init)
     _check_used(settings, learner)
     spec = training_spec(train, settings.description, learner.needs, init.input if init else None)
     learner.check(spec, init)

@@ -75,7 +75,9 @@ class Run:
 
     @cached_property
     def totals(self) -> Totals:
-        return self.load(Job(stage=TOTALS), Totals)
+        totals = self.load(Job(stage=TOTALS), Totals)
+        store.read_every_field(totals.history)  # so that no damage is cached, to be met after the file is mended
+        return totals
 
     @cached_property
     def schema_range_count(self) -> int:

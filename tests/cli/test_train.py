@@ -32,7 +32,10 @@ def test_debug_counts_rounds_on_from_the_starting_model():
 @each_learner
 def test_continuing_learns_new_features_and_labels_and_keeps_the_old(kind):
     old = train("b 1:1\nd 2:1\n" * 10, "--type", kind, "--bias", 0, model="old")
-    new = train("a 3:1\nc 4:1\n" * 10, "--init", old)
+    assert "needs 20" in refusal(
+        "train-mp", "--input", write("new", "a 3:1\nc 4:1\n" * 9), "--init", old, "--output", "m"
+    )
+    new = train("a 3:1\nc 4:1\n" * 9 + "b 1:1 5:1\n" * 20, "--init", old)
     assert predict(new, "1:1\n2:1\n3:1\n4:1\n").split() == ["b", "d", "a", "c"]
 
 
@@ -67,14 +70,6 @@ def test_class_weights_tip_the_balance(kind, given, winner):
     assert predict(train("1 1:1\n" * 60 + "-1 1:1\n" * 20, "--type", kind, *given), "1:1\n") == f"{winner}\n"
 
 
-@pytest.mark.parametrize("kind", ["mp", "logistic", "tron", "forest"])
-@pytest.mark.parametrize(("weight", "given"), [(0, ()), (1, ("--class-weight", "-1=0,1=0"))])
-def test_rows_that_all_weigh_nothing_are_refused(kind, weight, given):
-    rows = write("rows.vw", f"1 {weight} | a\n-1 {weight} | b\n")
-    message = refusal("train-mp", "--input", rows, "--output", "model", "--type", kind, *given)
-    assert "every row has a weight of 0" in message
-
-
 def test_balanced_class_weights_give_even_odds():
     model = train("1 1:1\n" * 180 + "0 1:1\n" * 20, "--type=logistic", "--class-weight=balanced", "--iter=30")
     assert float(predict(model, "1:1\n", "--scores").split()[-1]) == pytest.approx(0.5, abs=0.02)
@@ -96,6 +91,6 @@ def test_min_count_drops_rare_features(kind):
 def test_bio_forbids_an_inside_label_of_another_kind():
     text, test = "Ann B-PER\n\nNew B-LOC\nYork I-LOC\n\n" * 5, "Ann\nYork\n"
     template = "--template", write("template", "U:%x[0,0]\n")
-    free, strict = train(text, *template, model="free"), train(text, *template, "--bio", model="strict")
+    free, strict = train(text, *template, "--bio=false", model="free"), train(text, *template, model="strict")
     assert predict(free, test).split()[1::2] == ["B-PER", "I-LOC"]
     assert predict(strict, test) == predict(free, test, "--bio") != predict(free, test)

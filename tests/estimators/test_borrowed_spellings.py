@@ -73,7 +73,7 @@ def test_codes_stay_apart():
     assert list(perceptron.load("model").classes_) == ["042", "42"]
 
 
-def test_a_frame_whose_levels_are_unknown_gets_a_warning(capsys):
+def test_a_frame_whose_levels_are_unknown_gets_a_warning():
     model = perceptron.LogisticRegression().fit(pd.DataFrame({"city": ["Paris", "Lyon"]}), [0, 1])
-    model.predict(pd.DataFrame({"city": ["PARIS"]}))
-    assert "most values of city are unknown to the model" in capsys.readouterr().err
+    with pytest.warns(UserWarning, match="values of city are unknown to the model"):
+        model.predict(pd.DataFrame({"city": ["PARIS"]}))

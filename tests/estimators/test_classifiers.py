@@ -35,15 +35,15 @@ def flights(rows, seed=0):
 @pytest.mark.parametrize(
     ("estimator", "variables"),
     [
-        (Perceptron(n_iter=2), {"TYPE": "mp"}),
-        (LogisticRegression(C=0.5, n_iter=2), {"TYPE": "logistic", "OPTS": "--c 0.5"}),
+        (Perceptron(n_iter=2), {"TYPE": "mp", "ITER": 2}),
+        (LogisticRegression(C=0.5, n_iter=2), {"TYPE": "logistic", "OPTS": "--c 0.5", "ITER": 2}),
         (LogisticRegression(solver="tron"), {"TYPE": "tron"}),
         (RandomForest(20), {"TYPE": "forest", "OPTS": "--trees 20"}),
     ],
 )
 def test_a_matrix_gives_the_same_file_as_make_on_its_libsvm_text(estimator, variables):
     X, y = matrix_of(text := libsvm_text(200, classes=3))
-    make(INPUT="rows.svm", SHARD=2, ITER=2, OUTPUT="made", **variables)
+    make(INPUT="rows.svm", SHARD=2, OUTPUT="made", **variables)
     estimator.set_params(n_shards=2).fit(X.toarray(), y).save("saved")
     assert Path("saved").read_bytes() == Path("made").read_bytes()
     loaded = perceptron.load("made")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from perceptron import CRF, PCA, KMeans, LinearRegression, LogisticRegression, RandomForest, SequenceTagger
+from perceptron import CRF, KMeans, LinearRegression, LogisticRegression, SequenceTagger
 from tests.support import write
 
 SENTENCES = [["a", "b"]], [["A", "B"]]
@@ -16,9 +16,7 @@ SENTENCES = [["a", "b"]], [["A", "B"]]
         (LogisticRegression(solver="lbfgs", mix="uniform"), "mix"),
         (LogisticRegression(max_iter=500), "max_iter"),
         (LinearRegression(tol=1e-9), "tol"),
-        (LinearRegression(solver="tron", n_iter=50), "n_iter"),
-        (RandomForest(n_iter=5), "n_iter"),
-        (PCA(n_iter=5), "n_iter"),
+        (LinearRegression(solver="tron", mix="uniform"), "mix"),
         (KMeans(2, init="random"), "init"),
     ],
 )

@@ -19,20 +19,22 @@ def refused_training(text, *flags, name="rows.vw"):
 @pytest.mark.parametrize("type_name", ["mp", "logistic", "tron", "forest"])
 @pytest.mark.parametrize(
     ("text", "class_weight"),
-    [("1 0 | a\n-1 1 | b\n", "-1=0"), ("1 | a\n-1 | b\n", "1=0,-1=0"), ("1 0 | a\n-1 0 | b\n", "balanced")],
-    ids=["together", "by class", "by row"],
+    [("1 0 | a\n-1 1 | b\n", "-1=0"), ("1 | a\n-1 | b\n", "1=0,-1=0")],
+    ids=["together", "by class"],
 )
 def test_rows_that_all_weigh_nothing(type_name, text, class_weight):
     assert NO_WEIGHT in refused_training(text, "--type", type_name, "--class-weight", class_weight)
 
 
-def test_rows_without_labels_that_all_weigh_nothing():
-    assert NO_WEIGHT in refused_training("x,w\n1,0\n2,0\n", "--type", "kmeans", "--k", 2, "--weight", "w", name="t.csv")
+def test_rows_of_weight_0_are_no_examples():
+    assert "weight 0 is no example" in refused_training("1 0 | a\n-1 0 | b\n")
+    flags = "--type", "kmeans", "--k", 2, "--weight", "w"
+    assert "weight 0 is no example" in refused_training("x,w\n1,0\n2,0\n", *flags, name="t.csv")
 
 
 def test_a_label_of_the_old_model_alone_does_not_give_the_new_rows_weight():
     old = train("1 | a\n2 | b\n3 | c\n", "--format", "vw")
-    assert NO_WEIGHT in refused_training("1 | a\n2 | b\n", "--init", old, "--class-weight", "1=0,2=0")
+    assert NO_WEIGHT in refused_training("1 | d\n2 | e\n", "--init", old, "--class-weight", "1=0,2=0")
 
 
 def test_make_and_the_estimators_have_the_same_check():
@@ -44,9 +46,9 @@ def test_make_and_the_estimators_have_the_same_check():
 
 @pytest.mark.parametrize("class_weight", ["1=1", "1=1e12,-1=1e12"])
 @pytest.mark.parametrize("mix", ["adaptive", "uniform"])
-def test_the_perceptron_reports_overflow(class_weight, mix):
+def test_the_largest_weights_and_values_do_not_overflow_the_perceptron(class_weight, mix):
     text = "1 1e15 | a:1e15 b:-1e15\n-1 1e15 | a:1e15 c:1e15\n" * 3
-    assert "the weights overflowed" in refused_training(text, "--class-weight", class_weight, "--mix", mix)
+    assert all(map(math.isfinite, weights(train(text, "--class-weight", class_weight, "--mix", mix)).values()))
 
 
 def test_the_largest_values_alone_do_not_overflow():
@@ -57,7 +59,7 @@ def test_the_largest_values_alone_do_not_overflow():
 
 def test_a_search_that_stalls_says_so():
     def warnings(tolerance):
-        flags = "--input", write("rows", libsvm_text(200)), "--output", "model", "--type", "tron"
+        flags = "--input", write("rows", libsvm_text(1000, width=2000)), "--output", "model", "--type", "tron"
         return call("train-mp", *flags, "--tol", tolerance).stderr
 
     assert "the search stalled" in warnings(1e-300)

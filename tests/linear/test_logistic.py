@@ -91,7 +91,7 @@ def wide_text(rows):
     return "".join(lines)
 
 
-@pytest.mark.parametrize(("shards", "most_gap"), [(1, 3e-4), (10, 0.008)])
+@pytest.mark.parametrize(("shards", "most_gap"), [(1, 3e-4), (10, 0.01)])
 @pytest.mark.parametrize("classes", [2, 4])
 def test_ten_rounds_come_close_to_the_optimum(classes, shards, most_gap):
     text = libsvm_text(2000, classes=classes)

@@ -53,7 +53,7 @@ def test_continuing_gives_the_bytes_of_an_unbroken_run():
 
 def test_new_data_keeps_the_old_pairs_and_shards_may_be_empty():
     old = fit(topics(100, 4), pairs="seen")
-    new = fit(topics(5, 9, seed=1), shards=8, init=old, bias=0)
+    new = fit(topics(5, 4, words_a_label=20, seed=1), shards=8, init=old, bias=0)
     assert set(weights_of(old)) < set(weights_of(new))
 
 

@@ -35,7 +35,7 @@ def assert_agree(ours, frame, formula, loss, **more):
         use_t=loss == "squared"
     )
     theirs = pd.concat([fit.params, fit.bse, fit.tvalues, fit.pvalues, fit.conf_int()], axis=1).rename(in_our_words)
-    assert sorted(ours.index) == sorted(theirs.index)
+    assert sorted(term for term in ours.index if "(unseen)" not in term) == sorted(theirs.index)
     ours, theirs = ours.loc[theirs.index].to_numpy()[:, :6].astype(float), theirs.to_numpy()
     errors = theirs[:, [1]]
     assert ours[:, 1] == pytest.approx(theirs[:, 1], rel=1e-3)
@@ -104,7 +104,7 @@ def test_without_errors_the_estimates_still_give_the_predictions(flags):
     expected = estimate["(Intercept)"] + estimate["x"] * frame.x + [estimate.get(f"a={each}", 0) for each in frame.a]
     predicted = call("predict-mp", "--model", model, "--input", "model.txt").stdout.split()
     assert np.array(predicted, float) == pytest.approx(expected.to_numpy(), abs=2e-3)
-    assert "per standard deviation; --summary" in call("dump-mp", "--model", model).stderr
+    assert "for scaled numbers; --summary" in call("dump-mp", "--model", model).stderr
 
 
 def test_several_labels_are_each_set_against_the_first():

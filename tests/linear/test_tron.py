@@ -60,13 +60,11 @@ def test_dna_has_the_probabilities_of_scikit_learn(corpus):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("init", [False, True])
-def test_a_prior_is_the_centre_of_the_penalty_wherever_training_starts(classes, init):
+def test_a_prior_is_the_centre_of_the_penalty(classes):
     old = train(libsvm_text(200, 1, classes, width=30), *EXACT, model="old")
-    other = train(libsvm_text(50, 2, classes, width=30), "--type", "logistic", model="other")
     text = re.sub(r" 7:\S+", "", libsvm_text(60, 3, classes))  # it has new features, and lacks an old one
-    train(text, *EXACT, "--prior", old, *(["--init", other] if init else []))
-    assert_optimal("model", Problem(text, prior=weights_of(old)))
+    assert_optimal(train(text, *EXACT, "--prior", old), Problem(text, prior=weights_of(old)))
+    assert_optimal(train(text, *EXACT, "--prior", "model"), Problem(text, prior=weights_of(old)))  # no row counts twice
 
 
 def test_a_binary_prior_is_shared_between_its_labels_when_a_third_appears():
@@ -75,7 +73,7 @@ def test_a_binary_prior_is_shared_between_its_labels_when_a_third_appears():
     for (name, _), weight in weights_of(old).items():
         halves[name, "0"] = -weight / 2
         halves[name, "1"] = weight / 2
-    text = libsvm_text(60, classes=3)
+    text = libsvm_text(60, 1, classes=3)
     assert_optimal(train(text, *EXACT, "--prior", old), Problem(text, prior=halves))
 
 
@@ -88,7 +86,7 @@ def test_a_day_with_one_label_updates_a_prior():
 def test_a_prior_is_not_inherited():
     text = libsvm_text(60, 1)
     updated = train(text, *EXACT, "--prior", train(libsvm_text(200), *EXACT, model="old"), model="updated")
-    assert_optimal(train(text, "--init", updated), Problem(text))
+    assert_optimal(train(text, "--init", updated, "--remember", 0), Problem(text))
 
 
 def test_a_table_is_scaled_as_its_prior_was():
@@ -108,7 +106,7 @@ def test_an_unfit_prior_is_refused():
 
     assert "needs a model such as tron can make, not mp" in message(train(libsvm_text(20)))
     unbiased = train(libsvm_text(20), *EXACT, "--bias", 0, model="unbiased")
-    assert "differs in its bias" in message(unbiased, "--init", train(libsvm_text(20), *EXACT))
+    assert "leave INIT (--init) unset" in message(unbiased, "--init", train(libsvm_text(20), *EXACT))
     assert "absent: No such file" in message("absent")
 
 

@@ -43,7 +43,7 @@ def test_a_later_round_wins_when_it_scores_better():
 
 def test_init_learns_new_features_and_labels_and_keeps_the_old():
     write("old.svm", "1 1:1\n2 2:1\n" * 10)
-    write("new.svm", "2 2:1\n0 7:1\n" * 10)
+    write("new.svm", "2 2:1 3:1\n2 2:1 4:1\n0 7:1\n" * 10)
     train(INPUT="old.svm", OUTPUT="old", OPTS="--bias 0")
     train(INPUT="new.svm", INIT="old")
     assert open_model("model").labels == ["0", "1", "2"]

@@ -150,7 +150,7 @@ def test_a_launcher_that_starts_another_number_of_ranks_is_refused():
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ('set -- $(echo "$@" | sed s,/work/,/unmounted/,)', "this host cannot see WORK"),
+        ('set -- $(echo "$@" | sed s,$PWD/work/,/unmounted/,)', "this host cannot see WORK"),
         ("set -- /unmounted/python", "/unmounted/python"),
     ],
     ids=["work", "python"],
@@ -164,7 +164,7 @@ def test_a_rank_that_fails_before_it_joins_stops_the_other_with_the_cause(fault,
 
 
 def test_one_rank_is_started_by_mpiexec_if_that_is_given():
-    train(**TRON, MPIEXEC="sh " + write("mpiexec.sh", 'echo $1 $2 >asked; shift 2; exec "$@"'))
+    train(**TRON, MPIEXEC="sh " + write("mpiexec.sh", 'echo "$1 $2" >asked; shift 2; exec "$@"'))
     assert Path("asked").read_text() == "-n 1\n"
 
 

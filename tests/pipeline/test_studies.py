@@ -16,7 +16,7 @@ from perceptron.learning.model_files import open_model
 from perceptron.linear import c_path
 from tests.cli.tools import scores
 from tests.pipeline.runs import HOLD, divided, in_work, launched, launcher, model, target, train, train_by_make
-from tests.support import ENVIRONMENT, libsvm_text, make_command, write
+from tests.support import ENVIRONMENT, libsvm_text, make_command, tagged_text, write
 
 ROWS = {"INPUT": "rows.svm", "TYPE": "logistic"}
 
@@ -182,6 +182,7 @@ def test_auto_comes_near_the_best_of_a_grid(kind, variables):
 
 @pytest.mark.parametrize("kind", ["crf", "lbfgs"])
 def test_auto_takes_a_tagger_past_the_values_that_learn_nothing(kind):
+    write("dev.txt", tagged_text(40, seed=1))
     assert "test F1 9" in train(TYPE=kind, OPTS="--c auto", DEV="dev.txt", TEST="test.txt").stdout.replace("100.", "9")
 
 

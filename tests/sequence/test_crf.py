@@ -3,6 +3,7 @@
 import io
 import json
 import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -157,16 +158,15 @@ def test_confidence_best_paths_and_log_loss_agree(type):
 def test_confidence_is_near_the_accuracy(flags, corpus):
     call("train-mp", "--input", corpus("ewt/en_ewt-ud-dev.conllu.gz"), "--label", "xpos", "--output", "model", *flags)
     testing = "--model", "model", "--input", corpus("ewt/en_ewt-ud-test.conllu.gz")
-    rows = [line.split("\t") for line in call("predict-mp", *testing, "--confidence").stdout.split("\n")]
-    confidence = np.mean([float(row[10]) for row in rows if len(row) == 11])
+    predicted = call("predict-mp", *testing, "--confidence").stdout
+    confidence = np.mean(list(map(float, re.findall(r"(?m)Confidence=(\S+)$", predicted))))
     assert confidence == pytest.approx(json.loads(call("eval-mp", *testing, "--json").stdout)["accuracy"], abs=0.035)
 
 
 def test_other_formats_get_confidence_and_best_paths():
     first, second = "# text\n" + conllu_row(1, "a", "X") + conllu_row(2, "b", "Y"), conllu_row(1, "b", "Y")
     model = train(first + second, "--type", "crf")
-    lines = predict(model, first + second, "--confidence").splitlines()
-    assert [line.rpartition("\t")[0] for line in lines[1:]] == (first + second).splitlines()[1:]
+    assert re.sub(r"Confidence=0\.\d+", "_", predict(model, first + second, "--confidence")) == first + second
     best = predict(model, first + second, "--nbest", 1).split("# rank = 1")
     assert [each.partition("\n")[2] for each in best[1:]] == [first + "\n", second + "\n"]
     text = '{"tokens": ["a", "b"], "tags": ["X", "Y"]}\n{"tokens": [], "tags": []}\n'
@@ -204,5 +204,5 @@ def test_the_most_confident_mistakes_of_a_tagger():
 
 def test_models_without_probabilities_say_so():
     for type in "kmeans", "pca":
-        model = train(libsvm_text(20), "--type", type, "--k", 2, "--iter", 99)
+        model = train(libsvm_text(20), "--type", type, "--k", 2)
         assert "no probabilities" in refusal("predict-mp", "--model", model, "--input", "model.txt", "--confidence")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 from perceptron.core.errors import UserError
@@ -30,8 +29,7 @@ class LibsvmReader(AttributeReader):
 
     @classmethod
     def new_spec(cls, source: Source, description: Description, needs: Needs) -> InputSpec:
-        has_index_0 = any(re.search(r"(^|\s)0+:", line) for line in source.head())
-        return InputSpec(format="libsvm", supervised=needs.supervised, one_based=not has_index_0 or None)
+        return InputSpec(format="libsvm", supervised=needs.supervised, one_based=True)
 
     def framing(self, dialect: None) -> Framing:
         return Framing(ignored=b"#")

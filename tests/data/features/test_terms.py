@@ -35,12 +35,16 @@ def test_cut_makes_the_bins_of_pandas(seed):
     assert list(pd.factorize(np.array([min(row) for row in rows]))[0]) == list(pd.factorize(pd.qcut(numbers, 8))[0])
 
 
+def histogram(numbers):
+    return Histogram().with_numbers(numbers.data, np.ones(len(numbers)).data)
+
+
 @pytest.mark.parametrize("centre", [0, 1.7e9])
 def test_many_numbers_get_even_bins_in_whatever_order_they_come(centre):
     rng = np.random.default_rng(0)
     numbers = centre + rng.standard_cauchy(100_000)
-    whole, parts = Histogram().with_numbers(numbers.data), np.array_split(rng.permutation(numbers), 7)
-    assert sum((Histogram().with_numbers(part.data) for part in parts), Histogram()) == whole
+    whole, parts = histogram(numbers), np.array_split(rng.permutation(numbers), 7)
+    assert sum(map(histogram, parts), Histogram()) == whole
     assert np.bincount(np.searchsorted(whole.edges(20), numbers)) == pytest.approx(5000, rel=0.02)
 
 
@@ -48,7 +52,7 @@ def test_many_numbers_get_even_bins_in_whatever_order_they_come(centre):
     ("numbers", "edges"), [([], []), ([3] * 9, []), ([0] * 8 + [1], [0]), ([0] + [1] * 8, [0]), ([-0.0, 0, 1, 1], [0])]
 )
 def test_equal_numbers_share_a_bin(numbers, edges):
-    assert Histogram().with_numbers(np.array(numbers, float).data).edges(4) == edges
+    assert histogram(np.array(numbers, float)).edges(4) == edges
 
 
 def test_text_gives_each_word_and_pair_once():

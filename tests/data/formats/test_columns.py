@@ -81,14 +81,13 @@ def test_a_long_file_with_the_label_first_leads_to_columns():
 
 
 @pytest.mark.parametrize("pattern", ["{word}\t{tag}\tO", "{word} {tag} coder1", "{word} {tag} {pos}"])
-def test_chunk_tags_that_are_not_the_label_get_a_warning(pattern):
-    assert "COLUMNS=word,label,_ " in training_warnings(laid_out(pattern))
+def test_chunk_tags_that_are_not_the_label_are_refused(pattern):
+    assert "COLUMNS=word,label,_ " in refusal("train-mp", "--input", write("input", laid_out(pattern)), "--output", "m")
 
 
-def test_a_sparse_nested_column_gets_a_warning():
-    assert "COLUMNS=word,label,_ " in training_warnings(
-        "Bank B-ORG O\nof I-ORG O\nAvenby I-ORG B-LOC\n\nOslo B-LOC O\n"
-    )
+def test_a_sparse_nested_column_is_refused():
+    write("input", "Bank B-ORG O\nof I-ORG O\nAvenby I-ORG B-LOC\n\nOslo B-LOC O\n")
+    assert "COLUMNS=word,label,_ " in refusal("train-mp", "--input", "input", "--output", "model")
 
 
 def test_a_constant_label_gets_a_warning():

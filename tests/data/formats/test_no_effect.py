@@ -56,7 +56,7 @@ def test_crosses_may_overlap_and_new_rows_may_lack_them():
 def test_a_shard_of_a_split_may_lack_a_cross():
     write("shard.2", ADS)
     done = call("train-mp", "--input", write("shard.1", "1 |user a\n-1 |user b\n"), "--cross", "ua", "--output", "new")
-    assert "warning: in the shard shard.1, --cross ua" in done.stderr
+    assert "warning: in the shard shard.1, --cross au" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def test_a_file_saved_another_way_gives_the_same_examples(name):
 @pytest.mark.parametrize("seed", range(30))
 def test_features_are_those_of_a_plain_twin(seed):
     rng = random.Random(seed)
-    scale, terms = 10 ** rng.randint(-9, 9), ["a", "x", "a:b", "a:x", "x:z", "b:z:a"]
+    scale, terms = 10 ** rng.randint(-9, 9), ["a", "x", "z", "a:b", "a:x", "x:z", "b:z:a"]
 
     def word():
         return "w" + "".join(rng.choices('ab,;\t" \né', k=rng.randrange(4))) + "w"
@@ -90,7 +90,7 @@ def test_features_are_those_of_a_plain_twin(seed):
     reader, shard = read_shard(text, formula=f"y >= 2 ~ {' + '.join(terms)}")
     scaling = reader.spec.column_scaling()
     for name in "xz":
-        numbers = [row[name] for row in rows if row[name] != "?"]
+        numbers = [row[name] for row in rows if "?" not in (row[name], row["y"])]
         deviation = statistics.pstdev(numbers)
         assert scaling[name] == pytest.approx([statistics.fmean(numbers), deviation], abs=deviation / 1e4)
 

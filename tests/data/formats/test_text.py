@@ -137,6 +137,6 @@ def test_an_endless_record_is_refused_without_reading_on(name, chunk, monkeypatc
 
 @pytest.mark.parametrize("rows", [500, 100_000])
 def test_a_regression_target_is_not_taken_for_classes(rows):
-    with pytest.raises(UserError, match="different numbers.*TYPE=regression"):
+    with pytest.raises(UserError, match="different (numbers|labels).*TYPE=regression"):
         reader, shard = read_shard("".join(f"{row / 7:.3f} 1:1\n" for row in range(rows)))
         build_schema(reader.spec, [shard], 1, None)
