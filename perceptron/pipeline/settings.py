@@ -203,8 +203,8 @@ def _check_scoring(settings: Settings) -> None:
         raise UserError("--c auto is a search of its own; with SWEEP or FOLDS, list the values, as in SWEEP=c=0.1,1")
     if {"scale", "area_weights"} & settings.sweep.keys():
         raise UserError("SWEEP: --scale and --area-weights change the units of the score, so no run would be the best")
-    if settings.chooses_c and settings.options.get("remember"):
-        raise UserError("--c auto would also change how much --remember keeps; give --c a number")
+    if settings.chooses_c and settings.init and settings.options.get("remember") != 0:
+        raise UserError("--c auto would also change how much of INIT is kept; give --c a number, or --remember 0")
     if both := sorted(settings.sweep.keys() & settings.options.keys()):
         raise UserError(f"{both[0]} is in both SWEEP and OPTS; leave it out of one")
     if (count := prod(map(len, settings.sweep.values())) * (settings.folds or 1)) > _MOST_TRIALS:

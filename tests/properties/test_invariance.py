@@ -83,12 +83,17 @@ def test_the_units_of_a_column_change_no_prediction(kind, terms, seed):
 @each_seed
 @pytest.mark.parametrize("kind", ["kmeans", "fuzzy", "pca"])
 def test_nor_do_they_with_scaled_columns(kind, seed):
-    frame, flags = generated_table(seed), ["--scale"]
-    other = frame.assign(x=frame.x * 1024 + 4096)
-    expected, found = (
-        numbers_predicted(trained(each, kind, *flags, terms="x + z"), kind, each) for each in (frame, other)
-    )
-    assert found == pytest.approx(expected, abs=2e-3)
+    frame = generated_table(seed)
+    frame["x"] += 30 * (frame.a == "q")
+    frame["z"] += 30 * (frame.a == "r")
+
+    def transformed(table):
+        text = predict(trained(table, kind, "--scale", terms="x + z"), table.to_csv(index=False), "--scores")
+        return np.sort(
+            [list(map(float, line.split()[-2 if kind == "pca" else -3 :])) for line in text.splitlines()[1:]]
+        )
+
+    assert transformed(frame.assign(x=frame.x * 1000 + 5000)) == pytest.approx(transformed(frame), abs=2e-3)
 
 
 @each_seed

@@ -43,7 +43,8 @@ def spec_of_file(source: Source, description: Description, needs: Needs) -> Tabl
     in_c = formula.parse(description.formula or EVERY_COLUMN, header.spelling_of, spec.sources()).categories
     used = set(spec.columns) - in_c
     if needs.learns:
-        _warn_of_sentences(source.name, {name: cells for name, cells in first_cells.items() if name in used})
+        named = formula.names_in(description.formula or "") if len(spec.columns) > 1 else spec.columns
+        _check_sentences(source.name, {name: cells for name, cells in first_cells.items() if name in used}, named)
     return spec
 
 
@@ -52,15 +53,19 @@ def _refuse_tokens(file: str, first_cells: dict[str, list[str]]) -> None:
         raise UserError(f"{file}: {TOKENS_IN_A_TABLE}. To learn row by row, give FORMULA (--formula)")
 
 
-def _warn_of_sentences(file: str, first_cells: dict[str, list[str]]) -> None:
+def _check_sentences(file: str, first_cells: dict[str, list[str]], relied_on: list[str]) -> None:
+    """A column of remarks that only the dot brings in, beside others, does no harm."""
     for name, cells in first_cells.items():
         sentences = {cell for cell in cells if cell.count(" ") + 1 >= _WORDS_OF_A_SENTENCE}
         if len(sentences) > max(1, sum(map(bool, cells)) / 2):
             in_formula = name if name.isidentifier() else f"`{name}`"
-            warn(
+            message = (
                 f"{file}: {name} holds sentences, and each whole one is a level of its own, so its words teach "
                 f"nothing; write text({in_formula}) to learn from them, or C({in_formula}) if that is meant"
             )
+            if name in relied_on:
+                raise UserError(message)
+            warn(message)
 
 
 def table_spec(header: Header, text_columns: set[str], description: Description, needs: Needs) -> TableSpec:

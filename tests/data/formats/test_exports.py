@@ -233,13 +233,20 @@ def test_a_quantity_is_not_taken_for_classes():
     assert training_warnings(minutes(-20), "--formula", "C(ArrDelay) ~ Origin") == ""
 
 
-def test_a_column_of_sentences_gets_a_warning():
-    rows = {"y": [0, 1, 0], "note": ["the food was cold", "we will come back soon", "not worth the long wait"]}
+def test_a_column_of_sentences_is_refused_unless_only_the_dot_brings_it_in():
+    rows = {
+        "y": [0, 1, 0],
+        "n": [1, 2, 3],
+        "note": ["the food was cold", "we will come back soon", "not worth the long wait"],
+    }
     parquet.write_table(pa.table(rows), "notes.parquet")
-    text = "y,note\n" + "".join(f"{y},{note}\n" for y, note in zip(*rows.values(), strict=True))
+    text = "y,n,note\n" + "".join(f"{y},{n},{note}\n" for y, n, note in zip(*rows.values(), strict=True))
     for content in text, Path("notes.parquet").read_bytes():
         assert "note holds sentences" in training_warnings(content, "--formula", "y ~ .")
         assert training_warnings(content, "--formula", "y ~ C(note)") == ""
+        for formula in "y ~ n + note", "y ~ . - n":
+            words = "--input", write("notes", content), "--formula", formula, "--output", "new"
+            assert "write text(note)" in refusal("train-mp", *words)
 
 
 @pytest.mark.parametrize("formula", ["y ~ city + n", "y ~ city:n", "y ~ C(city)"])
