@@ -107,6 +107,7 @@ EXTRAS = "tables estimators report netcdf cuda mpi"
 # Python. Each public name, with its parameters.
 
 SHARED = "n_shards=10, n_iter={}, n_jobs=-1, random_state=0"
+ONE_ROUND = "n_shards=10, n_jobs=-1, random_state=0"
 LINEAR = "bias=1.0, class_weight=None, min_count=1, mix='adaptive'"
 SIGNATURES = {
     "load": "path, part=None",
@@ -122,10 +123,10 @@ SIGNATURES = {
     "LinearRegression": "*, loss='squared', C=1.0, l1=0.0, l2=1.0, solver='mixing', tol=0.001, max_iter=1000, "
     "bias=None, min_count=1, mix='adaptive', " + SHARED.format(10),
     "RandomForest": "n_estimators=500, *, max_features='sqrt', min_samples_leaf=1, max_depth=None, class_weight=None, "
-    + SHARED.format(1),
+    + ONE_ROUND,
     "KMeans": "n_clusters=8, *, init=None, tol=0.0001, device='cpu', " + SHARED.format(300),
     "FuzzyKMeans": "n_clusters=8, *, fuzzifier=2.0, init=None, tol=0.0001, device='cpu', " + SHARED.format(300),
-    "PCA": "n_components=8, *, device='cpu', " + SHARED.format(1),
+    "PCA": "n_components=8, *, device='cpu', " + ONE_ROUND,
 }
 
 ESTIMATOR = {"save": "path", "get_params": "deep=True", "set_params": ""}

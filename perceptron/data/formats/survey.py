@@ -50,6 +50,7 @@ def survey_table(spec: TableSpec, parts: Iterable[TableRows]) -> TableSurvey:
     for rows in parts:
         if not rows.count:
             continue
+        tally.has_na_labels = rows.has_na_labels(spec)
         with rows.cells(spec.sources() + [name for name in (label, spec.weight) if name is not None]) as cells:
             for column, (row, text) in tally.count(cells).items():
                 file, line = rows.place_of(row)

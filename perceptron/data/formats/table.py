@@ -195,18 +195,16 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
 
     def parse(self, block: Block[TableDialect], builder: Builder) -> None:
         dialect = block.dialect
-        self.add_rows(CsvRows(block), builder, dialect.labelled, dialect.weighted, dialect.label_is_text)
+        self.add_rows(CsvRows(block), builder, dialect.labelled, dialect.weighted)
 
-    def add_rows(
-        self, rows: TableRows, builder: Builder, labelled: bool, weighted: bool = False, label_is_text: bool = False
-    ) -> None:
+    def add_rows(self, rows: TableRows, builder: Builder, labelled: bool, weighted: bool = False) -> None:
         """Training always reads the spec's column of weights. Scoring reads it if the rows are `weighted`."""
         if not rows.count:
             return
         label = self.spec.label if labelled else None
         weight = self.spec.weight if builder.training or weighted else None
         columns = self.spec.sources() + [name for name in (label, weight) if name is not None]
-        keeps_na = label_is_text and not self.spec.quantity
+        keeps_na = rows.has_na_labels(self.spec)
         with rows.cells(columns) as cells:
             truths = self._truths if self.spec.standard_cells else None
             encode(self.spec, builder, cells, label is not None, weight is not None, keeps_na, truths=truths)

@@ -13,9 +13,12 @@ from perceptron.data.formats.blocks import NOT_TEXT, UNDECODABLE, Block, Place
 from perceptron.data.formats.dialects import TableDialect
 from perceptron.data.formats.header import Header
 from perceptron.data.kernels.cells import BadLayout, Cells, CsvCells, Undecodable
+from perceptron.data.specs import TableSpec
 
 
 class TableRows(ABC):
+    label_is_text = False  # whether the labels are words, so that NA in quotes is one of them
+
     def __init__(self, name: str, header: list[str], count: int) -> None:
         self.name = name  # of their file, for messages
         self.header = header
@@ -35,6 +38,11 @@ class TableRows(ABC):
 
     def _layout_error_at(self, position: int, cause: str) -> UserError:
         return self._error_at(position, cause)
+
+    def has_na_labels(self, spec: TableSpec) -> bool:
+        """Whether NA in quotes is a label like any other, and not a missing one."""
+        is_compared_with_number = spec.comparison is not None and not isinstance(spec.comparison[1], str)
+        return self.label_is_text and not spec.quantity and not is_compared_with_number
 
     @contextmanager
     def cells(self, columns: list[str]) -> Iterator[Cells]:
@@ -56,6 +64,7 @@ def _places(columns: tuple[str, ...], names: tuple[str, ...], file: str) -> U32:
 class CsvRows(TableRows):
     def __init__(self, block: Block[TableDialect]) -> None:
         super().__init__(block.name, block.dialect.names, block.record_count)
+        self.label_is_text = block.dialect.label_is_text
         self.block = block
 
     def place_of(self, row: int) -> Place:

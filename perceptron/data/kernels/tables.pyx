@@ -211,8 +211,7 @@ cdef class Encoder:
     cdef int read_label(self, bint is_text, Span* label) except -1 nogil:
         """Finds the row's label, or the result of the formula's comparison. It is empty if the cell is missing."""
         cdef Span cell = self.cells.at(self.column_count)
-        cdef bint is_compared_with_number = self.accepted_orders and not self.compared.start
-        if cell.start == cell.end or (self.lacks(cell) and (is_compared_with_number or not is_text)):
+        if cell.start == cell.end or (self.lacks(cell) and not is_text):
             label[0] = make_span("", 0)
         elif self.accepted_orders:
             label[0] = TRUTHS[self.accepted_orders & self.order_of(cell) != 0]

@@ -40,6 +40,7 @@ cdef class Tally:
     cdef const uint32_t[::1] functions  # [columns]
     cdef const uint32_t[::1] is_transformed  # [columns]
     cdef bint labelled, weighted, counts_truths
+    cdef public bint has_na_labels  # whether NA in quotes is a label, in the cells that come next
 
     def __init__(self, spec):
         self.memory = Buffer()
@@ -137,7 +138,9 @@ cdef class Tally:
         cdef Span label
         if self.labelled:
             label = cells.at(self.columns)
-            if label.start == label.end or (is_missing(label) and not cells.is_quoted(self.columns)):
+            if label.start == label.end:
+                return 0
+            if is_missing(label) and not (self.has_na_labels and cells.is_quoted(self.columns)):
                 return 0
         cdef double weight = number_in(cells.at(cells.columns - 1), cells.point) if self.weighted else 1
         return weight if 0 <= weight <= LARGEST_VALUE else 1
