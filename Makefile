@@ -1,8 +1,8 @@
 # make SHARD=10 ITER=10                  set up, train on the example corpus, and score the model
 # make INPUT=train.txt OUTPUT=my.mp      train on your own data
-# make help                              every target and variable (mk/settings.mk declares them)
+# make help                              every target and variable
 #
-# An installed `perceptron make` reads the first three files below. The rest is for a checkout.
+# An installed `perceptron make` reads the first two files below. The rest is for a checkout.
 # Their own variables say `override`, since a Makefile that calls this one passes down all that it was given.
 
 # This file's folder, whose name may hold spaces, whichever folder make runs in.
@@ -11,9 +11,8 @@ override checkout := $(dir $(subst $(space),\<>,$(filter-out $(MAKEFILES),$(MAKE
 override from_checkout := $(subst <>,$(space),$(checkout))
 override checkout := $(subst \<>,$(space),$(checkout))
 
-include $(from_checkout)mk/engines.mk
-include $(from_checkout)mk/settings.mk
-include $(from_checkout)mk/main.mk
+include $(from_checkout)mk/variables.mk
+include $(from_checkout)mk/targets.mk
 include $(from_checkout)mk/setup.mk
 include $(from_checkout)mk/development.mk
 include $(from_checkout)data/corpora.mk

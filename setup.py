@@ -10,7 +10,7 @@ from setuptools.command.build_ext import build_ext
 PACKAGE = Path("perceptron")
 GENERATED = Path("build/cython")
 HEADERS = sorted(PACKAGE.rglob("*.h"))
-PROGRAMS = [PACKAGE / "pipeline" / "hand_over.c"]
+PROGRAMS = [PACKAGE / "executors" / "make" / "hand_over.c"]
 # Cython's support code, compiled once instead of into every module.
 RUNTIME = "perceptron.core.kernels._runtime"
 # Fused multiply-adds round differently, and every processor must give the same bytes.

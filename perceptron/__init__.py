@@ -19,9 +19,10 @@ if TYPE_CHECKING:
 
 
 def _public_paths() -> dict[str, str]:
-    from perceptron.registry import estimator_paths
+    from perceptron.registry import ENTRIES
 
-    return estimator_paths() | {"load": "estimators.load", "Predictor": "serving.predictor.Predictor"}
+    estimators = ["load", *(name for entry in ENTRIES for name in entry.estimators.split())]
+    return {name: f"estimators.{name}" for name in estimators} | {"Predictor": "serving.predictor.Predictor"}
 
 
 def __getattr__(name: str) -> object:

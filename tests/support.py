@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from perceptron.core.kernels.names import split_names
-from perceptron.data.formats import Description, Needs, reader_for
-from perceptron.data.formats.sources import Source
+from perceptron.data.description import Description, LearnerNeeds
+from perceptron.data.formats.readers import reader_for
 from perceptron.data.formats.training_input import read_as_one_shard, training_spec
+from perceptron.data.io.sources import Source
 from perceptron.data.specs import CENTRED, STANDARDISED
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -50,7 +51,7 @@ def write(path, content):
 def read_shard(content, name="input", supervised=True, encoding="utf-8", **description):
     """(reader, shard) for training on this text, which is saved in the current folder."""
     sources = [Source(write(name, content), encoding)]
-    needs = Needs(supervised=supervised, numbers=STANDARDISED if supervised else CENTRED)
+    needs = LearnerNeeds(supervised=supervised, numbers=STANDARDISED if supervised else CENTRED)
     spec, shard = read_as_one_shard(training_spec(sources, Description(**description), needs), sources)
     return reader_for(spec), shard
 

@@ -1,13 +1,13 @@
 """The command line. Each tool is a module here with a `main(words)`."""
 
-from __future__ import annotations
-
 import os
+import signal
 import sys
 from collections.abc import Callable
 from typing import NoReturn
 
 from perceptron.core.errors import UserError, explain
+from perceptron.core.extras import VERSION
 from perceptron.core.files import remove_drafts
 from perceptron.core.imports import import_name
 
@@ -21,10 +21,8 @@ def _tool(name: str, module: str) -> Callable[[], NoReturn]:
         # Jobs and blocks fill the cores already, and idle BLAS threads would spin for a tenth of a second.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         words = sys.argv[1:]
-        if len(words) == 2 and words[0].startswith("--plan="):
-            _run_as_job(name, words)
         if words == ["--version"]:
-            print(name, import_name("core.extras.VERSION"), flush=True)
+            print(name, VERSION, flush=True)
             sys.exit(0)
         _leave_no_drafts_if_ended()
         try:
@@ -43,8 +41,6 @@ def _tool(name: str, module: str) -> Callable[[], NoReturn]:
 
 
 def _leave_no_drafts_if_ended() -> None:
-    import signal  # which a job does without
-
     def end(number: int, frame: object) -> None:
         remove_drafts()
         signal.signal(number, signal.SIG_DFL)
@@ -53,13 +49,6 @@ def _leave_no_drafts_if_ended() -> None:
     for number in signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) == signal.SIG_DFL:  # under nohup it is not
             signal.signal(number, end)
-
-
-def _run_as_job(tool: str, words: list[str]) -> NoReturn:
-    status = import_name("pipeline.executor.run_recipe")(tool, words)
-    if status:
-        import_name("core.ranks.stop_other_ranks")(status)
-    sys.exit(status)
 
 
 split_train = _tool("split-train", "split")

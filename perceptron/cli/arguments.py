@@ -7,10 +7,10 @@ from perceptron.core.errors import UserError
 from perceptron.core.flags import FlagParser
 from perceptron.core.options import Option
 from perceptron.core.privacy import restrict_new_files
-from perceptron.data.formats import ENCODING, FORMAT, LEXICON, Description
-from perceptron.data.formats.command_files import CommandFiles
-from perceptron.data.formats.overrides import DIALECT, NO_OVERRIDES
-from perceptron.data.formats.sources import Source
+from perceptron.data.description import ENCODING, FORMAT, LEXICON
+from perceptron.data.io.command_files import CommandFiles
+from perceptron.data.io.overrides import DIALECT, NO_OVERRIDES
+from perceptron.data.io.sources import Source
 
 
 class ToolParser(FlagParser):
@@ -68,15 +68,3 @@ def is_netcdf(output: str) -> bool:
 
 def sources_of(arguments: argparse.Namespace) -> list[Source]:
     return arguments.files.input
-
-
-def description_of(arguments: argparse.Namespace) -> Description:
-    return Description(
-        format=arguments.format,
-        template=arguments.template,
-        lexicon=arguments.lexicon,
-        label=arguments.label,
-        formula=arguments.formula,
-        columns=arguments.columns,
-        weight=arguments.weight,
-    )

@@ -11,14 +11,16 @@ from collections.abc import Iterator
 from perceptron.cli.arguments import ToolParser, is_netcdf
 from perceptron.cli.models import PART, chosen_model
 from perceptron.core.errors import UserError, one_field, warn
-from perceptron.core.files import NewFile, check_output
+from perceptron.core.files import NewFile
 from perceptron.core.options import optional, whole
 from perceptron.data.specs import TableSpec
-from perceptron.learning.model import Model
-from perceptron.learning.model_files import save_model
-from perceptron.linear.liblinear import liblinear_lines
+from perceptron.export.compact import compact
+from perceptron.export.liblinear import liblinear_lines
+from perceptron.export.summary import summary_lines
 from perceptron.linear.model import LinearModel, PenalisedModel
-from perceptron.linear.summary import summary_lines
+from perceptron.models.files import save_model
+from perceptron.models.model import Model
+from perceptron.prediction.predictor import predictor_for
 
 _TOP = optional("top", whole(1), "only this many lines; with --compact, this many weights")
 
@@ -34,14 +36,13 @@ def main(words: list[str]) -> None:
     instead.add_argument("--summary", action="store_true", help="instead, list coefficients in the columns' own units")
     arguments = parser.parse(words)
     model = chosen_model(arguments)
-    check_output(arguments.output, [arguments.model])
     if arguments.top and (arguments.liblinear or arguments.summary):
         flag = "--liblinear" if arguments.liblinear else "--summary"
         raise UserError(f"{flag} writes the whole model, so --top does not apply")
     if is_netcdf(arguments.output):
         if arguments.top or arguments.compact or arguments.liblinear or arguments.summary:
             raise UserError(f"{arguments.output}: netCDF holds whole fields, so only --part applies")
-        from perceptron.dense.netcdf_output import write_fields
+        from perceptron.learners.dense.netcdf_output import write_fields
 
         write_fields(model, arguments.output)
     elif arguments.compact:
@@ -49,7 +50,7 @@ def main(words: list[str]) -> None:
             raise UserError("--compact writes all the parts of a model, so --part does not apply")
         if arguments.output == "-" and os.isatty(1):
             raise UserError("--compact writes a model, and not text; name a file with --output")
-        save_model(arguments.output, model.for_prediction(arguments.top))
+        save_model(arguments.output, compact(model, arguments.top))
     else:
         with NewFile(arguments.output) as file:
             file.writelines(map(str.encode, _lines(model, arguments)))
@@ -64,5 +65,5 @@ def _lines(model: Model, arguments: argparse.Namespace) -> Iterator[str]:
     if isinstance(model, LinearModel) and isinstance(spec, TableSpec) and any(spec.scaling or []):
         remedy = "; --summary gives them in the columns' own units" if isinstance(model, PenalisedModel) else ""
         warn(f"the weights of numeric columns are for scaled numbers{remedy}")
-    entries = model.predictor().entries(arguments.top)
+    entries = predictor_for(model).entries(arguments.top)
     return (f"{one_field(feature)}\t{one_field(label)}\t{value!s}\n" for feature, label, value in entries)

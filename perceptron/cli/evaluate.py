@@ -9,7 +9,7 @@ from perceptron.core.files import NewFile
 from perceptron.core.options import optional, whole
 from perceptron.evaluation.display import as_json_object, as_table
 from perceptron.evaluation.tagged import evaluate_tagged
-from perceptron.learning.scoring import Detail, evaluate
+from perceptron.prediction.predictor import Detail, predictor_for
 
 _ERRORS = optional("errors", whole(1), "also list this many of the most confident mistakes, in their context")
 
@@ -24,9 +24,8 @@ def main(words: list[str]) -> None:
     arguments = parser.parse(words)
     sources, has_model = sources_of(arguments), arguments.model is not None
     if has_model:
-        scores = evaluate(
-            model_to_predict_with(arguments), sources, Detail(log_loss=True, mistakes=arguments.errors or 0)
-        )
+        detail = Detail(log_loss=True, mistakes=arguments.errors or 0)
+        scores = predictor_for(model_to_predict_with(arguments)).evaluate_files(sources, detail)
     elif arguments.errors:
         raise UserError("--errors ranks mistakes by a model's confidence, so it needs --model")
     elif arguments.bio:

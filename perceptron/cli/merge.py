@@ -9,9 +9,9 @@ from perceptron.cli.arguments import ToolParser
 from perceptron.core.errors import UserError
 from perceptron.core.options import MIX, optional, real
 from perceptron.core.privacy import restrict_new_files
-from perceptron.data.formats.command_files import CommandFiles
-from perceptron.learning.model_files import open_model, save_model
+from perceptron.data.io.command_files import CommandFiles
 from perceptron.linear.mixing import checked_alike, mix_models
+from perceptron.models.files import open_model, save_model
 from perceptron.registry import TYPE
 
 

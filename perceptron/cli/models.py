@@ -6,10 +6,11 @@ from perceptron.core.errors import UserError
 from perceptron.core.options import optional
 from perceptron.core.records import replace
 from perceptron.data.chunk_labels import are_chunk_labels
-from perceptron.data.formats import COLUMNS, PLAIN_TEXT, reader_for, reader_name
+from perceptron.data.description import COLUMNS, PLAIN_TEXT
+from perceptron.data.formats.readers import reader_for, reader_name
 from perceptron.data.specs import ConllSpec, TemplateSpec
-from perceptron.learning.model import Model
-from perceptron.learning.model_files import open_trained_model
+from perceptron.models.files import open_trained_model
+from perceptron.models.model import Model
 from perceptron.sequence.model import BIO
 
 PART = optional("part", str, "which part of a model such as kmeans+pca; by default the first, and for eval-mp all")

@@ -1,4 +1,4 @@
-"""Deals the records of the input to the files PREFIX.1 ... PREFIX.N, never cutting a sentence.
+"""Divides the records of the input among the files PREFIX.1 ... PREFIX.N, never cutting a sentence.
 
 It needs --formula and --columns only to find the header of a table, and takes train-mp's other flags about the input
 so that one set of them serves both tools.
@@ -10,18 +10,19 @@ import re
 from contextlib import ExitStack
 from itertools import count, takewhile
 
-from perceptron.cli.arguments import ToolParser, description_of, sources_of
+from perceptron.cli.arguments import ToolParser, sources_of
 from perceptron.core.errors import UserError, warn
 from perceptron.core.files import Draft, remove
 from perceptron.core.options import SEED, SHARD
 from perceptron.core.records import replace
 from perceptron.core.threads import map_in_order
-from perceptron.data.formats import FEATURE_OPTIONS, Needs, reader_for
-from perceptron.data.formats.dialects import ConllDialect, Dialect, TableDialect
+from perceptron.data.description import FEATURE_OPTIONS, Description, LearnerNeeds
 from perceptron.data.formats.reader import TextReader
-from perceptron.data.formats.sources import Source
+from perceptron.data.formats.readers import reader_for
 from perceptron.data.formats.splitting import split
 from perceptron.data.formats.training_input import training_spec
+from perceptron.data.io.dialects import ConllDialect, Dialect, TableDialect
+from perceptron.data.io.sources import Source
 from perceptron.data.specs import PRECISE
 
 _SHARD_NAME = re.compile(r"(?P<prefix>.*)\.\d+(\.bz2)?", re.DOTALL)
@@ -38,7 +39,9 @@ def main(words: list[str]) -> None:
 
     sources = sources_of(arguments)
     reader = reader_for(
-        training_spec(sources, description_of(arguments), Needs(supervised=False, numbers=PRECISE, learns=False))
+        training_spec(
+            sources, Description.of(vars(arguments)), LearnerNeeds(supervised=False, numbers=PRECISE, learns=False)
+        )
     )
     if not isinstance(reader, TextReader):
         raise UserError(f"{sources[0].name}: an array needs no splitting; under make, each job reads its own slab")
@@ -58,11 +61,11 @@ def main(words: list[str]) -> None:
         files = [_ShardFile(stack.enter_context(Draft(path)), arguments.compress) for path in paths]
         for file in files:
             file.append(reader.header(dialects[0]))
-        for dealt in split(reader, sources, dialects, arguments.shard, arguments.seed):
-            for block in dealt.blocks:
+        for batch in split(reader, sources, dialects, arguments.shard, arguments.seed):
+            for block in batch.blocks:
                 reader.check_text(block)
                 record_count += block.record_count
-            list(map_in_order(lambda pair: pair[0].append(pair[1].text), zip(files, dealt.parts, strict=True)))
+            list(map_in_order(lambda pair: pair[0].append(pair[1].text), zip(files, batch.parts, strict=True)))
         if not record_count:
             raise UserError(f"{sources[0].name}: has no examples")
         for file in files:

@@ -1,35 +1,28 @@
 """Trains a model on one file or shard. With --type, --help also lists that learner's flags."""
 
-from __future__ import annotations
-
 import sys
-from typing import TYPE_CHECKING
 
-from perceptron.cli.arguments import ToolParser, description_of, sources_of
+from perceptron.cli.arguments import ToolParser, sources_of
 from perceptron.core.errors import warn
 from perceptron.core.flags import given_values
 from perceptron.core.options import ITER, MIN_COUNT, MIX, PRIOR, SEED
 from perceptron.core.records import replace
-from perceptron.data.formats import FEATURE_OPTIONS, Description
-from perceptron.data.formats.sources import Source
+from perceptron.data.description import FEATURE_OPTIONS, Description
 from perceptron.data.formats.training_input import read_as_one_shard, training_spec
+from perceptron.data.io.sources import Source
 from perceptron.data.label_checks import nothing_to_train_on, unlabelled_warnings
 from perceptron.data.matching import unmatched_setting
-from perceptron.data.schema import Schema
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
 from perceptron.evaluation.display import figure_line
+from perceptron.executors.threads import InMemory
 from perceptron.learning.introduction import introduction
-from perceptron.learning.learner import State, new_learner
-from perceptron.learning.model import Model
-from perceptron.learning.model_files import open_model, open_start, save_model
-from perceptron.learning.training import train
-from perceptron.linear.flags import implied_by
+from perceptron.learning.learner import AnyLearner, State, flags_implied_by, new_learner
 from perceptron.linear.model import LinearModel
+from perceptron.models.files import open_model, open_start, save_model
+from perceptron.models.model import Model
 from perceptron.registry import TYPE, learner_class
-
-if TYPE_CHECKING:
-    from perceptron.learning.learner import AnyLearner
+from perceptron.workspace.schema import key_count
 
 _EXAMPLE = "--input train.txt --template window.template --iter 10 --output chunker.mp"
 
@@ -55,32 +48,24 @@ def main(words: list[str]) -> None:
 
     sources = sources_of(arguments)
     arguments.files.check_model_output(arguments.output)
-    options = implied_by(arguments.formula) | given_values(arguments, flags)
+    options = flags_implied_by(arguments.formula) | given_values(arguments, flags)
     if prior_path := PRIOR.value_in(options):
         init = open_start(first.init, prior_path)
     learner = new_learner(type_name, options, arguments.seed, arguments.mix or MIX.default, init)
     learner.check_variables(arguments.iter, arguments.mix)
-    spec, shard = _read(sources, description_of(arguments), learner, init)
+    spec, shard = _read(sources, Description.of(vars(arguments)), learner, init)
 
-    def introduce(schema: Schema) -> None:
-        if arguments.debug:
-            print(introduction(schema, schema.key_count), file=sys.stderr)
-
-    def report(number: int, state: State) -> None:
+    def report(state: State) -> None:
         if arguments.debug:
             print(f"round {state.round}  {figure_line(learner.summary(state))}", file=sys.stderr)
 
-    model = train(
-        learner,
-        spec,
-        [shard],
-        arguments.iter or ITER.default,
-        arguments.min_count,
-        init,
-        report,
-        on_schema=introduce,
-        most_rounds=arguments.iter,
-    )
+    training = InMemory(learner, spec, [shard], arguments.iter, arguments.min_count, init, on_round=report)
+    if arguments.debug:
+        training.prepare()
+        print(introduction(training.totals, key_count(training)), file=sys.stderr)
+    model = training.train()
+    if warning := training.rounds().warning():
+        warn(warning)
     save_model(arguments.output, model)
 
 

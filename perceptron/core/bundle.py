@@ -3,8 +3,6 @@
 Only `store.py` uses this module. docs/model-file.md describes the layout.
 """
 
-from __future__ import annotations
-
 import json
 import mmap
 import os

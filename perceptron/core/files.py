@@ -1,7 +1,5 @@
 """The one way to write a file: it appears whole or not at all, and is no more readable than the one it replaces."""
 
-from __future__ import annotations
-
 import os
 import stat
 from collections.abc import Iterable, Iterator

@@ -21,13 +21,14 @@ class FlagParser(argparse.ArgumentParser):
     def add_options(self, options: Iterable[Option[Any]], defaults: bool = True) -> None:
         """Without `defaults`, an option that is not given reads as None."""
         for option in options:
-            settings: dict[str, Any] = {"help": option.help, "default": option.default if defaults else None}
+            settings: dict[str, Any] = {
+                "help": option.help_with_default,
+                "default": option.default if defaults else None,
+            }
             if option.is_switch:
                 settings |= {"nargs": "?", "const": "true", "metavar": "true|false"}
             else:
                 self._flags_with_values.add(option.flag)
-                if option.default is not None:
-                    settings["help"] += f" (default {option.default})"
             self.add_argument(option.flag, action=_ParseOption, option=option, **settings)
 
     def attach_values(self, words: Sequence[str]) -> list[str]:

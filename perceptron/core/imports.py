@@ -1,7 +1,5 @@
 """Importing by name, for tables of classes of which a job needs only one."""
 
-from __future__ import annotations
-
 from typing import Any
 
 

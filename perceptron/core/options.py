@@ -29,6 +29,11 @@ class Option(Generic[Value]):
         return "--" + self.name.replace("_", "-")
 
     @property
+    def help_with_default(self) -> str:
+        has_default = self.default not in (None, "") and not isinstance(self.default, bool)
+        return f"{self.help} (default {self.default})" if has_default else self.help
+
+    @property
     def is_switch(self) -> bool:
         """Whether its flag alone, with no value, turns it on."""
         return self.convert is switch
@@ -109,6 +114,4 @@ ITER = Option("iter", 10, whole(1, 9999), "rounds at most; tron and lbfgs have n
 SEED = Option("seed", 0, whole(0, 2**63 - 1), "decides every random choice")
 MIX = Option("mix", "adaptive", one_of("adaptive", "uniform"), "adaptive, or uniform for the plain mean")
 MIN_COUNT = Option("min_count", 1, whole(1, 2**24), "features seen less often in all the data are dropped")
-PATIENCE = optional("patience", whole(1), "stop after this many rounds without a better DEV score")
-RANKS = Option("ranks", 1, whole(1, 9999), "MPI ranks, for a learner that can use them")
 PRIOR = optional("prior", str, "a model to penalise the distance from, instead of from zero")

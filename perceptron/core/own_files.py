@@ -61,7 +61,7 @@ def run_folders(work: str) -> list[str]:
 def _is_run_folder(folder: str) -> bool:
     with suppress(OSError):
         names = {name for name in os.listdir(folder) if not name.startswith((UNFINISHED, ".nfs"))}
-        return bool(names) and names <= {"lock", "plan", "receipt"}
+        return bool(names) and names <= {"lock", "plan", "Makefile", "receipt"}
     return False
 
 

@@ -126,10 +126,10 @@ class Record:
         return f"{type(self).__name__}({fields})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle holds a record as a file would, since memoryviews cannot be pickled."""
-        from perceptron.core import store
-
-        return store.from_bytes, (store.to_bytes(self), type(self))
+        """Memoryviews cannot be pickled, so each array goes as its bytes and its type."""
+        fields = self.field_values()
+        arrays = {name: (bytes(each), each.format) for name, each in fields.items() if isinstance(each, memoryview)}
+        return _unpickled, (type(self), {name: fields[name] for name in fields if name not in arrays}, arrays)
 
     if not TYPE_CHECKING:  # with these in sight, mypy would accept any misspelt field
 
@@ -141,6 +141,10 @@ class Record:
 
         def __setattr__(self, name, value):
             raise AttributeError(f"{type(self).__name__} cannot be changed; use replace()")
+
+
+def _unpickled(kind: type[Record], fields: dict[str, Any], arrays: dict[str, tuple[bytes, Any]]) -> Record:
+    return kind(**fields, **{name: memoryview(content).cast(code) for name, (content, code) in arrays.items()})
 
 
 class ArrayGroup(Record):

@@ -6,8 +6,6 @@ those. A field whose default is None is left out while it is None, so such a fie
 files that do not use it.
 """
 
-from __future__ import annotations
-
 from io import BytesIO
 from typing import Any, BinaryIO, TypeVar
 
@@ -17,10 +15,7 @@ from perceptron.core.errors import DamagedFile
 from perceptron.core.files import NewFile
 from perceptron.core.records import ArrayGroup, ArrayType, Record
 
-__all__ = [
-    "FORMAT_VERSION", "copy_without_arrays", "from_bytes", "from_json", "load", "load_without_arrays", "read",
-    "read_every_field", "remember_verified", "save", "starts_a_record", "to_bytes", "to_json", "write",
-]  # fmt: skip
+__all__ = ["FORMAT_VERSION", "remember_verified", "starts_a_record"]  # passed on, since no other module sees `bundle`
 
 Loaded = TypeVar("Loaded", bound=Record)
 
@@ -64,6 +59,15 @@ def copy_without_arrays(path: str, copy_path: str) -> None:
         bundle.write(file, to_json(bundle.load(path).meta), {})
 
 
+def without_arrays(record: Loaded) -> Loaded:
+    return type(record)(
+        **{
+            name: None if isinstance(each, memoryview | ArrayGroup) else each
+            for name, each in record.field_values().items()
+        }
+    )
+
+
 def read(file: BinaryIO, path: str, kind: type[Loaded]) -> Loaded:
     """The record that starts at the file's position. `path` is for messages."""
     return _record(kind, bundle.read(file, path))
@@ -83,12 +87,8 @@ def to_bytes(record: Record) -> bytes:
     return file.getvalue()
 
 
-def from_bytes(content: bytes, kind: type[Loaded]) -> Loaded:
-    return read(BytesIO(content), f"the pickled {kind.__name__}", kind)
-
-
 def to_json(value: object, sort_keys: bool = True) -> str:
-    """Of any value that a record's JSON can hold."""
+    """Takes any value that a record's JSON can hold."""
     return bundle.to_json(value, _as_json_value, sort_keys)
 
 

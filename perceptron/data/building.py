@@ -1,9 +1,5 @@
 """The first and last steps of making a shard, whatever its examples come from."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from perceptron.core.kernels.buffers import array_of
 from perceptron.core.records import replace
 from perceptron.data.history import SAMPLE_SIZE, Sample
@@ -12,10 +8,8 @@ from perceptron.data.kernels.summary import lowest_hashes, summarise
 from perceptron.data.kernels.targets import sum_targets
 from perceptron.data.keys import RENAMED_BIAS, TRANSITIONS_NAME, key_of, position_of
 from perceptron.data.labels import shortest_form
-
-if TYPE_CHECKING:
-    from perceptron.data.shard import Shard
-    from perceptron.data.specs import InputSpec
+from perceptron.data.shard import Shard
+from perceptron.data.specs import InputSpec
 
 
 def new_builder(spec: InputSpec, training: bool) -> Builder:

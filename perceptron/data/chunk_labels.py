@@ -1,7 +1,5 @@
 """Labels that mark chunks, such as B-PER and I-PER. A label has a role, B here, and a kind, PER."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 

@@ -1,7 +1,5 @@
 """A feature is known by its key, the 64-bit hash of its name. Two names are ours, and need care."""
 
-from __future__ import annotations
-
 from perceptron.core.kernels.buffers import array_of
 from perceptron.core.kernels.hashing import hash64
 from perceptron.core.kernels.sorted_keys import MISSING, find_keys

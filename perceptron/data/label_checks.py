@@ -11,7 +11,7 @@ from perceptron.data.labels import NOT_CLASSES, check_are_classes, numbers_among
 from perceptron.data.specs import ConlluSpec, InputSpec, TableSpec, TemplateSpec
 
 if TYPE_CHECKING:
-    from perceptron.data.schema import Totals
+    pass
 
 TOKENS_IN_A_TABLE = (
     "this looks like a CSV of tokens, which a tagger cannot read; write a token and its label on each line, "
@@ -21,6 +21,10 @@ _FEW_NUMBERS = 20  # so many whole numbers may be classes, whatever they are
 _MANY_NUMBERS = 100
 _FEW_EXAMPLES = 10  # of a label, on average
 _NAME_OF_CLASSES = r"(?i)^y$|label|class|categor|target|intent|topic"
+NEEDLESS_BASE_SCORES = (
+    "some rows have a base prediction or an offset, which only the linear learners take, with two labels or a number; "
+    "for counts, use TYPE=regression or tron with --loss poisson"
+)
 
 
 def check_labels(spec: InputSpec, labels: list[str], example_count: int) -> None:
@@ -72,11 +76,10 @@ def _check_spellings(spec: InputSpec, labels: list[str]) -> None:
             )
 
 
-def label_warnings(totals: Totals) -> list[str]:
-    spec, labels, data = totals.input, totals.labels, "the training data"
+def label_warnings(spec: InputSpec, labels: list[str], example_count: int) -> list[str]:
     if spec.has_sequences:
-        warnings = stray_label_warnings(labels, data)
-        if isinstance(spec, TemplateSpec) and len(labels) == 1 and totals.example_count > 1:
+        warnings = stray_label_warnings(labels, "the training data")
+        if isinstance(spec, TemplateSpec) and len(labels) == 1 and example_count > 1:
             setting = "LABEL (--label)" if isinstance(spec, ConlluSpec) else "COLUMNS (--columns)"
             warnings.append(f"every token has the label {labels[0]}; if that is the wrong column, set {setting}")
         return warnings

@@ -1,7 +1,5 @@
 """Labels are text. Whole numbers get one spelling, and all numbers are ordered by size."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -3,8 +3,6 @@
 Each shard lists those that did make one: a cross by its two letters, and a lexicon as `lexicon 1`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from perceptron.core.errors import UserError

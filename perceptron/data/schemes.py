@@ -1,7 +1,5 @@
 """The schemes by which labels mark chunks, and which of them some gold labels follow."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import NamedTuple
 

@@ -1,17 +1,16 @@
-"""The Python interface: scikit-learn estimators that run the pipeline's own operations on threads."""
+"""The Python interface: scikit-learn estimators that run make's own jobs on threads."""
 
 import os
 from typing import Any
 
 from perceptron.core.errors import UserError
-from perceptron.core.imports import import_name
 from perceptron.estimators.base import Estimator
 from perceptron.estimators.crf import CRF
 from perceptron.estimators.dense import PCA, FuzzyKMeans, KMeans
 from perceptron.estimators.forest import RandomForest
 from perceptron.estimators.linear import LinearRegression, LogisticRegression, Perceptron
 from perceptron.estimators.tagger import SequenceTagger
-from perceptron.learning.model_files import open_trained_model
+from perceptron.models.files import open_trained_model
 from perceptron.registry import entry_for
 
 __all__ = [
@@ -30,8 +29,8 @@ __all__ = [
 
 def load(path: str | os.PathLike[str], part: str | None = None) -> Any:
     """The fitted estimator for a model file. `part` picks from a model such as `kmeans+pca`; by default the first."""
-    model = open_trained_model(os.fspath(path), part, copied=True)
-    candidates: list[type[Estimator]] = list(map(import_name, entry_for(part or model.type).estimators))
+    model = open_trained_model(os.fspath(path), part)
+    candidates: list[type[Estimator]] = [globals()[name] for name in entry_for(part or model.type).estimators.split()]
     spec = model.input
     for estimator in candidates:
         if (estimator._takes_sequences, estimator._predicts_numbers) == (spec.has_sequences, bool(spec.quantity)):

@@ -1,13 +1,12 @@
 """What the estimators share: settings in scikit-learn's words, threads, and the model file."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from inspect import signature
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -16,25 +15,22 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from perceptron.core.errors import BadRecord
+from perceptron.core.errors import BadRecord, warn
 from perceptron.core.files import check_output
 from perceptron.core.options import ITER, MIN_COUNT, MIX, SEED, SHARD, Option, OptionValues
 from perceptron.core.threads import Map
 from perceptron.data.formats.splitting import shards_of
-from perceptron.data.schema import Schema
+from perceptron.data.schema import Totals
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec, TableSpec
-from perceptron.evaluation.metrics import Figure
-from perceptron.learning.learner import State, new_learner
-from perceptron.learning.model import Model
-from perceptron.learning.model_files import save_model
-from perceptron.learning.predictor import ModelPredictor
-from perceptron.learning.training import train
+from perceptron.evaluation.scores import Scores
+from perceptron.executors.threads import InMemory
+from perceptron.learning.learner import AnyLearner, State, new_learner
+from perceptron.models.files import save_model
+from perceptron.models.model import Model
+from perceptron.prediction.predictor import ModelPredictor, shared_predictor
 from perceptron.registry import learner_class
 from perceptron.serving.rows import is_frame
-
-if TYPE_CHECKING:
-    from perceptron.learning.learner import AnyLearner
 
 Value = TypeVar("Value")
 
@@ -110,7 +106,7 @@ class Estimator(BaseEstimator):
     def _predictor(self) -> ModelPredictor:
         if not self.__sklearn_is_fitted__():  # the whole check takes longer than a prediction
             check_is_fitted(self)
-        return self._model.shared_predictor()
+        return shared_predictor(self._model)
 
     def _setting(self, option: Option[Value], parameter: str) -> Value:
         """The checked value of a parameter; the option's default if this estimator lacks it."""
@@ -138,7 +134,7 @@ class Estimator(BaseEstimator):
         return new_learner(self._type, kept | options, seed, self._setting(MIX, "mix"), init)
 
     def _records_of_shards(self, record_count: int, learner: AnyLearner) -> list[NDArray[np.intp]]:
-        """The numbers of each shard's records, as the split of a file would deal them."""
+        """The numbers of each shard's records, as the split of a file would assign them."""
         shard_count = self._setting(SHARD, "n_shards")
         chosen = np.asarray(shards_of(record_count, 0, shard_count, learner.settings.seed))
         shard_ends = np.cumsum(np.bincount(chosen, minlength=shard_count))
@@ -164,34 +160,22 @@ class Estimator(BaseEstimator):
         shards: list[Shard],
         parallel_map: Map,
         init: Model | None = None,
-        judge: Callable[[Model], Figure] | None = None,
-        on_schema: Callable[[Schema], None] = lambda schema: None,
+        judge: Callable[[Model, Totals], Scores] | None = None,
     ) -> None:
-        def note_round(number: int, state: State) -> None:
-            self.n_iter_ = number
-            self._after_round(learner, state)
-
-        rounds, min_count = self._round_limit(), self._min_count()
-        threads = effective_n_jobs(self.n_jobs)
-        self._model = train(
-            learner,
-            spec,
-            shards,
-            rounds,
-            min_count,
-            init,
-            note_round,
-            parallel_map,
-            threads,
-            on_schema=on_schema,
-            judge=judge,
-            warns_of_state=self._warns_of_state,
-            most_rounds=None if rounds == ITER.default else rounds,  # only an n_iter that was chosen binds a solver
+        on_round = partial(self._after_round, learner)
+        training = InMemory(
+            learner, spec, shards, self._chosen_rounds(), self._min_count(), init, parallel_map, judge, on_round
         )
+        training.thread_count = effective_n_jobs(self.n_jobs)
+        self._model, self.n_iter_ = training.train(), len(training.rounds())
+        if self._warns_of_state and (warning := training.rounds().warning()):
+            warn(warning)
         self._set_attributes()
 
-    def _round_limit(self) -> int:
-        return self._setting(ITER, "n_iter") if hasattr(self, "n_iter") else 1
+    def _chosen_rounds(self) -> int | None:
+        """Only an n_iter that is not the default binds a solver."""
+        rounds = self._setting(ITER, "n_iter")
+        return None if rounds == ITER.default else rounds
 
     def _min_count(self) -> int:
         return self._setting(MIN_COUNT, "min_count")

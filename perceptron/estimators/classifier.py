@@ -16,8 +16,9 @@ from perceptron.data.labels import as_python_values, shortest_form
 from perceptron.estimators.rows import shards_to_predict
 from perceptron.estimators.supervised import SupervisedEstimator, Targets
 from perceptron.learning.class_weights import BALANCED, CLASS_WEIGHT, balanced_weights, given_weights
-from perceptron.learning.model import Model
-from perceptron.learning.predictor import Labeller, Prediction
+from perceptron.models.model import Model
+from perceptron.prediction.labeller import Labeller
+from perceptron.prediction.labels import Prediction
 
 _COMPARE = {
     ">": operator.gt,

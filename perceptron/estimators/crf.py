@@ -1,12 +1,10 @@
 """An estimator with the parameters and the attributes of sklearn-crfsuite's."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from collections.abc import Iterable
 from math import ceil
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from perceptron.core import store
 from perceptron.core.kernels.sorted_keys import MISSING
@@ -16,16 +14,14 @@ from perceptron.data.specs import CrfsuiteSpec
 from perceptron.estimators.sentences import SentenceEstimator, checked_labels, scores_of, sentences_to_fit
 from perceptron.evaluation.display import figure_line
 from perceptron.evaluation.metrics import ACCURACY
-from perceptron.lbfgs.learner import MAX_ITER, TOL
-from perceptron.learning.model_files import open_trained_model
+from perceptron.learners.exact.lbfgs import MAX_ITER, TOL
+from perceptron.learning.learner import AnyLearner, State
 from perceptron.linear.flags import L1, L2, PAIRS, C
 from perceptron.linear.model import LinearModel
+from perceptron.models.files import open_trained_model
+from perceptron.models.model import Model
+from perceptron.prediction.predictor import ModelPredictor
 from perceptron.sequence.model import BIO
-
-if TYPE_CHECKING:
-    from perceptron.learning.learner import AnyLearner, State
-    from perceptron.learning.model import Model
-    from perceptron.learning.predictor import ModelPredictor
 
 # For each of CRFsuite's algorithms, the nearest TYPE.
 _TYPES = {"lbfgs": "lbfgs", "l2sgd": "crf", "ap": "mp", "pa": "mp", "arow": "mp"}
@@ -187,7 +183,12 @@ class CRF(SentenceEstimator):
         """(feature, the label before if any, label, weight) for those that are not 0."""
         predictor, weights = self._predictor(), self._model.weights
         addresses, labels = weights.addresses(), predictor.labels
-        columns = predictor.feature_names(addresses.rows), addresses.previous_labels, addresses.labels, weights.weight
+        columns = (
+            predictor.model.feature_names(addresses.rows),
+            addresses.previous_labels,
+            addresses.labels,
+            weights.weight,
+        )
         return [
             (name, None if previous == MISSING else labels[previous], labels[label], weight)
             for name, previous, label, weight in zip(*columns, strict=True)
@@ -196,7 +197,7 @@ class CRF(SentenceEstimator):
 
     def _predictor(self) -> ModelPredictor:
         if not hasattr(self, "_model") and self.model_filename:
-            model = open_trained_model(os.fspath(self.model_filename), None, copied=True)
+            model = open_trained_model(os.fspath(self.model_filename), None)
             if not (isinstance(model, LinearModel) and model.input.has_sequences):
                 raise ValueError(f"{self.model_filename} is not a tagger")
             self._model = model
@@ -210,8 +211,8 @@ class CRF(SentenceEstimator):
             return "all" if self.all_possible_states else None
         return super()._flag_value(flag)
 
-    def _round_limit(self) -> int:
-        return ITER.default if self._type == "lbfgs" else self._setting(ITER, "max_iterations")
+    def _chosen_rounds(self) -> int | None:
+        return None if self._type == "lbfgs" else self._setting(ITER, "max_iterations")
 
     def _min_count(self) -> int:
         return max(1, ceil(self._setting(_MIN_FREQ, "min_freq")))

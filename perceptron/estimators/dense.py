@@ -11,15 +11,16 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from perceptron.core.options import SHARD, Option
-from perceptron.data.formats.arrays import array_shards
+from perceptron.data.formats.arrays.reader import array_shards
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
-from perceptron.dense.flags import COMPONENTS, DEVICE, FUZZIFIER, MOST_K, SCALE, TOL, K
-from perceptron.dense.given_centres import model_of_centres
-from perceptron.dense.predictors import ClusterPredictor, DensePredictor, PcaPredictor
 from perceptron.estimators.base import Estimator
 from perceptron.estimators.rows import checked_matrix, frame_shards, matrix_shards, shards_to_predict
-from perceptron.learning.model import Model
+from perceptron.learners.dense.flags import COMPONENTS, DEVICE, FUZZIFIER, MOST_K, SCALE, TOL, K
+from perceptron.learners.dense.given_centres import model_of_centres
+from perceptron.learners.dense.predictors import ClusterPredictor, DensePredictor, PcaPredictor
+from perceptron.models.model import Model
+from perceptron.prediction.predictor import shared_predictor
 from perceptron.serving.rows import is_frame
 
 
@@ -56,7 +57,7 @@ class DenseEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
     def _predictor(self) -> DensePredictor:
         check_is_fitted(self)
-        predictor = self._model.parts()[self._type].shared_predictor()
+        predictor = shared_predictor(self._model.parts()[self._type])
         assert isinstance(predictor, DensePredictor)
         return predictor
 
@@ -216,7 +217,7 @@ class PCA(DenseEstimator):
 
     def transform(self, X: Any) -> NDArray[np.float64]:
         predictor = self._predictor()
-        return np.concatenate([predictor.transform(shard) for shard in self._shards(X)])
+        return np.concatenate([predictor.answers(shard) for shard in self._shards(X)])
 
     def inverse_transform(self, X: Any) -> NDArray[np.float64]:
         predictor = self._predictor()

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from perceptron.core.options import Option
 from perceptron.data.specs import TableSpec
 from perceptron.estimators.classifier import Classifier
-from perceptron.forest.learner import MAX_DEPTH, MIN_LEAF, MTRY, TREES
-from perceptron.forest.model import ForestModel
-from perceptron.forest.predictor import IMPURITY, PERMUTATION
-from perceptron.learning.model import Model
+from perceptron.learners.forest.learner import MAX_DEPTH, MIN_LEAF, MTRY, TREES
+from perceptron.learners.forest.model import ForestModel
+from perceptron.learners.forest.predictor import IMPURITY, PERMUTATION
+from perceptron.models.model import Model
 
 
 class RandomForest(Classifier):

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from perceptron.core.records import replace
 from perceptron.core.threads import Map
 from perceptron.data.building import finished_shard, new_builder
-from perceptron.data.formats import Description, Needs
-from perceptron.data.formats.arrow import holds_text
-from perceptron.data.formats.arrow_rows import ArrowRows, TextColumns
-from perceptron.data.formats.frames import FRAME, Frame
-from perceptron.data.formats.survey import completed_table_spec, survey_table
-from perceptron.data.formats.table import TableReader
-from perceptron.data.formats.table_spec import table_spec
+from perceptron.data.description import Description, LearnerNeeds
+from perceptron.data.formats.tables.arrow import holds_text
+from perceptron.data.formats.tables.arrow_rows import ArrowRows, TextColumns
+from perceptron.data.formats.tables.frames import FRAME, Frame
+from perceptron.data.formats.tables.new_spec import table_spec
+from perceptron.data.formats.tables.reader import TableReader
+from perceptron.data.formats.tables.survey import completed_table_spec, survey_table
 from perceptron.data.shard import Shard
 from perceptron.data.specs import TableSpec
 
@@ -25,7 +25,7 @@ _WEIGHTS = "\0sample_weight"  # a name that no column has
 def training_shards(
     X: Any,
     rows_of_shards: list[NDArray[np.intp]],
-    needs: Needs,
+    needs: LearnerNeeds,
     parallel_map: Map,
     loaded: TableSpec | None = None,
     weights: NDArray[np.float64] | None = None,

@@ -1,8 +1,6 @@
 """The linear estimators of rows."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,15 +16,13 @@ from perceptron.estimators.base import Estimator
 from perceptron.estimators.classifier import Classifier
 from perceptron.estimators.rows import shards_to_predict
 from perceptron.estimators.supervised import SupervisedEstimator, Targets
-from perceptron.lbfgs import learner as lbfgs
-from perceptron.learning.model import Model
+from perceptron.learners.exact import lbfgs
+from perceptron.learners.exact.tron import MAX_ITER, TOL
+from perceptron.learners.perceptron.learner import BIAS
+from perceptron.learning.learner import AnyLearner
 from perceptron.linear.flags import INTERCEPT, L1, L2, LOSS, PAIRS, REGRESSION_LOSS, STANDARD_ERRORS, C
 from perceptron.linear.predictor import LinearPredictor, LinearScorer, RegressionPredictor
-from perceptron.linear.tron import MAX_ITER, TOL
-from perceptron.sequence.perceptron import BIAS
-
-if TYPE_CHECKING:
-    from perceptron.learning.learner import AnyLearner
+from perceptron.models.model import Model
 
 _SOLVER = Option("solver", "mixing", one_of("mixing", "tron", "lbfgs"), "")
 
@@ -38,7 +34,9 @@ def _weight_table(estimator: Estimator) -> NDArray[np.float64]:
     if scorer.model.input.format != "libsvm":
         raise AttributeError("this model's features have names, not numbers; save it, and see dump-mp")
     addresses = scorer.weights.addresses()
-    columns = np.array([-1 if name == BIAS_NAME else int(name) for name in scorer.feature_names(addresses.rows)], int)
+    columns = np.array(
+        [-1 if name == BIAS_NAME else int(name) for name in scorer.model.feature_names(addresses.rows)], int
+    )
     feature_count = getattr(estimator, "n_features_in_", columns.max(initial=-1) + 1)
     table = np.zeros((len(scorer.labels), feature_count + 1))
     table[np.asarray(addresses.labels), columns] = scorer.weights.weight
@@ -238,7 +236,7 @@ class LinearRegression(RegressorMixin, Penalised, SupervisedEstimator):
     def predict(self, X: Any) -> NDArray[np.float64]:
         regressor = self._predictor()
         assert isinstance(regressor, RegressionPredictor)
-        return np.concatenate([regressor.predict(shard) for shard in shards_to_predict(self, regressor, X)])
+        return np.concatenate([regressor.answers(shard) for shard in shards_to_predict(self, regressor, X)])
 
     @property
     def coef_(self) -> NDArray[np.float64]:

@@ -9,10 +9,10 @@ from sklearn.utils.validation import check_array, validate_data
 
 from perceptron.core import extras
 from perceptron.core.threads import Map
-from perceptron.data.formats import Needs
+from perceptron.data.description import LearnerNeeds
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec, TableSpec
-from perceptron.learning.predictor import ModelPredictor
+from perceptron.prediction.predictor import ModelPredictor
 from perceptron.serving.rows import are_lines_or_dicts, is_frame, matrix_shard, shards_of_rows, takes_matrix
 
 
@@ -21,7 +21,7 @@ def checked_matrix(estimator: Any, X: Any, reset: bool) -> Any:
 
 
 def matrix_shards(
-    matrix: Any, rows_of_shards: list[NDArray[np.intp]], needs: Needs, parallel_map: Map
+    matrix: Any, rows_of_shards: list[NDArray[np.intp]], needs: LearnerNeeds, parallel_map: Map
 ) -> tuple[InputSpec, list[Shard]]:
     shards = parallel_map(lambda rows: matrix_shard(matrix[rows], training=True), rows_of_shards)
     return InputSpec(format="libsvm", supervised=needs.supervised), list(shards)
@@ -30,7 +30,7 @@ def matrix_shards(
 def frame_shards(
     frame: Any,
     rows_of_shards: list[NDArray[np.intp]],
-    needs: Needs,
+    needs: LearnerNeeds,
     parallel_map: Map,
     loaded: TableSpec | None,
     weights: NDArray[np.float64] | None = None,

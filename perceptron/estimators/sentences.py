@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 
 from perceptron.core.records import replace
 from perceptron.data.building import finished_shard, new_builder
-from perceptron.data.formats.blocks import Place
+from perceptron.data.io.blocks import Place
 from perceptron.data.kernels.objects import TokenFeatures
-from perceptron.data.schema import Schema
+from perceptron.data.schema import Totals
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec, TemplateSpec
 from perceptron.estimators.base import Estimator
-from perceptron.evaluation.metrics import Figure
 from perceptron.evaluation.scorer import Batch, Scorer
 from perceptron.evaluation.scores import Scores
 from perceptron.learning.class_weights import class_weights_by_label
-from perceptron.learning.model import Model
+from perceptron.models.model import Model
+from perceptron.prediction.predictor import predictor_for
 from perceptron.serving.sentences import (
     SENTENCES_AT_ONCE,
     Sentence,
@@ -65,15 +65,12 @@ class SentenceEstimator(Estimator):
         dev = checked_sentences(X_dev if X_dev is not None else [])
         dev_labels = checked_labels(y_dev if y_dev is not None else [], dev)
         self.dev_scores_ = []
-        class_weights: dict[str, float] = {}
 
-        def note_schema(schema: Schema) -> None:
-            class_weights.update(class_weights_by_label(learner.settings.options, schema))
-
-        def judge(model: Model) -> Figure:
-            figure = scores_of(dev_labels, labels_by_sentence(model.predictor(), dev), class_weights).deciding
-            self.dev_scores_.append(figure.value)
-            return figure
+        def judge(model: Model, totals: Totals) -> Scores:
+            class_weights = class_weights_by_label(learner.settings.options, totals)
+            scores = scores_of(dev_labels, labels_by_sentence(predictor_for(model), dev), class_weights)
+            self.dev_scores_.append(scores.deciding.value)
+            return scores
 
         def shard_of(records: NDArray[np.intp]) -> Shard:
             chosen = [with_tokens[record] for record in records.tolist()]
@@ -84,7 +81,7 @@ class SentenceEstimator(Estimator):
 
         with self._threads() as parallel_map:
             shards = list(parallel_map(shard_of, self._records_of_shards(len(with_tokens), learner)))
-            self._train(learner, spec, shards, parallel_map, init, judge if any(dev) else None, note_schema)
+            self._train(learner, spec, shards, parallel_map, init, judge if any(dev) else None)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

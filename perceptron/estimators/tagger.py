@@ -9,12 +9,12 @@ from typing import Any, Self
 import numpy as np
 
 from perceptron.core.options import Option
-from perceptron.data.formats import Description
-from perceptron.data.formats.tokens import with_templates
+from perceptron.data.description import Description
+from perceptron.data.formats.tokens.reader import with_templates
 from perceptron.data.specs import ConllSpec, CrfsuiteSpec, InputSpec, TemplateSpec
 from perceptron.estimators.sentences import SentenceEstimator, checked_labels, scores_of, sentences_to_fit
 from perceptron.learning.class_weights import CLASS_WEIGHT
-from perceptron.learning.model_files import ONLY_PREDICTS
+from perceptron.models.files import ONLY_PREDICTS
 from perceptron.sequence.model import BIO
 
 _TOKENS_LOOKED_AT = 200

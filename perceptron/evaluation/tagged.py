@@ -8,12 +8,12 @@ from perceptron.core.errors import UserError
 from perceptron.core.kernels.names import split_names
 from perceptron.core.records import replace
 from perceptron.data.chunk_labels import stray_label_warnings
-from perceptron.data.formats.conll import ConllReader
-from perceptron.data.formats.conll_head import readings_of
 from perceptron.data.formats.detect import detect_format
-from perceptron.data.formats.dialects import ConllDialect
-from perceptron.data.formats.sources import BLOCK_BYTES, Source
-from perceptron.data.formats.tokens import LEFT_OUT, column_names
+from perceptron.data.formats.tokens.conll import ConllReader
+from perceptron.data.formats.tokens.conll_head import readings_of
+from perceptron.data.formats.tokens.reader import LEFT_OUT, column_names
+from perceptron.data.io.dialects import ConllDialect
+from perceptron.data.io.sources import BLOCK_BYTES, Source
 from perceptron.data.labels import MOST_LABELS
 from perceptron.data.specs import ConllSpec
 from perceptron.evaluation.scorer import Batch, Scorer, Tally

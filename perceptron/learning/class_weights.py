@@ -1,16 +1,11 @@
 """--class-weight: a factor for the weight of each row, by its label."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 from perceptron.core.errors import UserError, listing
 from perceptron.core.options import OptionValues, optional, real
 from perceptron.data.labels import shortest_form
-
-if TYPE_CHECKING:
-    from perceptron.data.schema import Totals
+from perceptron.data.schema import Totals
 
 BALANCED = "balanced"
 _HELP = "balanced, or label=weight pairs such as 1=10,-1=1"

@@ -1,7 +1,7 @@
 """The line that says what was understood of the training data, so that a wrong guess is seen at once."""
 
 from perceptron.core.errors import counted, listing, one_line
-from perceptron.data.formats import reader_for
+from perceptron.data.formats.readers import reader_for
 from perceptron.data.schema import Totals
 
 _LABELS_SHOWN = 4

@@ -8,38 +8,30 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.hashing import derive_seed
-from perceptron.core.options import ITER, OptionValues
+from perceptron.core.options import ITER, Option, OptionValues
 from perceptron.core.records import Record
-from perceptron.data.formats import Needs
-from perceptron.data.label_checks import label_warnings
-from perceptron.data.specs import STANDARDISED
+from perceptron.data.description import LearnerNeeds
+from perceptron.data.label_checks import NEEDLESS_BASE_SCORES, label_warnings
+from perceptron.data.schema import Schema, Totals
+from perceptron.data.shard import Shard
+from perceptron.data.specs import STANDARDISED, InputSpec
+from perceptron.evaluation.metrics import Figure
+from perceptron.models.model import Model, ModelFields
 from perceptron.registry import learner_class
 
 if TYPE_CHECKING:
-    from perceptron.core.options import Option
     from perceptron.core.ranks import Ranks
-    from perceptron.data.schema import Schema, Totals
-    from perceptron.data.shard import Shard
-    from perceptron.data.specs import InputSpec
-    from perceptron.evaluation.metrics import Figure
-    from perceptron.learning.model import Model, ModelFields
-
-    AnyLearner: TypeAlias = "Learner[State, Model]"
-    AnyRoundLearner: TypeAlias = "RoundLearner[State, Record, Model]"
-    AnySolver: TypeAlias = "Solver[State, Model]"
+    from perceptron.prediction.predictor import ModelPredictor
 
 StateT = TypeVar("StateT", bound="State")
 ChangeT = TypeVar("ChangeT", bound="Record")
 ModelT = TypeVar("ModelT", bound="Model")
 Value = TypeVar("Value")
 
-NEEDLESS_BASE_SCORES = (
-    "some rows have a base prediction or an offset, which only the linear learners take, with two labels or a number"
-)
 NOTHING_TO_LEARN = (
     "the model to continue from has learned from all of this data already, among other data, so it stays as it is; "
     "--remember 0 trains it on this data alone"
@@ -51,7 +43,7 @@ class LearnerSettings(Record):
     options: OptionValues  # a value for each of the learner's flags
     seed: int
     mix: str
-    follows_c_path: bool = False  # see linear/c_path.py. `options` then has the first C
+    follows_c_path: bool = False  # see learning/c_path.py. `options` then has the first C
 
 
 class FeatureMemory(NamedTuple):
@@ -77,7 +69,7 @@ class Learner(ABC, Generic[StateT, ModelT]):
     # Those flags that change no state, such as a limit on the rounds. Runs that differ only in them share their rounds.
     incidental_flags: tuple[Option[Any], ...] = ()
     own_flags: tuple[Option[Any], ...] = ()  # those whose value in another type of model means something else
-    needs = Needs(supervised=True, numbers=STANDARDISED)
+    needs = LearnerNeeds(supervised=True, numbers=STANDARDISED)
     takes_sequences = False
     takes_base_scores = False  # see `Shard.base_scores`
     # Whether it converges, so that a state can be `finished`. Its last round is then the answer, whatever DEV says.
@@ -104,13 +96,15 @@ class Learner(ABC, Generic[StateT, ModelT]):
     def check_given(self, given: OptionValues) -> None:
         """Refuses a flag that the user gave, and that the type or the other flags leave without effect."""
 
-    def check_variables(self, rounds: int | None, mix: str | None) -> None:
-        """Refuses an ITER or a MIX that would have no effect. None stands for one that was not given."""
+    def check_variables(self, rounds: int | None, mix: str | None, patience: int | None = None) -> None:
+        """Refuses an ITER, a MIX or a PATIENCE that would have no effect. None stands for one that was not given."""
         name = self.settings.type
         if mix and not self.mixes:
             raise UserError(f"MIX (--mix) does not apply to the {name} learner, which mixes no weights; leave it out")
         if rounds and rounds > 1 and self.has_one_round:
             raise UserError(f"ITER (--iter) is {rounds}, but the {name} learner has just one round; leave it out")
+        if patience and self.has_one_round:
+            raise UserError(f"PATIENCE does not apply to TYPE={name}, which has just one round; leave it out")
 
     @property
     def has_one_round(self) -> bool:
@@ -120,7 +114,7 @@ class Learner(ABC, Generic[StateT, ModelT]):
         """Refuses what only all the data can show not to suit. Returns any warnings."""
         if totals.has_base_scores and (not self.takes_base_scores or len(totals.labels) > 2):
             raise UserError(NEEDLESS_BASE_SCORES)
-        return label_warnings(totals)
+        return label_warnings(totals.input, totals.labels, totals.example_count)
 
     def has_nothing_to_learn(self, totals: Totals) -> bool:
         """Whether the model to continue from has learned from all this data, and so is the result as it stands."""
@@ -132,6 +126,15 @@ class Learner(ABC, Generic[StateT, ModelT]):
     def round_limit(self, requested: int) -> int:
         """How many rounds it runs at most, given ITER or its default. A solver has its own limit in place of that."""
         return requested
+
+    def most_rounds(self, given: int | None) -> int:
+        """Returns the limit for a run. An ITER that is `given` binds even a solver."""
+        limit = self.round_limit(given or ITER.default)
+        return min(limit, given or limit)
+
+    def job_count(self, shard_count: int) -> int:
+        """How many steps a round has. A solver has none."""
+        return 0
 
     def weights_per_feature(self, totals: Totals) -> int:
         """About how many a state holds. Large states are divided among jobs."""
@@ -164,6 +167,11 @@ class Learner(ABC, Generic[StateT, ModelT]):
         `common` has all the schema's keys, of which the model may keep fewer. Their names are filled in afterwards.
         """
 
+    @staticmethod
+    @abstractmethod
+    def predictor(model: ModelT) -> ModelPredictor:
+        """Import the predictor in here, since training jobs do without NumPy."""
+
     def finished(self, model: ModelT, schema: Schema, init: ModelT | None) -> ModelT:
         """The exported model, with what only further training needs. Scoring a round does without that."""
         return model
@@ -175,8 +183,7 @@ class RoundLearner(Learner[StateT, ModelT], Generic[StateT, ChangeT, ModelT]):
     change_type: type[ChangeT]
 
     @abstractmethod
-    def job_count(self, shard_count: int) -> int:
-        """How many steps a round has."""
+    def job_count(self, shard_count: int) -> int: ...
 
     @abstractmethod
     def run_job(self, state: StateT, job: int, shards: Sequence[Callable[[], Shard]]) -> ChangeT:
@@ -242,6 +249,17 @@ class Solver(Learner[StateT, ModelT]):
     @abstractmethod
     def share_done(self, state: StateT) -> float:
         """How far it has come, from 0 to 1, for the progress bar. It must not use the state's arrays."""
+
+
+AnyLearner = Learner[State, Model]
+AnyRoundLearner = RoundLearner[State, Record, Model]
+
+
+def flags_implied_by(formula: str | None) -> OptionValues:
+    """`y ~ x - 1` stands for `--bias 0`."""
+    from perceptron.data.formats.tables.formula import has_intercept
+
+    return {} if formula is None or has_intercept(formula) else {"bias": 0.0}
 
 
 def learner_for(settings: LearnerSettings) -> AnyLearner:

@@ -1,1 +1,1 @@
-"""Linear models: their weights, losses and penalties, and the learners of rows."""
+"""What the linear learners share: weights, losses, remembering and mixing."""

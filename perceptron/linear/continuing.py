@@ -10,16 +10,16 @@ from perceptron.core.kernels.sorted_keys import find_keys, take_rows
 from perceptron.core.options import PRIOR
 from perceptron.core.records import replace
 from perceptron.data.history import History
+from perceptron.data.schema import Schema, Totals
+from perceptron.data.specs import InputSpec
 from perceptron.learning.learner import Learner, StateT
 from perceptron.linear.evidence import Evidence
 from perceptron.linear.flags import REMEMBER, remembered_share
 from perceptron.linear.model import LinearModel
 from perceptron.linear.weights import renumbered_cells
+from perceptron.models.model import Model
 
 if TYPE_CHECKING:
-    from perceptron.data.schema import Schema, Totals
-    from perceptron.data.specs import InputSpec
-    from perceptron.learning.model import Model
     from perceptron.linear.memory import Memory
 
 # The rows of old labels that must come with a new label: at least, and at most for each of its own rows.

@@ -1,10 +1,9 @@
 """The flags that several learners of linear models share."""
 
 from perceptron.core.options import ListOption, Option, OptionValues, one_of, optional, real, switch
-from perceptron.data.features.formula import has_intercept
-from perceptron.data.formats import Needs
+from perceptron.data.description import LearnerNeeds
 from perceptron.data.specs import COUNT, NUMBER, STANDARDISED, is_text
-from perceptron.linear.c_path import AUTO
+from perceptron.learning.c_path import AUTO
 
 BIAS = Option("bias", 1.0, real(0), "the value of a constant feature added to every row; 0 for none")
 # The same flag, for the learners that have a penalty.
@@ -49,19 +48,14 @@ def bias_of(options: OptionValues) -> float:
     return 1.0 if given is None else given
 
 
-def implied_by(formula: str | None) -> OptionValues:
-    """The flags that a formula stands for: `y ~ x - 1` is `--bias 0`."""
-    return {} if formula is None or has_intercept(formula) else {INTERCEPT.name: 0.0}
-
-
 def remembered_share(options: OptionValues) -> float:
     given = REMEMBER.value_in(options)
     return 1.0 if given is None else given
 
 
-def needs_of(options: OptionValues) -> Needs:
+def needs_of(options: OptionValues) -> LearnerNeeds:
     crosses = CROSS.value_in(options)
-    return Needs(
+    return LearnerNeeds(
         supervised=True,
         numbers=STANDARDISED,
         quantity={"squared": NUMBER, "poisson": COUNT}.get(LOSS.value_in(options)),

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from perceptron.core.kernels.buffers import array_of
+from perceptron.core.options import OptionValues
 from perceptron.core.records import Record, replace
-from perceptron.data.specs import SINGLE_DIGITS
+from perceptron.data.schema import Schema
+from perceptron.data.specs import SINGLE_DIGITS, InputSpec
 from perceptron.learning.class_weights import CLASS_WEIGHT, class_weights
 from perceptron.linear.flags import INTERCEPT, LOSS, C, bias_of
 from perceptron.linear.kernels.losses import (
@@ -17,11 +17,6 @@ from perceptron.linear.kernels.losses import (
     SquaredLoss,
     logarithm,
 )
-
-if TYPE_CHECKING:
-    from perceptron.core.options import OptionValues
-    from perceptron.data.schema import Schema
-    from perceptron.data.specs import InputSpec
 
 _LEAST_SHARE = 1e-9  # of a label in the best constant, whose logarithm must be finite
 _CURVATURE_PER_SHARE, _LEAST_CURVATURE, _MOST_CURVATURE = 8, 0.03, 0.25

@@ -14,11 +14,11 @@ from perceptron.data.labels import in_label_order
 from perceptron.data.schemes import common_schemes
 from perceptron.data.shard import NamedFeatures
 from perceptron.data.specs import InputSpec, TableSpec
-from perceptron.learning.model import Model
 from perceptron.linear.evidence import Evidence
 from perceptron.linear.flags import bias_of
 from perceptron.linear.model import LinearModel
 from perceptron.linear.weights import MOST_LABELS_IN_CELLS, Addresses, Weights
+from perceptron.models.model import Model
 
 WeightsT = TypeVar("WeightsT", bound=Weights)
 

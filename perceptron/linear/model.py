@@ -9,13 +9,13 @@ from perceptron.core.errors import require
 from perceptron.core.kernels.buffers import are_finite, joined, zeros
 from perceptron.core.records import F32, Array, Record, replace
 from perceptron.data.key_ranges import KeyRange, joined_names, sliced_names
-from perceptron.learning.model import Model
+from perceptron.learning.ranges import RangeModel
 from perceptron.linear.evidence import CURVATURE_PER_USE, Evidence
 from perceptron.linear.flags import needs_of
 from perceptron.linear.weights import Weights, cells_between
 
 if TYPE_CHECKING:
-    from perceptron.learning.predictor import ModelPredictor
+    pass
 
 _MOST_ROUNDS = 2**31
 
@@ -33,7 +33,7 @@ class Training(Record):
         return self
 
 
-class LinearModel(Model):
+class LinearModel(RangeModel):
     weights: Weights
     training: Training
     evidence: Evidence | None = None
@@ -67,7 +67,6 @@ class LinearModel(Model):
         return False
 
     def in_range(self, key_range: KeyRange) -> Self:
-        """A model of only the features there."""
         part = key_range.within(self.keys)
         names, name_ends = sliced_names(self, part)
         weights, cells = self.weights.of_slice(part), cells_between(self.weights.cells, part)
@@ -76,18 +75,12 @@ class LinearModel(Model):
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        """The whole of a model that was made in consecutive ranges of keys."""
         keys = [part.keys for part in parts]
         names, name_ends = joined_names(parts)
         weights = parts[0].weights.joined([part.weights for part in parts], list(map(len, keys)))
         whole = replace(parts[0], keys=joined(keys), names=names, name_ends=name_ends, weights=weights)
         evidence = [part.evidence for part in parts if part.evidence]
         return replace(whole, evidence=Evidence.joined(evidence)) if evidence else whole
-
-    def for_prediction(self, most_weights: int | None) -> Self:
-        from perceptron.linear.pruning import pruned
-
-        return replace(pruned(self, most_weights).as_part_of_mix(), is_compact=True)
 
     def as_part_of_mix(self) -> Self:
         """Without what holds only for its own weights and data."""
@@ -135,8 +128,3 @@ class PenalisedModel(LinearModel):
     def check(self) -> None:
         super().check()
         require(needs_of(self.options).quantity == self.input.quantity, "its labels do not suit its loss")
-
-    def predictor(self) -> ModelPredictor:
-        from perceptron.linear.predictor import LogisticPredictor, RegressionPredictor
-
-        return RegressionPredictor(self) if self.input.quantity else LogisticPredictor(self)

@@ -9,6 +9,8 @@ from perceptron.core.kernels.buffers import array_of
 from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.core.options import PRIOR
 from perceptron.data.keys import BIAS_NAME, position_of
+from perceptron.data.schema import Schema
+from perceptron.data.specs import InputSpec
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.learner import LearnerSettings, StateT
 from perceptron.linear.continuing import RememberingLearner
@@ -16,11 +18,10 @@ from perceptron.linear.flags import CROSS, INTERCEPT, L1, L2, LOSS, REMEMBER, C,
 from perceptron.linear.losses import RowLoss
 from perceptron.linear.model import LinearModel, MemoryPenalty
 from perceptron.linear.weights import Addresses, Weights
+from perceptron.models.model import Model
 
 if TYPE_CHECKING:
-    from perceptron.data.schema import Schema
-    from perceptron.data.specs import InputSpec
-    from perceptron.learning.model import Model
+    from perceptron.prediction.predictor import ModelPredictor
 
 SHARED_FLAGS = (C, L1, L2, INTERCEPT, CROSS, REMEMBER)
 
@@ -32,6 +33,12 @@ class PenalisedLearner(RememberingLearner[StateT]):
     def __init__(self, settings: LearnerSettings) -> None:
         super().__init__(settings)
         self.needs = needs_of(settings.options)
+
+    @staticmethod
+    def predictor(model: LinearModel) -> ModelPredictor:
+        from perceptron.linear.predictor import LogisticPredictor, RegressionPredictor
+
+        return RegressionPredictor(model) if model.input.quantity else LogisticPredictor(model)
 
     def check(self, spec: InputSpec, init: Model | None) -> None:
         super().check(spec, init)

@@ -12,11 +12,14 @@ from perceptron.core.records import replace
 from perceptron.data.keys import BIAS_NAME
 from perceptron.data.shard import Shard
 from perceptron.data.specs import COUNT
-from perceptron.learning.predictor import Entry, Labeller, ModelPredictor, Prediction, ProbabilisticLabeller, Regressor
 from perceptron.linear.flags import bias_of
 from perceptron.linear.kernels.table import WeightTable
 from perceptron.linear.model import LinearModel
 from perceptron.linear.weights import Weights
+from perceptron.prediction.labeller import Labeller, ProbabilisticLabeller
+from perceptron.prediction.labels import Prediction
+from perceptron.prediction.numbers import Regressor
+from perceptron.prediction.predictor import Entry, ModelPredictor
 
 _ENTRIES_AT_ONCE = 1 << 16
 _LARGEST_LOG_MEAN = 300  # whose square is still finite
@@ -51,7 +54,7 @@ class LinearScorer(ModelPredictor):
         for start in range(0, len(largest_first), _ENTRIES_AT_ONCE):
             chosen = largest_first[start : start + _ENTRIES_AT_ONCE]
             addresses = Weights.from_columns(cells[chosen], [values[chosen]]).addresses()
-            names = self.feature_names(addresses.rows)
+            names = self.model.feature_names(addresses.rows)
             for name, previous, label, value in zip(
                 names, addresses.previous_labels, addresses.labels, values[chosen], strict=True
             ):
@@ -62,7 +65,7 @@ class LinearScorer(ModelPredictor):
 
 
 class RegressionPredictor(LinearScorer, Regressor):
-    def predict(self, shard: Shard) -> NDArray[np.float64]:
+    def answers(self, shard: Shard) -> NDArray[np.float64]:
         offset = self.model.input.label_offset
         if offset is not None:  # the offset and the base scores may need all the digits of a double
             bases = offset if shard.base_scores is None else offset + np.asarray(shard.base_scores)
@@ -93,7 +96,6 @@ class LogisticPredictor(LinearPredictor, ProbabilisticLabeller):
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
-    """Of each row."""
     with np.errstate(invalid="ignore"):  # scores that overflowed have had a warning of our own
         odds = np.exp(scores.astype(np.float64) - scores.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)

@@ -4,21 +4,16 @@ A weight belongs to a feature and a label or, in a tagger, to a feature and a pa
 is called a cell. Only `kernels/layout` knows how a cell is packed into a number, and only this module calls on it.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from perceptron.core.errors import require
 from perceptron.core.kernels.buffers import joined, zeros
 from perceptron.core.kernels.sorted_keys import add_tables, find_keys, take_rows
-from perceptron.core.records import F32, U32, U64, ArrayGroup, Record, replace
+from perceptron.core.records import F32, U32, U64, Array, ArrayGroup, Record, replace
 from perceptron.data.key_ranges import starts_of
 from perceptron.linear.kernels import layout
-
-if TYPE_CHECKING:
-    from perceptron.core.records import Array
 
 MOST_LABELS_IN_CELLS = 2**16 - 1
 

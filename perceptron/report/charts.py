@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from perceptron.evaluation.scores import Bin
-from perceptron.pipeline.jobs import STEP
+from perceptron.graph.jobs import TRAIN
 from perceptron.report.timing import TimedJob
 
 STYLE: Any = {
@@ -77,7 +77,7 @@ def reliability(bins: list[Bin]) -> Markup:
 
 def job_times(jobs: list[TimedJob]) -> Markup | None:
     """A dot for each shard's training job."""
-    steps = [timed for timed in jobs if timed.job.stage is STEP]
+    steps = [timed for timed in jobs if timed.job.stage is TRAIN]
     if not steps:
         return None
     hosts = sorted({timed.host for timed in steps})

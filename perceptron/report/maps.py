@@ -8,8 +8,8 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from perceptron.data.specs import ArraySpec, Axis
-from perceptron.dense.predictors import ClusterPredictor, DensePredictor, Patterns
-from perceptron.learning.predictor import ModelPredictor
+from perceptron.learners.dense.predictors import ClusterPredictor, DensePredictor, Patterns
+from perceptron.prediction.predictor import ModelPredictor
 from perceptron.report.charts import STYLE, WIDTH, svg_of
 
 _MOST_MAPS = 12

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from statistics import median
 from typing import NamedTuple
 
-from perceptron.pipeline.jobs import PREPARE, STEP, SURVEY, Job
-from perceptron.pipeline.logs import logs_in
-from perceptron.pipeline.run import Run
+from perceptron.graph.jobs import PREPARE, SURVEY, TRAIN, Job
+from perceptron.workspace.logs import logs_in
+from perceptron.workspace.run import Run
 
 # A straggler takes this many times as long as the median of the jobs that it ran beside.
 _SLOW = 1.5
@@ -36,7 +36,7 @@ class Straggler(NamedTuple):
 
 
 def finished_jobs(run: Run) -> list[TimedJob]:
-    round_count, timed = len(run.finished_rounds()), []
+    round_count, timed = len(run.rounds()), []
     for folder in run.plan.folders.all():
         for event in (event for log in logs_in(run.folder_path(folder)) for event in log.events()):
             job = Job.from_file_name(event.job)
@@ -57,7 +57,7 @@ def stragglers(jobs: list[TimedJob]) -> list[Straggler]:
     """Those that held the run up longest come first."""
     side_by_side = defaultdict(list)
     for timed in jobs:
-        if timed.job.stage in (SURVEY, PREPARE, STEP):
+        if timed.job.stage in (SURVEY, PREPARE, TRAIN):
             side_by_side[timed.job.stage.name, timed.job.round].append(timed)
     found = []
     for group in side_by_side.values():

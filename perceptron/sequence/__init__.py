@@ -1,1 +1,1 @@
-"""Labelling sequences: the lattice of labels, and the averaged perceptron."""
+"""What the learners of sequences share: the lattice of labels, averaging, and tagging."""

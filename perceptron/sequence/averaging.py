@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from perceptron.core.kernels.buffers import zeros
 from perceptron.core.kernels.sorted_keys import add_tables
 from perceptron.core.records import F32, U32, U64, Record, replace
+from perceptron.data.schema import Schema, Totals
+from perceptron.learning.ranges import RangeLearner, RangeState
 from perceptron.linear.continuing import RememberingLearner
 from perceptron.linear.model import LinearModel
-from perceptron.linear.ranges import RangeLearner, RangeState
 from perceptron.linear.weights import cells_between, renumbered_cells
 from perceptron.sequence.model import BIO, Averaging, Hold, PerceptronWeights, check_scheme
 
 if TYPE_CHECKING:
-    from perceptron.data.schema import Schema, Totals
     from perceptron.linear.memory import Memory
 
 # The constants of adaptive mixing were chosen on held-out data. docs/perceptron.md gives the reason for each.

@@ -1,21 +1,16 @@
-"""The model of the averaged perceptron, for sequences or rows."""
-
-from __future__ import annotations
+"""The weights and the average that the perceptron and the CRF keep, and the flag --bio."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from perceptron.core.errors import UserError, require
 from perceptron.core.options import optional, switch
 from perceptron.core.records import F32, replace
 from perceptron.data.chunk_labels import are_chunk_labels
+from perceptron.data.schema import Totals
 from perceptron.data.schemes import SCHEMES
-from perceptron.linear.model import LinearModel, Training
+from perceptron.linear.model import Training
 from perceptron.linear.weights import Weights
-
-if TYPE_CHECKING:
-    from perceptron.data.schema import Totals
-    from perceptron.learning.predictor import ModelPredictor
 
 BIO = optional("bio", switch, "never predict an order of labels that their scheme forbids; on if they follow one")
 
@@ -71,13 +66,3 @@ class Averaging(Training):
 
     def mixed_with(self, others: Sequence[Self]) -> Self:
         return replace(self, problems=sorted({problem for other in others for problem in other.problems}))
-
-
-class PerceptronModel(LinearModel):
-    weights: PerceptronWeights
-    training: Averaging
-
-    def predictor(self) -> ModelPredictor:
-        from perceptron.sequence.tagger import PerceptronClassifier, PerceptronTagger
-
-        return PerceptronTagger(self) if self.input.has_sequences else PerceptronClassifier(self)

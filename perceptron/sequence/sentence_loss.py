@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from math import log
-from typing import TYPE_CHECKING
 
 from perceptron.core.kernels.buffers import array_of
+from perceptron.core.options import OptionValues
 from perceptron.core.records import U64, Record
+from perceptron.data.schema import Schema
+from perceptron.data.shard import Shard
 from perceptron.learning.class_weights import CLASS_WEIGHT, class_weights
 from perceptron.linear.flags import PAIRS
 from perceptron.sequence.kernels.crf_table import CrfTable, seen_cells
-
-if TYPE_CHECKING:
-    from perceptron.core.options import OptionValues
-    from perceptron.data.schema import Schema
-    from perceptron.data.shard import Shard
 
 _LEAST_CLASS_WEIGHT = 1e-9
 

@@ -8,14 +8,14 @@ from perceptron.data.kernels.objects import TokenFeatures
 from perceptron.data.schemes import scheme_of
 from perceptron.data.shard import Shard
 from perceptron.evaluation.chunks import allowed_transitions
-from perceptron.learning.predictor import BestPaths, Prediction, ProbabilisticLabeller
 from perceptron.linear.kernels.directory import Directory
 from perceptron.linear.model import LinearModel
-from perceptron.linear.predictor import LinearPredictor, softmax
-from perceptron.sequence.calibration import score_scales
+from perceptron.linear.predictor import LinearPredictor
+from perceptron.prediction.labeller import ProbabilisticLabeller
+from perceptron.prediction.labels import BestPaths, Prediction
 from perceptron.sequence.kernels.lattice import best_labels
 from perceptron.sequence.kernels.posteriors import Posteriors
-from perceptron.sequence.model import BIO, PerceptronModel
+from perceptron.sequence.model import BIO
 
 
 class Tagger(LinearPredictor):
@@ -62,17 +62,3 @@ class CrfTagger(Tagger, ProbabilisticLabeller):
         """A token's scores are its marginal probabilities."""
         labels, _ = super().predict(shard, with_scores=False)
         return Prediction(labels, self.probabilities(shard) if with_scores else None)
-
-
-class PerceptronTagger(Tagger):
-    model: PerceptronModel
-
-    def _scales(self, shard: Shard) -> NDArray[np.float32]:
-        return score_scales(self.model, shard)
-
-
-class PerceptronClassifier(LinearPredictor):
-    model: PerceptronModel
-
-    def probabilities(self, shard: Shard) -> NDArray[np.floating]:
-        return softmax(self.linear_scores(shard) * score_scales(self.model, shard)[:, None])

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from perceptron.core.kernels.names import split_names
-from perceptron.learning.predictor import ModelPredictor
+from perceptron.prediction.predictor import ModelPredictor
 
 _ENOUGH_ROWS = 100  # for the first column that they use to be the first of their file
 _index_ranges: WeakKeyDictionary[ModelPredictor, tuple[int, int]] = WeakKeyDictionary()

@@ -1,25 +1,23 @@
 """Rows in memory as shards: matrices, data frames, dicts and lines of text."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 
 from perceptron.core import extras
 from perceptron.core.errors import BadRecord
 from perceptron.data.building import finished_shard, new_builder
-from perceptron.data.formats.blocks import whole_records
 from perceptron.data.formats.reader import TextReader
+from perceptron.data.formats.tables.reader import TableReader
+from perceptron.data.formats.tables.rows import TableRows
+from perceptron.data.io.blocks import whole_records
 from perceptron.data.kernels.builder import Builder
 from perceptron.data.kernels.objects import add_rows
 from perceptron.data.shard import Shard
 from perceptron.data.specs import ArraySpec, TableSpec
-from perceptron.learning.predictor import ModelPredictor
+from perceptron.prediction.predictor import ModelPredictor
 from perceptron.serving.index_base import check_base
-
-if TYPE_CHECKING:
-    from perceptron.data.formats.table import TableReader
-    from perceptron.data.formats.table_rows import TableRows
 
 _ROWS_AT_ONCE = 1 << 16
 _CELLS_AT_ONCE = 1 << 19
@@ -62,7 +60,7 @@ def shards_of_rows(predictor: ModelPredictor, X: Any) -> Iterator[Shard]:
 
 def _table_parts(predictor: ModelPredictor, spec: TableSpec, X: Any) -> Iterator["TableRows"]:
     if isinstance(X, list) and all(isinstance(row, Mapping) for row in X):
-        from perceptron.data.formats.dict_rows import DictRows
+        from perceptron.data.formats.tables.dict_rows import DictRows
 
         first_row = 0
         for rows in _parts(predictor, X):
@@ -70,7 +68,7 @@ def _table_parts(predictor: ModelPredictor, spec: TableSpec, X: Any) -> Iterator
             first_row += len(rows)
     else:
         extras.require("tables")
-        from perceptron.data.formats.frames import Frame
+        from perceptron.data.formats.tables.frames import Frame
 
         names = list(dict.fromkeys(spec.sources()))
         frame = Frame.of(X) if is_frame(X) else Frame.of_matrix(X, names)
@@ -86,7 +84,7 @@ def _parts(predictor: ModelPredictor, X: Any) -> Iterator[Any]:
 def _shard_of_part(predictor: ModelPredictor, rows: Any) -> Shard:
     spec, is_sparse = predictor.model.input, hasattr(rows, "tocsr")
     if isinstance(spec, ArraySpec):
-        from perceptron.data.formats.arrays import ArrayReader
+        from perceptron.data.formats.arrays.reader import ArrayReader
 
         assert isinstance(predictor.reader, ArrayReader)
         if isinstance(rows, list):  # netCDF gives masked rows, whose masks `np.array` would drop

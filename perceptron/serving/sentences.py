@@ -9,7 +9,7 @@ from perceptron.core.threads import Map
 from perceptron.data.building import new_builder
 from perceptron.data.kernels.builder import Builder
 from perceptron.data.kernels.objects import TokenFeatures
-from perceptron.learning.predictor import ModelPredictor
+from perceptron.prediction.predictor import ModelPredictor
 from perceptron.sequence.tagger import Tagger
 
 SENTENCES_AT_ONCE = 2000

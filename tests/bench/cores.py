@@ -16,13 +16,13 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from perceptron.pipeline.jobs import Job
+from perceptron.graph.jobs import Job
 from tests.bench.generated import write_wide_clicks
 from tests.bench.harness import one_process, race
 from tests.support import ENVIRONMENT, ROOT, make_command
 
 VARIABLES = {"INPUT": "wide.vw", "TYPE": "logistic", "OUTPUT": "ours"}
-HAND_OVER = ROOT / "perceptron" / "pipeline" / "hand_over"
+HAND_OVER = ROOT / "perceptron" / "executors" / "make" / "hand_over"
 QUIET_SECONDS = 0.5
 
 
@@ -37,7 +37,7 @@ def next_wave(requests):
 
 
 def processor_seconds(words):
-    job = os.posix_spawn(sys.executable, [sys.executable, "-E", *words], ENVIRONMENT)
+    job = os.posix_spawn(sys.executable, [sys.executable, "-E", str(ROOT / "bin" / "run-job"), *words], ENVIRONMENT)
     _, status, usage = os.wait4(job, 0)
     assert status == 0
     return usage.ru_utime + usage.ru_stime

@@ -7,9 +7,10 @@ import numpy as np
 import pycrfsuite
 from sklearn.metrics import roc_auc_score
 
-from perceptron.data.formats import reader_for
-from perceptron.data.formats.sources import Source
-from perceptron.learning.model_files import open_model
+from perceptron.data.formats.readers import reader_for
+from perceptron.data.io.sources import Source
+from perceptron.models.files import open_model
+from perceptron.prediction.predictor import predictor_for
 from tests.bench.harness import Contender, corpus, ours, peer, race
 from tests.bench.tagging import TEMPLATE, f1
 from tests.support import ROOT, examples_of, make, run
@@ -94,7 +95,7 @@ def their_predictions(model, train, test, settings):
 
 def our_predictions(model, test):
     """The same, and the right labels."""
-    tagger, source = model.predictor(), Source(test)
+    tagger, source = predictor_for(model), Source(test)
     shard = tagger.reader.prepare(tagger.reader.blocks(source, tagger.reader.dialect(source, True), 1 << 24))
     gold = np.asarray(tagger.indexed(shard).index.label_map)[np.asarray(shard.labels)]
     return tagger.predict(shard, with_scores=False).labels, tagger.probabilities(shard), gold

@@ -16,10 +16,11 @@ from threadpoolctl import threadpool_limits
 
 from perceptron.core.options import SHARD
 from perceptron.core.threads import core_count
-from perceptron.data.formats.arrays import array_shards
-from perceptron.dense.given_centres import model_of_centres
+from perceptron.data.formats.arrays.reader import array_shards
+from perceptron.executors.threads import InMemory
+from perceptron.learners.dense.given_centres import model_of_centres
 from perceptron.learning.learner import new_learner
-from perceptron.learning.training import train
+from perceptron.prediction.predictor import predictor_for
 
 ROWS, WIDTH, K, COMPONENTS, RUNS = 1_000_000, 64, 100, 10, 3
 ROUNDS, FUZZY_ROUNDS = 6, 2
@@ -40,7 +41,7 @@ def ours(rows, kind, rounds, start=None, tol=0):
         spec, shards = array_shards(rows, SHARD.default, pool.map)
         init = None if start is None or kind == "pca" else model_of_centres(start, spec, None)
         learner = new_learner(kind, {"k": K, "components": COMPONENTS, "tol": tol}, 0, "adaptive", init)
-        return train(learner, spec, shards, rounds, init=init, parallel_map=pool.map).predictor()
+        return predictor_for(InMemory(learner, spec, shards, rounds, init=init, parallel_map=pool.map).train())
 
 
 def timed(*contenders, runs=RUNS):

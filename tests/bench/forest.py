@@ -16,14 +16,15 @@ from statistics import mean, median
 import numpy as np
 from sklearn.datasets import load_svmlight_file
 
-from perceptron.data.formats import Description, reader_for
-from perceptron.data.formats.sources import Source
+from perceptron.data.description import Description
+from perceptron.data.formats.readers import reader_for
 from perceptron.data.formats.training_input import read_as_one_shard, training_spec
+from perceptron.data.io.sources import Source
 from perceptron.evaluation.metrics import ACCURACY
-from perceptron.forest.learner import Forest
+from perceptron.executors.threads import InMemory
+from perceptron.learners.forest.learner import Forest
 from perceptron.learning.learner import new_learner
-from perceptron.learning.scoring import evaluate
-from perceptron.learning.training import train
+from perceptron.prediction.predictor import Detail, predictor_for
 from tests.bench.harness import HERE, RUNS, corpus, ours, peer
 from tests.support import run
 
@@ -55,9 +56,8 @@ def read(path, **description):
 
 def fitted(spec, shards, trees, seed=0):
     with ThreadPoolExecutor(CORES) as pool:
-        return train(
-            new_learner("forest", {"trees": trees}, seed, "adaptive", None), spec, shards, 1, parallel_map=pool.map
-        )
+        learner = new_learner("forest", {"trees": trees}, seed, "adaptive")
+        return InMemory(learner, spec, shards, parallel_map=pool.map).train()
 
 
 def our_fit(spec, shards, trees):
@@ -128,4 +128,5 @@ def forest_accuracy():
         data = read(corpus(f"microarray/{name}.csv.gz"), formula=FORMULA)
         show(f"{name}, out of bag, 2,000 trees", [1 - fitted(*data, 2000, s).out_of_bag_error for s in SEEDS])
     data, test = read(corpus("pendigits/pendigits")), [Source(corpus("pendigits/pendigits.t"), "utf-8")]
-    show("pendigits, test, 500 trees", [evaluate(fitted(*data, 500, s), test).value_of(ACCURACY) for s in SEEDS])
+    predictors = (predictor_for(fitted(*data, 500, seed)) for seed in SEEDS)
+    show("pendigits, test, 500 trees", [each.evaluate_files(test, Detail()).value_of(ACCURACY) for each in predictors])

@@ -8,8 +8,9 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from perceptron.data.formats.splitting import shards_of
+from perceptron.executors.threads import InMemory
 from perceptron.learning.learner import new_learner
-from perceptron.learning.training import train
+from perceptron.prediction.predictor import predictor_for
 from tests.bench.harness import corpus
 from tests.support import read_shard
 
@@ -42,7 +43,7 @@ class Objective:
         return weights @ weights / 2 + np.logaddexp(0, -self.signs * (self.matrix @ weights)).sum()
 
     def of(self, model):
-        weights = {feature: weight for feature, _, weight in model.predictor().entries(None)}
+        weights = {feature: weight for feature, _, weight in predictor_for(model).entries(None)}
         return self.at(self.vectorizer.transform(weights).toarray()[0])
 
     def minimum(self):
@@ -54,7 +55,9 @@ def trained(lines, format, count, seed):
     """The operations of `make`, in one process."""
     chosen = np.asarray(shards_of(len(lines), 0, count, seed))
     readers, shards = zip(*(read_shard("".join(lines[chosen == i]), format=format) for i in range(count)), strict=True)
-    return train(new_learner("logistic", {"bias": 1.0}, seed, "adaptive", None), readers[0].spec, list(shards), ROUNDS)
+    return InMemory(
+        new_learner("logistic", {"bias": 1.0}, seed, "adaptive"), readers[0].spec, list(shards), ROUNDS
+    ).train()
 
 
 def optimum():

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from perceptron.data.formats.splitting import shards_of
-from perceptron.learning.model_files import open_model
+from perceptron.models.files import open_model
 from tests.bench.clicks import vowpal_wabbit, write_parts
 from tests.bench.generated import write_clicks
 from tests.bench.harness import Contender, corpus, ours, race, scores

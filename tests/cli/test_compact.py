@@ -7,7 +7,7 @@ import pytest
 
 import perceptron
 from perceptron.core import store
-from perceptron.learning.model_files import _Packed
+from perceptron.models.files import _Packed
 from tests.cli.tools import call, predict, refusal, scores, train, weights
 from tests.models.release import RELEASED, scoring_flags
 from tests.support import CORPORA, ROOT, libsvm_text, make, write

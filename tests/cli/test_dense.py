@@ -11,10 +11,10 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import dump_svmlight_file, make_blobs
 from sklearn.decomposition import PCA
 
-from perceptron.dense import devices
-from perceptron.learning.model_files import open_model
+from perceptron.learners.dense import devices
+from perceptron.models.files import open_model
 from tests.cli.tools import call, predict, refusal, scores, train, weights
-from tests.dense.matrices import matrices_of
+from tests.learners.dense.matrices import matrices_of
 from tests.support import make, tagged_text, write
 
 ALL = "kmeans+fuzzy+pca"

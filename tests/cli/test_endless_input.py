@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from perceptron.data.formats.blocks import LONGEST_RECORD
+from perceptron.data.io.blocks import LONGEST_RECORD
 from tests.models.release import RELEASED
 from tests.support import ENVIRONMENT, ROOT, write
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from perceptron.data.formats import pipes
+from perceptron.data.io import pipes
 from tests.cli.tools import call, predict
 from tests.models.release import RELEASED
 from tests.support import ENVIRONMENT, ROOT, tagged_text

@@ -13,12 +13,11 @@ import pytest
 from perceptron.core import extras
 from perceptron.core.errors import UserError
 from perceptron.core.records import replace
-from perceptron.data.formats.sources import Source
-from perceptron.learning.model_files import open_model
-from perceptron.learning.scoring import blocks_to_predict, shard_to_predict
-from perceptron.pipeline import planning
-from perceptron.pipeline.fingerprints import FileDigests
-from perceptron.pipeline.settings import checked_settings
+from perceptron.data.io.sources import Source
+from perceptron.models.files import open_model
+from perceptron.run import planning
+from perceptron.run.settings import checked_settings
+from perceptron.workspace.fingerprints import FileDigests
 from tests.cli.tools import call, predict, refusal, scores, train, weights
 from tests.support import make, run, write
 
@@ -112,8 +111,8 @@ def test_many_labels_are_predicted_fewer_rows_at_a_time(saved):
     rows = pd.DataFrame({"y": [*range(2000)] * 30}).eval("a = y")
     predictor = open_model(train(as_csv(rows[:4000]), "--formula", "C(y) ~ C(a)", "--iter=1", "--bias=0")).predictor()
     source = Source(str(write("t", saved(rows))))
-    blocks = blocks_to_predict(predictor, source, with_scores=True, need_labels=False)
-    predicted = [predictor.predict(shard_to_predict(predictor, block), with_scores=True).labels for block in blocks]
+    blocks = predictor.blocks_of(source, with_scores=True, need_labels=False)
+    predicted = [predictor.predict(predictor.shard_of(block), with_scores=True).labels for block in blocks]
     assert max(map(len, predicted)) < 10_000
     assert np.concatenate(predicted).tolist() == rows["y"].tolist()
 
@@ -197,9 +196,9 @@ def test_only_parquet_needs_pyarrow_and_planning_asks_for_it(monkeypatch):
 
 
 def test_the_reader_starts_without_large_packages():
-    code = "import sys, perceptron.data.formats.table; print(*sys.modules)"
+    code = "import sys, perceptron.data.formats.tables.reader; print(*sys.modules)"
     loaded = run(sys.executable, "-c", code, cwd=extras.HOME).stdout.split()
-    assert "perceptron.data.formats.survey" in loaded and {"numpy", "pyarrow"}.isdisjoint(loaded)
+    assert "perceptron.data.formats.tables.survey" in loaded and {"numpy", "pyarrow"}.isdisjoint(loaded)
 
 
 def test_adult(corpus):

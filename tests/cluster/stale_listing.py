@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from perceptron.pipeline.visibility import looks_at, names_in
+from perceptron.workspace.visibility import looks_at, names_in
 
 # Real changes coincide when they fall in one tick of the clock. Setting it back makes that likely.
 MAKE_THEN_RENAME = """

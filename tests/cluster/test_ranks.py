@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from perceptron.pipeline.logs import FINISHED
+from perceptron.workspace.logs import FINISHED
 from tests.cluster.hosts import wait_until
-from tests.pipeline.runs import logged_events
+from tests.make.runs import logged_events
 from tests.support import libsvm_text, make, make_command, tagged_text, write
 
 JOB = {"TYPE": "tron", "INPUT": "rows.svm", "SHARD": 4, "RANKS": 2, "OPTS": "--tol 1e-7", "OUTPUT": "model"}

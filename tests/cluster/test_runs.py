@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from perceptron.pipeline.logs import FINISHED, STARTED
+from perceptron.workspace.logs import FINISHED, STARTED
 from tests.cluster.hosts import wait_until
-from tests.pipeline.runs import logged_events
+from tests.make.runs import logged_events
 from tests.support import ROOT, libsvm_text, make, tagged_text, write
 
 JOB = {"INPUT": "train.txt", "DEV": "dev.txt", "SHARD": 6, "ITER": 3}

@@ -4,8 +4,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from perceptron.data.formats.blocks import whole_records
-from perceptron.data.kernels.records import Framing, assign_shards, deal, splice
+from perceptron.data.io.blocks import whole_records
+from perceptron.data.kernels.records import Framing, assign_shards, partition, splice
 
 
 def uint32s(numbers):
@@ -52,7 +52,7 @@ def test_each_shard_is_dealt_its_own_records_in_order(shards, count):
     text = b"\n".join(records)
     chosen = rng.choices(range(shards), k=count)
     starts, ends, lines, *_ = Framing().scan(text, True)
-    dealt = deal(text, starts, ends, lines, uint32s(chosen), shards, b"\n\n")
+    dealt = partition(text, starts, ends, lines, uint32s(chosen), shards, b"\n\n")
     assert len(dealt) == shards
     for shard, (its_text, its_lines) in enumerate(dealt):
         expected_lines = [line for line in range(count) if chosen[line] == shard]

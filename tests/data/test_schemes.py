@@ -8,7 +8,7 @@ import pytest
 import perceptron
 from perceptron.data.schemes import SCHEMES
 from perceptron.evaluation.chunks import allowed_transitions
-from perceptron.learning.model_files import open_model
+from perceptron.models.files import open_model
 from tests.cli.tools import call, predict, refusal, scores, train
 from tests.support import make, write
 

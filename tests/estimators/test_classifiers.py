@@ -14,7 +14,7 @@ from sklearn.preprocessing import MaxAbsScaler
 import perceptron
 from perceptron import LogisticRegression, Perceptron, RandomForest
 from perceptron.core.records import replace
-from perceptron.learning.model_files import open_model
+from perceptron.models.files import open_model
 from tests.cli.tools import call, predict, train
 from tests.support import libsvm_text, make, write
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import perceptron
 from perceptron.core.errors import UserError
-from perceptron.learning.model_files import open_model
+from perceptron.models.files import open_model
 from tests.fuzz import samples
 from tests.fuzz.choices import Choices
 from tests.fuzz.contract import dump, evaluate, merge, predict, predict_scores, put, run, split, train

@@ -6,7 +6,7 @@ import netCDF4
 import numpy as np
 import pytest
 
-from perceptron.data.formats.netcdf_header import check_header
+from perceptron.data.formats.arrays.netcdf_header import check_header
 from tests.fuzz.contract import put, train
 
 FORMATS = ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA"]

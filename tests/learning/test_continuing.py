@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from perceptron.learning.model_files import open_model
+from perceptron.models.files import open_model
 from tests.cli.tools import call, scores, train
 from tests.models.release import RELEASED
 from tests.support import libsvm_text, make, read_shard, tagged_text, write

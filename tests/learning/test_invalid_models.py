@@ -6,7 +6,7 @@ import pytest
 import perceptron
 from perceptron.core import store
 from perceptron.core.records import replace
-from perceptron.learning.model_files import open_model
+from perceptron.models.files import open_model
 from tests.cli.tools import refusal
 from tests.models.release import RELEASED
 

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from tests.pipeline.test_checkout import borrow_venv, clone
+from tests.make.run.test_checkout import borrow_venv, clone
 from tests.support import ROOT, run, write
 
 REGISTRY_LINE = 'Entry("frequency", "the share of each label", "frequency.learner.Frequency"),'
@@ -13,7 +13,7 @@ def test_a_folder_and_a_line_make_a_learner_that_works_everywhere():
     assert REGISTRY_LINE in (ROOT / "docs/architecture.md").read_text()
     checkout = clone("checkout")
     borrow_venv(checkout)
-    shutil.copytree(Path(__file__).with_name("frequency"), checkout / "perceptron/frequency")
+    shutil.copytree(Path(__file__).with_name("frequency"), checkout / "perceptron/learners/frequency")
     registry = checkout / "perceptron/registry.py"
     registry.write_text(registry.read_text().replace("ENTRIES = [\n", f"ENTRIES = [\n    {REGISTRY_LINE}\n"))
 

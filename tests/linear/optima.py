@@ -9,7 +9,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.feature_extraction import DictVectorizer
 
-from perceptron.learning.model_files import open_model
+from perceptron.models.files import open_model
+from perceptron.prediction.predictor import predictor_for
 
 
 def text_of(path):
@@ -19,7 +20,7 @@ def text_of(path):
 
 def weights_of(path):
     """{(feature, label): weight}."""
-    return {(feature, label): float(weight) for feature, label, weight in open_model(path).predictor().entries(None)}
+    return {(feature, label): float(weight) for feature, label, weight in predictor_for(open_model(path)).entries(None)}
 
 
 class Problem:

@@ -10,11 +10,12 @@ from perceptron.core.errors import UserError
 from perceptron.core.records import replace
 from perceptron.data.building import with_summary
 from perceptron.data.schema import build_schema, training_index
+from perceptron.executors.threads import InMemory
+from perceptron.learners.logistic.learner import OBJECTIVE_BEFORE
 from perceptron.learning.learner import new_learner
-from perceptron.learning.model_files import open_model
-from perceptron.learning.training import train
-from perceptron.linear.logistic import OBJECTIVE_BEFORE
 from perceptron.linear.mixing import mix_models
+from perceptron.models.files import open_model
+from perceptron.prediction.predictor import predictor_for
 from tests.support import examples_of, libsvm_text, read_shard, run
 
 
@@ -33,15 +34,15 @@ def dealt(text, count, row_weights=None):
 
 def fit(text, shards=1, rounds=10, init=None, mix="adaptive", row_weights=None, min_count=1, **options):
     learner = new_learner("logistic", options, 0, mix, init)
-    return train(learner, *dealt(text, shards, row_weights), rounds, min_count, init)
+    return InMemory(learner, *dealt(text, shards, row_weights), rounds, min_count, init).train()
 
 
 def weights_of(model):
-    return {(feature, label): weight for feature, label, weight in model.predictor().entries(None)}
+    return {(feature, label): weight for feature, label, weight in predictor_for(model).entries(None)}
 
 
 def predicted(model, text):
-    return model.predictor().predict(read_shard(text, format="libsvm")[1], with_scores=True).scores
+    return predictor_for(model).predict(read_shard(text, format="libsvm")[1], with_scores=True).scores
 
 
 class Objective:
@@ -142,7 +143,7 @@ def test_rows_sorted_by_label_do_no_harm():
 def test_the_summary_has_the_objective_of_the_round_before():
     text = libsvm_text(300, classes=3)
     learner, states = new_learner("logistic", {}, 0, "adaptive", None), []
-    train(learner, *dealt(text, 3), 4, on_round=lambda _, state: states.append(state))
+    InMemory(learner, *dealt(text, 3), 4, on_round=states.append).train()
     (figure,) = learner.summary(states[-1])
     assert figure.metric == OBJECTIVE_BEFORE
     assert figure.value == pytest.approx(Objective(text).of(fit(text, 3, 3)))
@@ -218,4 +219,4 @@ def test_rare_features_get_no_weight():
 
 
 def test_jobs_start_without_numpy():
-    run(sys.executable, "-c", "import sys, perceptron.linear.logistic; assert 'numpy' not in sys.modules")
+    run(sys.executable, "-c", "import sys, perceptron.learners.logistic.learner; assert 'numpy' not in sys.modules")

@@ -4,8 +4,10 @@ from perceptron.core.kernels.buffers import array_of, zeros
 from perceptron.core.kernels.names import split_names
 from perceptron.data.keys import named_features
 from perceptron.data.specs import InputSpec
+from perceptron.learners.perceptron.model import PerceptronModel
 from perceptron.linear.mixing import mix_models
-from perceptron.sequence.model import Averaging, PerceptronModel, PerceptronWeights
+from perceptron.prediction.predictor import predictor_for
+from perceptron.sequence.model import Averaging, PerceptronWeights
 
 
 def model(**weights):
@@ -40,4 +42,4 @@ def test_worked_examples_in_either_order(models, shares, start, expected, is_rev
     if is_reversed:
         models, shares = models[::-1], shares[::-1]
     mixed = mix_models([model(**weights) for weights in models], shares, start and model(**start))
-    assert {feature: weight for feature, _, weight in mixed.predictor().entries(None)} == expected
+    assert {feature: weight for feature, _, weight in predictor_for(mixed).entries(None)} == expected

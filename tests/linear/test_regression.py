@@ -10,7 +10,7 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import perceptron
 from tests.cli.tools import call, predict, refusal, scores, train
-from tests.pipeline.runs import divided
+from tests.make.runs import divided
 from tests.support import make, make_command, run, tagged_text, write
 
 ROWS = 600
@@ -159,7 +159,7 @@ def test_make_gives_one_model_however_it_divides_and_so_does_python(flags):
 def test_mixing_that_goes_astray_says_so(monkeypatch):
     words = "train-mp", "--type", "regression", "--input", write("rows", libsvm("squared")), "--output", "model"
     assert call(*words).stderr == ""
-    monkeypatch.setattr("perceptron.linear.logistic.OVERSHOOT", 9)
+    monkeypatch.setattr("perceptron.learners.logistic.learner.OVERSHOOT", 9)
     assert "mixing is unstable on this data" in call(*words).stderr
 
 

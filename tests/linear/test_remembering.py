@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from perceptron.learning.model_files import open_model
+from perceptron.models.files import open_model
 from tests.cli.tools import call, predict, refusal, scores, train, weights
 from tests.linear.optima import text_of
+from tests.make import runs
 from tests.models.release import RELEASED
-from tests.pipeline import runs
 from tests.support import libsvm_text, write
 
 TIGHT = {"tron": ["--tol", 1e-8], "lbfgs": ["--tol", 1e-13], "regression": ["--iter", 200]}

@@ -8,7 +8,7 @@ import statsmodels.api as sm
 import perceptron
 from tests.cli.tools import call, predict, refusal, train
 from tests.linear.test_summary import summary
-from tests.pipeline import runs
+from tests.make import runs
 from tests.support import write
 
 EXACT = "--type", "tron", "--loss", "squared", "--l2", 0

@@ -7,10 +7,10 @@ import pytest
 from scipy.special import expit, logsumexp, softmax
 
 from perceptron.core.kernels.sorted_keys import MISSING
+from perceptron.learners.logistic.kernels.svrg import Epoch, Round, row_order
 from perceptron.linear.kernels.layout import width_for
 from perceptron.linear.kernels.losses import BinaryLogisticLoss, MultinomialLoss
 from perceptron.linear.kernels.penalty import Penalty
-from perceptron.linear.kernels.svrg import Epoch, Round, row_order
 from tests.kernel_shards import as_shard
 
 COLUMNS = ("weight", "anchor", "gradient", "curvature")

@@ -6,9 +6,9 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from perceptron.core import store
-from perceptron.learning import training
+from perceptron.executors.threads import InMemory
+from perceptron.learners.exact import objective
 from perceptron.learning.learner import new_learner
-from perceptron.linear import objective
 from tests.cli.tools import call, predict, refusal, train
 from tests.linear.optima import Problem, text_of, weights_of
 from tests.support import libsvm_text, read_shard, tagged_text, write
@@ -162,6 +162,8 @@ def test_shards_and_their_parts_sum_to_the_same_bytes_on_any_number_of_threads(m
     assert len(objective._row_ranges(shards[0], 10)) > 1
     learner = new_learner("tron", {"tol": 1e-8}, 0, "adaptive", None)
     for threads in 1, 2, 7:
-        store.save(f"{threads}", training.train(learner, readers[0].spec, list(shards), 1, threads=threads))
+        training = InMemory(learner, readers[0].spec, list(shards))
+        training.thread_count = threads
+        store.save(f"{threads}", training.train())
     assert Path("1").read_bytes() == Path("2").read_bytes() == Path("7").read_bytes()
     assert_optimal("1", Problem("".join(texts)))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.cli.tools import scores
-from tests.pipeline.runs import train
+from tests.make.runs import train
 from tests.support import write
 
 

@@ -1,7 +1,7 @@
 from html.parser import HTMLParser
 from pathlib import Path
 
-from perceptron.pipeline.jobs import STEP, Job
+from perceptron.graph.jobs import TRAIN, Job
 from perceptron.report.timing import Straggler, TimedJob, stragglers
 from tests.support import libsvm_text, make, write
 
@@ -44,5 +44,5 @@ def test_it_is_about_the_latest_run_with_the_given_variables():
 
 def test_a_straggler_is_slow_for_its_own_round():
     seconds = {1: [10, 11, 12], 2: [1, 1, 4]}
-    jobs = [TimedJob(Job(stage=STEP, round=round), "host", each) for round, times in seconds.items() for each in times]
+    jobs = [TimedJob(Job(TRAIN, round), "host", each) for round, times in seconds.items() for each in times]
     assert stragglers(jobs) == [Straggler(jobs[-1], median=1)]

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from perceptron.learning.model_files import open_model
+from perceptron.models.files import open_model
 from tests.cli.tools import call, predict, refusal, scores, train, weights
 from tests.data.formats.samples import conllu_row
-from tests.pipeline.runs import divided
+from tests.make.runs import divided
 from tests.support import libsvm_text, make, make_command, run, tagged_text, write
 
 TRAIN, TEST = tagged_text(150), tagged_text(40, seed=1)

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import perceptron
-from perceptron.learning.model_files import open_model
-from perceptron.sequence.calibration import log_odds_an_update
-from perceptron.sequence.pieces import in_pieces
+from perceptron.learners.perceptron.predictors import log_odds_an_update
+from perceptron.models.files import open_model
+from perceptron.sequence.long_records import in_pieces
 from tests.cli.tools import call, predict, train, weights
 from tests.support import CORPORA, read_shard, tagged_text, write
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from perceptron.core.kernels.sorted_keys import MISSING
+from perceptron.learners.perceptron.kernels.perceptron import CHANGE_WIDTH, Epoch, mix
 from perceptron.linear.kernels.table import INSTRUCTION_SETS, WeightTable
 from perceptron.sequence.kernels.lattice import best_labels
-from perceptron.sequence.kernels.perceptron import CHANGE_WIDTH, Epoch, mix
 from tests.kernel_shards import as_shard
 
 RECORDS, FEATURES, MODEL_ROWS = 8, 12, 40

@@ -4,8 +4,8 @@ import sys
 
 import numpy as np
 
+from perceptron.learners.perceptron.kernels.perceptron import Epoch
 from perceptron.linear.kernels.table import WeightTable
-from perceptron.sequence.kernels.perceptron import Epoch
 from tests.kernel_shards import as_shard
 from tests.support import ROOT, run, write
 

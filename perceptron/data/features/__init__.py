@@ -1,1 +1,1 @@
-"""The languages in which users say what the features are."""
+"""The templates and lexicons that make features of tokens."""

@@ -1,7 +1,5 @@
 """Lexicons as a model carries them: phrases with values, or words with vectors."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 from perceptron.core.errors import require

@@ -1,7 +1,5 @@
 """Wapiti's small regular expressions, for its macros %t and %m."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """CRF++ feature templates, with Wapiti's additions, and macros for lower case, shape, affixes and lexicons."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 

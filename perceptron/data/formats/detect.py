@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from perceptron.core.errors import UserError
 from perceptron.data.chunk_labels import are_chunk_labels
-from perceptron.data.formats.conllu import GLOBAL_COLUMNS
-from perceptron.data.formats.sources import Source
+from perceptron.data.formats.tokens.conllu import GLOBAL_COLUMNS
+from perceptron.data.io.sources import Source
 
 FORMAT_BY_SUFFIX = {
     ".conllu": "conllu",

@@ -7,27 +7,24 @@ from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from perceptron.core.errors import BadRecord, UserError
+from perceptron.core.options import Option
 from perceptron.core.records import Record
 from perceptron.data.building import finished_shard, new_builder
-from perceptron.data.formats.blocks import NOT_TEXT, UNDECODABLE, Block, whole_records
+from perceptron.data.description import Description, LearnerNeeds
+from perceptron.data.io.blocks import NOT_TEXT, UNDECODABLE, Block, whole_records
+from perceptron.data.io.dialects import Dialect
+from perceptron.data.kernels.builder import Builder
+from perceptron.data.schema import Vocabulary
+from perceptron.data.shard import Shard
+from perceptron.data.specs import InputSpec
 
 if TYPE_CHECKING:
-    from perceptron.core.options import Option
-    from perceptron.data.formats import Description, Needs
-    from perceptron.data.formats.dialects import Dialect
-    from perceptron.data.formats.sources import Source
-    from perceptron.data.kernels.builder import Builder
+    from perceptron.data.io.sources import Source
     from perceptron.data.kernels.parser import Parser
     from perceptron.data.kernels.records import Framing
-    from perceptron.data.schema import Vocabulary
-    from perceptron.data.shard import Shard
-    from perceptron.data.specs import InputSpec
-
-    AnyReader: TypeAlias = "Reader[InputSpec, Dialect, Any]"
-    AnyTextReader: TypeAlias = "TextReader[InputSpec, Dialect]"
 
 SpecT = TypeVar("SpecT", bound="InputSpec")
 DialectT = TypeVar("DialectT")
@@ -56,7 +53,7 @@ class Reader(ABC, Generic[SpecT, DialectT, BlockT]):
 
     @classmethod
     @abstractmethod
-    def new_spec(cls, source: Source, description: Description, needs: Needs) -> SpecT:
+    def new_spec(cls, source: Source, description: Description, needs: LearnerNeeds) -> SpecT:
         """For training a new model on this file."""
 
     def continued_spec(self, source: Source, description: Description) -> SpecT:
@@ -104,7 +101,7 @@ class Reader(ABC, Generic[SpecT, DialectT, BlockT]):
 
 
 class TextReader(Reader[SpecT, DialectT, Block[DialectT]]):
-    """Its records are lines or sentences, which the split deals to shards."""
+    """Its records are lines or sentences, which the split assigns to shards."""
 
     has_paragraphs = False  # whether a record is the lines up to a blank one
 
@@ -187,6 +184,10 @@ class Surveyor(ABC, Generic[SpecT, BlockT, SurveyT]):
     @abstractmethod
     def completed_spec(self, surveys: Iterable[SurveyT]) -> SpecT:
         """From the surveys of all the shards."""
+
+
+AnyReader = Reader[InputSpec, Dialect, Any]
+AnyTextReader = TextReader[InputSpec, Dialect]
 
 
 def refuse_other_value(option: Option[str | None]) -> UserError:

@@ -1,4 +1,4 @@
-"""Dealing the input's records to shards, so that a record's shard follows from the seed and its number alone."""
+"""Assigning the input's records to shards, so that a record's shard follows from the seed and its number alone."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from perceptron.core.kernels.buffers import array_of, joined
 from perceptron.core.kernels.hashing import derive_seed
 from perceptron.core.records import U8, U32, U64, ArrayGroup, Record
-from perceptron.data.formats.blocks import Block, Place
-from perceptron.data.formats.dialects import Dialect
-from perceptron.data.formats.shares import Share
-from perceptron.data.formats.sources import BLOCK_BYTES, Source
-from perceptron.data.kernels.records import Framing, assign_shards, deal, set_aside
+from perceptron.data.io.blocks import Block, Place
+from perceptron.data.io.dialects import Dialect
+from perceptron.data.io.shares import Share
+from perceptron.data.io.sources import BLOCK_BYTES, Source
+from perceptron.data.kernels.records import Framing, assign_shards, partition, set_aside
 
 if TYPE_CHECKING:
     from perceptron.data.formats.reader import AnyTextReader
@@ -26,14 +26,14 @@ _LARGEST_BLOCK = 1 << 25
 
 
 class Origins(ArrayGroup):
-    """Where the blocks came from that were dealt together. Their lines are numbered on from one block to the next."""
+    """Where the blocks came from that were split together. Their lines are numbered on from one block to the next."""
 
     sources: U32  # [blocks]: the position of its file among those that were split
     first_lines: U64  # [blocks]: in that file
     line_offsets: U32  # [blocks]: what was added to its `lines`
 
 
-class _DealtRecords(Block[Dialect]):
+class _PartitionBlock(Block[Dialect]):
     """They may come from several files."""
 
     origins: Origins
@@ -46,7 +46,7 @@ class _DealtRecords(Block[Dialect]):
         return Place(self.file_names[origins.sources[block]], line)
 
 
-class DealtText(Record):
+class Partition(Record):
     """The records of some blocks that go to one shard."""
 
     text: U8
@@ -56,7 +56,7 @@ class DealtText(Record):
     def as_block(self, file_names: Sequence[str], dialect: Dialect, framing: Framing) -> Block[Dialect]:
         """`file_names` are those of all the files that were split."""
         starts, ends, *_ = framing.scan(self.text, True)
-        return _DealtRecords(
+        return _PartitionBlock(
             name=file_names[self.origins.sources[0]],
             dialect=dialect,
             text=self.text,
@@ -69,10 +69,10 @@ class DealtText(Record):
         )
 
 
-class Deal(NamedTuple):
+class SplitBatch(NamedTuple):
     blocks: list[Block[Dialect]]  # several if they are small, as those of many small files are
     origins: Origins
-    parts: list[DealtText]  # [shards]
+    parts: list[Partition]  # [shards]
 
 
 class _SourcedBlock(NamedTuple):
@@ -99,7 +99,7 @@ def split(
     seed: int,
     records_before: int = 0,
     share: Share | None = None,
-) -> Iterator[Deal]:
+) -> Iterator[SplitBatch]:
     """`records_before` is for sources that are not the start of the input."""
     block_bytes = max(2 * BLOCK_BYTES, min(shard_count * _BYTES_A_WRITE, _LARGEST_BLOCK))
     terminator = b"\n\n" if reader.has_paragraphs else b"\n"
@@ -123,8 +123,8 @@ def split(
         lines = joined([block.lines for block in blocks], offsets)
         chosen = shards_of(len(starts), records_before, shard_count, seed, share)
         records_before += len(starts)
-        dealt = deal(text, starts, ends, lines, chosen, shard_count, terminator)
-        yield Deal(blocks, origins, [DealtText(text=text, lines=lines, origins=origins) for text, lines in dealt])
+        parts = partition(text, starts, ends, lines, chosen, shard_count, terminator)
+        yield SplitBatch(blocks, origins, [Partition(text=text, lines=lines, origins=origins) for text, lines in parts])
 
 
 def _grouped(blocks: Iterable[_SourcedBlock], small_bytes: int) -> Iterator[list[_SourcedBlock]]:

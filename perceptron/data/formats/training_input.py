@@ -5,17 +5,18 @@ from typing import Any
 
 from perceptron.core.errors import UserError
 from perceptron.core.records import replace
-from perceptron.data.features.formula import has_intercept
-from perceptron.data.formats import Description, Needs, reader_class, reader_for, reader_name
+from perceptron.data.description import Description, LearnerNeeds
 from perceptron.data.formats.detect import FORMAT_BY_SUFFIX, detect_format, format_of_text, has_sentences
 from perceptron.data.formats.reader import Surveyor
-from perceptron.data.formats.sources import BLOCK_BYTES, Source
+from perceptron.data.formats.readers import reader_class, reader_for, reader_name
+from perceptron.data.formats.tables.formula import has_intercept
+from perceptron.data.io.sources import BLOCK_BYTES, Source
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec, TableSpec, VwSpec
 
 
 def training_spec(
-    sources: list[Source], description: Description, needs: Needs, inherited: InputSpec | None = None
+    sources: list[Source], description: Description, needs: LearnerNeeds, inherited: InputSpec | None = None
 ) -> InputSpec:
     """`inherited` is the spec of the model to continue from."""
     source = next((source for source in sources if not source.is_empty()), None)
@@ -41,7 +42,7 @@ def training_spec(
     return reader_for(inherited).continued_spec(source, description)
 
 
-def _check_intercept(formula: str | None, needs: Needs) -> None:
+def _check_intercept(formula: str | None, needs: LearnerNeeds) -> None:
     if formula and needs.learns and needs.intercept and not has_intercept(formula):
         raise UserError(
             f"FORMULA (--formula) {formula[:200]!r} drops the intercept, which needs a linear learner, "
@@ -49,7 +50,7 @@ def _check_intercept(formula: str | None, needs: Needs) -> None:
         )
 
 
-def _likely_format(source: Source, description: Description, needs: Needs) -> str:
+def _likely_format(source: Source, description: Description, needs: LearnerNeeds) -> str:
     """What the user has said shows whether a text holds a table or sentences."""
     if source.binary_format or source.suffix in FORMAT_BY_SUFFIX:
         return detect_format(source)

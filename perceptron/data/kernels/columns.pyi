@@ -1,4 +1,4 @@
-from perceptron.data.formats.dialects import ConllDialect
+from perceptron.data.io.dialects import ConllDialect
 from perceptron.data.kernels.parser import Parser
 from perceptron.data.specs import TemplateSpec
 

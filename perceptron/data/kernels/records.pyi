@@ -1,5 +1,5 @@
 from perceptron.core.records import Array
-from perceptron.data.formats.dialects import TableDialect
+from perceptron.data.io.dialects import TableDialect
 
 class Framing:
     paragraphs: bool
@@ -12,7 +12,7 @@ def set_aside(
     chosen: Array, first_number: int, taken: int, of_each: int, first_shard: int, shards: int, seed: int
 ) -> None: ...
 def assign_shards(count: int, first_number: int, shards: int, seed: int) -> memoryview: ...
-def deal(
+def partition(
     text: Array, starts: Array, ends: Array, lines: Array, chosen: Array, shards: int, terminator: bytes
 ) -> list[tuple[memoryview, memoryview]]: ...
 def splice(text: Array, spans: Array, chosen: Array, words: list[bytes]) -> memoryview: ...

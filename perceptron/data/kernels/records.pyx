@@ -153,7 +153,7 @@ def set_aside(
                 chosen[i] = first_shard + chosen[i] % shards
 
 
-def deal(
+def partition(
     const unsigned char[::1] text, const uint32_t[::1] starts, const uint32_t[::1] ends, const uint32_t[::1] lines,
     const uint32_t[::1] chosen, size_t shards, bytes terminator,
 ):

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from perceptron.core.errors import UserError
-from perceptron.data.features import formula
+from perceptron.data.formats.tables import formula
 
 COLUMNS = ["y", "a", "b", "c", "d e"]
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import perceptron
-from perceptron.data.features.bins import Histogram
-from perceptron.learning.model_files import open_model
+from perceptron.data.formats.tables.bins import Histogram
+from perceptron.models.files import open_model
 from tests.cli.tools import predict, refusal, scores, train, weights
 from tests.support import examples_of, make, read_shard, write
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from perceptron.core.errors import UserError
-from perceptron.data.formats.sources import Source
+from perceptron.data.io.sources import Source
 from perceptron.data.kernels.records import splice
+from perceptron.executors.threads import InMemory
 from perceptron.learning.learner import new_learner
-from perceptron.learning.model_files import open_model
-from perceptron.learning.training import train
+from perceptron.models.files import open_model
 from tests.data.formats.samples import SAMPLES, trained
 from tests.support import read_shard, write
 
@@ -59,7 +59,7 @@ def test_training_and_predicting_on_mangled_files(name):
         check_arrays(shard)
         assert all(label < len(shard.label_names) for label in shard.labels)
         if shard.example_count:
-            train(new_learner("mp", {}, 0, "adaptive", None), reader.spec, [shard], 1)
+            InMemory(new_learner("mp", {}, 0, "adaptive"), reader.spec, [shard], 1).train()
 
     def predict(data):
         source = Source(write("test", data))

@@ -10,9 +10,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 from perceptron.core.errors import UserError
-from perceptron.data.formats import Description, Needs, reader_for
-from perceptron.data.formats.sources import Source
+from perceptron.data.description import Description, LearnerNeeds
+from perceptron.data.formats.readers import reader_for
 from perceptron.data.formats.training_input import read_as_one_shard, training_spec
+from perceptron.data.io.sources import Source
 from perceptron.data.specs import CENTRED
 from tests.cli.tools import call, refusal
 from tests.support import write
@@ -23,7 +24,7 @@ KINDS = ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA", "NETCD
 
 def spec_and_sources(*paths, **description):
     sources = [Source(path) for path in paths]
-    return training_spec(sources, Description(**description), Needs(supervised=False, numbers=CENTRED)), sources
+    return training_spec(sources, Description(**description), LearnerNeeds(supervised=False, numbers=CENTRED)), sources
 
 
 def read(*paths, **description):

@@ -14,18 +14,18 @@ from pyarrow import parquet
 
 import perceptron
 from perceptron import Predictor
-from perceptron.data.formats.sources import Source
-from perceptron.learning.model_files import open_model
-from perceptron.learning.scoring import blocks_to_predict, shard_to_predict
+from perceptron.data.io.sources import Source
+from perceptron.models.files import open_model
+from perceptron.prediction.predictor import predictor_for
 from tests.cli.tools import call, predict, refusal, scores, train, weights
 from tests.models.release import RELEASED
 from tests.support import examples_of, read_shard, write
 
 
 def weights_to_score(model, path, need_labels=True):
-    predictor = open_model(model).predictor()
-    [block] = blocks_to_predict(predictor, Source(path), with_scores=True, need_labels=need_labels)
-    weights = shard_to_predict(predictor, block).weights
+    predictor = predictor_for(open_model(model))
+    [block] = predictor.blocks_of(Source(path), with_scores=True, need_labels=need_labels)
+    weights = predictor.shard_of(block).weights
     return None if weights is None else list(weights)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from perceptron.core.errors import UserError
-from perceptron.data.formats.sources import Source
+from perceptron.data.io.sources import Source
 from tests.data.formats.samples import SAMPLES, prepared
 from tests.support import libsvm_text, write
 

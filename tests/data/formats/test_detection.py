@@ -4,7 +4,7 @@ import pytest
 
 from perceptron.core.errors import UserError
 from perceptron.data.formats.detect import detect_format
-from perceptron.data.formats.sources import Source
+from perceptron.data.io.sources import Source
 from tests.data.formats.samples import SAMPLES
 from tests.support import read_shard, write
 

@@ -14,7 +14,7 @@ import pytest
 from pyarrow import dataset, parquet
 from scipy.optimize import minimize
 
-from perceptron.data.formats import sources
+from perceptron.data.io import sources
 from tests.cli.tools import call, predict, refusal, scores, train, weights
 from tests.support import ROOT, examples_of, make, read_shard, write
 

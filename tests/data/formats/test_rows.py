@@ -10,18 +10,19 @@ from perceptron.cli import merge
 from perceptron.core import store
 from perceptron.core.errors import UserError
 from perceptron.core.records import replace
-from perceptron.data.formats.sources import Source
 from perceptron.data.formats.splitting import split
+from perceptron.data.io.sources import Source
 from perceptron.data.schema import build_schema
+from perceptron.executors.threads import InMemory
 from perceptron.learning.learner import new_learner
-from perceptron.learning.model_files import open_model
-from perceptron.learning.training import train
+from perceptron.models.files import open_model
+from perceptron.prediction.predictor import predictor_for
 from tests.data.formats.samples import predicted, prepared, trained
 from tests.support import examples_of, libsvm_text, read_shard, run, write
 
 
 def weights_of(path):
-    return {(feature, label): weight for feature, label, weight in open_model(path).predictor().entries(None)}
+    return {(feature, label): weight for feature, label, weight in predictor_for(open_model(path)).entries(None)}
 
 
 def sharded(text, shard_count):
@@ -29,7 +30,7 @@ def sharded(text, shard_count):
     reader, _ = read_shard(text)
     (dealt,) = split(reader, [Source("input")], [None], shard_count, 0)
     shards = [reader.prepare([part.as_block(["input"], None, reader.framing(None))]) for part in dealt.parts]
-    store.save("model", train(new_learner("mp", {}, 0, "adaptive"), reader.spec, shards, 5))
+    store.save("model", InMemory(new_learner("mp", {}, 0, "adaptive"), reader.spec, shards, 5).train())
     return "model"
 
 

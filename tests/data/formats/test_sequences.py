@@ -2,7 +2,7 @@ import pytest
 
 from perceptron.cli import dump, evaluate, merge
 from perceptron.core.errors import UserError
-from perceptron.learning.model_files import open_model
+from perceptron.models.files import open_model
 from tests.data.formats.samples import conllu_row, predicted, prepared, sentence_lengths, trained
 from tests.support import examples_of, read_shard, write
 

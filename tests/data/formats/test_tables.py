@@ -12,10 +12,12 @@ import pytest
 from pyarrow import parquet
 
 from perceptron.core.errors import UserError
-from perceptron.data.formats import Description, Needs, reader_for, splitting
+from perceptron.data.description import Description, LearnerNeeds
+from perceptron.data.formats import splitting
 from perceptron.data.formats.detect import detect_format
-from perceptron.data.formats.sources import Source
+from perceptron.data.formats.readers import reader_for
 from perceptron.data.formats.training_input import training_spec
+from perceptron.data.io.sources import Source
 from perceptron.data.specs import STANDARDISED
 from tests.data.formats.test_any_bytes import check_arrays, mangled
 from tests.support import examples_of, read_shard, write
@@ -139,7 +141,7 @@ def test_types_scales_and_features_do_not_depend_on_the_shards():
     whole, shard = read_shard(saved(["yabcd", *rows]), formula="y ~ . + a:d")
     assert [scaling is None for scaling in whole.spec.scaling] == [False, False, False, True]
     source = Source("input")
-    needs = Needs(supervised=True, numbers=STANDARDISED)
+    needs = LearnerNeeds(supervised=True, numbers=STANDARDISED)
     reader = reader_for(training_spec([source], Description(formula="y ~ . + a:d"), needs))
     dialect = reader.dialect(source, True)
     for count in 2, 3, 7, 100:

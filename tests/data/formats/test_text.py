@@ -6,10 +6,11 @@ import threading
 import pytest
 
 from perceptron.core.errors import UserError
-from perceptron.data.formats import Description, Needs, blocks
-from perceptron.data.formats.finding import find_sources
-from perceptron.data.formats.sources import Source
+from perceptron.data.description import Description, LearnerNeeds
 from perceptron.data.formats.training_input import read_as_one_shard, training_spec
+from perceptron.data.io import blocks
+from perceptron.data.io.finding import find_sources
+from perceptron.data.io.sources import Source
 from perceptron.data.schema import build_schema
 from perceptron.data.specs import STANDARDISED
 from tests.data.formats.samples import SAMPLES, arrays_of, conllu_row, prepared, sentence_lengths
@@ -30,7 +31,7 @@ HABITS = {
 
 def shard_of_files(pattern):
     sources = find_sources(pattern)
-    spec = training_spec(sources, Description(), Needs(supervised=True, numbers=STANDARDISED))
+    spec = training_spec(sources, Description(), LearnerNeeds(supervised=True, numbers=STANDARDISED))
     return read_as_one_shard(spec, sources)[1]
 
 

@@ -8,13 +8,13 @@ from perceptron.core.options import Option, real
 from perceptron.core.records import F64, Record, replace
 from perceptron.evaluation.metrics import Figure, percentage
 from perceptron.learning.learner import ShardLearner, State
-from perceptron.learning.model import Model
+from perceptron.models.model import Model
 
 if TYPE_CHECKING:
     from perceptron.data.schema import Schema
     from perceptron.data.shard import Shard
-    from perceptron.learning.model import ModelFields
-    from perceptron.learning.predictor import ModelPredictor
+    from perceptron.models.model import ModelFields
+    from perceptron.prediction.predictor import ModelPredictor
 
 SMOOTHING = Option("smoothing", 0.0, real(0), "added to the weight of every label")
 COMMONEST = percentage("commonest", "commonest label", higher_is_better=False)
@@ -30,11 +30,6 @@ class FrequencyChange(Record):
 
 class FrequencyModel(Model):
     shares: F64  # [labels]
-
-    def predictor(self) -> ModelPredictor:
-        from .predictor import FrequencyPredictor
-
-        return FrequencyPredictor(self)
 
     def check(self) -> None:
         super().check()
@@ -67,6 +62,12 @@ class Frequency(ShardLearner[FrequencyState, FrequencyChange, FrequencyModel]):
     def advance(self, state: FrequencyState, total: FrequencyChange) -> FrequencyState:
         smoothed = [weight + self.option(SMOOTHING) for weight in total.weights]
         return replace(state, round=state.round + 1, shares=[weight / sum(smoothed) for weight in smoothed])
+
+    @staticmethod
+    def predictor(model: FrequencyModel) -> ModelPredictor:
+        from .predictor import FrequencyPredictor
+
+        return FrequencyPredictor(model)
 
     def summary(self, state: FrequencyState) -> list[Figure]:
         return [COMMONEST.of(max(state.shares))]

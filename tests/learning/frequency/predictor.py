@@ -3,7 +3,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from perceptron.data.shard import Shard
-from perceptron.learning.predictor import Entry, Prediction, ProbabilisticLabeller
+from perceptron.prediction.labeller import ProbabilisticLabeller
+from perceptron.prediction.labels import Prediction
+from perceptron.prediction.predictor import Entry
 
 from .learner import FrequencyModel
 

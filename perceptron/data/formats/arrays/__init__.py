@@ -1,0 +1,1 @@
+"""Arrays of numbers, from .npy, netCDF or memory."""

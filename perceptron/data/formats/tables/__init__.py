@@ -1,0 +1,1 @@
+"""Tables, from CSV, Parquet, data frames or dicts, from which a formula makes features."""

@@ -1,0 +1,128 @@
+"""`bin/run-job`, which every recipe calls: it does one job of a run, and logs how that went.
+
+A launched job is a process of its own, so nothing here imports much.
+"""
+
+import errno
+import os
+import resource
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from perceptron import jobs
+from perceptron.core.errors import DamagedFile, MissingFile, UserError, explain
+from perceptron.core.privacy import restrict_new_files
+from perceptron.core.records import replace
+from perceptron.graph.jobs import FINISH, SCHEMA, START, TOTALS, Job
+from perceptron.workspace.inputs import check_unchanged
+from perceptron.workspace.logs import FAILED, Event, JobLog
+from perceptron.workspace.run import Run
+from perceptron.workspace.visibility import once_visible
+
+# Starts the line by which a job tells the driver its failure, since a full disk leaves no log.
+FAILURE_PREFIX = "job failed: "
+# What a shared file system answers while its server is in trouble.
+_TRANSIENT_ERRORS = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT)
+_MOST_DESCRIPTORS = 1 << 16  # where the system sets no limit
+
+
+def execute(run: Run, job: Job) -> Event | None:
+    """Does the job, unless it is done already, and logs that. Returns its failure, or None if it succeeded.
+
+    It leaves nothing behind in the process, so it can be called again, for any job of any run.
+    """
+    log = JobLog(run.path(job))
+    failure = log.new_event(FAILED)
+    try:
+        once_visible(log.path, log.note_start)
+        if not os.path.exists(run.path(job)):  # a job that outlived an earlier make may have done it meanwhile
+            jobs.do(run, job)
+            _check_starting_files(run, job)
+        log.note_finish()
+        return None
+    except MissingFile as error:
+        failure = replace(failure, message=str(error), transient=True, missing=error.path)
+    except DamagedFile as error:
+        failure = replace(failure, message=str(error), rebuildable=run.discard(error.path))
+    except OSError as error:
+        failure = replace(failure, message=explain(error), transient=error.errno in _TRANSIENT_ERRORS)
+    except (UserError, MemoryError) as error:
+        failure = replace(failure, message=explain(error))
+    except Exception as error:
+        import traceback
+
+        failure = replace(failure, message=f"internal error: {error!r}", traceback=traceback.format_exc().splitlines())
+    with suppress(OSError):
+        log.note(failure)
+    return failure
+
+
+def _check_starting_files(run: Run, job: Job) -> None:
+    """These jobs map INIT, of which each may need only a little. If that was overwritten meanwhile, they are wrong."""
+    if run.plan.starting_files and job.stage in (TOTALS, SCHEMA, START, FINISH):
+        try:
+            check_unchanged(run.plan.starting_files)
+        except UserError:
+            run.discard(run.path(job))
+            raise
+
+
+def allow_many_open_files() -> None:
+    """A job may hold a part of every shard or range, each of which keeps a descriptor while it is mapped."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (_MOST_DESCRIPTORS if most == resource.RLIM_INFINITY else most, most))
+
+
+def open_run(plan_path: str) -> Run:
+    try:
+        return once_visible(plan_path, lambda: Run.open(plan_path))
+    except MissingFile:
+        work = os.path.dirname(os.path.dirname(plan_path))
+        raise UserError(f"this host cannot see WORK ({work}); every host needs it at the same path") from None
+
+
+def run_recipe(arguments: list[str], run_at: Callable[[str], Run] = open_run) -> int:
+    """Takes the words of `graph.makefile.job_command`, and returns an exit status."""
+    stage, plan_path, target = arguments[0], *(argument.partition("=")[2] for argument in arguments[1:])
+    name = os.path.basename(target)
+    allow_many_open_files()
+    try:
+        run = run_at(plan_path)
+        restrict_new_files(run.plan.privacy_mask)  # no launcher can be trusted to pass on a umask
+        messages = (failure.message for job in _jobs_for(run, stage, name) if (failure := execute(run, job)))
+        message = next(messages, None)
+    except (UserError, OSError) as error:
+        message = explain(error)
+    except KeyboardInterrupt:
+        return 130
+    if message is None:
+        return 0
+    print(f"{FAILURE_PREFIX}{name} on {os.uname().nodename}: {message}", file=sys.stderr, flush=True)
+    return 2
+
+
+def _jobs_for(run: Run, stage: str, file_name: str) -> list[Job]:
+    """A job that `make -n` printed before the ranges were known stands for the jobs of all of them."""
+    job = Job.from_file_name(file_name)
+    if job is None or job.stage.name != stage:
+        raise UserError(f"{file_name} is not the output of a {stage} job")
+    if job.stage.unit not in ("range", "group"):
+        return [job]
+    try:
+        return [each for each in run.graph.jobs(job.stage, job.round) if job.number in (0, each.number)]
+    except DamagedFile:  # the totals. The job meets that again, and logs it
+        return [job]
+
+
+def main() -> NoReturn:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the jobs fill the cores already
+    if len(sys.argv) != 4:
+        print("usage: run-job STAGE --plan=FILE --output=TARGET, as `make -n` prints it", file=sys.stderr)
+        sys.exit(2)
+    if status := run_recipe(sys.argv[1:]):
+        from perceptron.core.ranks import stop_other_ranks
+
+        stop_other_ranks(status)
+    sys.exit(status)

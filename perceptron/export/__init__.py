@@ -1,0 +1,1 @@
+"""A model in other forms, as `dump-mp` writes them."""

@@ -1,0 +1,1 @@
+"""The learners, a folder each. None imports another, and `registry.py` lists them."""

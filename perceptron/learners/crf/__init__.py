@@ -1,0 +1,1 @@
+"""`TYPE=crf`: a conditional random field, by mixing."""

@@ -1,0 +1,161 @@
+"""A first-order conditional random field, by an epoch of AdaGrad on each shard, and mixing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import isfinite
+from typing import TYPE_CHECKING
+
+from perceptron.core.errors import UserError, require
+from perceptron.core.kernels.buffers import are_finite, joined
+from perceptron.core.kernels.hashing import derive_seed, permutation
+from perceptron.core.kernels.sorted_keys import find_keys, take_rows
+from perceptron.core.records import F32, U32, replace
+from perceptron.data.schema import Schema, Totals
+from perceptron.data.shard import Shard
+from perceptron.data.specs import InputSpec
+from perceptron.evaluation.metrics import Figure, Metric
+from perceptron.learning import c_path
+from perceptron.learning.class_weights import CLASS_WEIGHT
+from perceptron.learning.learner import FeatureMemory
+from perceptron.linear.flags import BIAS, L2, PAIRS, REMEMBER, C
+from perceptron.linear.model import LinearModel
+from perceptron.models.model import Model, ModelFields
+from perceptron.sequence.averaging import AveragedLearner, AveragedState, Moves, starting_point
+from perceptron.sequence.kernels.crf import CHANGE_WIDTH, Epoch, mix
+from perceptron.sequence.long_records import in_pieces
+from perceptron.sequence.model import BIO, Averaging, PerceptronWeights
+from perceptron.sequence.sentence_loss import SentenceLoss
+
+if TYPE_CHECKING:
+    from perceptron.prediction.predictor import ModelPredictor
+
+# These were chosen on held-out data. A step is RATE * gradient / sqrt(LEAST_SQUARES + the sum of squared gradients).
+RATE = 0.3
+LEAST_SQUARES = 0.2
+SQUARES_KEPT = 0.3  # from one round to the next, so that the large gradients of the first rounds are forgotten
+_BYTES_PER_WEIGHT = 24 + 28 + 24  # in the state, in the epoch's table, and in its change
+
+LOSS = Metric(name="loss", title="loss", higher_is_better=False, pattern="{:.4f}")
+
+
+class CrfWeights(PerceptronWeights):
+    squares: F32  # [cells]: about the sum of the squared gradients that one shard has seen
+
+
+class CrfModel(LinearModel):
+    weights: CrfWeights
+    training: Averaging
+
+    def check(self) -> None:
+        super().check()
+        require(self.input.has_sequences, "its input does not suit its learner")
+
+
+class CrfState(AveragedState):
+    weights: CrfWeights
+    counts: F32  # [features]: how often the data has each
+    token_count: int
+    sentence_loss: SentenceLoss
+    has_all_cells: bool = False  # each shard adds its own in the first round
+    mean_loss: float = 0.0  # of a token, just before the step on its sentence
+
+
+class Crf(AveragedLearner[CrfState]):
+    state_type = CrfState
+    model_type = CrfModel
+    change_width = CHANGE_WIDTH
+    momentum = 0.4
+    uses_to_settle = 300
+    flags = (C, L2, CLASS_WEIGHT, PAIRS, BIO, REMEMBER)
+    continues = ("crf", "lbfgs")
+
+    def check(self, spec: InputSpec, init: Model | None) -> None:
+        if not spec.has_sequences:
+            raise UserError(f"the crf learner takes sequences, and {spec.format} has rows; use logistic")
+        super().check(spec, init)
+
+    def weights_per_feature(self, totals: Totals) -> int:
+        return len(totals.labels) if self.option(PAIRS) == "all" else 2
+
+    def memory_per_feature(self, totals: Totals, key_count: int) -> FeatureMemory:
+        width = len(totals.labels) if self.option(PAIRS) == "all" else 0
+        return FeatureMemory(_BYTES_PER_WEIGHT * width, 24 * width, "give --pairs seen" if width else None)
+
+    def start(self, schema: Schema, init: LinearModel | None) -> CrfState:
+        options = self.option(C), self.option(L2), self.option(CLASS_WEIGHT)
+        problem = derive_seed(schema.digest, schema.min_count, self.settings.mix, options)
+        problem ^= self.settings.follows_c_path  # which always begins a new average
+        weights, averaging = starting_point(CrfWeights, schema, init, problem)
+        counts, token_count, memory = schema.counts, schema.example_count, self.memory(schema, init)
+        if memory:  # the old data takes its share of the penalty
+            from perceptron.sequence.holding import all_uses
+
+            counts, token_count = all_uses(memory, schema), token_count + round(schema.history.earlier_examples)
+        return CrfState(
+            round=averaging.round,
+            feature_count=len(schema.keys),
+            weights=weights,
+            averaging=averaging,
+            hold=self.hold(schema, memory),
+            counts=counts,
+            token_count=token_count,
+            sentence_loss=SentenceLoss.of(self.settings.options, schema),
+        )
+
+    def _c_after(self, state: CrfState) -> float:
+        if not self.settings.follows_c_path:
+            return self.option(C)
+        return c_path.value_in_round(state.round - state.averaging.averaged_from + 1, self.rounds_a_value)
+
+    def step(self, state: CrfState, shard: Shard, job: int) -> Moves:
+        weights, loss = state.weights, state.sentence_loss
+        if not state.has_all_cells:
+            weights = weights.with_cells(loss.cells_of(shard))
+        penalty = self.option(L2) / self._c_after(state)
+        shard = in_pieces(shard, self.seed_for(state, job))
+        table = loss.table(shard, weights.cells)
+        epoch = Epoch(
+            table, weights.current, weights.squares, state.counts, state.token_count, penalty, RATE, LEAST_SQUARES
+        )
+        cells, values, total_loss = epoch.run(permutation(shard.record_count, self.seed_for(state, job)), weights.cells)
+        examples = shard.example_count
+        return Moves(cells=cells, values=values, examples=examples, errors=total_loss, shards=int(examples > 0))
+
+    def advance(self, state: CrfState, total: Moves) -> CrfState:
+        old = state.weights if state.has_all_cells else state.weights.with_cells(total.cells)
+        mixing = self.mixing(state, total)
+        columns = mix(
+            old.weight, old.current, old.velocity, old.squares, find_keys(old.cells, total.cells), total.values,
+            mixing.divisor, mixing.momentum, mixing.round_share, SQUARES_KEPT,
+        )  # fmt: skip
+        if not (isfinite(total.errors) and all(map(are_finite, columns))):
+            raise UserError("the weights overflowed; scale down the features or the sentences' weights")
+        return replace(
+            state,
+            round=mixing.averaging.round,
+            weights=self.held_back(state, CrfWeights.from_columns(old.cells, columns), mixing),
+            averaging=mixing.averaging,
+            has_all_cells=True,
+            mean_loss=total.errors / total.examples,
+        )
+
+    def select(self, state: CrfState, rows: U32) -> CrfState:
+        return replace(super().select(state, rows), counts=take_rows(state.counts, rows))
+
+    def join(self, states: Sequence[CrfState]) -> CrfState:
+        return replace(super().join(states), counts=joined([state.counts for state in states]))
+
+    @staticmethod
+    def predictor(model: LinearModel) -> ModelPredictor:
+        from perceptron.sequence.tagger import CrfTagger
+
+        return CrfTagger(model)
+
+    def summary(self, state: CrfState) -> list[Figure]:
+        return [LOSS.of(state.mean_loss)]
+
+    def export(self, state: CrfState, schema: Schema, common: ModelFields) -> CrfModel:
+        common["keys"], weights = state.weights.without_unused_features(schema.keys)
+        common["options"] = common["options"] | {BIAS.name: 0.0}  # templates bring their own
+        return CrfModel(**common, weights=weights, training=state.averaging)

@@ -1,0 +1,1 @@
+"""`TYPE=tron` and `lbfgs`: the exact minimum of a loss and a penalty."""

@@ -1,0 +1,1 @@
+"""Compiled passes over the rows, for an objective and its derivatives."""

@@ -1,0 +1,1 @@
+"""`TYPE=logistic` and `regression`: linear models of rows, by mixing."""

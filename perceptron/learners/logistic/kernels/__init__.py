@@ -1,0 +1,1 @@
+"""The epoch and the mix of a linear model of rows, compiled."""

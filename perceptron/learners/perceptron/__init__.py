@@ -1,0 +1,1 @@
+"""`TYPE=mp`: the averaged perceptron."""

@@ -1,0 +1,1 @@
+"""The perceptron's epoch and mix, compiled."""

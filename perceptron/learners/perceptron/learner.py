@@ -1,0 +1,137 @@
+"""The averaged perceptron: structured on sequences, and multiclass on rows, which are sentences of one token."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from perceptron.core.errors import UserError
+from perceptron.core.kernels.buffers import array_of
+from perceptron.core.kernels.hashing import derive_seed, permutation
+from perceptron.core.options import optional, real
+from perceptron.core.records import replace
+from perceptron.data.schema import Schema
+from perceptron.data.shard import Shard
+from perceptron.data.specs import TableSpec
+from perceptron.evaluation.metrics import Figure, percentage
+from perceptron.learners.perceptron.kernels.perceptron import CHANGE_WIDTH, Epoch, mix
+from perceptron.learners.perceptron.model import PerceptronModel
+from perceptron.learning.class_weights import CLASS_WEIGHT, class_weights
+from perceptron.learning.learner import LearnerSettings
+from perceptron.linear.flags import CROSS, REMEMBER, needs_of
+from perceptron.linear.kernels.table import WeightTable
+from perceptron.linear.model import LinearModel
+from perceptron.models.model import ModelFields
+from perceptron.sequence.averaging import AveragedLearner, AveragedState, Moves, starting_point
+from perceptron.sequence.long_records import in_pieces
+from perceptron.sequence.model import BIO, Averaging, PerceptronWeights
+
+if TYPE_CHECKING:
+    from perceptron.prediction.predictor import ModelPredictor
+
+# These are for adaptive mixing. They were chosen on held-out data, and docs/perceptron.md gives the reason for each.
+MARGIN = 2.0  # by how many updates' worth the right label must win
+POWER_OF_RATE = 0.2  # of the number of shards
+POWER_OF_ALL_SHARDS = 0.4  # in the divisor; the shards that changed the weight have the rest
+EXTRAPOLATION = 5.0
+
+BIAS = optional("bias", real(0), "the value of a constant feature; by default 1 for rows, and 0 (none) for sentences")
+UPDATED = percentage("updated", "updated", higher_is_better=False)
+_OVERFLOW = "the weights overflowed; scale down the features, the row weights or the class weights"
+
+
+class PerceptronState(AveragedState):
+    rates: list[float]  # [labels]: the size of an update, by the right label
+    bias: float
+    has_transitions: bool
+    has_feature_b: bool  # as in the schema
+    share_updated: float = 0.0  # of the examples, in the last round
+
+
+class AveragedPerceptron(AveragedLearner[PerceptronState]):
+    state_type = PerceptronState
+    model_type = PerceptronModel
+    change_width = CHANGE_WIDTH
+    momentum = 0.5
+    uses_to_settle = 1000
+    flags = (BIAS, CLASS_WEIGHT, BIO, CROSS, REMEMBER)
+    continues = ("mp",)
+    takes_base_scores = True
+
+    def __init__(self, settings: LearnerSettings) -> None:
+        super().__init__(settings)
+        self.needs = needs_of(settings.options)
+
+    def start(self, schema: Schema, init: LinearModel | None) -> PerceptronState:
+        if (bias := self.option(BIAS)) is None:
+            bias = 0.0 if schema.input.has_sequences else 1.0  # templates bring their own
+        problem = derive_seed(schema.digest, schema.min_count, self.settings.mix, bias, self.option(CLASS_WEIGHT))
+        weights, averaging = starting_point(PerceptronWeights, schema, init, problem)
+        averaging = replace(averaging, scales_values=_scales_values(schema, init) or None)
+        rate = sum(map(bool, schema.shard_sizes)) ** POWER_OF_RATE if self.settings.mix == "adaptive" else 1
+        return PerceptronState(
+            round=averaging.round,
+            feature_count=len(schema.keys),
+            weights=weights,
+            averaging=averaging,
+            hold=self.hold(schema, self.memory(schema, init)),
+            rates=[rate * weight for weight in class_weights(self.option(CLASS_WEIGHT), schema)],
+            bias=bias,
+            has_transitions=schema.input.has_transitions,
+            has_feature_b=schema.has_feature_b,
+        )
+
+    def step(self, state: PerceptronState, shard: Shard, job: int) -> Moves:
+        shard = in_pieces(shard, self.seed_for(state, job))
+        table = WeightTable(shard, state.weights.cells, state.weights.current, len(state.rates), state.bias)
+        ignores_feature_b = shard.bounds is not None and not state.has_feature_b
+        scales_values = bool(state.averaging.scales_values)
+        epoch = Epoch(table, array_of("f", state.rates), state.has_transitions, ignores_feature_b, scales_values)
+        order = permutation(shard.record_count, self.seed_for(state, job))
+        try:
+            cells, values, updates = epoch.run(order, MARGIN if self.settings.mix == "adaptive" else 0)
+        except OverflowError:
+            raise UserError(_OVERFLOW) from None
+        examples = shard.example_count
+        return Moves(cells=cells, values=values, examples=examples, errors=updates, shards=int(examples > 0))
+
+    def advance(self, state: PerceptronState, total: Moves) -> PerceptronState:
+        old, mixing = state.weights, self.mixing(state, total)
+        movers = range(1, total.shards + 1)  # how many shards may have changed a weight
+        divisors = [mixing.divisor or count * (total.shards / count) ** POWER_OF_ALL_SHARDS for count in movers]
+        extrapolations = [0 if mixing.divisor else EXTRAPOLATION * (1 - 1 / count) for count in movers]
+        try:
+            cells, weight, current, velocity = mix(
+                old.cells, old.weight, old.current, old.velocity, total.cells, total.values,
+                array_of("f", divisors), array_of("f", extrapolations), mixing.momentum, mixing.round_share,
+            )  # fmt: skip
+        except OverflowError:
+            raise UserError(_OVERFLOW) from None
+        mixed = PerceptronWeights(cells=cells, weight=weight, current=current, velocity=velocity)
+        return replace(
+            state,
+            round=mixing.averaging.round,
+            weights=self.held_back(state, mixed, mixing),
+            averaging=replace(mixing.averaging, is_extrapolated=True) if any(extrapolations) else mixing.averaging,
+            share_updated=total.errors / total.examples,
+        )
+
+    @staticmethod
+    def predictor(model: LinearModel) -> ModelPredictor:
+        from perceptron.learners.perceptron.predictors import PerceptronClassifier, PerceptronTagger
+
+        return PerceptronTagger(model) if model.input.has_sequences else PerceptronClassifier(model)
+
+    def summary(self, state: PerceptronState) -> list[Figure]:
+        return [UPDATED.of(state.share_updated)]
+
+    def export(self, state: PerceptronState, schema: Schema, common: ModelFields) -> PerceptronModel:
+        common["keys"], weights = state.weights.without_unused_features(schema.keys)
+        common["options"] = common["options"] | {BIAS.name: state.bias}
+        return PerceptronModel(**common, weights=weights, training=state.averaging)
+
+
+def _scales_values(schema: Schema, init: LinearModel | None) -> bool:
+    """Weights that were learned without scaling are too large for scaled steps to move."""
+    if init and isinstance(init.training, Averaging):
+        return bool(init.training.scales_values)
+    return not isinstance(schema.input, TableSpec)  # whose numbers are standardised already

@@ -1,0 +1,1 @@
+"""What training gives, and the files that hold it."""

@@ -1,1 +1,0 @@
-"""What `make` runs: the driver on the master, and the jobs of the graph in mk/."""

@@ -1,0 +1,70 @@
+"""Scoring a predictor's labels against the gold ones."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from perceptron.core.errors import UserError, listing
+from perceptron.core.kernels.sorted_keys import MISSING
+from perceptron.core.records import replace
+from perceptron.core.threads import map_in_order
+from perceptron.data.chunk_labels import stray_label_warnings
+from perceptron.data.label_checks import unlabelled_warnings
+from perceptron.evaluation.scorer import Batch, Scorer
+from perceptron.evaluation.scores import Mistake, Scores
+from perceptron.prediction.labels import GivesLabels
+from perceptron.prediction.mistakes import mistakes_in, most_confident
+from perceptron.prediction.predictor import NOTHING_TO_SCORE, Detail, weights_of
+
+
+def label_scores(labeller: GivesLabels, blocks: Iterable[Any], name: str, detail: Detail) -> Scores:
+    has_probabilities = labeller.has_log_loss
+    has_log_loss = has_probabilities or (detail.log_loss and labeller.model.input.has_sequences)
+    known = set(labeller.labels)
+
+    def predict(block: Any) -> tuple[Batch, int, list[Mistake]]:
+        """Returns the block's examples, how many of them lack a label, and the worst mistakes."""
+        shard = labeller.shard_of(block)
+        labels, scores = labeller.predict(shard, with_scores=has_probabilities)
+        if not has_probabilities:
+            scores = labeller.probabilities(shard) if has_log_loss or detail.mistakes else None
+        worst = (
+            mistakes_in(labeller, block, shard, labels, np.asarray(scores), detail.mistakes) if detail.mistakes else []
+        )
+        # The model's labels keep their positions, and those that it lacks come after them.
+        names = labeller.labels + sorted(set(shard.label_names) - known)
+        position_by_name = {label: position for position, label in enumerate(names)}
+        positions = np.array([position_by_name[label] for label in shard.label_names], int)
+        labelled, weights = np.asarray(shard.labels) != MISSING, weights_of(shard)
+        gold = np.zeros(shard.example_count, int)
+        gold[labelled] = positions[np.asarray(shard.labels)[labelled]]
+        bounds = None if shard.bounds is None else np.asarray(shard.bounds)
+        batch = Batch(names, gold, labels, weights * labelled, bounds, scores if has_log_loss else None)
+        return batch, int((weights[~labelled] > 0).sum()), worst
+
+    scorer, unlabelled = Scorer(detail.class_weights), 0
+    mistakes: list[Mistake] = []
+    for batch, left_out, worst in map_in_order(predict, blocks):
+        scorer.add(batch)
+        unlabelled += left_out
+        mistakes = most_confident(mistakes + worst, detail.mistakes)
+
+    seen = sorted(scorer.labels.gold)
+    if not seen:
+        raise UserError(f"{name}: {NOTHING_TO_SCORE}")
+    if known.isdisjoint(seen):
+        raise UserError(f"{name}: its labels ({listing(seen)}) are not the model's ({listing(labeller.labels)})")
+    unseen = [label for label in seen if label not in known]
+    warnings = [f"{name} has labels that training never saw, which count as wrong: {listing(unseen)}"] if unseen else []
+    warnings += unlabelled_warnings(unlabelled, labeller.model.input, name)
+    if labeller.model.input.has_sequences:
+        warnings += stray_label_warnings(scorer.label_names, name)
+    warnings += labeller.reader.warnings()
+    return replace(
+        scorer.result(),
+        unseen_labels=unseen,
+        unlabelled=unlabelled,
+        mistakes=mistakes if detail.mistakes else None,
+        warnings=warnings,
+    )

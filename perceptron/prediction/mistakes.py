@@ -1,0 +1,85 @@
+"""A model's most confident mistakes, in their context."""
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perceptron.core.kernels.names import split_names, take_names
+from perceptron.core.kernels.sorted_keys import MISSING
+from perceptron.core.records import replace
+from perceptron.data.formats.readers import reader_for
+from perceptron.data.io.blocks import Block
+from perceptron.data.shard import Shard
+from perceptron.data.specs import InputSpec, TemplateSpec
+from perceptron.evaluation.scores import Mistake
+from perceptron.prediction.labels import GivesLabels
+from perceptron.prediction.predictor import weights_of
+
+_WORDS_EACH_SIDE = 5
+_BYTES_OF_A_ROW = 200
+
+
+def most_confident(mistakes: Iterable[Mistake], most: int) -> list[Mistake]:
+    """Those that are equally confident keep their order."""
+    return sorted(mistakes, key=lambda mistake: -mistake.probability)[:most]
+
+
+def mistakes_in(
+    labeller: GivesLabels,
+    block: Block[Any],
+    shard: Shard,
+    predicted: NDArray[np.uint32],
+    probabilities: NDArray[Any],
+    most: int,
+) -> list[Mistake]:
+    positions = {label: position for position, label in enumerate(labeller.labels)}
+    own_labels = np.asarray(shard.labels)
+    labelled = np.flatnonzero((own_labels != MISSING) & (weights_of(shard) > 0))
+    gold = np.array([positions.get(label, -1) for label in shard.label_names], int)[own_labels[labelled]]
+    wrong = labelled[gold != predicted[labelled]]
+    confidence = probabilities[wrong, predicted[wrong]]
+    chosen = wrong[np.argsort(-confidence, kind="stable")[:most]].tolist()
+    if not chosen:
+        return []
+    if shard.spans is not None and shard.bounds is not None:
+        words = _first_features(labeller.model.input, block)
+        places = [block.place_at(shard.spans[3 * token]) for token in chosen]
+        contexts = [_around(token, shard.bounds, words) for token in chosen]
+    else:
+        places = [block.place_of(block.lines[row]) for row in chosen]
+        rows = (block.text[block.starts[row] : block.ends[row]][:_BYTES_OF_A_ROW] for row in chosen)
+        contexts = [str(row, "utf-8", "ignore") for row in rows]
+    return [
+        Mistake(
+            file=file,
+            line=line,
+            gold=shard.label_names[own_labels[example]],
+            predicted=labeller.labels[predicted[example]],
+            probability=float(probabilities[example, predicted[example]]),
+            context=context,
+        )
+        for example, (file, line), context in zip(chosen, places, contexts, strict=True)
+    ]
+
+
+def _first_features(spec: InputSpec, block: Block[Any]) -> list[str]:
+    """For each token its word or, if it lists its own features, the first of those."""
+    spec, skipped = replace(spec, supervised=False), 0
+    if isinstance(spec, TemplateSpec):
+        spec, skipped = replace(spec, template=["U%x[0,0]"]), len("U")
+    shard = reader_for(spec).prepare([block])
+    offsets = np.asarray(shard.offsets)
+    has_features = offsets[:-1] < offsets[1:]
+    rows = np.argsort(shard.ids)[np.asarray(shard.features)[offsets[:-1][has_features]]].astype(np.uint32)
+    names = iter(split_names(*take_names(shard.names, shard.name_ends, rows)))
+    return [next(names)[skipped:] if has_any else "" for has_any in has_features.tolist()]
+
+
+def _around(token: int, bounds: memoryview, words: list[str]) -> str:
+    sentence = bisect_right(bounds, token) - 1
+    first = max(bounds[sentence], token - _WORDS_EACH_SIDE)
+    end = min(bounds[sentence + 1], token + _WORDS_EACH_SIDE + 1)
+    return " ".join([*words[first:token], f"[{words[token]}]", *words[token + 1 : end]])

@@ -1,0 +1,1 @@
+"""`SWEEP` and `FOLDS`: trials that choose the flags of a last run."""

@@ -1,0 +1,1 @@
+"""Where a run's jobs find their inputs and leave their outputs."""

@@ -1,0 +1,77 @@
+"""Reading the schema, which is its totals and the messages of each range of keys.
+
+A range's message 0 lists the range's features, and each later one says which of them a shard has.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from perceptron.core import messages as messages
+from perceptron.core.kernels.buffers import joined
+from perceptron.core.records import F32, U32, U64, Record, replace
+from perceptron.data.key_ranges import starts_of
+from perceptron.data.schema import Schema, label_map
+from perceptron.data.shard import Shard, ShardIndex
+from perceptron.graph.jobs import SCHEMA, Job
+from perceptron.workspace.base import Workspace
+from perceptron.workspace.shards import load_shard
+
+if TYPE_CHECKING:
+    pass
+
+FEATURES_ADDRESS = 0
+
+
+class RangeFeatures(Record):
+    keys: U64
+    counts: F32
+
+
+class ShardRows(Record):
+    """Where a shard's features of one range are in that range."""
+
+    rows: U32  # [those features], as in `ShardIndex`
+    first: int  # how many of the shard's features come before them
+    range_size: int  # how many features the range has
+
+
+def load_schema(space: Workspace, range_number: int) -> Schema:
+    """Returns one range of the schema or, for the number 0, all its ranges joined."""
+    parts = []
+    for job in [Job(SCHEMA, number=range_number)] if range_number else space.graph.jobs(SCHEMA):
+        with space.messages_of(job) as stored:
+            parts.append(stored.one_for(FEATURES_ADDRESS, RangeFeatures))
+    keys, counts = joined([part.keys for part in parts]), joined([part.counts for part in parts])
+    fields = space.totals.field_values() | {"keys": keys, "counts": counts}
+    # Counting the keys opens every range, and few jobs need it.
+    return Schema.read_on_demand(lambda name: key_count(space) if name == "key_count" else fields[name])
+
+
+def key_count(space: Workspace) -> int:
+    return sum(part.range_size for part in rows_by_range(space, space.plan.training_shards[0]))
+
+
+def rows_by_range(space: Workspace, shard: int) -> list[ShardRows]:
+    parts = []
+    for job in space.graph.jobs(SCHEMA):
+        with space.messages_of(job) as stored:
+            parts.append(stored.one_for(shard, ShardRows))
+    return parts
+
+
+def rows_by_shard(space: Workspace, range_number: int) -> list[ShardRows]:
+    with space.messages_of(Job(SCHEMA, number=range_number)) as stored:
+        return [stored.one_for(shard, ShardRows) for shard in space.plan.training_shards]
+
+
+def rows_in_whole_schema(space: Workspace, shard: int) -> U32:
+    parts = rows_by_range(space, shard)
+    return joined([part.rows for part in parts], starts_of([part.range_size for part in parts]))
+
+
+def indexed_shard(space: Workspace, number: int, rows: U32 | None = None) -> Shard:
+    """By default its `rows` are those of the whole schema."""
+    shard = load_shard(space, number)
+    rows = rows_in_whole_schema(space, number) if rows is None else rows
+    return replace(shard, index=ShardIndex(rows=rows, label_map=label_map(space.totals.labels, shard)))
