@@ -7,9 +7,11 @@ absolute = $(if $(filter /%,$(firstword $1)),,$(CURDIR)/)$1
 
 .PHONY: test test-sanitized test-cluster lint fuzz bench
 
+# The tests fill the cores already, and memory that one frees serves the next.
 test:
 	@$(bootstrap) test
-	@$(in_checkout) .venv/bin/python -m pytest -q -n auto
+	@$(in_checkout) OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456 \
+	    .venv/bin/python -m pytest -q -n auto --dist worksteal
 
 # The tests of the kernels and readers, under AddressSanitizer and UndefinedBehaviorSanitizer. `pythonpath=` keeps
 # pytest from putting the ordinary package first, and `--capture=sys` from swallowing a sanitizer's report.

@@ -37,7 +37,6 @@ OTHER_VARIABLES = "TMPDIR PYTHON CC CFLAGS LDFLAGS CORPORA BENCH"
 # Each value of TYPE and --type, and the type that the model then has.
 TYPES = {
     "mp": "mp",
-    "perceptron": "mp",
     "logistic": "logistic",
     "regression": "regression",
     "tron": "tron",

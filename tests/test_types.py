@@ -14,11 +14,11 @@ FIELDS = {
     "Schema": ("data.schema", "label_counts"),
     "TableSpec": ("data.specs", "terms"),
     "State": ("learning.learner", "finished"),
-    "PerceptronState": ("sequence.perceptron", "averaging"),
-    "SvrgChange": ("linear.svrg_state", "loss"),
-    "Model": ("learning.model", "labels"),
+    "PerceptronState": ("learners.perceptron.learner", "averaging"),
+    "SvrgChange": ("learners.logistic.state", "loss"),
+    "Model": ("models.model", "labels"),
     "Weights": ("linear.weights", "cells"),
-    "Plan": ("pipeline.plan", "round_limit"),
+    "Plan": ("workspace.plan", "round_limit"),
     "Scores": ("evaluation.scores", "by_label"),
 }
 

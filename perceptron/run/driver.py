@@ -37,13 +37,14 @@ class Result(NamedTuple):
     warning: str | None  # the learner's, if training stopped short
 
 
-def executor_for(settings: Settings, launchers: Launchers | None = None) -> MakeExecutor:
+def launchers_of(settings: Settings) -> Launchers:
     needs_gpu = "cuda" in [settings.options.get("device"), *settings.sweep.get("device", [])]
-    launchers = launchers or launchers_for(
-        settings[RUN], settings[MERGE_ON], settings[MPIEXEC], settings[RANKS], needs_gpu
-    )
+    return launchers_for(settings[RUN], settings[MERGE_ON], settings[MPIEXEC], settings[RANKS], needs_gpu)
+
+
+def executor_for(settings: Settings, launchers: Launchers | None = None) -> MakeExecutor:
     # At most, the steps of a round run beside the scoring of the one before.
-    return MakeExecutor(launchers, settings[SHARD] + 1, settings[V])
+    return MakeExecutor(launchers or launchers_of(settings), settings[SHARD] + 1, settings[V])
 
 
 def train(settings: Settings) -> Result:

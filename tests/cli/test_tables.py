@@ -12,11 +12,12 @@ import pytest
 
 from perceptron.core import extras
 from perceptron.core.errors import UserError
-from perceptron.core.records import replace
 from perceptron.data.io.sources import Source
 from perceptron.models.files import open_model
+from perceptron.prediction.predictor import predictor_for
 from perceptron.run import planning
 from perceptron.run.settings import checked_settings
+from perceptron.run.variables import DEV, INPUT, TEST
 from perceptron.workspace.fingerprints import FileDigests
 from tests.cli.tools import call, predict, refusal, scores, train, weights
 from tests.support import make, run, write
@@ -109,7 +110,9 @@ def test_a_cut_off_that_drops_every_feature_is_refused():
 @pytest.mark.parametrize("saved", [as_csv, pd.DataFrame.to_parquet])
 def test_many_labels_are_predicted_fewer_rows_at_a_time(saved):
     rows = pd.DataFrame({"y": [*range(2000)] * 30}).eval("a = y")
-    predictor = open_model(train(as_csv(rows[:4000]), "--formula", "C(y) ~ C(a)", "--iter=1", "--bias=0")).predictor()
+    predictor = predictor_for(
+        open_model(train(as_csv(rows[:4000]), "--formula", "C(y) ~ C(a)", "--iter=1", "--bias=0"))
+    )
     source = Source(str(write("t", saved(rows))))
     blocks = predictor.blocks_of(source, with_scores=True, need_labels=False)
     predicted = [predictor.predict(predictor.shard_of(block), with_scores=True).labels for block in blocks]
@@ -189,8 +192,8 @@ def test_only_parquet_needs_pyarrow_and_planning_asks_for_it(monkeypatch):
     settings = checked_settings({"input": write("t.csv", as_csv(flights())), "formula": FORMULA})
     digests = FileDigests(settings.work)
     assert planning.plan_run(settings, digests).plan.needs_survey
-    for role in "input", "dev", "test":
-        with_parquet = replace(settings, **{role: write("t.parquet", flights().to_parquet())})
+    for variable in INPUT, DEV, TEST:
+        with_parquet = settings.changed(variable, write("t.parquet", flights().to_parquet()))
         with pytest.raises(UserError, match="no tables"):
             planning.plan_run(with_parquet, digests)
 

@@ -130,7 +130,7 @@ def test_a_failed_job_names_round_shard_host_and_log(engine):
     no_room = 'case "$*" in *--output=*/change.2.5) hostname >culprit; ulimit -f 2;; esac'
     done = train(engine, status=2, wrapper=script(no_room))
     culprit = Path("culprit").read_text().strip()
-    told = re.search(rf"File too large\n  in round 2, shard 5, on {culprit}; log: (.*)", done.stderr)
+    told = re.search(rf"File too large\n  in round 2, training shard 5, on {culprit}; log: (.*)", done.stderr)
     assert told, done.stderr
     assert "File too large" in Path(told[1]).read_text()
     train(engine)

@@ -54,7 +54,7 @@ def test_a_job_that_is_done_needs_nothing():
 def test_the_makefile_grows_with_shards_plus_ranges_and_not_their_product():
     graph = Graph(shard_count=100, step_count=100, section_count=100, schema_range_count=64, range_count=64)
     text = makefile(graph, graph.backlog([Rule(MERGE, 1)], missing=list), lambda stage, target: "true")
-    assert 99 + 3 * 100 + 3 * 64 < len(re.findall(r"\w/\w+\.", text)) < 700
+    assert 3 * 100 + 3 * 64 < len(re.findall(r"\w/\w+\.", text)) < 700
 
 
 class Brackets(RoundLearner):

@@ -21,6 +21,7 @@ import perceptron
 from perceptron import cli
 from perceptron.executors.make import workers
 from perceptron.workspace.fingerprints import code_digest
+from tests.make.in_process import environment_for
 
 _PATIENCE_SECONDS = 120
 
@@ -83,9 +84,7 @@ def _forked_worker(command, preexec_fn, **_):
 def drive(target, variables, env, job_flag="", status=0, preexec_fn=None):
     """What `make TARGET` does with these variables. A launcher can pass its job to a worker by $HAND_OVER."""
     _import_what_jobs_need()
-    names = " ".join(variables)
-    given = {f"PERCEPTRON_{name}": str(value) for name, value in variables.items()}
-    given |= {"PERCEPTRON_GIVEN": names, "MAKEFLAGS": f" {job_flag}" if "-" in job_flag else job_flag}
+    given = environment_for(variables) | {"MAKEFLAGS": f" {job_flag}" if "-" in job_flag else job_flag}
     parent = os.getpid()
 
     def driver():

@@ -22,6 +22,7 @@ from perceptron.run.settings import checked_settings
 from perceptron.workspace.fingerprints import FileDigests
 from perceptron.workspace.logs import logs_in
 from tests.make.forked import drive
+from tests.make.in_process import drive_in_process
 from tests.support import ENVIRONMENT, make_command, run, write
 
 SMALL = {"INPUT": "train.txt", "OUTPUT": "model", "SHARD": 2, "ITER": 2}
@@ -37,12 +38,15 @@ def small(variables):
 
 
 def train(job_flag="", status=0, env=ENVIRONMENT, preexec_fn=None, **variables):
-    return drive("all", small(variables), env, job_flag, status, preexec_fn)
+    """The graph is run by make only if some argument concerns how jobs are run."""
+    if job_flag or preexec_fn or variables.keys() & {"RUN", "MERGE_ON", "RANKS", "MPIEXEC", "V"}:
+        return drive("all", small(variables), env, job_flag, status, preexec_fn)
+    return drive_in_process("all", small(variables), env, status)
 
 
 def target(name, status=0, **variables):
-    """`make status`, `make report` or `make clean`."""
-    return drive(name, variables, ENVIRONMENT, status=status)
+    """`make status`, `make plan`, `make report` or `make clean`."""
+    return drive_in_process(name, variables, ENVIRONMENT, status)
 
 
 def train_by_make(*words, status=0, env=ENVIRONMENT, preexec_fn=None, **variables):
@@ -80,6 +84,8 @@ def launched(ledger="ledger"):
 
 def jobs_of(*words, **variables):
     """The jobs that this run starts."""
+    if not (words or variables.keys() & {"SWEEP", "FOLDS", "RANKS"}):  # which start processes of their own
+        return train(**variables).jobs
     train(*words, RUN=launcher(), **variables)
     return launched()
 

@@ -13,6 +13,7 @@ from perceptron.data.kernels.records import splice
 from perceptron.executors.threads import InMemory
 from perceptron.learning.learner import new_learner
 from perceptron.models.files import open_model
+from perceptron.prediction.predictor import predictor_for
 from tests.data.formats.samples import SAMPLES, trained
 from tests.support import read_shard, write
 
@@ -52,7 +53,7 @@ def check_arrays(shard):
 @pytest.mark.parametrize("name", SAMPLES)
 def test_training_and_predicting_on_mangled_files(name):
     rng, outcomes = random.Random(name), Counter()
-    predictor = open_model(trained(SAMPLES[name])).predictor()
+    predictor = predictor_for(open_model(trained(SAMPLES[name])))
 
     def learn(data):
         reader, shard = read_shard(data, format=rng.choice([name, None]))

@@ -131,7 +131,7 @@ def test_pca_is_scikit_learns(shape, offset, dtype, tolerance):
     fitted = fit(rows, "pca", k=4)
     peer, signs = assert_same_components(fitted, rows, tolerance)
     scores = fitted.answers(fitted.reader.shard_to_predict(rows))
-    assert_allclose(scores * signs, peer.answers(rows.astype(float)), atol=100 * tolerance)
+    assert_allclose(scores * signs, peer.transform(rows.astype(float)), atol=100 * tolerance)
 
 
 @pytest.mark.parametrize("rows", [blobs(5, 30), blobs(30, 5), np.ones((4, 6)), np.ones((6, 4))])

@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 from perceptron.core.errors import UserError
-from perceptron.core.records import replace
-from perceptron.executors.make.launchers import launchers_for
+from perceptron.run.driver import launchers_of
 from tests.make.runs import settings_of
 from tests.support import ENVIRONMENT, make, make_command, run, tagged_text, write
 
@@ -84,7 +83,7 @@ def assert_same_as_local():
 
 
 def launchers(launcher, merge_on):
-    return launchers_for(replace(settings_of(), launcher=launcher, merge_on=merge_on))
+    return launchers_of(settings_of(RUN=launcher, MERGE_ON=merge_on))
 
 
 def slurm_hosts(merge_on):

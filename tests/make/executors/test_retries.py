@@ -39,7 +39,7 @@ def test_one_launch_in_ten_may_fail(env):
 def test_a_job_that_always_fails_is_tried_a_limited_number_of_times(retries):
     said = train(RETRIES=retries, RUN=launcher(**{"change.2.1": "exit 1"}), status=2).stderr
     assert launched().count("change.2.1") == 1 + retries
-    assert "in round 2, shard 1" in said and "run make again to resume" in said
+    assert "in round 2, training shard 1" in said and "run make again to resume" in said
 
 
 def test_a_fault_of_the_users_is_not_retried():
@@ -71,7 +71,7 @@ def test_workers_and_recipes_may_be_killed_at_random():
     rng, kills = random.Random(0), 0
     with Background(SHARD=4, ITER=60, RETRIES=20) as running:
         while kills < 6 and not running.is_gone(0.1):
-            wanted = b"pipeline.workers" if kills % 2 else b"hand_over\0"
+            wanted = b"make.workers" if kills % 2 else b"hand_over\0"
             if victims := [pid for pid, command in processes_here().items() if wanted in command]:
                 try:
                     os.kill(rng.choice(victims), signal.SIGKILL)
@@ -100,7 +100,7 @@ def test_no_process_outlives_a_killed_make(whom):
     stuck_on_a_pipe()
     with Background() as running:
         wait_until(lambda: has_started("change.2.2"))
-        assert any(b"pipeline.workers" in command for command in processes_here().values())
+        assert any(b"make.workers" in command for command in processes_here().values())
         running.kill(whom)
         wait_until(lambda: not processes_here())
         assert "Traceback" not in running.finish()[1]
@@ -112,7 +112,9 @@ def test_status_lists_a_job_under_way_and_a_killed_one_is_retried():
         for tries in 1, 2:
             wait_until(lambda: [event.job for event in logged_events(STARTED)].count("change.2.2") == tries)  # noqa: B023
             (line,) = re.findall("under way: .*", target("status", ITER=2).stdout)
-            assert re.fullmatch(rf"under way: round 2, shard 2, on {socket.gethostname()}, for 0:\d\d:\d\d", line)
+            assert re.fullmatch(
+                rf"under way: round 2, training shard 2, on {socket.gethostname()}, for 0:\d\d:\d\d", line
+            )
             os.kill([event.pid for event in logged_events(STARTED) if event.job == "change.2.2"][-1], signal.SIGKILL)
         status, output = running.finish()
     assert status == 2 and "perhaps for lack of memory" in output and "tried 2 times" in output

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from perceptron.core.records import replace
-from perceptron.executors.make.launchers import launchers_for
+from perceptron.run.driver import launchers_of
 from tests.make.runs import settings_of
 from tests.support import write
 
@@ -21,7 +20,7 @@ def allocation(in_own_folder, monkeypatch):
 
 def job_and_merge(run, merge_on=None):
     """What goes before their commands, less the change of folder."""
-    launchers = launchers_for(replace(settings_of(), launcher=run, merge_on=merge_on))
+    launchers = launchers_of(settings_of(RUN=run, MERGE_ON=merge_on))
     return [launcher.partition(" && ")[2] for launcher in (launchers.job, launchers.merge)]
 
 
@@ -66,9 +65,9 @@ def test_the_users_own_flag_about_gpus_stands_alone(flag):
 
 
 def test_steps_that_need_the_gpu_share_it():
-    assert launchers_for(settings_of(RUN="srun", TYPE="kmeans", OPTS="--device cuda")).job.endswith("--overlap")
+    assert launchers_of(settings_of(RUN="srun", TYPE="kmeans", OPTS="--device cuda")).job.endswith("--overlap")
 
 
 def test_srun_stops_all_ranks_when_one_fails():
-    launchers = launchers_for(settings_of(TYPE="tron", RANKS=2, MPIEXEC="srun --mpi=pmi2"))
+    launchers = launchers_of(settings_of(TYPE="tron", RANKS=2, MPIEXEC="srun --mpi=pmi2"))
     assert "srun --kill-on-bad-exit --mpi=pmi2 -n 2 " in launchers.ranks

@@ -7,13 +7,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from tests.make.test_damage import overwrite_end, truncate
 
 from perceptron.core import extras
 from perceptron.core.errors import UserError
-from perceptron.executors.make.launchers import launchers_for
+from perceptron.run.driver import launchers_of
 from tests.linear.optima import Problem, text_of
 from tests.make.runs import in_work, model, settings_of, train
+from tests.make.workspace.test_damage import overwrite_end, truncate
 from tests.support import libsvm_text, tool, write
 
 TRON = {"TYPE": "tron", "INPUT": "rows.svm", "OPTS": "--tol 1e-7", "KEEP": "all"}
@@ -200,6 +200,6 @@ def test_only_several_ranks_need_the_extra(monkeypatch):
     monkeypatch.setitem(extras.MODULES, "mpi", ["mpi4py", "not_installed"])
     monkeypatch.setattr(sys, "prefix", os.getcwd())
     monkeypatch.setattr("importlib.metadata.requires", lambda name: ['mpi4py; extra == "mpi"', "numpy"])
-    assert launchers_for(settings_of(**TRON)).ranks == ""
+    assert launchers_of(settings_of(**TRON)).ranks == ""
     with pytest.raises(UserError, match=r"extra `mpi`; install them with: .* pip install mpi4py$"):
-        launchers_for(settings_of(**TRON, RANKS=2))
+        launchers_of(settings_of(**TRON, RANKS=2))

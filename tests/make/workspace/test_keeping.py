@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 import pytest
-from tests.make.test_scoring import ALWAYS_WRONG
 
+from tests.make.run.test_scoring import ALWAYS_WRONG
 from tests.make.runs import divided, expected_model, in_work, jobs_of, launcher, model, target, train
 from tests.support import libsvm_text, write
 

@@ -82,10 +82,10 @@ def test_a_failure_names_the_round_shard_host_and_log():
     crash = 's=$(echo work/data-*/shard.2); mv $s kept; mkdir $s; "$@"; failed=$?; rmdir $s; mv kept $s; exit $failed'
     message = train("-j1", RUN=launcher(**{"change.2.2": crash}), status=2).stderr
     (log,) = in_work("train-*/logs/change.2.log")
-    assert f"Is a directory\n  in round 2, shard 2, on {socket.gethostname()}; log: {log}" in message
+    assert f"Is a directory\n  in round 2, training shard 2, on {socket.gethostname()}; log: {log}" in message
     assert "Is a directory" in log.read_text()
     status = target("status").stdout
-    assert "stopped" in status and "1 of 2 rounds" in status and "failed in round 2, shard 2" in status
+    assert "stopped" in status and "1 of 2 rounds" in status and "failed in round 2, training shard 2" in status
 
     message = train(RUN="false", RETRIES=0, status=2).stderr
     assert "could not start" in message and "Is a directory" not in message
@@ -98,7 +98,7 @@ def test_a_failure_names_the_round_shard_host_and_log():
 def test_a_run_that_failed_to_score_test_is_not_finished():
     train(ITER=1, TEST=write("other.txt", "nn1 NN ODD\n"), status=2)
     status = target("status").stdout
-    assert "stopped" in status and "failed in scoring TEST" in status
+    assert "stopped" in status and "failed in round 1, scoring TEST" in status
 
 
 def test_a_bad_record_is_named_by_its_line_in_the_input():
