@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from inspect import signature
@@ -9,7 +10,7 @@ from numbers import Integral
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
@@ -142,14 +143,11 @@ class Estimator(BaseEstimator):
 
     @contextmanager
     def _threads(self) -> Iterator[Map]:
-        """A `map` on joblib's threads."""
-        with Parallel(self.n_jobs, require="sharedmem") as parallel:
-
-            def parallel_map(function: Callable[..., Any], items: Iterable[Any]) -> Iterable[Any]:
-                return parallel(map(delayed(function), items))
-
+        """Gives a `map` on n_jobs threads. joblib's own would wait 10 ms for each batch of results."""
+        count = effective_n_jobs(self.n_jobs)
+        with ThreadPoolExecutor(count) as pool:
             try:
-                yield parallel_map
+                yield pool.map if count > 1 else map
             except BadRecord as bad:
                 raise ValueError(str(bad)) from None
 

@@ -75,6 +75,7 @@ class InMemory(Workspace):
         self.judge = judge
         self._init, self._parallel_map, self._on_round = init, parallel_map, on_round
         self._outputs: dict[Job, Any] = {}
+        self._shards: dict[int, Shard] = {}
         self._summaries: dict[int, State] = {}
         for number, shard in enumerate(shards, 1):
             save_shard(self, number, shard)
@@ -133,6 +134,11 @@ class InMemory(Workspace):
 
     def scores(self, job: Job) -> Scores | None:
         return self._outputs.get(job)
+
+    def cached(self, load_shard: Callable[[int], Shard], number: int) -> Shard:
+        if number not in self._shards:
+            self._shards[number] = load_shard(number)
+        return self._shards[number]
 
     def starting_model(self) -> Model | None:
         return self._init

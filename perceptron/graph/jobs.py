@@ -63,7 +63,7 @@ class Job(NamedTuple):
         return stem + round + (f".{self.number}" if self.number else "")
 
     def __str__(self) -> str:
-        round = f"round {self.round}, " if self.round else ""
+        round = f"round {self.round}, " if self.round and self.stage is not SOLVE else ""
         if self.stage.unit == "shard" and self.number:
             return f"{round}{self.stage.action} shard {self.number}"
         return round + self.stage.action + (f" ({self.stage.unit} {self.number})" if self.number else "")

@@ -4,6 +4,7 @@ split -> survey and prepare each shard -> schema -> [ train on each shard -> mer
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property
 from math import ceil
 from typing import NamedTuple
 
@@ -116,12 +117,16 @@ class Graph(Record):
         }
         return graph[rule.stage]
 
+    @cached_property
+    def _remembered(self) -> Callable[[Rule], tuple[Sequence[int], list[Rule]]]:
+        return cache(self._definition)
+
     def jobs(self, stage: Stage, round: int = 0) -> list[Job]:
-        numbers, _ = self._definition(Rule(stage, round))
+        numbers, _ = self._remembered(Rule(stage, round))
         return [Job(stage, round, number) for number in numbers]
 
     def needs(self, rule: Rule) -> list[Rule]:
-        _, needed = self._definition(rule)
+        _, needed = self._remembered(rule)
         return needed
 
     def backlog(self, goals: Iterable[Rule], missing: Callable[[list[Job]], list[Job]]) -> Backlog:
@@ -140,7 +145,7 @@ class Graph(Record):
             visit(goal)
         return backlog
 
-    @property
+    @cached_property
     def training_shards(self) -> list[int]:
         held_out = set(self.held_out_shards)
         return [shard for shard in range(1, self.shard_count + 1) if shard not in held_out]

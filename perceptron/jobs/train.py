@@ -33,7 +33,8 @@ def step(space: Workspace, job: Job) -> None:
     if space.graph.range_count > 1:
         train_in_ranges.step(space, job)
     else:
-        shards = [partial(indexed_shard, space, number) for number in space.plan.training_shards]
+        load = partial(indexed_shard, space)
+        shards = [partial(space.cached, load, number) for number in space.plan.training_shards]
         space.save(job, _learner(space).run_job(space.state(job.round - 1), job.number, shards))
 
 

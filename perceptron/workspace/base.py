@@ -15,6 +15,7 @@ from perceptron.core.records import Record, replace
 from perceptron.core.store import Loaded
 from perceptron.data.key_ranges import ALL_KEYS, KeyRange
 from perceptron.data.schema import Totals
+from perceptron.data.shard import Shard
 from perceptron.graph import job_counts
 from perceptron.graph.jobs import MERGE, SCORE_DEV, START, TOTALS, Job, state_job
 from perceptron.graph.rules import Graph
@@ -72,6 +73,10 @@ class Workspace(ABC):
 
     @abstractmethod
     def starting_model(self) -> Model | None: ...
+
+    def cached(self, load_shard: Callable[[int], Shard], number: int) -> Shard:
+        """Loads a shard. A workspace in memory does that only once."""
+        return load_shard(number)
 
     def note_bytes_split(self, job: Job, count: int) -> None:  # noqa: B027
         """Tells whoever shows the progress."""

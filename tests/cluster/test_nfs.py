@@ -13,7 +13,7 @@ import pytest
 
 from tests.cluster import nfs
 from tests.cluster.hosts import WORKERS
-from tests.make import test_kills
+from tests.make.workspace import test_kills
 from tests.support import libsvm_text, make_command, tagged_text, write
 
 VERSIONS = ["3", "4.2"]

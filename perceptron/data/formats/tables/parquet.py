@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -20,10 +21,11 @@ _FEWEST_ROWS_AT_ONCE = 64
 @contextmanager
 def _opened(source: Source) -> Iterator[Any]:
     extras.require("tables")
-    from pyarrow import ArrowException, parquet
+    from pyarrow import ArrowException, OSFile, parquet
 
     try:
-        with open(source.path, "rb") as raw, parquet.ParquetFile(raw, page_checksum_verification=True) as file:
+        # With a file of Python's, a thread of PyArrow's could need the GIL after Python has ended, and abort.
+        with OSFile(os.fsencode(source.path)) as raw, parquet.ParquetFile(raw, page_checksum_verification=True) as file:
             yield file
     except (ArrowException, OSError, UnicodeError) as error:
         cause = str(error).partition("\n")[0]
