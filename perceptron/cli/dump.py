@@ -13,6 +13,7 @@ from perceptron.cli.models import PART, chosen_model
 from perceptron.core.errors import UserError, one_field, warn
 from perceptron.core.files import NewFile
 from perceptron.core.options import optional, whole
+from perceptron.core.own_files import check_spares_model
 from perceptron.data.specs import TableSpec
 from perceptron.export.compact import compact
 from perceptron.export.liblinear import liblinear_lines
@@ -36,6 +37,8 @@ def main(words: list[str]) -> None:
     instead.add_argument("--summary", action="store_true", help="instead, list coefficients in the columns' own units")
     arguments = parser.parse(words)
     model = chosen_model(arguments)
+    if not arguments.compact:
+        check_spares_model(arguments.output)
     if arguments.top and (arguments.liblinear or arguments.summary):
         flag = "--liblinear" if arguments.liblinear else "--summary"
         raise UserError(f"{flag} writes the whole model, so --top does not apply")

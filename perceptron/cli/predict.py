@@ -10,6 +10,7 @@ from perceptron.cli.models import PREDICTION_OPTIONS, model_to_predict_with, wit
 from perceptron.core.errors import UserError, warn
 from perceptron.core.files import NewFile
 from perceptron.core.options import optional, whole
+from perceptron.core.own_files import check_spares_model
 from perceptron.core.threads import InOrder, map_in_order
 from perceptron.data.description import FORMAT_TO_PREDICT, PLAIN_TEXT
 from perceptron.data.formats.readers import reader_for
@@ -38,6 +39,7 @@ def main(words: list[str]) -> None:
     parser.add_options(PREDICTION_OPTIONS, defaults=False)
     arguments = parser.parse(words)
     sources, model = sources_of(arguments), model_to_predict_with(arguments)
+    check_spares_model(arguments.output)
     for source in sources:
         if source.is_stream and not os.path.isfile(0 if source.path == "-" else source.path):
             source.live = LivePipe(reader_for(model.input).shows_dialect)

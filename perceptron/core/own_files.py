@@ -37,6 +37,12 @@ def check_replaces_model(path: str) -> None:
         raise UserError(f"{path}: is not a model, so a model would destroy it; choose another name, or remove it")
 
 
+def check_spares_model(path: str) -> None:
+    """Refuses to write predictions or a listing over a model."""
+    if _has_contents(path) and store.starts_a_record(_head(path)):
+        raise UserError(f"{path}: is a model, which this would destroy; choose another name, or remove it")
+
+
 def check_replaces_report(path: str) -> None:
     if _has_contents(path) and _REPORT_MARK not in _head(path):
         raise UserError(f"{path}: is not a report of ours, so it would be lost; rename it, or remove it")

@@ -113,8 +113,9 @@ class History(Record):
             return Repeats(of_earlier=1, of_latest=1)
         earlier, latest = (shared_records(old, sample).of_old for old in (self.earlier, self.latest))
         seen = self.all_records()
-        is_surely_seen = seen.reach == inf and shared_records(seen, sample).of_new == 1
-        brings_nothing = (self.has_data(digest) or is_surely_seen) and latest < 1
+        # A sample may miss a few new records. So data that has all of the earlier data is worth training on.
+        is_seen = shared_records(seen, sample).of_new == 1 and (seen.reach == inf or earlier < 1)
+        brings_nothing = (self.has_data(digest) or is_seen) and latest < 1
         return Repeats(of_earlier=earlier, of_latest=latest, brings_nothing=brings_nothing)
 
     def followed_by(self, new: History, repeats: Repeats, latest_examples: int) -> History:

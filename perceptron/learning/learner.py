@@ -34,7 +34,7 @@ Value = TypeVar("Value")
 
 NOTHING_TO_LEARN = (
     "the model to continue from has learned from all of this data already, among other data, so it stays as it is; "
-    "--remember 0 trains it on this data alone"
+    "to change it, train on all the data"
 )
 
 

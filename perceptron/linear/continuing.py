@@ -44,10 +44,16 @@ class RememberingLearner(Learner[StateT, LinearModel]):
                 "the model to continue from is of an earlier release, and cannot tell which records it has seen, so "
                 "all are taken as new; if this data includes its own, give --remember 0"
             )
+        if totals.new_labels and totals.input.has_sequences and self.remembers(totals):
+            warnings.append(
+                f"the model to continue from gains labels that it has not seen: {listing(totals.new_labels)}"
+            )
         return warnings
 
     def has_nothing_to_learn(self, totals: Totals) -> bool:
-        return bool(totals.repeats and totals.repeats.brings_nothing and remembered_share(self.settings.options))
+        """Some of the old rows, perhaps chosen by their label, would bias the model. Sentences are corrections."""
+        is_seen = totals.repeats and totals.repeats.brings_nothing and not totals.new_labels
+        return bool(is_seen and not totals.input.has_sequences and remembered_share(self.settings.options))
 
     def remembers(self, totals: Totals) -> bool:
         """Whether the starting model has data that is to be kept, and that this data does not stand for."""

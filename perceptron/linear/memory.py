@@ -54,7 +54,10 @@ def memory_of(model: LinearModel, schema: Schema, options: OptionValues) -> Memo
     curvature = of_whole * whole_curvature + of_earlier * earlier_curvature
     towards_earlier = np.where(of_whole > 0, _ratio(of_earlier * earlier_curvature, curvature), 1)
     weight = whole.weight + towards_earlier * np.subtract(earlier.weight, whole.weight, dtype=float)
-    slope = of_whole * whole.slope + of_earlier * earlier.slope
+    # At the model's weights, the slope of the latest data is that of the whole less that of the earlier data.
+    earlier_slope = earlier.slope + earlier_curvature * np.subtract(whole.weight, earlier.weight, dtype=float)
+    only_latest = np.maximum(latest_share - earlier_share, 0)
+    slope = latest_share * whole.slope - only_latest * earlier_slope + of_earlier * earlier.slope
     fading = fading_of(model, schema, options)
     memory = _aligned(_memory(whole.cells, weight, fading * slope, fading * curvature), model, schema)
     # Old rows say nothing of a new label, so its weights are free. `continuing.py` asks for rows that do.

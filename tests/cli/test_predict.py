@@ -114,3 +114,9 @@ def test_a_model_of_very_many_columns_reads_in_linear_time():
         [[["a"] * 60_000]], [["A"]]
     ).save("wide")
     assert "expected 60000" in refusal("predict-mp", "--model", "wide", "--input", write("words", "a\n"))
+
+
+@pytest.mark.parametrize("command", [["predict-mp", "--input", "model.txt"], ["dump-mp"]])
+def test_text_is_not_written_over_another_model(command):
+    rows = "yes 1:1\nno 2:1\n"
+    assert "is a model" in refusal(*command, "--model", train(rows), "--output", train(rows, model="other"))

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from perceptron.data.history import SAMPLE_SIZE
 from perceptron.models.files import open_model
 from tests.cli.tools import call, predict, refusal, scores, train, weights
 from tests.linear.optima import text_of
@@ -155,3 +156,17 @@ def test_a_model_of_an_earlier_release_remembers_too(name):
     assert "earlier release" in call("train-mp", "--input", new, "--init", old, "--output", "model").stderr
     before, after = (scores("".join(lines), "--model", model)["accuracy"] for model in (old, "model"))
     assert after >= before - 0.07
+
+
+def test_old_rows_of_one_label_do_not_bias_a_model_that_has_only_a_sample_of_its_records():
+    rows = libsvm_text(2 * SAMPLE_SIZE)
+    before = weights(train(rows, "--type", "tron", model="old"))
+    assert weights(train("".join(row for row in rows.splitlines(True) if row[0] == "1"), "--init", "old")) == before
+
+
+def test_a_continued_model_has_no_standard_errors_unless_it_sees_all_the_rows():
+    old, new = libsvm_text(300), libsvm_text(10, 1)
+    train(old, "--type", "tron", "--standard-errors", model="old")
+    done = call("train-mp", "--input", write("new", new), "--init", "old", "--output", "model")
+    assert "has none" in done.stderr and "std_error" not in call("dump-mp", "--model", "model", "--summary").stdout
+    assert "std_error" in call("dump-mp", "--model", train(old + new, "--init", "old"), "--summary").stdout

@@ -70,7 +70,10 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
     def check_data(self, totals: Totals) -> list[str]:
         if self.option(STANDARD_ERRORS) and len(totals.labels) > 2:
             raise UserError(f"--standard-errors needs a number or two labels, and there are {len(totals.labels):,}")
-        return super().check_data(totals)
+        warnings = super().check_data(totals)
+        if self.option(STANDARD_ERRORS) and self.remembers(totals):
+            warnings.append("standard errors need all the rows at once, so a model that is continued has none")
+        return warnings
 
     def solve(self, state: StateT, shards: list[Shard], ranks: Ranks) -> Iterator[StateT]:
         if not self.settings.follows_c_path:
@@ -181,7 +184,7 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
         state = replace(state, curvature=curvature.astype(np.float32).data)
         if self.option(L1):
             return replace(state, gradient=problem.loss.gradient.astype(np.float32).data)
-        if not self.option(STANDARD_ERRORS):
+        if not self.option(STANDARD_ERRORS) or state.stiffness is not None:
             return state
         from perceptron.learners.exact.objective import PenalisedLoss
 
