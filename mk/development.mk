@@ -1,17 +1,17 @@
 # Tests, checks and benchmarks. Those that need public corpora find them in CORPORA, and skip without them.
 
-more_targets := '  setup  test  test-sanitized  test-cluster  lint  fuzz  bench' \
+more_targets := '  setup  test  test-long  test-sanitized  test-cluster  lint  fuzz  bench' \
                 '  data-NAME      get a corpus: see data/corpora.mk'
 in_checkout = $(on_master) cd $(call quote,$(checkout)) && $(if $(CORPORA),CORPORA=$(call quote,$(call absolute,$(CORPORA))))
 absolute = $(if $(filter /%,$(firstword $1)),,$(CURDIR)/)$1
 
-.PHONY: test test-sanitized test-cluster lint fuzz bench
+.PHONY: test test-long test-sanitized test-cluster lint fuzz bench
 
 # The tests fill the cores already, and memory that one frees serves the next.
-test:
+test test-long:
 	@$(bootstrap) test
 	@$(in_checkout) OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456 \
-	    .venv/bin/python -m pytest -q -n auto --dist worksteal
+	    .venv/bin/python -m pytest -q -n auto --dist worksteal -m '$(if $(filter test,$@),not )long'
 
 # The tests of the kernels and readers, under AddressSanitizer and UndefinedBehaviorSanitizer. `pythonpath=` keeps
 # pytest from putting the ordinary package first, and `--capture=sys` from swallowing a sanitizer's report.
@@ -20,11 +20,11 @@ sanitized_tests := tests/core tests/data tests/models tests/fuzz \
 test-sanitized:
 	@$(bootstrap) test
 	@$(in_checkout) .venv/bin/python mk/instrument.py sanitized \
-	    -m pytest -q -n auto -o pythonpath= --capture=sys $(sanitized_tests)
+	    -m pytest -q -n auto -o pythonpath= --timeout=600 --capture=sys $(sanitized_tests)
 
 test-cluster:
 	@$(bootstrap) test
-	@$(in_checkout) .venv/bin/python -m pytest -v tests/cluster
+	@$(in_checkout) .venv/bin/python -m pytest -v --timeout=1200 tests/cluster
 
 lint:
 	@$(bootstrap) lint test

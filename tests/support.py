@@ -13,6 +13,9 @@ from perceptron.data.formats.readers import reader_for
 from perceptron.data.formats.training_input import read_as_one_shard, training_spec
 from perceptron.data.io.sources import Source
 from perceptron.data.specs import CENTRED, STANDARDISED
+from perceptron.executors.threads import InMemory
+from perceptron.learning.learner import new_learner
+from perceptron.workspace.schema import indexed_shard, load_schema
 
 ROOT = Path(__file__).resolve().parent.parent
 CORPORA = Path(os.environ.get("CORPORA") or ROOT / "data" / "corpora").resolve()
@@ -92,3 +95,10 @@ def libsvm_text(rows, seed=0, classes=2, width=40):
         label = np.argmax(values @ truth[indices] + 0.3 * rng.gumbel(size=classes))
         lines.append(f"{label} " + " ".join(f"{index}:{value}" for index, value in zip(indices, values, strict=True)))
     return "\n".join(lines) + "\n"
+
+
+def indexed(spec, shards, min_count=1):
+    """The schema that the jobs make of these shards, and the shards as a step gets them."""
+    space = InMemory(new_learner("mp", {}, 0, "adaptive"), spec, shards, min_count=min_count)
+    space.prepare()
+    return load_schema(space, 0), [indexed_shard(space, number) for number in space.plan.training_shards]

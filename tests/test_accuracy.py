@@ -30,6 +30,7 @@ def turkish():
 
 
 @pytest.mark.parametrize(("shards", "floor"), FLOORS.items())
+@pytest.mark.long
 def test_accuracy(turkish, shards, floor):
     tagger = perceptron.SequenceTagger(n_shards=shards, n_iter=10).fit(*turkish["train"])
     assert 100 * tagger.score(*turkish["test"]) >= floor

@@ -33,6 +33,7 @@ def program(spelling):
     return "\n".join(lines) + "\n"
 
 
+@pytest.mark.long
 def test_reading_or_replacing_a_misspelt_field_is_an_error(tmp_path):
     pytest.importorskip("mypy", reason="`make lint` installs mypy")
     right = write(tmp_path / "right.py", program(str))

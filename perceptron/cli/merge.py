@@ -31,8 +31,8 @@ def main(words: list[str]) -> None:
     parser.add_argument("--output", required=True, help="the model to write")
     parser.add_argument(
         "--init",
-        help="the model that all were trained from. With it, and --mix adaptive, a weight is the mean over just the "
-        "models that changed it; otherwise it is the mean over all",
+        help="the model that all were trained from. With it, and --mix adaptive, their changes are mixed as make "
+        "mixes them; otherwise a weight is the mean over all",
     )
     parser.add_argument("--debug", action="store_true", help="list the models")
     parser.add_options([MIX, _WEIGHTS, _TYPE])

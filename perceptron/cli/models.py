@@ -23,7 +23,7 @@ def chosen_model(arguments: argparse.Namespace) -> Model:
 
 
 def model_to_predict_with(arguments: argparse.Namespace) -> Model:
-    """With the changes that PREDICTION_OPTIONS ask for."""
+    """Opens the model, with the changes that PREDICTION_OPTIONS ask for."""
     model, path = chosen_model(arguments), arguments.model
     spec = model.input
     if arguments.format in ("conll", PLAIN_TEXT) and isinstance(spec, TemplateSpec):

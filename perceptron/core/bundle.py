@@ -64,7 +64,7 @@ def _verified_in(*place: int) -> set[tuple[str, int]]:
 
 
 def remember_verified() -> None:
-    """For a process that reads the same large files again and again. It verifies each once, unless the file changes."""
+    """Makes this process verify each large file only once, unless the file changes."""
     global _verified_in
     _verified_in = lru_cache(_MOST_REMEMBERED)(_verified_in)
 

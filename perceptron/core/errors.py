@@ -50,7 +50,7 @@ class MissingFile(DamagedFile):
 
 
 def require(condition: object, cause: str) -> None:
-    """For checking what a file holds. Whoever opened the file adds its name to the message."""
+    """Checks what a file holds. Whoever opened the file adds its name to the message."""
     if not condition:
         raise ValueError(cause)
 

@@ -100,7 +100,7 @@ class Draft:
 
 
 def remove_drafts() -> None:
-    """For a process that a signal is about to end."""
+    """Cleans up for a process that a signal is about to end."""
     for path in list(_open_drafts):
         remove(path)
 

@@ -44,7 +44,7 @@ class FlagParser(argparse.ArgumentParser):
 
 
 def given_values(arguments: argparse.Namespace, options: Iterable[Option[Any]]) -> OptionValues:
-    """Of options that were added without their defaults: those that the user gave."""
+    """Picks the values that the user gave. The options must have been added without their defaults."""
     values = {option.name: getattr(arguments, option.name) for option in options}
     return {name: value for name, value in values.items() if value is not None}
 

@@ -34,7 +34,7 @@ def restrict_new_files(mask: int) -> None:
 
 
 def restrict(path: str, mask: int) -> None:
-    """For a file or folder that was made while its data was less private. Another user's is left as it is."""
+    """Closes a file or folder that was made while its data was less private. Another user's is left as it is."""
     with suppress(FileNotFoundError, PermissionError):
         mode = os.stat(path).st_mode
         if mode & mask and (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):

@@ -53,6 +53,6 @@ class Ranks:
 
 
 def stop_other_ranks(status: int) -> None:
-    """For a process that has failed. If it is a rank of an MPI job, the others would wait for it for ever."""
+    """Ends an MPI job after this rank has failed, since the others would wait for it for ever."""
     if mpi := sys.modules.get("mpi4py.MPI"):
         mpi.COMM_WORLD.Abort(status)

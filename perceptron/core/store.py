@@ -100,7 +100,7 @@ def from_json(text: str, kind: type[Loaded]) -> Loaded:
 
 
 def _as_json_value(value: Any) -> Any:
-    """For a record, or a NumPy number."""
+    """Converts a record, or a NumPy number."""
     if isinstance(value, Record):
         return {name: field for name, field in _saved_fields(value).items() if not isinstance(field, ArrayGroup)}
     if hasattr(value, "__len__"):

@@ -40,12 +40,12 @@ class InOrder(Generic[Item, Result]):
         yield from self.results_so_far()
 
     def results_so_far(self) -> Iterator[Result]:
-        """Those that `results` would give next, without another item."""
+        """Gives the results of the items in work, without taking another item."""
         while self._running:
             yield self._running.popleft().result()
 
 
 def map_in_order(function: Callable[[Item], Result], items: Iterable[Item], workers: int = 0) -> Iterator[Result]:
-    """Like `map`."""
+    """Works like `map`, on threads."""
     with InOrder(function, workers) as work:
         yield from work.results(items)

@@ -23,7 +23,7 @@ def name_in_training(name: str) -> str:
 
 
 def named_features(names: list[str]) -> NamedFeatures:
-    """Of distinct names, in any order."""
+    """The names must be distinct, and may be in any order."""
     in_order = sorted(names, key=key_of)
     joined, ends = bytearray(), []
     for name in in_order:

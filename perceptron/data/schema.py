@@ -94,16 +94,6 @@ def own_features() -> NamedFeatures:
     return named_features([BIAS_NAME, TRANSITIONS_NAME])
 
 
-def build_schema(
-    spec: InputSpec, shards: list[Shard], min_count: int, init: StartingModel | None, is_step_of_mixing: bool = False
-) -> Schema:
-    """`init` is the model that training starts from."""
-    totals = add_totals(spec, shards, min_count, init, is_step_of_mixing)
-    keys, counts = count_features(totals, ((shard.keys, shard.counts) for shard in shards), init)
-    check_has_features(totals, len(keys))
-    return Schema(**totals.field_values(), key_count=len(keys), keys=keys, counts=counts)
-
-
 def add_totals(
     spec: InputSpec,
     shards: Iterable[Shard],
@@ -216,12 +206,8 @@ def label_map(labels: list[str], shard: Shard) -> U32:
 
 
 def index_in(known: Vocabulary, shard: Shard) -> ShardIndex:
-    """Where a shard's features and labels are in a model. For a schema, use `training_index`."""
+    """Where a shard's features and labels are in a model."""
     return ShardIndex(rows=find_keys(known.keys, shard.keys), label_map=label_map(known.labels, shard))
-
-
-def training_index(schema: Schema, shard: Shard) -> ShardIndex:
-    return ShardIndex(rows=training_rows(schema, schema.keys, shard.keys), label_map=label_map(schema.labels, shard))
 
 
 def training_rows(totals: Totals, schema_keys: U64, keys: U64) -> U32:

@@ -70,7 +70,7 @@ def find_schemes(steps: list[LabelStep]) -> SchemeFinding:
 
 
 def common_schemes(lists: list[list[str] | None]) -> list[str] | None:
-    """Those that several sets of labels all follow. None stands for a set that says nothing."""
+    """Returns the schemes that several sets of labels all follow. None is for a set that says nothing."""
     known = [schemes for schemes in lists if schemes is not None]
     return [name for name in SCHEMES if all(name in schemes for schemes in known)] if known else None
 

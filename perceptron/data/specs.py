@@ -108,7 +108,7 @@ class CrfsuiteSpec(InputSpec):
 
 
 class TemplateSpec(InputSpec):
-    """For the formats whose tokens have columns, of which templates make features."""
+    """The spec of a format whose tokens have columns, of which templates make features."""
 
     template: list[str]  # the lines of the template file, without comments
     # Both are None unless the columns were given names.
@@ -132,7 +132,7 @@ class TemplateSpec(InputSpec):
         return len(self.seen) if self.seen else 1
 
     def parsed_templates(self) -> list[templates.Template]:
-        """Those that make features of a token."""
+        """Returns the templates that make features of a token."""
         return [templates.parse(line) for line in self.template if line != templates.TRANSITIONS]
 
     def check(self) -> None:

@@ -20,7 +20,7 @@ def composed(text: str) -> str:
 
 
 def lowered(text: str) -> str:
-    """As `str.lower`, which minds a Greek word's end. The kernels' `lower_case` takes one character at a time."""
+    """Works as `str.lower`, which minds a Greek word's end. The kernels' `lower_case` takes one character."""
     return text.lower() if text.isascii() else _on_known_characters(str.lower, text)
 
 

@@ -118,7 +118,7 @@ class Estimator(BaseEstimator):
         return self._setting(flag, self._parameters[flag])
 
     def _refuse_if_set(self, parameters: Iterable[str], cause: str) -> None:
-        """For parameters that would have no effect."""
+        """Refuses parameters that would have no effect."""
         defaults = signature(type(self)).parameters
         for name in parameters:
             if name in defaults and (value := getattr(self, name)) not in (None, defaults[name].default):
@@ -179,4 +179,4 @@ class Estimator(BaseEstimator):
         return self._setting(MIN_COUNT, "min_count")
 
     def _after_round(self, learner: AnyLearner, state: State) -> None:
-        """For a subclass that reports on training."""
+        """A subclass may report on training here."""

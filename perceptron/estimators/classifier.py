@@ -90,7 +90,7 @@ class Classifier(ClassifierMixin, SupervisedEstimator):
 
 
 def _label_names(classes: NDArray[Any], merges_numbers: bool | None = None) -> list[str]:
-    """As a file would spell them."""
+    """Spells the classes as a file would."""
     texts = [str(value).lower() if isinstance(value, bool) else str(value) for value in classes.tolist()]
     names = [shortest_form(text, merges_numbers) for text in texts]
     if "" in names or len(set(names)) < len(names):

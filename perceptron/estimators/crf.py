@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
 from math import ceil
 from typing import Any, Self
 
@@ -32,6 +33,7 @@ _WHAT_IS_USED = {"crf": "a CRF trained by mixing (TYPE=crf)", "mp": "the average
 _FOR_OTHER_TRAINERS = ("pa_type", "c", "error_sensitive", "averaging", "variance", "gamma", "trainer_cls")
 
 
+@dataclass(eq=False, repr=False)
 class CRF(SentenceEstimator):
     """A conditional random field. A token is a dict of features, or a list of their names.
 
@@ -42,74 +44,39 @@ class CRF(SentenceEstimator):
     _parameters |= {BIO: "bio"}
     _model: LinearModel
 
-    def __init__(
-        self,
-        algorithm: str | None = None,
-        min_freq: float | None = None,
-        all_possible_states: bool | None = None,
-        all_possible_transitions: bool | None = None,
-        c1: float | None = None,
-        c2: float | None = None,
-        max_iterations: int | None = None,
-        num_memories: int | None = None,
-        epsilon: float | None = None,
-        period: int | None = None,
-        delta: float | None = None,
-        linesearch: str | None = None,
-        max_linesearch: int | None = None,
-        calibration_eta: float | None = None,
-        calibration_rate: float | None = None,
-        calibration_samples: int | None = None,
-        calibration_candidates: int | None = None,
-        calibration_max_trials: int | None = None,
-        pa_type: int | None = None,
-        c: float | None = None,
-        error_sensitive: bool | None = None,
-        averaging: bool | None = None,
-        variance: float | None = None,
-        gamma: float | None = None,
-        verbose: bool = False,
-        model_filename: str | None = None,
-        keep_tempfiles: bool = False,
-        trainer_cls: Any = None,
-        *,
-        bio: bool | None = False,
-        n_shards: int = 10,
-        n_jobs: int | None = -1,
-        random_state: Any = 0,
-    ) -> None:
-        self.algorithm = algorithm
-        self.min_freq = min_freq
-        self.all_possible_states = all_possible_states
-        self.all_possible_transitions = all_possible_transitions
-        self.c1 = c1
-        self.c2 = c2
-        self.max_iterations = max_iterations
-        self.num_memories = num_memories
-        self.epsilon = epsilon
-        self.period = period
-        self.delta = delta
-        self.linesearch = linesearch
-        self.max_linesearch = max_linesearch
-        self.calibration_eta = calibration_eta
-        self.calibration_rate = calibration_rate
-        self.calibration_samples = calibration_samples
-        self.calibration_candidates = calibration_candidates
-        self.calibration_max_trials = calibration_max_trials
-        self.pa_type = pa_type
-        self.c = c
-        self.error_sensitive = error_sensitive
-        self.averaging = averaging
-        self.variance = variance
-        self.gamma = gamma
-        self.verbose = verbose
-        self.model_filename = model_filename
-        self.keep_tempfiles = keep_tempfiles
-        self.trainer_cls = trainer_cls
-        self.bio = bio
-        self.n_shards = n_shards
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    algorithm: str | None = None
+    min_freq: float | None = None
+    all_possible_states: bool | None = None
+    all_possible_transitions: bool | None = None
+    c1: float | None = None
+    c2: float | None = None
+    max_iterations: int | None = None
+    num_memories: int | None = None
+    epsilon: float | None = None
+    period: int | None = None
+    delta: float | None = None
+    linesearch: str | None = None
+    max_linesearch: int | None = None
+    calibration_eta: float | None = None
+    calibration_rate: float | None = None
+    calibration_samples: int | None = None
+    calibration_candidates: int | None = None
+    calibration_max_trials: int | None = None
+    pa_type: int | None = None
+    c: float | None = None
+    error_sensitive: bool | None = None
+    averaging: bool | None = None
+    variance: float | None = None
+    gamma: float | None = None
+    verbose: bool = False
+    model_filename: str | None = None
+    keep_tempfiles: bool = False
+    trainer_cls: Any = None
+    _: KW_ONLY
+    bio: bool | None = False
+    n_shards: int = 10
+    n_jobs: int | None = -1
+    random_state: Any = 0
 
     @property
     def _type(self) -> str:  # type: ignore[override]
@@ -154,12 +121,12 @@ class CRF(SentenceEstimator):
 
     @property
     def state_features_(self) -> dict[tuple[str, str], float]:
-        """By feature and label."""
+        """The weights, by feature and label."""
         return {(name, label): weight for name, previous, label, weight in self._weights() if previous is None}
 
     @property
     def transition_features_(self) -> dict[tuple[str, str], float]:
-        """By the label before and the label after."""
+        """The weights, by the label before and the label after."""
         return {
             (previous, label): weight
             for name, previous, label, weight in self._weights()
@@ -176,7 +143,7 @@ class CRF(SentenceEstimator):
 
     @property
     def size_(self) -> int:
-        """Of the model's file, in bytes."""
+        """The size of the model's file, in bytes."""
         return len(store.to_bytes(self._predictor().model))
 
     def _weights(self) -> list[tuple[str, str | None, str, float]]:

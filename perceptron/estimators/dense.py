@@ -1,6 +1,7 @@
 """The estimators that need no labels."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -124,88 +125,60 @@ class Clustering(ClusterMixin, DenseEstimator):
         self.cluster_centers_ = self._with_zero_columns(self._predictor().centres)
 
 
+@dataclass(eq=False, repr=False)
 class KMeans(Clustering):
     """Lloyd's algorithm from a k-means++ start, or from the centres `init`. `transform` gives the distances."""
 
     _type = "kmeans"
     _parameters = {K: "n_clusters", TOL: "tol", DEVICE: "device"}
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        init: Any = None,
-        tol: float = 1e-4,
-        device: str = "cpu",
-        n_shards: int = 10,
-        n_iter: int = 300,
-        n_jobs: int | None = -1,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.tol = tol
-        self.device = device
-        self.n_shards = n_shards
-        self.n_iter = n_iter
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: Any = None
+    tol: float = 1e-4
+    device: str = "cpu"
+    n_shards: int = 10
+    n_iter: int = 300
+    n_jobs: int | None = -1
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.inertia_ = super().fit(X)._figure(X)
         return self
 
 
+@dataclass(eq=False, repr=False)
 class FuzzyKMeans(Clustering):
     """Bezdek's fuzzy c-means. `transform` gives each row's memberships."""
 
     _type = "fuzzy"
     _parameters = {K: "n_clusters", FUZZIFIER: "fuzzifier", TOL: "tol", DEVICE: "device"}
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        fuzzifier: float = 2.0,
-        init: Any = None,
-        tol: float = 1e-4,
-        device: str = "cpu",
-        n_shards: int = 10,
-        n_iter: int = 300,
-        n_jobs: int | None = -1,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.fuzzifier = fuzzifier
-        self.init = init
-        self.tol = tol
-        self.device = device
-        self.n_shards = n_shards
-        self.n_iter = n_iter
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_clusters: int = 8
+    _: KW_ONLY
+    fuzzifier: float = 2.0
+    init: Any = None
+    tol: float = 1e-4
+    device: str = "cpu"
+    n_shards: int = 10
+    n_iter: int = 300
+    n_jobs: int | None = -1
+    random_state: Any = 0
 
 
+@dataclass(eq=False, repr=False)
 class PCA(DenseEstimator):
     """Exact principal components, in one pass. With `n_components=None` it keeps them all."""
 
     _type = "pca"
     _parameters = {K: "n_components", DEVICE: "device"}
 
-    def __init__(
-        self,
-        n_components: int | None = 8,
-        *,
-        device: str = "cpu",
-        n_shards: int = 10,
-        n_jobs: int | None = -1,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.device = device
-        self.n_shards = n_shards
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_components: int | None = 8
+    _: KW_ONLY
+    device: str = "cpu"
+    n_shards: int = 10
+    n_jobs: int | None = -1
+    random_state: Any = 0
 
     @classmethod
     def _fitted_as(cls, model: Model) -> Self:

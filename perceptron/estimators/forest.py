@@ -1,5 +1,6 @@
 """The random forest."""
 
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -14,33 +15,23 @@ from perceptron.learners.forest.predictor import IMPURITY, PERMUTATION
 from perceptron.models.model import Model
 
 
+@dataclass(eq=False, repr=False)
 class RandomForest(Classifier):
     """Breiman's forest: `TYPE=forest`. `n_shards` divides the trees among threads, and does not change them."""
 
     _type = "forest"
     _parameters = {TREES: "n_estimators", MTRY: "max_features", MIN_LEAF: "min_samples_leaf", MAX_DEPTH: "max_depth"}
-    _model: ForestModel
+    _model: ForestModel = field(init=False)
 
-    def __init__(
-        self,
-        n_estimators: int = 500,
-        *,
-        max_features: int | float | str | None = "sqrt",
-        min_samples_leaf: int = 1,
-        max_depth: int | None = None,
-        class_weight: Any = None,
-        n_shards: int = 10,
-        n_jobs: int | None = -1,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_features = max_features
-        self.min_samples_leaf = min_samples_leaf
-        self.max_depth = max_depth
-        self.class_weight = class_weight
-        self.n_shards = n_shards
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_estimators: int = 500
+    _: KW_ONLY
+    max_features: int | float | str | None = "sqrt"
+    min_samples_leaf: int = 1
+    max_depth: int | None = None
+    class_weight: Any = None
+    n_shards: int = 10
+    n_jobs: int | None = -1
+    random_state: Any = 0
 
     def _flag_value(self, flag: Option[Any]) -> Any:
         if flag is not MTRY:

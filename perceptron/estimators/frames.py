@@ -30,7 +30,7 @@ def training_shards(
     loaded: TableSpec | None = None,
     weights: NDArray[np.float64] | None = None,
 ) -> tuple[TableSpec, list[Shard]]:
-    """As `make` would read the frame from Parquet, with the formula of a `loaded` model or else `~ .`.
+    """Reads the frame as `make` would from Parquet, with the formula of a `loaded` model or else `~ .`.
 
     The shards have no labels. The rows' `weights` count in the scales and bins.
     """

@@ -1,5 +1,6 @@
 """The linear estimators of rows."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -95,73 +96,44 @@ class Penalised(Estimator):
         return super()._fitted_as(model).set_params(solver=solver)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Perceptron(Linear):
     """The averaged multiclass perceptron: `TYPE=mp` on rows."""
 
     _type = "mp"
     _parameters = {BIAS: "bias"}
 
-    def __init__(
-        self,
-        *,
-        bias: float = 1.0,
-        class_weight: Any = None,
-        min_count: int = 1,
-        mix: str = "adaptive",
-        n_shards: int = 10,
-        n_iter: int = 10,
-        n_jobs: int | None = -1,
-        random_state: Any = 0,
-    ) -> None:
-        self.bias = bias
-        self.class_weight = class_weight
-        self.min_count = min_count
-        self.mix = mix
-        self.n_shards = n_shards
-        self.n_iter = n_iter
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    bias: float = 1.0
+    class_weight: Any = None
+    min_count: int = 1
+    mix: str = "adaptive"
+    n_shards: int = 10
+    n_iter: int = 10
+    n_jobs: int | None = -1
+    random_state: Any = 0
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LogisticRegression(Penalised, Linear):
     """The solver `mixing` is `TYPE=logistic`, with `n_iter` rounds; the other two are exact."""
 
     _type_by_mixing = "logistic"
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        solver: str = "mixing",
-        tol: float = 0.001,
-        max_iter: int = 1000,
-        pairs: str | None = None,
-        l1: float = 0.0,
-        l2: float = 1.0,
-        bias: float | None = None,
-        class_weight: Any = None,
-        min_count: int = 1,
-        mix: str = "adaptive",
-        n_shards: int = 10,
-        n_iter: int = 10,
-        n_jobs: int | None = -1,
-        random_state: Any = 0,
-    ) -> None:
-        self.C = C
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.pairs = pairs
-        self.l1 = l1
-        self.l2 = l2
-        self.bias = bias
-        self.class_weight = class_weight
-        self.min_count = min_count
-        self.mix = mix
-        self.n_shards = n_shards
-        self.n_iter = n_iter
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    C: float = 1.0
+    solver: str = "mixing"
+    tol: float = 0.001
+    max_iter: int = 1000
+    pairs: str | None = None
+    l1: float = 0.0
+    l2: float = 1.0
+    bias: float | None = None
+    class_weight: Any = None
+    min_count: int = 1
+    mix: str = "adaptive"
+    n_shards: int = 10
+    n_iter: int = 10
+    n_jobs: int | None = -1
+    random_state: Any = 0
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         return self._scores(X)
@@ -170,6 +142,7 @@ class LogisticRegression(Penalised, Linear):
         return np.log(self.predict_proba(X))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LinearRegression(RegressorMixin, Penalised, SupervisedEstimator):
     """Ridge, lasso, elastic net or Poisson regression. The solver `mixing` is `TYPE=regression`."""
 
@@ -178,38 +151,20 @@ class LinearRegression(RegressorMixin, Penalised, SupervisedEstimator):
     _parameters = {flag: name for flag, name in Penalised._parameters.items() if flag is not PAIRS}
     _parameters |= {LOSS: "loss", REGRESSION_LOSS: "loss"}
 
-    def __init__(
-        self,
-        *,
-        loss: str = "squared",
-        C: float = 1.0,
-        l1: float = 0.0,
-        l2: float = 1.0,
-        solver: str = "mixing",
-        tol: float = 0.001,
-        max_iter: int = 1000,
-        bias: float | None = None,
-        min_count: int = 1,
-        mix: str = "adaptive",
-        n_shards: int = 10,
-        n_iter: int = 10,
-        n_jobs: int | None = -1,
-        random_state: Any = 0,
-    ) -> None:
-        self.loss = loss
-        self.C = C
-        self.l1 = l1
-        self.l2 = l2
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.bias = bias
-        self.min_count = min_count
-        self.mix = mix
-        self.n_shards = n_shards
-        self.n_iter = n_iter
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    loss: str = "squared"
+    C: float = 1.0
+    l1: float = 0.0
+    l2: float = 1.0
+    solver: str = "mixing"
+    tol: float = 0.001
+    max_iter: int = 1000
+    bias: float | None = None
+    min_count: int = 1
+    mix: str = "adaptive"
+    n_shards: int = 10
+    n_iter: int = 10
+    n_jobs: int | None = -1
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """X is an array, a sparse matrix, or a data frame, whose text and categorical columns are categories."""

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, Self
 
@@ -23,6 +24,7 @@ _HAS_FEATURES = "it makes features of tokens, and does not apply to dicts of fea
 Path = str | os.PathLike[str]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SequenceTagger(SentenceEstimator):
     """The averaged structured perceptron: `TYPE=mp` on sequences.
 
@@ -33,32 +35,17 @@ class SequenceTagger(SentenceEstimator):
     _type = "mp"
     _parameters = {BIO: "bio", CLASS_WEIGHT: "class_weight"}
 
-    def __init__(
-        self,
-        *,
-        template: Path | None = None,
-        bio: bool | None = None,
-        min_count: int = 1,
-        mix: str = "adaptive",
-        n_shards: int = 10,
-        n_iter: int = 10,
-        n_jobs: int | None = -1,
-        random_state: Any = 0,
-        lexicon: Path | None = None,
-        class_weight: Any = None,
-        warm_start: bool = False,
-    ) -> None:
-        self.template = template
-        self.bio = bio
-        self.min_count = min_count
-        self.mix = mix
-        self.n_shards = n_shards
-        self.n_iter = n_iter
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.lexicon = lexicon
-        self.class_weight = class_weight
-        self.warm_start = warm_start
+    template: Path | None = None
+    bio: bool | None = None
+    min_count: int = 1
+    mix: str = "adaptive"
+    n_shards: int = 10
+    n_iter: int = 10
+    n_jobs: int | None = -1
+    random_state: Any = 0
+    lexicon: Path | None = None
+    class_weight: Any = None
+    warm_start: bool = False
 
     def fit(self, X: Iterable[Any], y: Iterable[Any], X_dev: Any = None, y_dev: Any = None) -> Self:
         """With a dev set, it keeps the round that scores best on it."""

@@ -42,7 +42,7 @@ def evaluate_tagged(sources: list[Source], format: str | None = None, columns: s
 
 
 def _columns_are_unrelated(labels: Tally) -> bool:
-    """As the words and the labels of a raw file are, though a rare word may happen to be spelled like a label."""
+    """A raw file's words and labels are unrelated, though a rare word may be spelled like a label."""
     in_both = labels.gold.keys() & labels.predicted.keys()
     shared_tokens = min(sum(column[name] for name in in_both) for column in (labels.gold, labels.predicted))
     distinct = max(len(labels.gold), len(labels.predicted))

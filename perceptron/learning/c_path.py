@@ -8,13 +8,13 @@ STEPS_OF_PATIENCE = 2  # it ends this many values after the best
 LAG_OF_MIXING = 1.8
 
 
-def value_in_round(round: int, rounds_a_value: int) -> float:
+def value_in_round(round: int, rounds_per_c: int) -> float:
     """Rounds count from 1."""
-    return VALUES[min((round - 1) // rounds_a_value, len(VALUES) - 1)]
+    return VALUES[min((round - 1) // rounds_per_c, len(VALUES) - 1)]
 
 
 def best_value(losses: list[float], lag: float = 1) -> float:
-    """From a loss for each of the first values: the lowest point of the parabola through the best three."""
+    """Finds the lowest point of the parabola through the best three losses, which are of the first values."""
     best = losses.index(min(losses))
     shift = 0.0
     if 0 < best < len(losses) - 1:

@@ -75,7 +75,7 @@ class Learner(ABC, Generic[StateT, ModelT]):
     # Whether it converges, so that a state can be `finished`. Its last round is then the answer, whatever DEV says.
     may_finish_early = False
     mixes = False  # whether MIX applies
-    rounds_a_value = 2  # on a path of C
+    rounds_per_c = 2  # on a path of C
     continues: tuple[str, ...] = ()  # the types of model that it can start from
 
     def __init__(self, settings: LearnerSettings) -> None:
@@ -141,7 +141,7 @@ class Learner(ABC, Generic[StateT, ModelT]):
         return 1
 
     def memory_per_feature(self, totals: Totals, key_count: int) -> FeatureMemory:
-        """For a learner that may need far more memory than its data does."""
+        """A learner that may need far more memory than its data does says so here."""
         return FeatureMemory(training=0, model=0)
 
     @abstractmethod
@@ -231,7 +231,7 @@ class Solver(Learner[StateT, ModelT]):
     """One job runs all the rounds. It may be several MPI ranks, which divide the shards among them."""
 
     may_finish_early = True
-    rounds_a_value = 1
+    rounds_per_c = 1
 
     @property
     def has_one_round(self) -> bool:

@@ -56,7 +56,7 @@ class Rounds:
             return True
         # While C is far too small, the scores hardly change. That is not yet the end of the path.
         gap = abs(last.dev.deciding.value - best.dev.deciding.value)
-        return gap > _CLEAR_GAP * abs(best.dev.deciding.value) and last.number % self._learner.rounds_a_value == 0
+        return gap > _CLEAR_GAP * abs(best.dev.deciding.value) and last.number % self._learner.rounds_per_c == 0
 
     def warning(self, is_limit_chosen: bool = False) -> str | None:
         """Returns the learner's warning of its last state, unless training stopped early because the user asked."""

@@ -66,8 +66,16 @@ class RememberingLearner(Learner[StateT, LinearModel]):
 
         return memory_of(init, schema, self.settings.options)
 
+    def mixed_round(self, start: LinearModel, models: list[LinearModel]) -> LinearModel | None:
+        """For `merge-mp`: mixes models that have each had one round since `start`, as the merge of a round does.
+
+        All have the same cells. None asks for the mean over the models that changed a weight. That is the rule of the
+        learners of rows, and the only one for models that have trained apart for longer.
+        """
+        return None
+
     def finished(self, model: LinearModel, schema: Schema, init: LinearModel | None) -> LinearModel:
-        """With its history, and the evidence for each weight."""
+        """Adds the model's history, and the evidence for each weight."""
         evidence, weights = model.evidence or Evidence(), model.weights
         history = History(latest=schema.history.latest, latest_digests=schema.history.latest_digests)
         rows_in_schema = find_keys(schema.keys, model.keys)

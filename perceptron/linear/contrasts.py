@@ -110,7 +110,7 @@ class _Column:
         return [*self.levels[0 if is_held else 1 :], self.unseen] if self.has_reference else self.levels
 
     def values(self, level: Level, is_held: bool) -> Values:
-        """Those at this level; or their change from the base to it, or by one unit."""
+        """Returns the values at this level; or their change from the base to it, or by one unit."""
         if self.scaling and level is None:
             return {None: 1 / self.scaling[1]}
         return {level: 1.0} | ({} if is_held else {other: -value for other, value in self.base.items()})
@@ -152,7 +152,7 @@ def _subsets(columns: Collection[int]) -> list[frozenset[int]]:
 
 
 def _in_order(rows: set[tuple[Level, ...]], listed: list[list[Level]]) -> list[tuple[Level, ...]]:
-    """Those that have only listed levels."""
+    """Orders the rows that have only listed levels."""
     ranks = [{level: rank for rank, level in enumerate(levels)} for levels in listed]
     ranked = {tuple(rank.get(level, -1) for rank, level in zip(ranks, row, strict=True)): row for row in rows}
     return [ranked[key] for key in sorted(ranked) if -1 not in key]

@@ -8,17 +8,20 @@ import numpy as np
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.names import collect_names
 from perceptron.core.kernels.sorted_keys import MISSING, find_keys
+from perceptron.core.options import MIX
 from perceptron.core.records import U64, Array, replace
 from perceptron.data.history import united
 from perceptron.data.labels import in_label_order
 from perceptron.data.schemes import common_schemes
 from perceptron.data.shard import NamedFeatures
 from perceptron.data.specs import InputSpec, TableSpec
+from perceptron.learning.learner import LearnerSettings
 from perceptron.linear.evidence import Evidence
 from perceptron.linear.flags import bias_of
 from perceptron.linear.model import LinearModel
 from perceptron.linear.weights import MOST_LABELS_IN_CELLS, Addresses, Weights
 from perceptron.models.model import Model
+from perceptron.registry import learner_class
 
 WeightsT = TypeVar("WeightsT", bound=Weights)
 
@@ -132,7 +135,7 @@ def _union_of(models: Sequence[LinearModel]) -> _Union:
 
 
 def _merged_ascending(arrays: Iterable[U64]) -> np.ndarray:
-    """Without repeats. A stable sort merges ascending runs, where `np.unique` would hash them, many times slower."""
+    """Drops repeats too. A stable sort merges ascending runs, where `np.unique` would hash them, many times slower."""
     joined = np.sort(np.concatenate([np.asarray(array) for array in arrays]), kind="stable")
     return np.concatenate([joined[:1], joined[1:][joined[1:] != joined[:-1]]])
 
@@ -154,7 +157,7 @@ def _with_mean_offset(spec: InputSpec, models: Sequence[Model], shares: Sequence
 
 
 def mix_models(models: list[LinearModel], shares: list[float], start: LinearModel | None) -> LinearModel:
-    """The weighted mean. Given their common `start`, a weight is the mean over just the models that changed it."""
+    """Returns the weighted mean or, given the models' common `start`, their mix by their learner's rule."""
     union = _union_of([*models, start] if start else models)
     # A model of an empty shard weighs nothing, unless nothing else has weight.
     trained_shares = [share if model.examples else 0.0 for share, model in zip(shares, models, strict=True)]
@@ -178,6 +181,10 @@ def mix_models(models: list[LinearModel], shares: list[float], start: LinearMode
     trained = [model for model, share in zip(models, shares, strict=True) if share]
 
     furthest = max(models, key=lambda model: (model.examples > 0, model.training.round))
+    weights = furthest.weights.from_columns(union.cells, list(mean.astype(np.float32)))
+    training = furthest.training
+    if start and (mixed := _by_learners_rule(union, [*models, start], shares)):
+        weights, training = mixed.weights, mixed.training
     return replace(
         furthest.as_part_of_mix(),
         input=_with_mean_offset(_shared_input(furthest, models), models, shares),
@@ -186,11 +193,24 @@ def mix_models(models: list[LinearModel], shares: list[float], start: LinearMode
         keys=union.features.keys,
         names=union.features.names,
         name_ends=union.features.name_ends,
-        weights=furthest.weights.from_columns(union.cells, list(mean.astype(np.float32))),
-        training=furthest.training.mixed_with([model.training for model in models]),
+        weights=weights,
+        training=training.mixed_with([model.training for model in models]),
         history=united([model.known_history() for model in trained]) if all(each.history for each in trained) else None,
         evidence=_mixed_evidence(trained, union),
     )
+
+
+def _by_learners_rule(union: _Union, models: list[LinearModel], shares: list[float]) -> LinearModel | None:
+    """The last of the models is the one that the others started from. The rule knows no unequal shares."""
+    if len(set(shares) - {0}) > 1:
+        return None
+    *trained, start = (
+        replace(model, weights=weights.with_cells(union.cells.data))
+        for model, weights, share in zip(models, union.weights, [*shares, 1], strict=True)
+        if share
+    )
+    settings = LearnerSettings(type=start.type, options=trained[0].options, seed=0, mix=MIX.default)
+    return learner_class(start.type)(settings).mixed_round(start, trained)
 
 
 def _mixed_evidence(models: list[LinearModel], union: _Union) -> Evidence | None:

@@ -51,7 +51,7 @@ class LinearModel(RangeModel):
         return None if uses is None else CURVATURE_PER_USE * np.asarray(uses, float)
 
     def whole_curvature(self) -> Array | None:
-        """The same for all the data that it remembers. A mix of models holds the mean of its parts' curvatures."""
+        """[cells]: the curvature of all the data that it remembers. A mix holds the mean of its parts'."""
         if (latest := self.latest_curvature()) is None:
             return None
         earlier = self.evidence.earlier_curvature if self.evidence else None
@@ -83,7 +83,7 @@ class LinearModel(RangeModel):
         return replace(whole, evidence=Evidence.joined(evidence)) if evidence else whole
 
     def as_part_of_mix(self) -> Self:
-        """Without what holds only for its own weights and data."""
+        """Drops what holds only for the model's own weights and data."""
         return replace(self, history=None, data_digest=None, evidence=None)
 
     def check(self) -> None:

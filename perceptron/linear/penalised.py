@@ -52,7 +52,7 @@ class PenalisedLearner(RememberingLearner[StateT]):
             raise UserError("--remember and --prior each say what the penalty pulls towards; give only one")
 
     def intercept_row(self, schema: Schema) -> int | None:
-        """That of the weights that have no penalty, if there are such in this range."""
+        """Returns the row of the weights that have no penalty, if there are such in this range."""
         return position_of(BIAS_NAME, schema.keys) if self.option(INTERCEPT) is None else None
 
     def best_constant(self, schema: Schema) -> Weights:

@@ -38,7 +38,7 @@ class LinearScorer(ModelPredictor):
         return self.checked_scores(self.weight_table(shard).label_scores())
 
     def checked_scores(self, scores: memoryview) -> np.ndarray:
-        """As [examples, labels]. It warns, once, if some are not finite."""
+        """Shapes the scores as [examples, labels], and warns, once, if some are not finite."""
         if not self._has_warned and not are_finite(scores):
             self._has_warned = True
             if not self.model.warning():  # which was given when the model was opened

@@ -1,7 +1,7 @@
 """The weights of a linear model, held sparsely.
 
 A weight belongs to a feature and a label or, in a tagger, to a feature and a pair of neighbouring labels. That address
-is called a cell. Only `kernels/layout` knows how a cell is packed into a number, and only this module calls on it.
+is called a cell. Only `kernels/addresses` knows how a cell is packed into a number, and only this module calls on it.
 """
 
 from bisect import bisect_left
@@ -13,7 +13,7 @@ from perceptron.core.kernels.buffers import joined, zeros
 from perceptron.core.kernels.sorted_keys import add_tables, find_keys, take_rows
 from perceptron.core.records import F32, U32, U64, Array, ArrayGroup, Record, replace
 from perceptron.data.key_ranges import starts_of
-from perceptron.linear.kernels import layout
+from perceptron.linear.kernels import addresses as layout
 
 MOST_LABELS_IN_CELLS = 2**16 - 1
 
@@ -73,7 +73,7 @@ class Weights(ArrayGroup):
         return self.from_columns(cells, [take_rows(column, positions) for column in self.columns()])
 
     def with_cells(self, more: U64) -> Self:
-        """Those that are new get zeros."""
+        """New cells get zeros."""
         cells = united([self.cells, more])
         positions = find_keys(self.cells, cells)
         return self.from_columns(cells, [take_rows(column, positions) for column in self.columns()])
@@ -116,7 +116,7 @@ def sparse_columns(columns: list[Array], label_count: int) -> tuple[U64, list[Ar
 
 
 def united(cell_lists: Sequence[U64]) -> U64:
-    """Of ascending lists: ascending, and each once."""
+    """Merges ascending lists into one, which has each cell once."""
     return add_tables([(cells, zeros("f", len(cells))) for cells in cell_lists], 1)[0]
 
 

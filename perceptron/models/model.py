@@ -50,7 +50,7 @@ class Model(NamedFeatures):
 
     @classmethod
     def variant_for(cls, stored: Mapping[str, Any]) -> builtins.type[Model]:
-        """For a learner with several kinds of model."""
+        """A learner with several kinds of model chooses the class here."""
         return cls
 
     def migrated_from(self, version: int) -> Self:
@@ -59,7 +59,7 @@ class Model(NamedFeatures):
         return self
 
     def parts(self) -> dict[str, Self]:
-        """By type. A model such as `kmeans+pca` has one for each, and any other is its own only part."""
+        """Lists the parts by type. `kmeans+pca` has one for each, and any other model is its own only part."""
         if "+" not in self.type:
             return {self.type: self}
         return {part: replace(self, type=part) for part in self.type.split("+")}
@@ -99,7 +99,7 @@ class Model(NamedFeatures):
         check_names(self.keys, self.names, self.name_ends, hashed=not isinstance(self.input, ArraySpec))
 
     def warning(self) -> str | None:
-        """For a model that can be used, but should not be trusted."""
+        """Says why the model should not be trusted, though it can be used."""
         return None
 
 

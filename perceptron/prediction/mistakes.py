@@ -23,7 +23,7 @@ _BYTES_OF_A_ROW = 200
 
 
 def most_confident(mistakes: Iterable[Mistake], most: int) -> list[Mistake]:
-    """Those that are equally confident keep their order."""
+    """Mistakes that are equally confident keep their order."""
     return sorted(mistakes, key=lambda mistake: -mistake.probability)[:most]
 
 

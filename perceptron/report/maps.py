@@ -18,7 +18,7 @@ _DOTS_AN_INCH = 150
 
 
 def maps_of(predictors: list[ModelPredictor]) -> dict[str, Markup]:
-    """By title. There are some only for a field with two dimensions in each row."""
+    """Draws the maps, by title. Only a field with two dimensions in each row has any."""
     maps = {}
     for predictor in predictors:
         spec = predictor.model.input

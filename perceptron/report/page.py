@@ -69,7 +69,7 @@ def _page_variables(run: Run) -> dict[str, Any]:
 
 
 def _figures_by_round(run: Run, rounds: list[Round]) -> dict[str, dict[int, float]]:
-    """By title, and then by the round's number."""
+    """Returns the figures by title, and then by the round's number."""
     figures: dict[str, dict[int, float]] = {}
     for finished in rounds:
         values = {figure.metric.title: figure.value for figure in run.learner.summary(finished.state)}
@@ -81,7 +81,7 @@ def _figures_by_round(run: Run, rounds: list[Round]) -> dict[str, dict[int, floa
 
 
 def _predictors(run: Run, round: int) -> list[ModelPredictor]:
-    """Of the parts of that round's model."""
+    """Returns a predictor for each part of that round's model."""
     try:
         if not round or round not in run.saved_rounds():
             return []
@@ -92,7 +92,7 @@ def _predictors(run: Run, round: int) -> list[ModelPredictor]:
 
 
 def _settings(run: Run) -> dict[str, object]:
-    """As they took effect, defaults included."""
+    """Lists the settings as they took effect, defaults included."""
     plan, files = run.plan, run.plan.input_files
     more_files = f" and {len(files) - 1} more" if len(files) > 1 else ""
     settings: dict[str, object] = {"input": files[0].name + more_files, "format": plan.input.format}

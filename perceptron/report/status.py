@@ -123,7 +123,7 @@ def _job_lines(run: Run, is_running: bool) -> list[str]:
 
 
 def _age(start: Event) -> timedelta:
-    """In whole seconds. Its host's clock may be ahead of ours."""
+    """Returns the job's age, in whole seconds. Its host's clock may be ahead of ours."""
     age = datetime.now(UTC) - datetime.fromisoformat(str(start.time))
     return timedelta(seconds=max(0, int(age.total_seconds())))
 

@@ -21,7 +21,7 @@ class TimedJob(NamedTuple):
 
 
 class TimeSummary(NamedTuple):
-    """Of a group of jobs, in seconds."""
+    """The times of a group of jobs, in seconds."""
 
     name: str
     jobs: int
@@ -54,7 +54,7 @@ def summarised(jobs: list[TimedJob], group_of: Callable[[TimedJob], str]) -> lis
 
 
 def stragglers(jobs: list[TimedJob]) -> list[Straggler]:
-    """Those that held the run up longest come first."""
+    """The jobs that held the run up longest come first."""
     side_by_side = defaultdict(list)
     for timed in jobs:
         if timed.job.stage in (SURVEY, PREPARE, TRAIN):

@@ -78,8 +78,8 @@ def plan_run(
     round_limit, patience = learner.most_rounds(settings.if_given(ITER)), settings[PATIENCE]
     if follows_c_path:
         learner = learner_for(replace(learner.settings, follows_c_path=True))
-        round_limit = len(c_path.VALUES) * learner.rounds_a_value
-        patience = c_path.STEPS_OF_PATIENCE * learner.rounds_a_value
+        round_limit = len(c_path.VALUES) * learner.rounds_per_c
+        patience = c_path.STEPS_OF_PATIENCE * learner.rounds_per_c
 
     def described(sources: list[Source]) -> list[InputFile]:
         dialects = [reader.dialect(source, need_labels=True) for source in sources]  # before the slow hashing

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from perceptron.core.kernels.buffers import zeros
 from perceptron.core.kernels.sorted_keys import add_tables
-from perceptron.core.records import F32, U32, U64, Record, replace
+from perceptron.core.records import F32, U32, U64, Array, Record, replace
 from perceptron.data.schema import Schema, Totals
 from perceptron.learning.ranges import RangeLearner, RangeState
 from perceptron.linear.continuing import RememberingLearner
 from perceptron.linear.model import LinearModel
-from perceptron.linear.weights import cells_between, renumbered_cells
+from perceptron.linear.weights import Weights, cells_between, renumbered_cells
 from perceptron.sequence.model import BIO, Averaging, Hold, PerceptronWeights, check_scheme
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class AveragedLearner(RememberingLearner[StateT], RangeLearner[StateT, Moves, Li
     change_type = Moves
     change_width: int
     momentum: float
+    extrapolates = False  # whether the adaptive rule continues the moves of several shards
     uses_to_settle: float  # see `holding.hold_of`
     takes_sequences = True
 
@@ -66,22 +68,60 @@ class AveragedLearner(RememberingLearner[StateT], RangeLearner[StateT, Moves, Li
 
         return hold_of(memory, schema, self.settings.options, self.uses_to_settle)
 
-    def held_back(self, state: StateT, mixed: WeightsT, mixing: Mixing) -> WeightsT:
-        if state.hold is None:
-            return mixed
-        from perceptron.sequence.holding import held_back
+    @abstractmethod
+    def apply(self, old: Any, total: Moves, mixing: Mixing) -> PerceptronWeights:
+        """The mixing rule: it returns the next round's weights, from the sum of the shards' moves."""
 
-        return held_back(mixed, state.weights, state.hold, mixing.round_share)
+    @abstractmethod
+    def moves_between(self, before: Any, after: Any, round_share: float) -> list[Array]:
+        """Undoes `apply` for a round of one shard. It returns the columns of that shard's `Moves.values`.
 
-    def mixing(self, state: StateT, total: Moves) -> Mixing:
-        this_round = state.round + 1
+        A weight that it left alone has 0 in the first two.
+        """
+
+    def mixed(self, state: StateT, weights: PerceptronWeights, total: Moves) -> StateT:
+        mixing = self._mixing(state.averaging, total)
+        later = self.apply(weights, total, mixing)
+        if state.hold is not None:
+            from perceptron.sequence.holding import held_back
+
+            later = held_back(later, state.weights, state.hold, mixing.round_share)
+        return replace(state, round=mixing.averaging.round, weights=later, averaging=mixing.averaging)
+
+    def mixed_round(self, start: LinearModel, models: list[LinearModel]) -> LinearModel | None:
+        import numpy as np
+
+        weights, before, after = start.weights, start.training, models[0].training
+        assert isinstance(weights, PerceptronWeights) and isinstance(before, Averaging) and isinstance(after, Averaging)
+        if after.averaged_from == before.round:
+            weights, before = _new_average(type(weights), weights, before.round, [])
+        changes = []
+        for model in models:
+            change = Moves(cells=weights.cells, values=zeros("f", 0), examples=1, errors=0, shards=1)
+            mixing = self._mixing(before, change)
+            progress = model.training.field_values()
+            if any(progress[name] != getattr(mixing.averaging, name) for name in ("round", "averaged", "mix")):
+                return None
+            values = np.column_stack(self.moves_between(weights, model.weights, mixing.round_share))
+            has_moved = values[:, :2].any(axis=1)
+            cells, values = np.asarray(weights.cells)[has_moved], values[has_moved].astype(np.float32)
+            changes.append(replace(change, cells=cells.data, values=values.ravel().data))
+        total = self.combine(changes)
+        mixing = self._mixing(before, total)
+        training = replace(after, is_extrapolated=mixing.averaging.is_extrapolated)
+        return replace(models[0], weights=self.apply(weights, total, mixing), training=training)
+
+    def _mixing(self, before: Averaging, total: Moves) -> Mixing:
+        this_round = before.round + 1
         if self.settings.mix == "uniform":
             divisor, momentum, weight_in_average = total.shards, 0.0, 1
         else:
             divisor, momentum = 0, self.momentum * (1 - 1 / total.shards)
-            weight_in_average = (this_round - state.averaging.averaged_from) ** POWER
-        averaged = state.averaging.averaged + weight_in_average
-        averaging = replace(state.averaging, round=this_round, averaged=averaged, mix=self.settings.mix)
+            weight_in_average = (this_round - before.averaged_from) ** POWER
+        averaged = before.averaged + weight_in_average
+        averaging = replace(before, round=this_round, averaged=averaged, mix=self.settings.mix)
+        if self.extrapolates and not divisor and total.shards > 1:
+            averaging = replace(averaging, is_extrapolated=True)
         return Mixing(divisor, momentum, weight_in_average / averaged, averaging)
 
     def combine(self, changes: list[Moves]) -> Moves:
@@ -112,18 +152,23 @@ class AveragedLearner(RememberingLearner[StateT], RangeLearner[StateT, Moves, Li
 
 
 def starting_point(
-    kind: type[WeightsT], schema: Schema, init: LinearModel | None, problem: int
+    kind: type[WeightsT], schema: Schema, init: LinearModel | None, fingerprint: int
 ) -> tuple[WeightsT, Averaging]:
-    """`problem` is a hash of the data and the settings."""
+    """`fingerprint` is a hash of the data and the settings."""
     if init is None:
-        return kind.empty(), Averaging(round=0, averaged=0, problems=[problem])
+        return kind.empty(), Averaging(round=0, averaged=0, problems=[fingerprint])
     from perceptron.linear.mixing import aligned
 
     weights, training = aligned(init.weights, init, schema.keys, schema.labels), init.training
-    goes_on = isinstance(training, Averaging) and (problem in training.problems or not schema.example_count)
+    goes_on = isinstance(training, Averaging) and (fingerprint in training.problems or not schema.example_count)
     if goes_on and isinstance(weights, kind) and isinstance(training, Averaging):
         return weights, training
-    # The old rounds would outweigh the new ones, so a new average begins, from the weights that predict.
-    columns = [weights.weight, weights.weight, *(zeros("f", len(weights.cells)) for _ in kind.column_names()[2:])]
-    averaging = Averaging(round=training.round, averaged=0, averaged_from=training.round, problems=[problem])
-    return kind.from_columns(weights.cells, columns), averaging
+    return _new_average(kind, weights, training.round, [fingerprint])
+
+
+def _new_average(kind: type[WeightsT], old: Weights, round: int, problems: list[int]) -> tuple[WeightsT, Averaging]:
+    """The old rounds would outweigh the new ones, so an average begins anew, from the weights that predict."""
+    columns = [old.weight, old.weight, *(zeros("f", len(old.cells)) for _ in kind.column_names()[2:])]
+    return kind.from_columns(old.cells, columns), Averaging(
+        round=round, averaged=0, averaged_from=round, problems=problems
+    )

@@ -16,7 +16,7 @@ BIO = optional("bio", switch, "never predict an order of labels that their schem
 
 
 def check_scheme(totals: Totals) -> list[str]:
-    """For --bio. Refuses labels that it cannot constrain, and returns any warnings."""
+    """Refuses labels that --bio cannot constrain, and returns any warnings."""
     if totals.labels and not (totals.input.has_sequences and are_chunk_labels(totals.labels)):
         raise UserError("--bio needs sequences with labels such as B-PER and I-PER")
     if totals.scheme_fault and not totals.input.schemes:
@@ -47,7 +47,7 @@ class Averaging(Training):
 
     averaged: int  # the sum of the weights that its rounds have in it
     averaged_from: int = 0  # how many rounds came before it began
-    # A hash of the data and settings that it is over. A mix of models has that of each. The first release has none.
+    # A fingerprint of the data and settings of its rounds. A mix of models has one for each; format 1 has none.
     problems: list[int] = []
     is_extrapolated: bool | None = None  # true once a perceptron's shards have been mixed adaptively
     mix: str | None = None  # the MIX of its last round. Formats 1 and 2 lack it

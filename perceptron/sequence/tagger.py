@@ -40,7 +40,7 @@ class Tagger(LinearPredictor):
         return Prediction(labels, self.linear_scores(shard) if with_scores else None)
 
     def labels_of(self, sentences: Builder) -> list[str]:
-        """Those of all the tokens. It is quick even for one sentence."""
+        """Returns the labels of all the tokens. It is quick even for one sentence."""
         if self._directory is None:
             self._directory = Directory(self.model.keys, self.weights.cells, self.weights.weight)
         labels = self.labels

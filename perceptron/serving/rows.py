@@ -100,7 +100,7 @@ def _shard_of_part(predictor: ModelPredictor, rows: Any) -> Shard:
 
 
 def matrix_shard(matrix: Any, training: bool) -> Shard:
-    """As a LIBSVM file would be read, but with no labels."""
+    """Reads the matrix as a LIBSVM file would be read, but with no labels."""
     if hasattr(matrix, "tocsr"):
         rows = matrix.tocsr().astype(np.float64)
         rows.sum_duplicates()

@@ -16,7 +16,7 @@ from perceptron.workspace.workfolder import open_if_readable
 
 
 class Outcome(NamedTuple):
-    """Of one combination of flags."""
+    """The scores of one combination of flags."""
 
     values: OptionValues
     rounds: list[Round]  # one of each fold
@@ -56,9 +56,9 @@ class Outcome(NamedTuple):
 
 
 def outcomes_of(trials: list[Run]) -> list[Outcome]:
-    """In the order in which they were tried. The trials are finished, and those of one combination are neighbours."""
+    """Keeps the order of the trials, which are finished, and of which those of one combination are neighbours."""
     if trials[0].plan.learner.follows_c_path:
-        step = trials[0].learner.rounds_a_value
+        step = trials[0].learner.rounds_per_c
         last_rounds = trials[0].rounds().finished[step - 1 :: step]
         return [Outcome({"c": float(f"{c:.2g}")}, [each]) for c, each in zip(c_path.VALUES, last_rounds, strict=False)]
     outcomes = [
@@ -74,7 +74,7 @@ def _swept_values(run: Run) -> OptionValues:
 
 
 def outcomes_behind(run: Run) -> list[Outcome]:
-    """Of the trials that chose this run's flags, if WORK still has them all."""
+    """Returns the outcomes of the trials that chose this run's flags, if WORK still has them all."""
     trials = [open_if_readable(f"{run.folder_path(folder)}/plan") for folder in run.plan.trial_folders]
     finished = [trial for trial in trials if trial and trial.rounds().have_ended]
     return outcomes_of(finished) if trials and len(finished) == len(trials) else []

@@ -24,7 +24,7 @@ def check_unchanged(files: list[InputFile]) -> None:
 
 
 def _is_seen_as_planned(file: InputFile) -> bool:
-    """As far as any host can tell without reading it."""
+    """Judges as far as any host can tell without reading it."""
     # Opening a file has NFS ask the server for its size and time.
     with suppress(FileNotFoundError), open(file.path, "rb", buffering=0) as opened:
         status = os.fstat(opened.fileno())

@@ -43,7 +43,7 @@ def claimed(path: str, refusal: str, shared: bool = False) -> Iterator[int]:
 
 @contextmanager
 def claimed_without_trace(path: str, refusal: str) -> Iterator[None]:
-    """For a lock among the user's files. Whoever waited while its file was removed must lock the next one."""
+    """Removes its file afterwards, so whoever waited meanwhile must lock the next one."""
     while True:
         with claimed(path, refusal) as descriptor:
             if os.path.exists(path) and os.path.samestat(os.stat(path), os.fstat(descriptor)):

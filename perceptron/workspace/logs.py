@@ -34,7 +34,7 @@ class Event(Record):
 
     @property
     def description(self) -> str:
-        """Of its job, in the user's terms."""
+        """The job, in the user's terms."""
         return str(Job.from_file_name(self.job) or self.job)
 
 
@@ -92,7 +92,7 @@ def _parsed(lines: Iterable[str]) -> Iterator[Event]:
 
 
 def logs_folder(folder: str) -> str:
-    """For the jobs whose outputs go to this folder."""
+    """Holds the logs of the jobs whose outputs go to this folder."""
     return os.path.join(folder, "logs")
 
 

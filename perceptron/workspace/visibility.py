@@ -70,7 +70,7 @@ def _refresh_folders(path: str) -> None:
 
 
 def _patience(path: str) -> float:
-    """In seconds. A file system that is not known to be local may be shared."""
+    """Returns how many seconds to wait. A file system that is not known to be local may be shared."""
     folders = {os.fsencode(folder) for folder in _folders_above(os.path.realpath(path))}
     with suppress(OSError), open("/proc/self/mounts", "rb") as table:
         # The table has a mount's folder, with a space written as \040, and then its type.

@@ -71,7 +71,7 @@ def clean(work: str, wanted: dict[str, str]) -> list[Run]:
 
 
 def _remove_runs(work: str, runs: list[Run]) -> None:
-    """With those of their folders that no other run uses."""
+    """Removes their folders too, unless another run uses them."""
     own = {run.folder for run in runs}
     in_use = {folder for run in find_runs(work, {}) if run.folder not in own for folder in run.plan.folders.all()}
     unused = {folder for run in runs for folder in run.plan.folders.all()} - in_use

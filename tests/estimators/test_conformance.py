@@ -27,6 +27,7 @@ EXCEPTIONS = [
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("estimator", "excepted"), EXCEPTIONS, ids=lambda value: type(value).__name__)
+@pytest.mark.long
 def test_scikit_learns_checks(estimator, excepted):
     results = check_estimator(estimator, on_fail=None)
     failed = {each["check_name"]: repr(each["exception"])[:300] for each in results if each["status"] == "failed"}

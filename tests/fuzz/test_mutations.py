@@ -39,6 +39,7 @@ def accepts(name, data):
 
 
 @pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.long
 def test_mutations_are_read_or_refused(name):
     target, rng = TARGETS[name], random.Random(name)
     seeds = target.seeds()
@@ -50,6 +51,7 @@ def test_mutations_are_read_or_refused(name):
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.long
 def test_a_model_put_together_with_no_edits_is_accepted(path):
     """Otherwise the checksums are wrong, and no edited model gets past them."""
     header, data = header_and_data(take_apart(path.read_bytes()))

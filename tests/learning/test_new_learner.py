@@ -3,12 +3,15 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from tests.make.run.test_checkout import borrow_venv, clone
 from tests.support import ROOT, run, write
 
 REGISTRY_LINE = 'Entry("frequency", "the share of each label", "frequency.learner.Frequency"),'
 
 
+@pytest.mark.long
 def test_a_folder_and_a_line_make_a_learner_that_works_everywhere():
     assert REGISTRY_LINE in (ROOT / "docs/architecture.md").read_text()
     checkout = clone("checkout")

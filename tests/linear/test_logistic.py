@@ -9,14 +9,13 @@ from perceptron.core import store
 from perceptron.core.errors import UserError
 from perceptron.core.records import replace
 from perceptron.data.building import with_summary
-from perceptron.data.schema import build_schema, training_index
 from perceptron.executors.threads import InMemory
 from perceptron.learners.logistic.learner import OBJECTIVE_BEFORE
 from perceptron.learning.learner import new_learner
 from perceptron.linear.mixing import mix_models
 from perceptron.models.files import open_model
 from perceptron.prediction.predictor import predictor_for
-from tests.support import examples_of, libsvm_text, read_shard, run
+from tests.support import examples_of, indexed, libsvm_text, read_shard, run
 
 
 def dealt(text, count, row_weights=None):
@@ -151,8 +150,7 @@ def test_the_summary_has_the_objective_of_the_round_before():
 
 def test_uniform_mixing_is_the_mean_of_the_shards_weights():
     spec, shards = dealt(wide_text(90), 3)
-    learner, schema = new_learner("logistic", {}, 0, "uniform", None), build_schema(spec, shards, 1, None)
-    shards = [replace(shard, index=training_index(schema, shard)) for shard in shards]
+    learner, (schema, shards) = new_learner("logistic", {}, 0, "uniform"), indexed(spec, shards)
     state = learner.start(schema, None)
     for _ in range(4):
         changes = [learner.step(state, shard, job) for job, shard in enumerate(shards, 1)]

@@ -4,7 +4,7 @@ from scipy.special import logsumexp, softmax
 
 from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.learners.exact.kernels.passes import RowPasses
-from perceptron.linear.kernels.layout import width_for
+from perceptron.linear.kernels.addresses import width_for
 from tests.kernel_shards import as_shard
 from tests.linear.test_svrg import EXAMPLES, FEATURES, MODEL_ROWS, loss_for, random_shard
 

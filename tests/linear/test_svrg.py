@@ -8,7 +8,7 @@ from scipy.special import expit, logsumexp, softmax
 
 from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.learners.logistic.kernels.svrg import Epoch, Round, row_order
-from perceptron.linear.kernels.layout import width_for
+from perceptron.linear.kernels.addresses import width_for
 from perceptron.linear.kernels.losses import BinaryLogisticLoss, MultinomialLoss
 from perceptron.linear.kernels.penalty import Penalty
 from tests.kernel_shards import as_shard

@@ -35,6 +35,7 @@ def test_every_block_is_of_a_kind_that_runs(page):
 
 
 @for_pages_with("console", "python")
+@pytest.mark.long
 def test_examples_print_what_is_shown(page):
     for corpus in CORPORA_FROM_PYPI.get(page.name, []):
         if subprocess.run(make_command(f"data-{corpus}"), env=ENVIRONMENT, capture_output=True).returncode:
@@ -51,6 +52,7 @@ def test_examples_print_what_is_shown(page):
 
 
 @for_pages_with("sh")
+@pytest.mark.long
 def test_commands_for_clusters_and_long_runs_are_accepted(page):
     shell = rehearsal_shell()
     for block in blocks_of(page, "sh"):

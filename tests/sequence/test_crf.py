@@ -99,6 +99,7 @@ def test_each_trainer_continues_from_the_other_and_models_mix():
     )
 
 
+@pytest.mark.long
 def test_ranks_find_the_same_minimum():
     variables = {"INPUT": write("train", TRAIN), "TYPE": "lbfgs", "SHARD": 3, "OPTS": "--l1 0.1 --tol 1e-8"}
     make(**variables, OUTPUT="one")

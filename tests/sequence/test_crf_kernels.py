@@ -8,15 +8,13 @@ import pytest
 from scipy.special import logsumexp
 
 from perceptron.core.kernels.sorted_keys import MISSING
-from perceptron.core.records import replace
 from perceptron.data.keys import TRANSITIONS_NAME, position_of
-from perceptron.data.schema import build_schema, training_index
 from perceptron.linear.kernels.table import INSTRUCTION_SETS, WeightTable
 from perceptron.linear.weights import Weights
 from perceptron.sequence.kernels.crf import Epoch, SentencePasses
 from perceptron.sequence.kernels.crf_table import CrfTable, seen_cells
 from perceptron.sequence.kernels.posteriors import Posteriors
-from tests.support import read_shard, write
+from tests.support import indexed, read_shard, write
 
 
 class Problem:
@@ -39,8 +37,7 @@ class Problem:
                 for each in tags
             )
             reader, shard = read_shard(text, format="crfsuite")
-        self.schema = build_schema(reader.spec, [shard], 1, None)
-        self.shard = replace(shard, index=training_index(self.schema, shard))
+        self.schema, (self.shard,) = indexed(reader.spec, [shard])
         self.label_count = len(labels)
         self.cells = seen_cells(self.shard, len(labels), True, False, True)
         self.weights = (spread * np.random.default_rng(seed).normal(size=len(self.cells))).astype(np.float32)
@@ -176,8 +173,7 @@ def test_a_sentence_of_100_000_tokens(spread):
     rng = np.random.default_rng(0)
     words = rng.integers(5, size=100_000)
     reader, shard = read_shard("".join(f"{word % 3}\tw{word}\n" for word in words), format="crfsuite")
-    schema = build_schema(reader.spec, [shard], 1, None)
-    shard = replace(shard, index=training_index(schema, shard))
+    schema, (shard,) = indexed(reader.spec, [shard])
     cells = seen_cells(shard, 3, True, True, True)
     weights = (spread * rng.normal(size=len(cells))).astype(np.float32)
     table = WeightTable(shard, cells, weights, 3, 0)

@@ -20,7 +20,7 @@ class LexiconKind(Record):
 
 
 class LexiconEntries(ArrayGroup):
-    """Those of all the lexicons. A phrase's key is the hash of its last word, seeded with the key of the words before.
+    """The entries of all the lexicons. A phrase's key is the hash of its last word, seeded with the key of the words before.
 
     The seed of the first word is the lexicon's number.
     """

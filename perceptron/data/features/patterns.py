@@ -26,7 +26,7 @@ _WORDS_REMEMBERED = 1 << 16
 
 
 class Pattern:
-    """Of characters, `.` and classes such as `\\u`, each perhaps with `?` or `*`; and `^` and `$` at its ends."""
+    """A pattern has characters, `.` and classes such as `\\u`, each perhaps with `?` or `*`; and `^` and `$`."""
 
     def __init__(self, text: str) -> None:
         self.is_at_start = text.startswith("^")

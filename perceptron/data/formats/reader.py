@@ -54,14 +54,14 @@ class Reader(ABC, Generic[SpecT, DialectT, BlockT]):
     @classmethod
     @abstractmethod
     def new_spec(cls, source: Source, description: Description, needs: LearnerNeeds) -> SpecT:
-        """For training a new model on this file."""
+        """Makes the spec for training a new model on this file."""
 
     def continued_spec(self, source: Source, description: Description) -> SpecT:
-        """For training on this file from a model that has this reader. Refuses options that contradict the model."""
+        """Makes the spec for training on from a model of this format. Refuses options that contradict the model."""
         return self.spec
 
     def with_columns(self, columns: str) -> SpecT:
-        """For predicting on files whose columns have these names."""
+        """Returns the spec for predicting on files whose columns have these names."""
         raise UserError(f"--columns is for conll and tables, and the model reads {self.spec.format}")
 
     def keep(self, names: list[str]) -> None:
@@ -86,7 +86,7 @@ class Reader(ABC, Generic[SpecT, DialectT, BlockT]):
         return self.spec.format
 
     def warnings(self) -> list[str]:
-        """Of all that it has read for its model."""
+        """Lists the warnings about all that it has read for its model."""
         return []
 
     @abstractmethod
@@ -179,11 +179,11 @@ class Surveyor(ABC, Generic[SpecT, BlockT, SurveyT]):
 
     @abstractmethod
     def survey(self, blocks: Iterable[BlockT]) -> SurveyT:
-        """Of one shard."""
+        """Surveys the blocks of one shard."""
 
     @abstractmethod
     def completed_spec(self, surveys: Iterable[SurveyT]) -> SpecT:
-        """From the surveys of all the shards."""
+        """Completes the spec from the surveys of all the shards."""
 
 
 AnyReader = Reader[InputSpec, Dialect, Any]

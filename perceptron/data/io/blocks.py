@@ -60,11 +60,11 @@ class Block(Record, Generic[DialectT]):
         return replace(self, text=self.text[: self.starts[count]], starts=starts, ends=ends, lines=lines)
 
     def place_of(self, line: int) -> Place:
-        """For one of its lines, counted from 0."""
+        """Locates one of the block's lines, counted from 0."""
         return Place(self.name, self.first_line + line)
 
     def place_at(self, offset: int) -> Place:
-        """For an offset in the text."""
+        """Locates an offset in the text."""
         record = bisect_right(self.starts, offset) - 1
         start, line = (self.starts[record], self.lines[record]) if record >= 0 else (0, 0)
         return self.place_of(line + bytes(self.text[start:offset]).count(b"\n"))

@@ -65,7 +65,7 @@ class Listing:
         self.paths = list(filterfalse(is_among_them, self.paths))
 
     def sources(self, encoding: str = "utf-8", overrides: Overrides = NO_OVERRIDES) -> list[Source]:
-        """In order of name. It refuses files of which it is unclear whether they are all data."""
+        """Lists the files by name. It refuses files of which it is unclear whether they are all data."""
         if not self._wildcards:
             return [Source(path, encoding, overrides=overrides) for path in self.paths]
         if not self.paths:
@@ -94,7 +94,7 @@ def _have_same_contents(path: str, other: str) -> bool:
 
 
 def _original_of(path: str) -> str:
-    """The same for a file, its backups and its compressed copies."""
+    """Returns one name for a file, its backups and its compressed copies."""
     folder, name = os.path.split(path)
     return os.path.join(os.path.realpath(folder), _ENDING_OF_COPY.sub("", name))
 

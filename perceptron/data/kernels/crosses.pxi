@@ -19,7 +19,7 @@ cdef struct Noted:  # a feature of the current row
 
 @cython.final
 cdef class Crosses:
-    """As Vowpal Wabbit's -q. A cross is named `a^x*b^y`, with the two names in order, and is made only once."""
+    """Crosses namespaces, as Vowpal Wabbit's -q does. A cross is `a^x*b^y`, its names in order, and is made once."""
 
     cdef list crosses
     cdef Buffer letters   # uint32 [crosses, 2]

@@ -127,7 +127,7 @@ cdef class Lexicons:
         self.lowered = Buffer()
 
     cdef Match longest_match(self, uint64_t lexicon, const Span* cell, size_t stride, size_t count) except * nogil:
-        """Of the phrases that start at the first of `count` cells: as they are spelled, or else in lower case."""
+        """Finds the longest phrase that starts at the first of `count` cells, as spelled or else in lower case."""
         cdef Match exact = self.match_in_case(lexicon, cell, stride, count, False)
         cdef Match lower = self.match_in_case(lexicon, cell, stride, count, True)
         self.matched |= <uint64_t>(exact.length + lower.length > 0) << lexicon % 64

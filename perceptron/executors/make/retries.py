@@ -20,7 +20,7 @@ class Retries:
         self._rebuilds: Counter[str] = Counter()  # by message, which names the file
 
     def allows_rebuild(self, message: str) -> bool:
-        """For a damaged file that has been removed."""
+        """Says whether a damaged file, which has been removed, may be built again."""
         if self._rebuilds[message] == _MOST_REBUILDS:
             return False
         self._rebuilds[message] += 1

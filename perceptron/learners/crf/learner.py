@@ -10,7 +10,7 @@ from perceptron.core.errors import UserError, require
 from perceptron.core.kernels.buffers import are_finite, joined
 from perceptron.core.kernels.hashing import derive_seed, permutation
 from perceptron.core.kernels.sorted_keys import find_keys, take_rows
-from perceptron.core.records import F32, U32, replace
+from perceptron.core.records import F32, U32, Array, replace
 from perceptron.data.schema import Schema, Totals
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
@@ -21,7 +21,7 @@ from perceptron.learning.learner import FeatureMemory
 from perceptron.linear.flags import BIAS, L2, PAIRS, REMEMBER, C
 from perceptron.linear.model import LinearModel
 from perceptron.models.model import Model, ModelFields
-from perceptron.sequence.averaging import AveragedLearner, AveragedState, Moves, starting_point
+from perceptron.sequence.averaging import AveragedLearner, AveragedState, Mixing, Moves, starting_point
 from perceptron.sequence.kernels.crf import CHANGE_WIDTH, Epoch, mix
 from perceptron.sequence.long_records import in_pieces
 from perceptron.sequence.model import BIO, Averaging, PerceptronWeights
@@ -84,9 +84,9 @@ class Crf(AveragedLearner[CrfState]):
 
     def start(self, schema: Schema, init: LinearModel | None) -> CrfState:
         options = self.option(C), self.option(L2), self.option(CLASS_WEIGHT)
-        problem = derive_seed(schema.digest, schema.min_count, self.settings.mix, options)
-        problem ^= self.settings.follows_c_path  # which always begins a new average
-        weights, averaging = starting_point(CrfWeights, schema, init, problem)
+        fingerprint = derive_seed(schema.digest, schema.min_count, self.settings.mix, options)
+        fingerprint ^= self.settings.follows_c_path  # which always begins a new average
+        weights, averaging = starting_point(CrfWeights, schema, init, fingerprint)
         counts, token_count, memory = schema.counts, schema.example_count, self.memory(schema, init)
         if memory:  # the old data takes its share of the penalty
             from perceptron.sequence.holding import all_uses
@@ -106,7 +106,7 @@ class Crf(AveragedLearner[CrfState]):
     def _c_after(self, state: CrfState) -> float:
         if not self.settings.follows_c_path:
             return self.option(C)
-        return c_path.value_in_round(state.round - state.averaging.averaged_from + 1, self.rounds_a_value)
+        return c_path.value_in_round(state.round - state.averaging.averaged_from + 1, self.rounds_per_c)
 
     def step(self, state: CrfState, shard: Shard, job: int) -> Moves:
         weights, loss = state.weights, state.sentence_loss
@@ -124,21 +124,22 @@ class Crf(AveragedLearner[CrfState]):
 
     def advance(self, state: CrfState, total: Moves) -> CrfState:
         old = state.weights if state.has_all_cells else state.weights.with_cells(total.cells)
-        mixing = self.mixing(state, total)
+        return replace(self.mixed(state, old, total), has_all_cells=True, mean_loss=total.errors / total.examples)
+
+    def apply(self, old: CrfWeights, total: Moves, mixing: Mixing) -> CrfWeights:
         columns = mix(
             old.weight, old.current, old.velocity, old.squares, find_keys(old.cells, total.cells), total.values,
             mixing.divisor, mixing.momentum, mixing.round_share, SQUARES_KEPT,
         )  # fmt: skip
         if not (isfinite(total.errors) and all(map(are_finite, columns))):
             raise UserError("the weights overflowed; scale down the features or the sentences' weights")
-        return replace(
-            state,
-            round=mixing.averaging.round,
-            weights=self.held_back(state, CrfWeights.from_columns(old.cells, columns), mixing),
-            averaging=mixing.averaging,
-            has_all_cells=True,
-            mean_loss=total.errors / total.examples,
-        )
+        return CrfWeights.from_columns(old.cells, columns)
+
+    def moves_between(self, before: CrfWeights, after: CrfWeights, round_share: float) -> list[Array]:
+        import numpy as np
+
+        moved = np.subtract(after.current, before.current)
+        return [moved, (after.squares - SQUARES_KEPT * np.asarray(before.squares)).clip(0), abs(moved), moved**2]
 
     def select(self, state: CrfState, rows: U32) -> CrfState:
         return replace(super().select(state, rows), counts=take_rows(state.counts, rows))

@@ -27,7 +27,7 @@ _SCORES = {"kmeans": ("distance", "distance to the centre"), "fuzzy": ("membersh
 
 
 def write_fields(model: Model, path: str) -> None:
-    """Of all the model's parts."""
+    """Writes the fields of all the model's parts."""
     spec = _field_spec(model, path)
     axes = spec.axes or [Axis(name=f"dim_{place}", coordinates=None) for place in range(len(spec.shape))]
     # A fill such as 0 or -1 could also be a value of ours.
@@ -98,7 +98,7 @@ def _field_spec(model: Model, path: str) -> ArraySpec:
 
 
 def _axis_of_rows(sources: list[Source], spec: ArraySpec) -> tuple[Axis, int]:
-    """Those of several files are joined. It has coordinates only if they all do."""
+    """Joins the files' first axes. The result has coordinates only if they all do."""
     axes, count = [], 0
     for source in sources:
         with opened(source, spec.variable) as array:

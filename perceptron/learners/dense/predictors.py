@@ -28,7 +28,7 @@ from perceptron.prediction.predictor import Entry, weights_of
 
 
 class Patterns(NamedTuple):
-    """Of a model of an array, for the report's maps."""
+    """The centres or components of a model of an array, for the report's maps."""
 
     title: str
     names: list[str]

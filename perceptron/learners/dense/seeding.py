@@ -142,7 +142,7 @@ def _draw(hashes: np.ndarray, norms: np.ndarray, weights: np.ndarray, half_size:
 
 
 def _priorities(hashes: np.ndarray, norms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For the two halves of the sample. The lowest are drawn."""
+    """Ranks the rows for each of the two halves of the sample. The lowest are drawn."""
     uniform = (hashes + 1.0) / 2.0**64
     return uniform, uniform / np.maximum(norms, 1e-200)
 

@@ -73,7 +73,7 @@ class DenseChange(Record):
 
 
 def flat(values: Array) -> F64:
-    """As a record holds them."""
+    """Flattens the values, as a record holds them."""
     return np.ascontiguousarray(values, float).reshape(-1).data
 
 

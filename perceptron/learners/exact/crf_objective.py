@@ -27,7 +27,7 @@ _LEAST_ENTRIES_A_FEATURE = 3
 
 
 def with_seen_cells(state: LbfgsState, shards: list[Shard], ranks: Ranks) -> LbfgsState:
-    """With those of every rank's shards."""
+    """Adds to the state the cells that any rank's shards have."""
     assert state.sentence_loss and state.cells is not None
     own = united([state.cells, *map_in_order(state.sentence_loss.cells_of, shards, ranks.threads)])
     cells = united([each.data for each in ranks.allgather(np.asarray(own))])

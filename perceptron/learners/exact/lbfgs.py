@@ -158,7 +158,7 @@ class Lbfgs(ExactSolver[LbfgsState]):
         return [*figures, ITERATIONS.of(state.iterations)]
 
     def share_done(self, state: LbfgsState) -> float:
-        """On a logarithmic scale, on which the gains fall about evenly."""
+        """The share is on a logarithmic scale, on which the gains fall about evenly."""
         if state.finished or state.share_gained <= self.option(TOL):
             return 1
         by_gain = log(state.share_gained, self.option(TOL)) if state.share_gained < 1 else 0

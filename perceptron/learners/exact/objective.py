@@ -48,7 +48,7 @@ def row_passes(loss: Loss, bias: float, shards: list[Shard]) -> list[RowPasses]:
 
 
 class TotalLoss(Generic[PassesT]):
-    """Of the data of every rank. Vectors have `size` numbers."""
+    """The loss of the data of every rank. Vectors have `size` numbers."""
 
     def __init__(self, parts: Sequence[PassesT], ranks: Ranks, size: int) -> None:
         self._parts = parts

@@ -34,7 +34,7 @@ def unbounded_direction(objective: PenalisedLoss[RowPasses], point: Vector) -> V
 
 
 def unbounded_weights(loss: TotalLoss[RowPasses], point: Vector) -> Vector | None:
-    """The same where the whole Hessian is too large. It finds only features whose own rows are all certain."""
+    """Finds separation where the Hessian is too large, but only in features whose own rows are all certain."""
     loss.move_to(np.zeros_like(point))
     has_rows = loss.hessian_diagonal() > 0
     loss.move_to(point)

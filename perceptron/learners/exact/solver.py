@@ -90,7 +90,7 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
 
     @abstractmethod
     def search(self, state: StateT, shards: list[Shard], ranks: Ranks) -> Iterator[StateT]:
-        """As `solve`, for one value of C."""
+        """Gives the states that `solve` does, for one value of C."""
 
     @property
     def _is_unpenalised(self) -> bool:

@@ -123,7 +123,7 @@ class Tron(ExactSolver[TronState]):
         ]
 
     def share_done(self, state: TronState) -> float:
-        """On a logarithmic scale, on which the gradient falls about evenly."""
+        """The share is on a logarithmic scale, on which the gradient falls about evenly."""
         if state.finished:
             return 1
         if state.gradient_norm >= state.first_gradient_norm:

@@ -51,7 +51,7 @@ ANCHORED_FROM_AGE = 2
 LEAST_CURVATURE_UNIT = 0.1
 # For its step sizes, the logistic loss adds the squared error to the curvature, which about doubles it.
 _LOGISTIC_INFLATION = 2.0
-_NO_PROBLEM = 0  # for a model whose gradient cannot be used again
+_NO_FINGERPRINT = 0  # for a model whose gradient cannot be used again
 # A rise of the objective by less than this share is taken for rounding.
 _ROUNDING = 1e-6
 # An objective of this many times the lowest so far gets a warning, except in the first rounds, which often overshoot.
@@ -143,22 +143,26 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
         memory = self.memory_penalty(schema, init)
         if memory:
             weights = weights.with_cells(memory.cells)
-        problem = derive_seed(schema.digest, schema.min_count, loss.costs, loss.bias)
+        fingerprint = derive_seed(schema.digest, schema.min_count, loss.costs, loss.bias)
         if is_sparse:
-            problem = derive_seed(problem, "sparse")
-        if (self.option(L2), self.option(INTERCEPT)) != (1, loss.bias):  # so that older models keep their problems
-            problem = derive_seed(problem, self.option(L2), self.option(INTERCEPT))
+            fingerprint = derive_seed(fingerprint, "sparse")
+        if (self.option(L2), self.option(INTERCEPT)) != (1, loss.bias):  # so that older models keep their fingerprints
+            fingerprint = derive_seed(fingerprint, self.option(L2), self.option(INTERCEPT))
         if self.option(L1):
-            problem = derive_seed(problem, self.option(L1))
+            fingerprint = derive_seed(fingerprint, self.option(L1))
         if memory or self.settings.follows_c_path:  # the objective is then another in each run
-            problem = _NO_PROBLEM
-        # A mix of models has the sum of their examples, and a gradient that belongs to none of their problems.
-        elif isinstance(init, SvrgModel) and init.training.problem == problem and init.examples == schema.example_count:
+            fingerprint = _NO_FINGERPRINT
+        # A mix of models has the sum of their examples, and a gradient that belongs to none of their objectives.
+        elif (
+            isinstance(init, SvrgModel)
+            and init.training.problem == fingerprint
+            and init.examples == schema.example_count
+        ):
             return SvrgWeights.from_columns(weights.cells, weights.columns()), init.training
         inflation = curvature_scale_of(schema.entry_count / (schema.example_count or 1))
         training = SvrgTraining(
             round=init.training.round if init else 0,
-            problem=problem,
+            problem=fingerprint,
             age=0,
             damping=WARM_DAMPING if init else FIRST_DAMPING,
             objective=None,
@@ -211,8 +215,8 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
         return replace(mixed, round=state.round + 1, penalty=_penalty_of(mixed), training=training)
 
     def _growth_of_c(self, round: int) -> float:
-        """From this round to the next."""
-        now, then = (c_path.value_in_round(each, self.rounds_a_value) for each in (round, round + 1))
+        """Returns the factor by which C grows from this round to the next."""
+        now, then = (c_path.value_in_round(each, self.rounds_per_c) for each in (round, round + 1))
         return then / now if self.settings.follows_c_path else 1
 
     def select(self, state: SvrgState, rows: U32) -> SvrgState:
@@ -263,7 +267,7 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
     def export(self, state: SvrgState, schema: Schema, common: ModelFields) -> SvrgModel:
         training = state.training
         if state.best is not None:  # the gradient is not that of these weights
-            state, training = replace(state, weight=state.best), replace(training, problem=_NO_PROBLEM)
+            state, training = replace(state, weight=state.best), replace(training, problem=_NO_FINGERPRINT)
         weights = state.weights()
         weights = SvrgWeights.from_columns(weights.cells, weights.columns()[: len(SvrgWeights.column_names())])
         common["keys"], weights = weights.without_unused_features(schema.keys)
@@ -281,7 +285,7 @@ class Regression(Logistic):
 
 
 def _penalty_of(state: SvrgState) -> list[float]:
-    """The fewest numbers whose exact sum it is. Each is what the rounding of those before has left over."""
+    """Returns the penalty as the fewest terms that sum to it exactly: each is the rounding error of the rest."""
     remainder, terms = state.penalty_kernel().terms(state.weight), []
     while term := fsum(remainder):
         terms.append(term)

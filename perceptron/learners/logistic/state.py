@@ -42,10 +42,10 @@ class RememberingWeights(SvrgWeights):
 
 
 class SvrgTraining(Training):
-    problem: int  # a hash of the data and the flags that the gradient belongs to
-    age: int  # how many rounds it has had on that problem
+    problem: int  # a fingerprint of the data and the flags that the gradient belongs to
+    age: int  # how many rounds it has had on those
     damping: float
-    objective: float | None  # at the anchor; None before the first round on the problem
+    objective: float | None  # at the anchor; None before the first round on them
     rose: bool  # whether that was higher than the round before
     lowest: float | None = None  # of the objectives so far
     inflation: float | None = None  # `curvature` is about this many times the second derivative
@@ -58,7 +58,7 @@ class SvrgTraining(Training):
 
 
 class SvrgChange(Record):
-    """In the dense layout. A round also sums the loss, its gradient and its curvature at the weights it starts from."""
+    """A step's change, in the dense layout. It also has the loss, gradient and curvature at its start."""
 
     places: U32  # [features that were trained]: their rows, ascending
     values: F32  # [those features, width, CHANGE_WIDTH]: how far the weight moved, the gradient and the curvature
@@ -97,7 +97,7 @@ class SparseChange(SvrgChange):
 
 
 class SvrgState(RangeState):
-    """In the dense layout."""
+    """The state in the dense layout."""
 
     # The columns of `SvrgWeights`, as [features, width].
     weight: F32
@@ -134,7 +134,7 @@ class SvrgState(RangeState):
         return [getattr(self, name) for name in self.weights_type.column_names()]
 
     def with_columns(self, columns: Sequence[F32]) -> Self:
-        """Those that are left out at the end stay as they are."""
+        """Columns that are left out at the end stay as they are."""
         named: dict[str, Any] = dict(zip(RememberingWeights.column_names(), columns, strict=False))
         return replace(self, **named)
 
@@ -146,11 +146,11 @@ class SvrgState(RangeState):
         return self.weights_type.from_dense(self.columns(), self.label_count)
 
     def weights_of_rows(self, rows: U32) -> Self:
-        """Of its fields, only the weights are selected."""
+        """Selects these rows of the weights, and of no other field."""
         return self.with_columns([take_rows(column, rows, dense_width(self.label_count)) for column in self.columns()])
 
     def weights_joined(self, states: Sequence[Self]) -> Self:
-        """With the weights of these consecutive ranges in place of its own."""
+        """Returns this state with the weights of these consecutive ranges in place of its own."""
         return self.with_columns(list(map(joined, zip(*(state.columns() for state in states), strict=True))))
 
     def _places_of_row(self, row: int) -> slice:
@@ -178,7 +178,7 @@ class SvrgState(RangeState):
         return SvrgChange(places=rows, values=values, loss=total_loss, penalty=0.0)
 
     def mixed(self, total: SvrgChange, momentum: float, overshoot: float, uniform: bool, growth: float) -> Self:
-        """With the next round's weights."""
+        """Returns this state with the next round's weights."""
         weight, gradient, curvature = self._round(momentum).mix(total.places, total.values, overshoot, uniform, growth)
         return self.with_columns([weight, self.weight, gradient, curvature])
 

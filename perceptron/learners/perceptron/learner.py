@@ -8,7 +8,7 @@ from perceptron.core.errors import UserError
 from perceptron.core.kernels.buffers import array_of
 from perceptron.core.kernels.hashing import derive_seed, permutation
 from perceptron.core.options import optional, real
-from perceptron.core.records import replace
+from perceptron.core.records import Array, replace
 from perceptron.data.schema import Schema
 from perceptron.data.shard import Shard
 from perceptron.data.specs import TableSpec
@@ -21,7 +21,7 @@ from perceptron.linear.flags import CROSS, REMEMBER, needs_of
 from perceptron.linear.kernels.table import WeightTable
 from perceptron.linear.model import LinearModel
 from perceptron.models.model import ModelFields
-from perceptron.sequence.averaging import AveragedLearner, AveragedState, Moves, starting_point
+from perceptron.sequence.averaging import AveragedLearner, AveragedState, Mixing, Moves, starting_point
 from perceptron.sequence.long_records import in_pieces
 from perceptron.sequence.model import BIO, Averaging, PerceptronWeights
 
@@ -36,6 +36,7 @@ EXTRAPOLATION = 5.0
 
 BIAS = optional("bias", real(0), "the value of a constant feature; by default 1 for rows, and 0 (none) for sentences")
 UPDATED = percentage("updated", "updated", higher_is_better=False)
+_ROUNDING = 2**-21  # a few times the relative error of a weight
 _OVERFLOW = "the weights overflowed; scale down the features, the row weights or the class weights"
 
 
@@ -52,6 +53,7 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
     model_type = PerceptronModel
     change_width = CHANGE_WIDTH
     momentum = 0.5
+    extrapolates = True
     uses_to_settle = 1000
     flags = (BIAS, CLASS_WEIGHT, BIO, CROSS, REMEMBER)
     continues = ("mp",)
@@ -64,8 +66,8 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
     def start(self, schema: Schema, init: LinearModel | None) -> PerceptronState:
         if (bias := self.option(BIAS)) is None:
             bias = 0.0 if schema.input.has_sequences else 1.0  # templates bring their own
-        problem = derive_seed(schema.digest, schema.min_count, self.settings.mix, bias, self.option(CLASS_WEIGHT))
-        weights, averaging = starting_point(PerceptronWeights, schema, init, problem)
+        fingerprint = derive_seed(schema.digest, schema.min_count, self.settings.mix, bias, self.option(CLASS_WEIGHT))
+        weights, averaging = starting_point(PerceptronWeights, schema, init, fingerprint)
         averaging = replace(averaging, scales_values=_scales_values(schema, init) or None)
         rate = sum(map(bool, schema.shard_sizes)) ** POWER_OF_RATE if self.settings.mix == "adaptive" else 1
         return PerceptronState(
@@ -95,7 +97,9 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
         return Moves(cells=cells, values=values, examples=examples, errors=updates, shards=int(examples > 0))
 
     def advance(self, state: PerceptronState, total: Moves) -> PerceptronState:
-        old, mixing = state.weights, self.mixing(state, total)
+        return replace(self.mixed(state, state.weights, total), share_updated=total.errors / total.examples)
+
+    def apply(self, old: PerceptronWeights, total: Moves, mixing: Mixing) -> PerceptronWeights:
         movers = range(1, total.shards + 1)  # how many shards may have changed a weight
         divisors = [mixing.divisor or count * (total.shards / count) ** POWER_OF_ALL_SHARDS for count in movers]
         extrapolations = [0 if mixing.divisor else EXTRAPOLATION * (1 - 1 / count) for count in movers]
@@ -106,14 +110,15 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
             )  # fmt: skip
         except OverflowError:
             raise UserError(_OVERFLOW) from None
-        mixed = PerceptronWeights(cells=cells, weight=weight, current=current, velocity=velocity)
-        return replace(
-            state,
-            round=mixing.averaging.round,
-            weights=self.held_back(state, mixed, mixing),
-            averaging=replace(mixing.averaging, is_extrapolated=True) if any(extrapolations) else mixing.averaging,
-            share_updated=total.errors / total.examples,
-        )
+        return PerceptronWeights(cells=cells, weight=weight, current=current, velocity=velocity)
+
+    def moves_between(self, before: PerceptronWeights, after: PerceptronWeights, round_share: float) -> list[Array]:
+        import numpy as np
+
+        final, old_average = np.subtract(after.current, before.current), np.asarray(before.weight, float)
+        mean = old_average + (after.weight - old_average) / round_share - before.current
+        rounding = _ROUNDING * (abs(old_average) + np.abs(before.current)) / round_share
+        return [final, np.where(abs(mean) > rounding, mean, 0), np.ones(len(final))]
 
     @staticmethod
     def predictor(model: LinearModel) -> ModelPredictor:

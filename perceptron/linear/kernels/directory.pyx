@@ -8,7 +8,7 @@ from perceptron.core.kernels.keytable cimport KeyTable
 from perceptron.core.kernels.search cimport seek
 from perceptron.data.kernels.builder cimport Builder
 from perceptron.data.kernels.examples cimport Examples
-from perceptron.linear.kernels.layout cimport column_of, is_pair, row_of
+from perceptron.linear.kernels.addresses cimport column_of, is_pair, row_of
 from perceptron.linear.kernels.table cimport WeightTable
 
 from perceptron.core.kernels.buffers import zeros

@@ -7,7 +7,7 @@ from libc.string cimport memset
 from perceptron.core.kernels.buffers cimport NONE
 from perceptron.core.kernels.search cimport seek
 from perceptron.data.kernels.examples cimport BIAS_ID
-from perceptron.linear.kernels.layout cimport (
+from perceptron.linear.kernels.addresses cimport (
     column_of, fits_labels, is_pair, label_of, make_cell, pair_column, previous_label_of, row_of,
 )
 from perceptron.linear.kernels.sparse_list cimport Entry, add_list, copy_entries, count_before, entries_of, insert_entry

@@ -193,7 +193,7 @@ cdef class Chain:
                 marginals[before * width + after] = times_step(alpha * factors[after], steps[before * width + after])
 
     cdef void summed_pair_marginals(self, float* total, float* scratch) noexcept nogil:
-        """The same, summed over the tokens. `scratch` is as large as `total`."""
+        """Sums the marginals of pairs of labels over the tokens. `scratch` is as large as `total`."""
         cdef size_t i, token, width = self.width, length = self.sentence.length, size = len(self.steps)
         cdef const float* steps = &self.steps[0]
         if self.is_in_logarithms or self.sentence.has_pair_features:

@@ -11,7 +11,7 @@ from perceptron.core.kernels.buffers cimport NONE, prefetch
 from perceptron.core.kernels.keytable cimport KeyTable
 from perceptron.core.kernels.search cimport seek
 from perceptron.data.kernels.examples cimport TRANSITIONS_ID
-from perceptron.linear.kernels.layout cimport (
+from perceptron.linear.kernels.addresses cimport (
     column_of, fits_labels, is_pair, label_of, make_cell, pair_column, previous_label_of, row_of,
 )
 

@@ -25,7 +25,7 @@ cdef struct Deviation:
 
 @cython.final
 cdef class Posteriors:
-    """Of the sentences of a table's shard. `allowed` is as for `best_labels`.
+    """The probabilities of the labels of a table's sentences. `allowed` is as for `best_labels`.
 
     A path's probability is in proportion to exp(scale * its score). `scales` is [sentences], or None for 1.
     """

@@ -10,8 +10,7 @@ from perceptron.core.errors import UserError
 from perceptron.core.kernels.hashing import hash64
 from perceptron.core.kernels.names import split_names
 from perceptron.data.features.templates import built_in
-from perceptron.data.schema import build_schema
-from tests.support import examples_of, read_shard, write
+from tests.support import examples_of, indexed, read_shard, write
 
 CLASSES = {"a": "abéßω𐐨", "A": "AZÉΩЖ𐐀", "0": "07٣", "h": "の", "k": "カ", "x": "語ش"}
 ALPHABET = "".join(CLASSES.values()) + "-:%#😀\u00a0"
@@ -113,5 +112,5 @@ def test_the_cut_off_counts_over_all_shards():
     template = write("template", "U%x[0,0]")
     reader, first = read_shard("a X\nb Y\n", template=template)
     _, second = read_shard("a X\nc Y\n", template=template)
-    keys = set(build_schema(reader.spec, [first, second], 2, None).keys)
+    keys = set(indexed(reader.spec, [first, second], min_count=2)[0].keys)
     assert [hash64(name) in keys for name in (b"Ua", b"Ub", b"Uc")] == [True, False, False]

@@ -51,6 +51,7 @@ def check_arrays(shard):
 
 
 @pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.long
 def test_training_and_predicting_on_mangled_files(name):
     rng, outcomes = random.Random(name), Counter()
     predictor = predictor_for(open_model(trained(SAMPLES[name])))

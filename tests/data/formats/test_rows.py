@@ -12,13 +12,12 @@ from perceptron.core.errors import UserError
 from perceptron.core.records import replace
 from perceptron.data.formats.splitting import split
 from perceptron.data.io.sources import Source
-from perceptron.data.schema import build_schema
 from perceptron.executors.threads import InMemory
 from perceptron.learning.learner import new_learner
 from perceptron.models.files import open_model
 from perceptron.prediction.predictor import predictor_for
 from tests.data.formats.samples import predicted, prepared, trained
-from tests.support import examples_of, libsvm_text, read_shard, run, write
+from tests.support import examples_of, indexed, libsvm_text, read_shard, run, write
 
 
 def weights_of(path):
@@ -69,7 +68,7 @@ def test_numbers_are_read_as_python_reads_them():
 @pytest.mark.parametrize("row", ["{} 1:1\n", "{} | a\n"])
 def test_spellings_of_one_number_are_one_label(labels, classes, row):
     reader, shard = read_shard("".join(map(row.format, labels.split())))
-    assert build_schema(reader.spec, [shard], 1, None).labels == classes
+    assert indexed(reader.spec, [shard])[0].labels == classes
     assert all(features for _, features in examples_of(shard))
 
 

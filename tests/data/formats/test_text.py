@@ -11,10 +11,9 @@ from perceptron.data.formats.training_input import read_as_one_shard, training_s
 from perceptron.data.io import blocks
 from perceptron.data.io.finding import find_sources
 from perceptron.data.io.sources import Source
-from perceptron.data.schema import build_schema
 from perceptron.data.specs import STANDARDISED
 from tests.data.formats.samples import SAMPLES, arrays_of, conllu_row, prepared, sentence_lengths
-from tests.support import examples_of, read_shard, write
+from tests.support import examples_of, indexed, read_shard, write
 
 each_format = pytest.mark.parametrize("name", SAMPLES)
 HABITS = {
@@ -140,4 +139,4 @@ def test_an_endless_record_is_refused_without_reading_on(name, chunk, monkeypatc
 def test_a_regression_target_is_not_taken_for_classes(rows):
     with pytest.raises(UserError, match="different (numbers|labels).*TYPE=regression"):
         reader, shard = read_shard("".join(f"{row / 7:.3f} 1:1\n" for row in range(rows)))
-        build_schema(reader.spec, [shard], 1, None)
+        indexed(reader.spec, [shard])

@@ -7,15 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from perceptron.core.records import replace
-from perceptron.data.schema import build_schema, training_index
 from perceptron.executors.threads import InMemory
 from perceptron.learners.forest import learner as forest
 from perceptron.learners.forest.kernels.growing import UNIT
 from perceptron.learning.learner import new_learner
 from perceptron.models.files import open_model
 from tests.cli.tools import call, predict, refusal, scores, train, weights
-from tests.support import ROOT, libsvm_text, make, read_shard, run, write
+from tests.support import ROOT, indexed, libsvm_text, make, read_shard, run, write
 
 FOREST = ("--type", "forest", "--trees", 30)
 TABLE = (*FOREST, "--formula", "y ~ .")
@@ -76,8 +74,7 @@ def test_impurity_importances_add_up_to_one_and_permutation_importances_are_a_me
 
     # With as many shards as trees, each job grows one tree.
     shards = [shard] + [reader.prepare([])] * (tree_count - 1)
-    schema = build_schema(reader.spec, shards, 1, None)
-    shards = [replace(each, index=training_index(schema, each)) for each in shards]
+    schema, shards = indexed(reader.spec, shards)
     start = learner.start(schema, None)
     by_tree = [np.divide(learner.step(start, shards, job).permutation, UNIT) for job in range(1, tree_count + 1)]
     assert max(model.permutation_importance) > 0.05

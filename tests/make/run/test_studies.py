@@ -129,6 +129,7 @@ def test_text_is_parsed_once_and_a_new_value_runs_alone():
     assert launched() == []
 
 
+@pytest.mark.long
 def test_all_runs_share_one_limit_on_jobs():
     script = 'echo 1 >>ledger; "$@"; status=$?; echo -1 >>ledger; exit $status'
     train("-j3", **ROWS, SHARD=4, DEV="20%", SWEEP="c=1,2,3,4", RUN=f"/bin/sh {write('count.sh', script)}")
@@ -136,6 +137,7 @@ def test_all_runs_share_one_limit_on_jobs():
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.long
 def test_a_stopped_study_resumes_to_the_same_model(stop):
     variables = {"INPUT": "train.txt", "SHARD": 2, "ITER": 2, "FOLDS": 2, "SWEEP": "bio=true,false"}
     command = make_command("-j2", **variables, OUTPUT="model", RUN=launcher(**{"change.2.1": HOLD}))
@@ -156,6 +158,7 @@ def test_a_trial_that_fails_stops_the_study_with_its_message():
 
 @pytest.mark.parametrize("kind", ["logistic", "regression", "tron", "lbfgs"])
 @pytest.mark.parametrize("variables", [{"SHARD": 5}, {"SHARD": 1, "OPTS": "--c auto --l2 20"}])
+@pytest.mark.long
 def test_auto_comes_near_the_best_of_a_grid(kind, variables):
     from sklearn.datasets import load_svmlight_file
 

@@ -48,6 +48,7 @@ def test_every_type_is_among_the_learners_to_kill():
 
 
 @pytest.mark.parametrize("learner", RUNS)
+@pytest.mark.long
 def test_killed_runs_give_the_same_model_and_repeat_no_finished_job(learner):
     write("rows.svm", libsvm_text(90))
     np.save("rows.npy", np.random.default_rng(0).normal(size=(90, 4)))

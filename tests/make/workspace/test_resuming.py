@@ -24,6 +24,7 @@ ROUND_TWO_ON = ["change.2.2", "state.2", "model.2"]
 
 
 @pytest.mark.parametrize("whom", ["ctrl-c", "group", "make", "driver"])
+@pytest.mark.long
 def test_an_interrupted_run_goes_on_from_the_job_it_was_at(whom):
     with Background("-j1", RUN=launcher("first", **{"change.2.2": HOLD})) as first:
         first.wait_for("held")
@@ -40,6 +41,7 @@ def test_an_interrupted_run_goes_on_from_the_job_it_was_at(whom):
 
 
 @pytest.mark.parametrize("job", ["partitions", "shard.2", "state.1", "change.2.1", "dev*.1", "test*"])
+@pytest.mark.long
 def test_ctrl_c_keeps_the_output_of_a_job_that_had_just_written_it(job):
     scored = {"DEV": "dev.txt", "TEST": "test.txt"} if "*" in job else {}
     with Background("-j1", RUN=launcher("first", **{job: f'"$@"; {HOLD}'}), **scored) as first:

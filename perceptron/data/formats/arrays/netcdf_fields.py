@@ -48,7 +48,7 @@ def _attributes_of(coordinate: Any) -> dict[str, str]:
 
 
 def described(spec: ArraySpec, variable: Any) -> ArraySpec:
-    """With what is needed to write fields like this one."""
+    """Returns the spec with what is needed to write fields like this one."""
     fills = np.ravel(getattr(variable, "_FillValue", getattr(variable, "missing_value", [])))
     is_usable = variable.dtype.kind == "f" and fills.dtype.kind == "f" and len(fills) and np.isfinite(fills[0])
     units = _attributes_of(variable).get("units")

@@ -161,7 +161,7 @@ class ArrayReader(InPlaceReader[ArraySpec, ArrayDialect, Slab], Surveyor[ArraySp
         return dense_shard(values.reshape(-1, len(self.column_cells)))
 
     def shard_to_predict(self, values: np.ndarray) -> Shard:
-        """Of an array in memory."""
+        """Makes a shard of an array in memory."""
         self._check_shape(_IN_MEMORY, values.shape[1:])
         return dense_shard(self.columns_of(Slab(_IN_MEMORY, values)))
 

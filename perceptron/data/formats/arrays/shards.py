@@ -125,7 +125,7 @@ def area_factors(spec: ArraySpec, file: str) -> np.ndarray:
 
 
 def dense_shard(values: np.ndarray, weights: np.ndarray | None = None) -> Shard:
-    """Of [rows, columns], which are not copied if they are in C order."""
+    """Makes a shard of [rows, columns], which are not copied if they are in C order."""
     rows, columns = values.shape
     return Shard(
         example_count=rows,

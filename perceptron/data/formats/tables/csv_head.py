@@ -118,7 +118,7 @@ def find_layout(source: Source, wanted_names: Iterable[str], given_names: list[l
 
 
 def _first_lines(source: Source) -> list[str]:
-    """Of a wide table this is just a few, which are enough. Those that the user skips are blank."""
+    """A wide table gives just a few lines, which are enough. Lines that the user skips are blank."""
     skipped = source.overrides.skip or 0
     lines = source.head()[skipped : skipped + _LINES_LOOKED_AT]
     within_limit = sum(size < _CHARACTERS_LOOKED_AT for size in accumulate(map(len, lines)))

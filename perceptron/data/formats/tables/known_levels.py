@@ -9,7 +9,7 @@ from perceptron.data.specs import TableSpec
 
 
 def has_any_level(model: Vocabulary, column: str, *levels: str) -> bool:
-    """For a column that is a term by itself."""
+    """The column must be a term by itself."""
     return any(position_of(f"{column}={level}", model.keys) is not None for level in levels)
 
 

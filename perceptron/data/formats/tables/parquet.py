@@ -55,7 +55,7 @@ def first_texts(source: Source, names: list[str]) -> dict[str, list[str]]:
 
 
 def dialect(names_in_use: list[str]) -> TableDialect:
-    """That of the chunks. Their first column is nameless and all zeros, so that a row of missing cells is not empty."""
+    """The first column of the chunks is nameless and all zeros, so that a row of missing cells is not empty."""
     names, header = ["", *names_in_use], io.StringIO()
     csv.writer(header).writerow(names)
     header_line = header.getvalue().removesuffix("\r\n")

@@ -213,7 +213,7 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
                 self._unseen_levels.count(rows, cells)
 
     def shard_to_predict(self, rows: TableRows) -> Shard:
-        """For rows in memory. Levels that the model does not know are told through Python's `warnings`."""
+        """Takes rows in memory. Levels that the model does not know are told through Python's `warnings`."""
         assert self._unseen_levels
         builder = new_builder(self.spec, training=False)
         if not rows.count:

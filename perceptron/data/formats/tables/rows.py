@@ -30,11 +30,11 @@ class TableRows(ABC):
 
     @abstractmethod
     def _cells_at(self, places: U32) -> Cells:
-        """For the columns at these places in the header."""
+        """Returns the cells of the columns at these places in the header."""
 
     @abstractmethod
     def _error_at(self, position: int, cause: str) -> UserError:
-        """For a position that those cells reported."""
+        """Makes the error for a position that those cells reported."""
 
     def _layout_error_at(self, position: int, cause: str) -> UserError:
         return self._error_at(position, cause)

@@ -105,7 +105,7 @@ class ConllReader(TokenReader[ConllSpec, ConllDialect], LineReader[ConllSpec, Co
         return f"conll, column {spec.columns + 1} from column{' 1' if spec.columns == 1 else f's 1 to {spec.columns}'}"
 
     def _layouts(self, need_labels: bool) -> list[_Layout]:
-        """That of the training data; for prediction also that without the label, or with only what templates see."""
+        """Lists the layout of the training data; for prediction, also without the label, or with only the inputs."""
         spec = self.spec
         seen = spec.seen or [str(column) for column in range(spec.columns)]
         label = spec.label if spec.names else USUAL_LABEL

@@ -43,7 +43,7 @@ class TokenReader(TextReader[TemplateSpecT, DialectT]):
 
 
 def with_templates(spec: TemplateSpecT, description: Description) -> TemplateSpecT:
-    """With those that the user gives, or else the built-in ones, and with any lexicons."""
+    """Gives the spec the user's templates, or else the built-in ones, and any lexicons."""
     if description.lexicon is not None:
         from perceptron.data.formats.tokens.lexicon_files import read_lexicons
 
@@ -69,7 +69,7 @@ def _templates_for(spec: TemplateSpec, path: str | None) -> list[str]:
 
 
 def column_names(text: str) -> list[str]:
-    """From COLUMNS."""
+    """Parses the value of COLUMNS."""
     from perceptron.data.formats.tables.header import parse_column_names
 
     names = parse_column_names(text) or []

@@ -26,7 +26,7 @@ from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
 from perceptron.core.kernels.keytable cimport KeyTable
 from perceptron.core.kernels.search cimport seek
 from perceptron.data.kernels.examples cimport BIAS_ID, Examples
-from perceptron.linear.kernels.layout cimport column_of, make_cell, row_of
+from perceptron.linear.kernels.addresses cimport column_of, make_cell, row_of
 from perceptron.linear.kernels.losses cimport Loss, Margins, Update
 from perceptron.linear.kernels.penalty cimport Penalty, Strengths, penalised_step
 from perceptron.linear.kernels.sparse_row cimport SparseRow, sparse_row, value_at

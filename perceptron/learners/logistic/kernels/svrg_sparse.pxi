@@ -27,7 +27,7 @@ def seen_cells(shard, size_t label_count):
 
 @cython.final
 cdef class SparseEpoch:
-    """As `Epoch`. The round has a width of 1, and a row for each of the model's `cells`."""
+    """An `Epoch` in the sparse layout. The round has a width of 1, and a row for each of the model's `cells`."""
 
     cdef Round round
     cdef const uint64_t[::1] cells
@@ -86,7 +86,7 @@ cdef class SparseEpoch:
         return 0
 
     def run(self, const uint32_t[::1] order, bint first):
-        """As `Epoch.run`, but it returns the cells that it trained in place of rows."""
+        """Runs as `Epoch.run` does, but returns the cells that it trained in place of rows."""
         cdef Buffer trained_cells = Buffer(), changes = Buffer()
         cdef const float[::1] curvatures = self.estimated_curvatures() if first else None
         cdef double loss = 0

@@ -11,7 +11,7 @@ from libc.stdint cimport UINT64_MAX, uint32_t, uint64_t
 from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
 from perceptron.core.kernels.keytable cimport KeyTable
 from perceptron.data.kernels.examples cimport BIAS_ID, TRANSITIONS_ID, Examples
-from perceptron.linear.kernels.layout cimport make_cell, pair_column
+from perceptron.linear.kernels.addresses cimport make_cell, pair_column
 from perceptron.linear.kernels.sparse_row cimport SparseRow, sparse_row, value_at
 from perceptron.linear.kernels.table cimport WeightTable
 from perceptron.sequence.kernels.lattice cimport Lattice

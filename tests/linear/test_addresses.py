@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from perceptron.core.kernels.sorted_keys import MISSING
-from perceptron.linear.kernels.layout import (
+from perceptron.linear.kernels.addresses import (
     check_cells,
     dense_column,
     drop_unused_rows,
