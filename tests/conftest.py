@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 from tests.support import CORPORA
@@ -8,6 +10,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "corpus" in item.fixturenames:
             item.add_marker("long")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or else every full collection would walk through all the libraries
 
 
 @pytest.fixture(autouse=True)

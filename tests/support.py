@@ -3,6 +3,7 @@
 import os
 import random
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -72,6 +73,7 @@ def examples_of(shard):
     return examples
 
 
+@cache
 def tagged_text(sentences, seed=0):
     """Word, tag and chunk label, from a tiny grammar with some noise."""
     rng = random.Random(seed)
@@ -86,6 +88,7 @@ def tagged_text(sentences, seed=0):
     return "\n".join(lines) + "\n"
 
 
+@cache
 def libsvm_text(rows, seed=0, classes=2, width=40):
     """Rows whose label follows, with noise, from one hidden linear model that no seed changes."""
     truth, rng = np.random.default_rng(99).normal(size=(width, classes)), np.random.default_rng(seed)

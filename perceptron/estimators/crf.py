@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from math import ceil
 from typing import Any, Self
 
@@ -42,7 +42,7 @@ class CRF(SentenceEstimator):
 
     _parameters = {L1: "c1", L2: "c2", PAIRS: "all_possible_states", TOL: "delta", MAX_ITER: "max_iterations"}
     _parameters |= {BIO: "bio"}
-    _model: LinearModel
+    _model: LinearModel = field(init=False)
 
     algorithm: str | None = None
     min_freq: float | None = None

@@ -13,7 +13,7 @@ from perceptron.core.kernels.buffers import joined, zeros
 from perceptron.core.kernels.sorted_keys import add_tables, find_keys, take_rows
 from perceptron.core.records import F32, U32, U64, Array, ArrayGroup, Record, replace
 from perceptron.data.key_ranges import starts_of
-from perceptron.linear.kernels import addresses as layout
+from perceptron.linear.kernels import addresses
 
 MOST_LABELS_IN_CELLS = 2**16 - 1
 
@@ -26,7 +26,7 @@ class Addresses(Record):
     labels: U32  # [cells]
 
     def cells(self) -> U64:
-        return layout.pack_cells(self.rows, self.previous_labels, self.labels)
+        return addresses.pack_cells(self.rows, self.previous_labels, self.labels)
 
 
 class Weights(ArrayGroup):
@@ -59,17 +59,17 @@ class Weights(ArrayGroup):
         return self.weight
 
     def addresses(self) -> Addresses:
-        rows, previous_labels, labels = layout.unpack_cells(self.cells)
+        rows, previous_labels, labels = addresses.unpack_cells(self.cells)
         return Addresses(rows=rows, previous_labels=previous_labels, labels=labels)
 
     def without_unused_features(self, keys: U64) -> tuple[U64, Self]:
         """The keys that have a cell, and the same weights for a model with just those keys."""
-        used_keys, cells = layout.drop_unused_rows(keys, self.cells)
+        used_keys, cells = addresses.drop_unused_rows(keys, self.cells)
         return used_keys, replace(self, cells=cells)
 
     def of_rows(self, rows: U32) -> Self:
         """The weights of these features, which get new rows in their order. Those that are MISSING have none."""
-        cells, positions = layout.cells_in_rows(self.cells, rows)
+        cells, positions = addresses.cells_in_rows(self.cells, rows)
         return self.from_columns(cells, [take_rows(column, positions) for column in self.columns()])
 
     def with_cells(self, more: U64) -> Self:
@@ -81,13 +81,13 @@ class Weights(ArrayGroup):
     def of_slice(self, rows: slice) -> Self:
         """The weights of some consecutive features, of which the first gets row 0."""
         part = cells_between(self.cells, rows)
-        cells = joined([self.cells[part]], [-layout.lowest_cell(rows.start)])
+        cells = joined([self.cells[part]], [-addresses.lowest_cell(rows.start)])
         return self.from_columns(cells, [column[part] for column in self.columns()])
 
     @classmethod
     def joined(cls, parts: Sequence[Self], feature_counts: Sequence[int]) -> Self:
         """The weights of consecutive ranges of features, each of which numbers its rows from 0."""
-        cells = joined([part.cells for part in parts], list(map(layout.lowest_cell, starts_of(feature_counts))))
+        cells = joined([part.cells for part in parts], list(map(addresses.lowest_cell, starts_of(feature_counts))))
         columns = zip(*(part.columns() for part in parts), strict=True)
         return cls.from_columns(cells, list(map(joined, columns)))
 
@@ -97,12 +97,12 @@ class Weights(ArrayGroup):
             all(len(column) == len(self.cells) for column in self.columns()), "its weights and cells differ in number"
         )
         require(label_count <= MOST_LABELS_IN_CELLS, "it has too many labels")
-        layout.check_cells(self.cells, feature_count, label_count, allow_pairs)
+        addresses.check_cells(self.cells, feature_count, label_count, allow_pairs)
 
     # The learners of logistic regression hold each column densely, as [features, dense_width(labels)].
 
     def dense(self, column: F32, feature_count: int, label_count: int) -> F32:
-        return layout.dense_column(self.cells, column, feature_count, label_count)
+        return addresses.dense_column(self.cells, column, feature_count, label_count)
 
     @classmethod
     def from_dense(cls, columns: list[Array], label_count: int) -> Self:
@@ -112,7 +112,7 @@ class Weights(ArrayGroup):
 
 def sparse_columns(columns: list[Array], label_count: int) -> tuple[U64, list[Array]]:
     """The cells in which any of these dense columns is not 0, and the columns in just those cells."""
-    return layout.sparse_columns(columns, label_count)
+    return addresses.sparse_columns(columns, label_count)
 
 
 def united(cell_lists: Sequence[U64]) -> U64:
@@ -122,14 +122,16 @@ def united(cell_lists: Sequence[U64]) -> U64:
 
 def cells_between(cells: U64, rows: slice) -> slice:
     """Where the cells of some consecutive rows are among ascending cells."""
-    return slice(bisect_left(cells, layout.lowest_cell(rows.start)), bisect_left(cells, layout.lowest_cell(rows.stop)))
+    return slice(
+        bisect_left(cells, addresses.lowest_cell(rows.start)), bisect_left(cells, addresses.lowest_cell(rows.stop))
+    )
 
 
 def renumbered_cells(cells: U64, new_rows: U32, first: int) -> U64:
     """`new_rows` has the new number of each row from `first` on."""
-    return layout.renumber_cells(cells, new_rows, first)
+    return addresses.renumber_cells(cells, new_rows, first)
 
 
 def dense_width(label_count: int) -> int:
     """How many weights a feature has. Of two labels only the second has any, which is the usual binary form."""
-    return layout.width_for(label_count)
+    return addresses.width_for(label_count)

@@ -9,8 +9,9 @@ import perceptron
 from perceptron.core import store
 from perceptron.models.files import _Packed
 from tests.cli.tools import call, predict, refusal, scores, train, weights
+from tests.make.runs import make
 from tests.models.release import RELEASED, scoring_flags
-from tests.support import CORPORA, ROOT, libsvm_text, make, write
+from tests.support import CORPORA, ROOT, libsvm_text, write
 
 
 def compact(model, *flags):
@@ -33,6 +34,7 @@ def test_a_model_with_few_weights_loses_none(model):
     assert Path("again").read_bytes() == Path("small").read_bytes()
 
 
+@pytest.mark.long
 def test_a_chunker_shrinks_to_a_quarter_and_scores_as_well():
     corpus = CORPORA / "conll2000"
     if not corpus.exists():
@@ -56,6 +58,7 @@ def test_a_small_weight_of_a_feature_with_large_values_is_kept():
 
 
 @pytest.mark.parametrize("type", ["mp", "logistic", "crf"])
+@pytest.mark.long
 def test_rare_features_that_decide_their_rows_are_kept(type):
     rng = np.random.default_rng(0)
     layout = "id{0} c{1} c{2} {3}\n\n" if type == "crf" else "{3} | id{0} c{1} c{2}\n"

@@ -15,7 +15,8 @@ from perceptron.learners.dense import devices
 from perceptron.models.files import open_model
 from tests.cli.tools import call, predict, refusal, scores, train, weights
 from tests.learners.dense.matrices import matrices_of
-from tests.support import make, tagged_text, write
+from tests.make.runs import make
+from tests.support import tagged_text, write
 
 ALL = "kmeans+fuzzy+pca"
 ROWS = make_blobs(120, 12, centers=3, random_state=0)[0].round(2)

@@ -24,6 +24,7 @@ TRAIN = ["train-mp", "--output", "model", "--input"]
     ],
     ids=["line", "sentence", "training", "lexicon", "template"],
 )
+@pytest.mark.long
 def test_it_is_refused_without_reading_on(words, unit):
     write("train", "a X\nb Y\n")
     command, chunk, written = [ROOT / "bin" / words[0], *words[1:], "/dev/stdin"], unit * 100_000, 0

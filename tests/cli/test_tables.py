@@ -20,7 +20,8 @@ from perceptron.run.settings import checked_settings
 from perceptron.run.variables import DEV, INPUT, TEST
 from perceptron.workspace.fingerprints import FileDigests
 from tests.cli.tools import call, predict, refusal, scores, train, weights
-from tests.support import make, run, write
+from tests.make.runs import make
+from tests.support import run, write
 
 FORMULA = "delay > 60 ~ origin + C(month) + distance"
 LOGISTIC = "--type", "logistic", "--formula", FORMULA

@@ -86,7 +86,7 @@ def test_help_has_an_example_made_of_real_flags(name, capsys):
         ("merge-mp --output kept.1 model model --weights 0,0", "not all 0"),
         ("merge-mp --output kept.1 model model --weights -1,2", "expected a number from 0"),
         ("merge-mp --output kept.1 - -", "only one file can be -"),
-        ("predict-mp --model model --input bad --output kept.1", "bad:2: "),
+        ("predict-mp --model model --input bad --output latin", "bad:2: "),
         ("predict-mp --model model --input bad --scores", "bad:2: "),
         ("predict-mp --model model --input model.txt --output model", "would overwrite an input"),
         ("predict-mp --model model --input model.txt --format vw", "reads libsvm, not vw"),

@@ -10,7 +10,8 @@ from perceptron.data.schemes import SCHEMES
 from perceptron.evaluation.chunks import allowed_transitions
 from perceptron.models.files import open_model
 from tests.cli.tools import call, predict, refusal, scores, train
-from tests.support import make, write
+from tests.make.runs import make
+from tests.support import write
 
 NAMES = {
     "IOB2": "IOB2",

@@ -16,7 +16,8 @@ from perceptron import LogisticRegression, Perceptron, RandomForest
 from perceptron.core.records import replace
 from perceptron.models.files import open_model
 from tests.cli.tools import call, predict, train
-from tests.support import libsvm_text, make, write
+from tests.make.runs import make
+from tests.support import libsvm_text, write
 
 
 def matrix_of(text):

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 import perceptron
 from perceptron import PCA, FuzzyKMeans, KMeans, LogisticRegression
-from tests.support import make
+from tests.make.runs import make
 
 X, Y = make_blobs(300, n_features=12, centers=3, cluster_std=4, random_state=0)
 X[:, 4] = 0

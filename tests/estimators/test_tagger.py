@@ -8,7 +8,8 @@ from sklearn.model_selection import GridSearchCV
 import perceptron
 from perceptron import SequenceTagger
 from tests.cli.tools import call, predict, train, weights
-from tests.support import ROOT, make, tagged_text, write
+from tests.make.runs import make
+from tests.support import ROOT, tagged_text, write
 
 TEMPLATE = ROOT / "data" / "window.template"
 

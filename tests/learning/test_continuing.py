@@ -8,8 +8,9 @@ import pytest
 
 from perceptron.models.files import open_model
 from tests.cli.tools import call, scores, train
+from tests.make.runs import make
 from tests.models.release import RELEASED
-from tests.support import libsvm_text, make, read_shard, tagged_text, write
+from tests.support import libsvm_text, read_shard, tagged_text, write
 
 
 def rows_by_feature(labels, count, seed):

@@ -7,7 +7,8 @@ import pytest
 
 import perceptron
 from tests.cli.tools import call, refusal, train, weights
-from tests.support import libsvm_text, make, write
+from tests.make.runs import make
+from tests.support import libsvm_text, write
 
 NO_WEIGHT = "every row has a weight of 0"
 

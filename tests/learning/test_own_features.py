@@ -5,7 +5,8 @@ import random
 import pytest
 
 from tests.cli.tools import call, predict, train, weights
-from tests.support import make, write
+from tests.make.runs import make
+from tests.support import write
 
 OUR_NAMES = ["B", "(bias)"]
 

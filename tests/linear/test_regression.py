@@ -10,8 +10,8 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import perceptron
 from tests.cli.tools import call, predict, refusal, scores, train
-from tests.make.runs import divided
-from tests.support import make, make_command, run, tagged_text, write
+from tests.make.runs import divided, make
+from tests.support import make_command, run, tagged_text, write
 
 ROWS = 600
 RNG = np.random.default_rng(0)

@@ -67,6 +67,7 @@ def many_labels(in_own_folder):
     return write("rows.svm", topics(4000, 1500, words_a_label=40))
 
 
+@pytest.mark.long
 def test_very_many_pairs_are_sparse_by_default_and_say_so(many_labels):
     command = ROOT / "bin" / "train-mp", "--type", "logistic", "--input", many_labels, "--output", "model"
     assert "only the pairs that are seen together" in run(*command, preexec_fn=limited_memory).stderr

@@ -10,7 +10,8 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
 from tests.cli.tools import call, refusal, train
-from tests.support import libsvm_text, make
+from tests.make.runs import make
+from tests.support import libsvm_text
 
 FAMILIES = {"squared": sm.families.Gaussian, "logistic": sm.families.Binomial, "poisson": sm.families.Poisson}
 EXACT = "--l2", 0, "--standard-errors"

@@ -27,6 +27,7 @@ from tests.support import ENVIRONMENT, make_command, run, write
 
 SMALL = {"INPUT": "train.txt", "OUTPUT": "model", "SHARD": 2, "ITER": 2}
 PATIENCE_SECONDS = 120
+_OF_PROCESSES = {"RUN", "MERGE_ON", "RANKS", "MPIEXEC", "V"}
 # Shell code for a launcher: it reports that it got here, and waits for the test.
 HOLD = ": >held; until [ -e go ]; do sleep 0.02; done"
 
@@ -39,7 +40,7 @@ def small(variables):
 
 def train(job_flag="", status=0, env=ENVIRONMENT, preexec_fn=None, **variables):
     """The graph is run by make only if some argument concerns how jobs are run."""
-    if job_flag or preexec_fn or variables.keys() & {"RUN", "MERGE_ON", "RANKS", "MPIEXEC", "V"}:
+    if job_flag or preexec_fn or variables.keys() & _OF_PROCESSES:
         return drive("all", small(variables), env, job_flag, status, preexec_fn)
     return drive_in_process("all", small(variables), env, status)
 
@@ -195,3 +196,10 @@ class Background:
         if not self.make.stdout.closed:
             self.output = self.make.communicate()[0]
         return self.make.returncode, self.output
+
+
+def make(name="all", status=0, **variables):
+    """`make NAME` with just these variables, for the tests of learners."""
+    return (drive if variables.keys() & _OF_PROCESSES else drive_in_process)(
+        name, variables, ENVIRONMENT, status=status
+    )

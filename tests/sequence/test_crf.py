@@ -12,8 +12,8 @@ import pytest
 from perceptron.models.files import open_model
 from tests.cli.tools import call, predict, refusal, scores, train, weights
 from tests.data.formats.samples import conllu_row
-from tests.make.runs import divided
-from tests.support import libsvm_text, make, make_command, run, tagged_text, write
+from tests.make.runs import divided, make
+from tests.support import libsvm_text, make_command, run, tagged_text, write
 
 TRAIN, TEST = tagged_text(150), tagged_text(40, seed=1)
 TEMPLATE = "U0:%x[0,0]\nU1:%x[0,1]\nU2:%x[-1,1]\nB\n"

@@ -20,7 +20,7 @@ class LexiconKind(Record):
 
 
 class LexiconEntries(ArrayGroup):
-    """The entries of all the lexicons. A phrase's key is the hash of its last word, seeded with the key of the words before.
+    """All the lexicons' entries. A phrase's key is the hash of its last word, seeded with the key of those before.
 
     The seed of the first word is the lexicon's number.
     """

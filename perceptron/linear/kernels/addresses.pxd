@@ -1,6 +1,6 @@
 from libc.stdint cimport uint32_t, uint64_t
 
-# Model files hold cells, so these can never change. layout.pyx describes them.
+# Model files hold cells, so these can never change. addresses.pyx describes them.
 cdef enum:
     COLUMN_BITS = 32
     LABEL_BITS = 16

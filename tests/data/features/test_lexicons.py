@@ -12,7 +12,8 @@ import perceptron
 from perceptron.core.errors import UserError
 from perceptron.data.features.patterns import Pattern
 from tests.cli.tools import call, predict, refusal, train
-from tests.support import examples_of, make, read_shard, write
+from tests.make.runs import make
+from tests.support import examples_of, read_shard, write
 
 PLACES = "New York\tLOC\nNew York Times\tORG\nYork\tLOC\nYork\tPER\nİzmir\tLOC\n"
 

@@ -11,7 +11,8 @@ import perceptron
 from perceptron.data.formats.tables.bins import Histogram
 from perceptron.models.files import open_model
 from tests.cli.tools import predict, refusal, scores, train, weights
-from tests.support import examples_of, make, read_shard, write
+from tests.make.runs import make
+from tests.support import examples_of, read_shard, write
 
 
 def features(text, **description):

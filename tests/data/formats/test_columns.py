@@ -8,7 +8,8 @@ import pytest
 
 from tests.cli.tools import call, predict, refusal, scores, train, weights
 from tests.data.formats.samples import conllu_row, sentence_lengths
-from tests.support import examples_of, make, read_shard, write
+from tests.make.runs import make
+from tests.support import examples_of, read_shard, write
 
 SENTENCES = [
     [("Mira", "NNP", "B-PER"), ("Holt", "NNP", "I-PER"), ("left", "VBD", "O")],

@@ -16,7 +16,8 @@ from scipy.optimize import minimize
 
 from perceptron.data.io import sources
 from tests.cli.tools import call, predict, refusal, scores, train, weights
-from tests.support import ROOT, examples_of, make, read_shard, write
+from tests.make.runs import make
+from tests.support import ROOT, examples_of, read_shard, write
 
 FORMULA = "--formula", "y ~ C(t)"
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.cli.tools import call, predict, refusal, scores, train
-from tests.support import make, write
+from tests.make.runs import make
+from tests.support import write
 
 
 def line(**lists):

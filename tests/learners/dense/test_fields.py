@@ -12,7 +12,8 @@ from sklearn.preprocessing import StandardScaler
 
 import perceptron
 from tests.cli.tools import call, predict, refusal, train
-from tests.support import CORPORA, make, write
+from tests.make.runs import make
+from tests.support import CORPORA, write
 
 
 @pytest.fixture(autouse=True)
@@ -90,6 +91,7 @@ def test_scaling_is_that_of_scikit_learn(name):
     np.testing.assert_allclose((ours.inverse_transform(ours.transform(X)) - X) / [1e-3, 1, 1e4, 1], 0, atol=1e-5)
 
 
+@pytest.mark.long
 def test_the_report_has_maps_and_sizes():
     make(INPUT="field.nc", TYPE="kmeans+pca", SHARD=2, OPTS="--k 2")
     make("report")

@@ -13,7 +13,8 @@ from perceptron.learners.forest.kernels.growing import UNIT
 from perceptron.learning.learner import new_learner
 from perceptron.models.files import open_model
 from tests.cli.tools import call, predict, refusal, scores, train, weights
-from tests.support import ROOT, indexed, libsvm_text, make, read_shard, run, write
+from tests.make.runs import make
+from tests.support import ROOT, indexed, libsvm_text, read_shard, run, write
 
 FOREST = ("--type", "forest", "--trees", 30)
 TABLE = (*FOREST, "--formula", "y ~ .")

@@ -67,6 +67,7 @@ def processes_here():
     return found
 
 
+@pytest.mark.long
 def test_workers_and_recipes_may_be_killed_at_random():
     rng, kills = random.Random(0), 0
     with Background(SHARD=4, ITER=60, RETRIES=20) as running:

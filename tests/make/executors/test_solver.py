@@ -155,6 +155,7 @@ def test_a_launcher_that_starts_another_number_of_ranks_is_refused():
     ],
     ids=["work", "python"],
 )
+@pytest.mark.long
 def test_a_rank_that_fails_before_it_joins_stops_the_other_with_the_cause(fault, cause):
     # The words before the job's command are `-n 2 /bin/sh -c SCRIPT rank`.
     write("host.sh", f'[ "$PMI_RANK" = 0 ] || {fault}; exec "$@"')

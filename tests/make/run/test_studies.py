@@ -188,6 +188,7 @@ def test_auto_comes_near_the_best_of_a_grid(kind, variables):
 
 
 @pytest.mark.parametrize("kind", ["crf", "lbfgs"])
+@pytest.mark.long
 def test_auto_takes_a_tagger_past_the_values_that_learn_nothing(kind):
     write("dev.txt", tagged_text(40, seed=1))
     assert "test F1 9" in train(TYPE=kind, OPTS="--c auto", DEV="dev.txt", TEST="test.txt").stdout.replace("100.", "9")
