@@ -16,7 +16,8 @@ override dry_run := $(findstring n,$(filter-out -%,$(firstword $(MAKEFLAGS))))
 override on_master = $(GXP_MAKE_LOCAL_EXEC)
 
 override python := $(call quote,$(if $(checkout),$(checkout).venv/bin/python,$(value PERCEPTRON_PYTHON)))
-override driver = $(on_master) exec $(python) -E -P $(if $(dry_run),-B) -m perceptron --parent $$PPID --target
+# `make -n` prints the driver's line above the jobs. In any other shell, it must then do nothing.
+override driver = $(on_master) $(if $(dry_run),test -z "$$PERCEPTRON_MAKE" ||) exec $(python) -E -P $(if $(dry_run),-B) -m perceptron --parent $$PPID --target
 export PERCEPTRON_MAKE := $(MAKE)
 
 .DEFAULT_GOAL := all

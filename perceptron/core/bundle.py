@@ -88,6 +88,8 @@ def to_json(value: object, convert: Callable[[Any], Any] = float, sort_keys: boo
 
 
 def write(file: BinaryIO, meta_json: str, arrays: dict[str, memoryview]) -> None:
+    if shaped := [name for name, array in arrays.items() if array.ndim != 1]:
+        raise TypeError(f"a record's arrays must be flat, and {shaped[0]} is not")
     # The widest items come first, which keeps every array aligned without gaps.
     names = sorted(arrays, key=lambda name: (-arrays[name].itemsize, name))
     checksums = {name: hash64(arrays[name].cast("B")) for name in names}

@@ -104,7 +104,7 @@ def _as_json_value(value: Any) -> Any:
     if isinstance(value, Record):
         return {name: field for name, field in _saved_fields(value).items() if not isinstance(field, ArrayGroup)}
     if hasattr(value, "__len__"):
-        raise TypeError(f"a record cannot hold this {type(value).__name__}; give an array as a memoryview")
+        raise TypeError(f"a record cannot hold this {type(value).__name__}; give an array as a flat memoryview")
     return value.item()
 
 

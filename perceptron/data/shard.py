@@ -91,7 +91,7 @@ class Shard(NamedFeatures):
     # Only in a shard for prediction, which has no names.
     spans: U32 | None = None  # [examples, 3]: the start and end of the text that a prediction replaces, and a separator
 
-    # Learners and models get a shard with this filled in.
+    # A step gets this filled in; a predictor calls `indexed`.
     index: ShardIndex | None = None
 
     @property

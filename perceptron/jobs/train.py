@@ -35,7 +35,7 @@ def step(space: Workspace, job: Job) -> None:
     else:
         load = partial(indexed_shard, space)
         shards = [partial(space.cached, load, number) for number in space.plan.training_shards]
-        space.save(job, _learner(space).run_job(space.state(job.round - 1), job.number, shards))
+        space.save(job, _learner(space).take_step(space.state(job.round - 1), job.number, shards))
 
 
 def add(space: Workspace, job: Job) -> None:

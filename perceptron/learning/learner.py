@@ -186,7 +186,7 @@ class RoundLearner(Learner[StateT, ModelT], Generic[StateT, ChangeT, ModelT]):
     def job_count(self, shard_count: int) -> int: ...
 
     @abstractmethod
-    def run_job(self, state: StateT, job: int, shards: Sequence[Callable[[], Shard]]) -> ChangeT:
+    def take_step(self, state: StateT, job: int, shards: Sequence[Callable[[], Shard]]) -> ChangeT:
         """The step of one job, numbered from 1. Each of `shards` loads an indexed shard."""
 
     @abstractmethod
@@ -213,7 +213,7 @@ class ShardLearner(RoundLearner[StateT, ChangeT, ModelT]):
     def job_count(self, shard_count: int) -> int:
         return shard_count
 
-    def run_job(self, state: StateT, job: int, shards: Sequence[Callable[[], Shard]]) -> ChangeT:
+    def take_step(self, state: StateT, job: int, shards: Sequence[Callable[[], Shard]]) -> ChangeT:
         return self.step(state, shards[job - 1](), job)
 
 
@@ -223,7 +223,7 @@ class WholeDataLearner(RoundLearner[StateT, ChangeT, ModelT]):
     @abstractmethod
     def step(self, state: StateT, shards: list[Shard], job: int) -> ChangeT: ...
 
-    def run_job(self, state: StateT, job: int, shards: Sequence[Callable[[], Shard]]) -> ChangeT:
+    def take_step(self, state: StateT, job: int, shards: Sequence[Callable[[], Shard]]) -> ChangeT:
         return self.step(state, [load() for load in shards], job)
 
 

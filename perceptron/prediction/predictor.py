@@ -93,6 +93,7 @@ class ModelPredictor(ABC):
             raise UserError(f"{file}: {NEEDLESS_BASE_SCORES}")
 
     def indexed(self, shard: Shard) -> Shard:
+        """Fills in the shard's `index`: where its features and labels are in the model."""
         return replace(shard, index=index_in(self.model, shard))
 
     def blocks_of(self, source: Source, with_scores: bool, need_labels: bool, copies: int = 1) -> Iterator[Any]:

@@ -5,6 +5,7 @@ import shlex
 import sys
 from functools import partial
 
+from perceptron.core.errors import one_line
 from perceptron.graph.makefile import commands
 from perceptron.jobs.schedule import all_that_is_left
 from perceptron.run.driver import claimed, executor_for, started
@@ -25,6 +26,8 @@ def print_jobs(settings: Settings, runs: list[Run]) -> None:
         if not is_finished(run):
             for command in commands(*all_that_is_left(run), partial(executor.recipe, run)):
                 print(command)
+    if settings.is_study or not is_finished(runs[0]):
+        print(f"# Then make runs any jobs that depend on these results, and writes {one_line(settings.output)}")
 
 
 def write_plans(settings: Settings, runs: list[Run]) -> None:

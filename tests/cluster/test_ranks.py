@@ -31,7 +31,7 @@ def over_ssh(hosts, names):
 
 
 def hosts_of_ranks():
-    return [event.host for event in logged_events(FINISHED) if event.job == "solve"]
+    return [event.host for event in logged_events(FINISHED) if event.job.startswith("solve.")]
 
 
 def assert_same_as_local(**variables):

@@ -11,7 +11,7 @@ from tests.make.runs import logged_events
 from tests.support import ROOT, libsvm_text, make, tagged_text, write
 
 JOB = {"INPUT": "train.txt", "DEV": "dev.txt", "SHARD": 6, "ITER": 3}
-_MERGE = re.compile(r"totals|schema|state\.\d+|model\.\d+|change\.\d+\.\d+-\d+")
+_MERGE = re.compile(r"totals|schema|state\.\d+|model\.\d+|sum\.\d+\.\d+")
 _TRAINING = re.compile(r"change\.\d+\.\d+")
 
 
@@ -65,7 +65,7 @@ def test_logistic_regression_gives_the_local_model(engine):
 def test_a_merge_tree_is_pinned_too(engine):
     wide = {"SHARD": 34, "ITER": 1}
     train(engine, wrapper=script(""), MERGE_ON="node2", **wide)
-    assert "change.1.33-34" in {event.job for event in logged_events(FINISHED)}
+    assert "sum.1.2" in {event.job for event in logged_events(FINISHED)}
     assert hosts_of(_MERGE) == {"node2"}
     assert_same_as_local(**wide)
 

@@ -1,6 +1,7 @@
 """Records in files."""
 
 import io
+import os
 from pathlib import Path
 
 import numpy as np
@@ -212,5 +213,14 @@ def test_json_that_is_not_the_record_is_a_value_error(text):
 
 def test_numpy_numbers_are_saved_as_what_they_are_and_a_numpy_array_is_refused():
     assert store.to_json([np.int64(3), np.float32(0.5), np.bool_(True)]) == "[3,0.5,true]"
-    with pytest.raises(TypeError, match="as a memoryview"):
+    with pytest.raises(TypeError, match="as a flat memoryview"):
         store.to_json(np.zeros(1))
+
+
+def test_an_array_that_is_not_flat_is_refused_before_it_makes_an_unreadable_file():
+    class Table(Record):
+        counts: F64
+
+    with pytest.raises(TypeError, match="must be flat"):
+        store.save("table", Table(counts=np.zeros((2, 3)).data))
+    assert not os.path.exists("table")

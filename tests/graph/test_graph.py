@@ -60,7 +60,7 @@ def test_the_makefile_grows_with_shards_plus_ranges_and_not_their_product():
 class Brackets(RoundLearner):
     """Its sums show the tree that made them."""
 
-    change_type = start = job_count = run_job = export = predictor = None
+    change_type = start = job_count = take_step = export = predictor = None
     state_type = None
 
     def combine(self, changes):

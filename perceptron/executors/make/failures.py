@@ -92,5 +92,6 @@ def _failure_to_start(run: Run, log: JobLog, make_output: list[str], launcher: s
             cause = f"a worker cannot see {what}; every host needs it at the same path"
             return Event(job=log.job_name, host=listing(hosts), event=FAILED, message=cause)
     complaint = next(filter(_FROM_MAKE.match, make_output), "make failed").rpartition("] ")[2]
-    cause = f"a job could not start ({complaint}); check RUN, and that every host can see WORK and {HOME}"
+    cause = f"a job could not start ({complaint}), or its launcher failed; check RUN, and that every host can see "
+    cause += f"WORK and {HOME}"
     return Event(job=log.job_name, host="an unknown host", event=FAILED, message=cause, transient=True)

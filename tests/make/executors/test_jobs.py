@@ -11,7 +11,7 @@ from perceptron.graph import jobs
 from perceptron.graph.jobs import Job, Stage
 from perceptron.workspace.logs import FAILED, logs_folder
 from perceptron.workspace.shards import load_shard
-from tests.make.runs import divided, expected_model, jobs_of, model, planned, small, target, train
+from tests.make.runs import divided, expected_model, jobs_of, model, planned, small, target, train, train_by_make
 from tests.support import ENVIRONMENT, libsvm_text, run, tool, write
 
 # A job of each stage, by the name of its file without any hash.
@@ -76,7 +76,7 @@ def test_a_recipe_that_names_the_wrong_stage_is_refused():
 @pytest.mark.parametrize("env", [ENVIRONMENT, divided(0.001)], ids=["whole", "in ranges"])
 def test_the_commands_that_make_n_prints_do_the_whole_run_by_hand(env):
     variables = {"ITER": 1, "WORK": "it's $mine", "env": env}
-    printed = train("n", **variables).stdout
+    printed = train_by_make("-n", **variables).stdout
     assert not os.path.exists("it's $mine")
     run("sh", "-e", stdin=printed, env=env)
     assert jobs_of(**variables) == []
