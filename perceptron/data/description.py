@@ -6,14 +6,13 @@ from typing import Any, Self
 
 from perceptron.core.options import Option, encoding, one_of, optional
 from perceptron.core.records import Record
-
-_FORMATS = ["conll", "conllu", "jsonl", "crfsuite", "libsvm", "vw", "fasttext", "csv", "parquet", "npy", "netcdf"]
+from perceptron.data.format_names import FORMATS
 
 ENCODING = Option("encoding", "utf-8", encoding, "the input's encoding")
-FORMAT = optional("format", one_of(*_FORMATS, tsv="csv"), f"{', '.join(_FORMATS)} or tsv; by default, from the file")
+FORMAT = optional("format", one_of(*FORMATS, tsv="csv"), f"{', '.join(FORMATS)} or tsv; by default, from the file")
 PLAIN_TEXT = "text"
 FORMAT_TO_PREDICT = optional(
-    "format", one_of(*_FORMATS, PLAIN_TEXT, tsv="csv"), "text for a sentence a line; by default, the model's own format"
+    "format", one_of(*FORMATS, PLAIN_TEXT, tsv="csv"), "text for a sentence a line; by default, the model's own format"
 )
 TEMPLATE = optional("template", expanduser, "a file of feature templates for sequences; by default, built in")
 LABEL = optional("label", str, "the column of sequences to learn; by default upos, or `label`, or the last")

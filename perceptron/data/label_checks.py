@@ -1,17 +1,11 @@
 """Whether the labels of all the training data are what the user can have meant."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 from perceptron.core.errors import UserError, counted, listing
 from perceptron.data.chunk_labels import are_chunk_labels, stray_label_warnings
 from perceptron.data.labels import NOT_CLASSES, check_are_classes, numbers_among
 from perceptron.data.specs import ConlluSpec, InputSpec, TableSpec, TemplateSpec
-
-if TYPE_CHECKING:
-    pass
 
 TOKENS_IN_A_TABLE = (
     "this looks like a CSV of tokens, which a tagger cannot read; write a token and its label on each line, "

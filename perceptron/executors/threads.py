@@ -11,7 +11,7 @@ from perceptron import jobs
 from perceptron.core import store
 from perceptron.core.errors import warn
 from perceptron.core.messages import Messages
-from perceptron.core.records import Record
+from perceptron.core.records import Record, replace
 from perceptron.core.store import Loaded
 from perceptron.core.threads import Map
 from perceptron.data.schema import Totals, check_has_features
@@ -19,7 +19,7 @@ from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
 from perceptron.evaluation.scores import Scores
 from perceptron.graph.jobs import SCORE_DEV, Job, state_job
-from perceptron.graph.rules import Backlog, Folders
+from perceptron.graph.rules import PLAIN_FOLDERS, Backlog
 from perceptron.jobs import schedule
 from perceptron.jobs.finish import finished_model
 from perceptron.learning.learner import NOTHING_TO_LEARN, AnyLearner, State
@@ -61,7 +61,7 @@ class InMemory(Workspace):
         on_round: Callable[[State], None] = lambda state: None,
     ) -> None:
         plan = Plan(
-            folders=Folders(dev=SCORE_DEV.file if judge else None),
+            folders=replace(PLAIN_FOLDERS, dev=SCORE_DEV.file if judge else None),
             shard_count=len(shards),
             step_count=learner.job_count(len(shards)),
             input=spec,

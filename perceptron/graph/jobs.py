@@ -52,7 +52,8 @@ class Job(NamedTuple):
             return None
         if stage.folder != "train":
             numbers.insert(0, "0")
-        if not 1 <= len(numbers) <= 1 + bool(stage.unit):
+        needs_number = stage.unit in ("shard", "group")  # the only range or section has none
+        if not 1 + needs_number <= len(numbers) <= 1 + bool(stage.unit):
             return None
         job = cls(stage, *map(int, numbers))
         return state_job(job.round, job.number) if stage is MERGE else job

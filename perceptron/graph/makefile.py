@@ -6,7 +6,7 @@ from functools import partial
 
 from perceptron.core.options import ITER, SHARD
 from perceptron.graph.jobs import FINISH, SOLVE, Job, Stage
-from perceptron.graph.rules import Backlog, Graph, Rule, state_rule
+from perceptron.graph.rules import PLAIN_FOLDERS, Backlog, Graph, Rule, state_rule
 
 # Makes the shell command of a job, from its stage and its target.
 Recipe = Callable[[Stage, str], str]
@@ -62,7 +62,7 @@ def job_command(program: str, plan: str, stage: Stage, target: str) -> str:
 
 def _print_outline(shard_count: int, round_count: int) -> None:
     """Serves `make -n` in a checkout that is not set up, where no run can be planned yet."""
-    graph = Graph(shard_count=shard_count, step_count=shard_count)
+    graph = Graph(folders=PLAIN_FOLDERS, shard_count=shard_count, step_count=shard_count)
     backlog = graph.backlog([*map(state_rule, range(round_count + 1)), Rule(FINISH, round_count)], missing=list)
     print(*commands(graph, backlog, partial(job_command, "bin/run-job", "plan")), sep="\n")
 

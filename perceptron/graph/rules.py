@@ -60,21 +60,25 @@ def state_rule(round: int) -> Rule:
 class Folders(Record):
     """Names in WORK. Each ends in a hash of all that decides what it holds, so a file that exists is right."""
 
-    split: str = "split"
-    data: str = "data"
-    schema: str = "schema"
-    train: str = "train"
+    split: str
+    data: str
+    schema: str
+    train: str
     # These start the names of files in the train folder, which also depend on something that its rounds do not.
-    model: str = "model"
-    dev: str | None = None  # None if no rounds are scored
-    test: str | None = None
+    model: str
+    dev: str | None  # None if no rounds are scored
+    test: str | None
 
     def all(self) -> list[str]:
         return [self.split, self.data, self.schema, self.train]
 
 
+# For a graph that has no WORK.
+PLAIN_FOLDERS = Folders(split="split", data="data", schema="schema", train="train", model="model", dev=None, test=None)
+
+
 class Graph(Record):
-    folders: Folders = Folders()
+    folders: Folders
     section_count: int = 1  # of the input, which are split side by side; 0 for a format that needs no split
     needs_survey: bool = False
     shard_count: int

@@ -1,9 +1,7 @@
 """The jobs that turn the input into prepared shards and their schema."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from perceptron.core.errors import UserError
 from perceptron.core.records import Record, replace
@@ -19,9 +17,6 @@ from perceptron.workspace import inputs
 from perceptron.workspace.base import Workspace
 from perceptron.workspace.schema import FEATURES_ADDRESS, RangeFeatures, ShardRows
 from perceptron.workspace.shards import load_features, load_shard, save_shard
-
-if TYPE_CHECKING:
-    pass
 
 _MOST_SEEN_OF_HELD_OUT = 0.1  # below this, an estimate of the share may be noise
 

@@ -49,14 +49,14 @@ def memory_of(model: LinearModel, schema: Schema, options: OptionValues) -> Memo
     # The latest data has no parabola of its own. What is kept is made of the whole and of the earlier data.
     whole_curvature, earlier_curvature = np.asarray(whole.curvature, float), np.asarray(earlier.curvature, float)
     part_of_earlier = _ratio(earlier_curvature, whole_curvature)
-    of_whole = latest_share - np.maximum(latest_share - earlier_share, 0) * part_of_earlier
+    only_latest = np.maximum(latest_share - earlier_share, 0)
+    of_whole = latest_share - only_latest * part_of_earlier
     of_earlier = np.maximum(earlier_share - latest_share, 0)
     curvature = of_whole * whole_curvature + of_earlier * earlier_curvature
     towards_earlier = np.where(of_whole > 0, _ratio(of_earlier * earlier_curvature, curvature), 1)
     weight = whole.weight + towards_earlier * np.subtract(earlier.weight, whole.weight, dtype=float)
     # At the model's weights, the slope of the latest data is that of the whole less that of the earlier data.
     earlier_slope = earlier.slope + earlier_curvature * np.subtract(whole.weight, earlier.weight, dtype=float)
-    only_latest = np.maximum(latest_share - earlier_share, 0)
     slope = latest_share * whole.slope - only_latest * earlier_slope + of_earlier * earlier.slope
     fading = fading_of(model, schema, options)
     memory = _aligned(_memory(whole.cells, weight, fading * slope, fading * curvature), model, schema)

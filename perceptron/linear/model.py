@@ -1,9 +1,7 @@
 """Models that are a weight for each feature and label."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from perceptron.core.errors import require
 from perceptron.core.kernels.buffers import are_finite, joined, zeros
@@ -13,9 +11,6 @@ from perceptron.learning.ranges import RangeModel
 from perceptron.linear.evidence import CURVATURE_PER_USE, Evidence
 from perceptron.linear.flags import needs_of
 from perceptron.linear.weights import Weights, cells_between
-
-if TYPE_CHECKING:
-    pass
 
 _MOST_ROUNDS = 2**31
 

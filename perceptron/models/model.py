@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, Self, TypedDict
 
 from perceptron.core.errors import require
-from perceptron.core.kernels.buffers import array_of
 from perceptron.core.options import OptionValues
-from perceptron.core.records import U8, U64, replace
+from perceptron.core.records import U8, U64, Array, replace
 from perceptron.data.history import History, Sample
 from perceptron.data.labels import QUANTITY, as_number, in_label_order
 from perceptron.data.shard import NamedFeatures
@@ -64,11 +63,13 @@ class Model(NamedFeatures):
             return {self.type: self}
         return {part: replace(self, type=part) for part in self.type.split("+")}
 
-    def feature_names(self, rows: Iterable[int]) -> list[str]:
+    def feature_names(self, rows: Array) -> list[str]:
         """Returns the names of the features at these positions in `keys`."""
+        import numpy as np
+
         from perceptron.core.kernels.names import split_names, take_names
 
-        return split_names(*take_names(self.names, self.name_ends, array_of("I", list(rows))))
+        return split_names(*take_names(self.names, self.name_ends, np.ascontiguousarray(rows, np.uint32)))
 
     def known_history(self) -> History:
         digests = [] if self.data_digest is None else [self.data_digest]

@@ -16,7 +16,13 @@ from perceptron.data.specs import COUNT
 from perceptron.evaluation.metrics import Figure
 from perceptron.evaluation.regression import regression_scores
 from perceptron.evaluation.scores import Scores
-from perceptron.prediction.predictor import NOTHING_TO_SCORE, Detail, ModelPredictor, predictors_for, weights_of
+from perceptron.prediction.predictor import (
+    NOTHING_TO_SCORE,
+    Detail,
+    ModelPredictor,
+    predictor_for,
+    weights_of,
+)
 from perceptron.prediction.printer import Printer, Wanted
 
 _NO_MISTAKES = "--errors needs a model that was trained on labels that are classes"
@@ -88,7 +94,8 @@ class Unsupervised(ModelPredictor):
         """Scores all the parts of a model such as `kmeans+pca`, in one pass."""
         if detail.mistakes:
             raise UserError(_NO_MISTAKES)
-        predictors = [part for part in predictors_for(self.model) if isinstance(part, Unsupervised)]
+        _, *later_parts = self.model.parts().values()
+        predictors = [self, *(each for each in map(predictor_for, later_parts) if isinstance(each, Unsupervised))]
 
         def measure(block: Any) -> tuple[int, list[np.ndarray]]:
             shard = self.shard_of(block)

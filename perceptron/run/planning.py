@@ -16,7 +16,7 @@ from perceptron.data.io.overrides import DIALECT, NO_OVERRIDES
 from perceptron.data.io.shares import Share
 from perceptron.data.io.sources import Source
 from perceptron.graph.job_counts import job_scale
-from perceptron.graph.rules import Folders
+from perceptron.graph.rules import PLAIN_FOLDERS, Folders
 from perceptron.learning import c_path
 from perceptron.learning.learner import AnyLearner, Solver, flags_implied_by, learner_for, new_learner
 from perceptron.models.files import open_start
@@ -91,6 +91,7 @@ def plan_run(
     input_files, test_files = described(train), described(test)
     sections = sections_of(reader, input_files, settings[ENCODING], settings[SHARD], job_scale())
     plan = Plan(
+        folders=PLAIN_FOLDERS,  # until the plan can name them
         input_files=input_files,
         dev_files=described(dev),
         test_files=[] if trial else test_files,

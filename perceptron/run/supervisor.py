@@ -9,7 +9,7 @@ from perceptron.evaluation.scores import Scores
 from perceptron.executors.make.executor import MakeExecutor
 from perceptron.executors.make.failures import MakeFailed, idle_launcher
 from perceptron.executors.make.retries import Retries
-from perceptron.graph.jobs import MERGE, SCORE_TEST, SOLVE, START, TRAINING_STAGES, Job
+from perceptron.graph.jobs import SCORE_TEST, TRAINING_STAGES, Job
 from perceptron.graph.rules import Backlog
 from perceptron.jobs import schedule
 from perceptron.run.delivery import deliver, is_delivered
@@ -81,7 +81,7 @@ class Supervisor:
         run = self._run
         with self._turn_at([run.plan.folders.train], lambda: not is_finished(run)) as is_ours:
             if is_ours and not is_finished(run):
-                self._do_all(schedule.next_training)
+                self._do_all(self._next_training)
                 best = run.rounds().best.number
                 for scoring in run.plan.jobs(SCORE_TEST, best):
                     run.load(scoring, Scores)  # which raises an error if they are damaged
@@ -90,6 +90,12 @@ class Supervisor:
             if is_ours:
                 self._cleaner.remove_old_rounds({})
         self._progress.update()
+
+    def _next_training(self, run: Run) -> Backlog:
+        backlog, wanted = schedule.next_training(run), run.rounds().wanted
+        if run.summary(wanted) and wanted not in run.saved_rounds():
+            self._progress.say_retraining(wanted)
+        return backlog
 
     @contextmanager
     def _turn_at(self, folders: list[str], is_needed: Callable[[], bool]) -> Iterator[bool]:
@@ -113,11 +119,6 @@ class Supervisor:
     def _do_all(self, next_backlog: Callable[[Run], Backlog]) -> None:
         backlog = next_backlog(self._run)
         while backlog:
-            wanted = self._run.rounds().wanted
-            if any(
-                rule.stage in (START, MERGE, SOLVE) and rule.round <= wanted for rule in backlog
-            ) and self._run.summary(wanted):
-                self._progress.say_retraining(wanted)
             self._executor.execute(self._run, backlog, self._ticker(backlog), self._progress.say_aside)
             backlog = self._backlog_after(backlog, next_backlog)
 

@@ -3,10 +3,6 @@
 A range's message 0 lists the range's features, and each later one says which of them a shard has.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from perceptron.core import messages as messages
 from perceptron.core.kernels.buffers import joined
 from perceptron.core.records import F32, U32, U64, Record, replace
@@ -16,9 +12,6 @@ from perceptron.data.shard import Shard, ShardIndex
 from perceptron.graph.jobs import SCHEMA, Job
 from perceptron.workspace.base import Workspace
 from perceptron.workspace.shards import load_shard
-
-if TYPE_CHECKING:
-    pass
 
 FEATURES_ADDRESS = 0
 

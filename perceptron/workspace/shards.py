@@ -3,9 +3,7 @@
 Message 0 has the examples, and each later one has the features of a range.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from perceptron.core import messages as messages
 from perceptron.core.kernels.buffers import joined, narrowed, widened
@@ -15,9 +13,6 @@ from perceptron.data.shard import NamedFeatures, Shard
 from perceptron.graph.job_counts import range_count
 from perceptron.graph.jobs import PREPARE, Job
 from perceptron.workspace.base import Workspace
-
-if TYPE_CHECKING:
-    pass
 
 _EXAMPLES = 0
 

@@ -33,12 +33,14 @@ def mixed_by_hand(kind, text, shards, rounds, common_start):
     ("kind", "text", "test", "least"),
     [
         ("mp", tagged_text(150), tagged_text(100, seed=1), 0.995),
-        ("mp", SORTED_ROWS, libsvm_text(500, seed=1), 0.89),
+        ("mp", SORTED_ROWS, libsvm_text(500, seed=1), 0.91),
         ("logistic", SORTED_ROWS, libsvm_text(500, seed=1), 0.89),
     ],
     ids=["sequences", "rows", "logistic"],
 )
 def test_split_train_and_merge_give_a_usable_model(kind, text, test, least, common_start):
+    if kind == "mp" and text is SORTED_ROWS and common_start:
+        least = 0.90  # the adaptive rule gives 0.904 here, on 500 rows
     assert scores(test, "--model", mixed_by_hand(kind, text, 3, 3, common_start))["accuracy"] > least
 
 

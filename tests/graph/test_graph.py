@@ -6,9 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from perceptron.core.records import replace
 from perceptron.graph.jobs import ADD, ADD_SUMS, FINISH, MERGE, SCORE_DEV, SCORE_TEST, TRAIN, Job
 from perceptron.graph.makefile import makefile
-from perceptron.graph.rules import FAN_IN, Folders, Graph, Rule
+from perceptron.graph.rules import FAN_IN, PLAIN_FOLDERS, Graph, Rule
 from perceptron.jobs import train, train_in_ranges
 from perceptron.learning.learner import RoundLearner
 from tests.support import run, write
@@ -17,7 +18,7 @@ from tests.support import run, write
 def random_graph(rng):
     shards, ranges = rng.choice([1, 2, 5, 33]), rng.choice([1, 1, 4])
     return Graph(
-        folders=Folders(dev=rng.choice([None, "dev-01"]), test=rng.choice([None, "test-02"])),
+        folders=replace(PLAIN_FOLDERS, dev=rng.choice([None, "dev-01"]), test=rng.choice([None, "test-02"])),
         section_count=rng.randrange(4),
         needs_survey=rng.random() < 0.5,
         shard_count=shards + 1,
@@ -46,13 +47,15 @@ def test_make_runs_each_job_once_and_after_all_that_it_needs(seed):
 
 
 def test_a_job_that_is_done_needs_nothing():
-    graph, done = Graph(shard_count=2, step_count=2), {Job(MERGE, 1), Job(TRAIN, 2, 1)}
+    graph, done = Graph(folders=PLAIN_FOLDERS, shard_count=2, step_count=2), {Job(MERGE, 1), Job(TRAIN, 2, 1)}
     backlog = graph.backlog([Rule(MERGE, 2)], lambda jobs: [job for job in jobs if job not in done])
     assert backlog == {Rule(TRAIN, 2): [Job(TRAIN, 2, 2)], Rule(MERGE, 2): [Job(MERGE, 2)]}
 
 
 def test_the_makefile_grows_with_shards_plus_ranges_and_not_their_product():
-    graph = Graph(shard_count=100, step_count=100, section_count=100, schema_range_count=64, range_count=64)
+    graph = Graph(
+        folders=PLAIN_FOLDERS, shard_count=100, step_count=100, section_count=100, schema_range_count=64, range_count=64
+    )
     text = makefile(graph, graph.backlog([Rule(MERGE, 1)], missing=list), lambda stage, target: "true")
     assert 3 * 100 + 3 * 64 < len(re.findall(r"\w/\w+\.", text)) < 700
 
@@ -73,7 +76,7 @@ class Brackets(RoundLearner):
 
 @pytest.mark.parametrize("shards", [1, 32, 33, 64, 65, 1024, 1025, 1057])
 def test_whole_models_and_ranges_add_every_change_once_in_the_same_tree(shards):
-    graph, learner = Graph(shard_count=shards, step_count=shards), Brackets(None)
+    graph, learner = Graph(folders=PLAIN_FOLDERS, shard_count=shards, step_count=shards), Brackets(None)
     outputs = {job: job.number for job in graph.jobs(TRAIN, 1)}
     space = SimpleNamespace(
         graph=graph, learner=learner, save=outputs.__setitem__, load=lambda job, _: outputs[job], state=lambda _: None

@@ -3,10 +3,6 @@
 A matrix is stored by rows, with a column for each of the model's keys.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from perceptron.core.errors import require
@@ -16,9 +12,6 @@ from perceptron.data.specs import LARGEST_VALUE, ArraySpec, TableSpec
 from perceptron.learners.dense.columns import column_factors
 from perceptron.learners.dense.flags import K
 from perceptron.models.model import Model
-
-if TYPE_CHECKING:
-    pass
 
 # Training stays well within these, and beyond them a squared distance could overflow.
 _FARTHEST_IN_ARRAY = 10 * LARGEST_VALUE  # arrays are trained in single precision

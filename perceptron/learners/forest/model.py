@@ -3,19 +3,12 @@
 A variable is a term of a table's formula or, for sparse rows, a feature. `kernels/variables.pyx` says more.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from perceptron.core.errors import require
 from perceptron.core.kernels.buffers import are_finite
 from perceptron.core.records import F32, U8, U32, U64, ArrayGroup
 from perceptron.data.specs import TableSpec
 from perceptron.learners.forest.kernels.trees import Trees
 from perceptron.models.model import Model
-
-if TYPE_CHECKING:
-    pass
 
 
 class TreeArrays(ArrayGroup):

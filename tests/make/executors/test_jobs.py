@@ -50,7 +50,7 @@ def test_the_name_of_a_job_of_any_stage_leads_back_to_it():
 
 @pytest.mark.parametrize(
     "name",
-    ["lock", ".unfinished-01ab", "state", "state.x", "state.1.log", "shard.1-2", "totals.1", "round.1", ""],
+    ["lock", ".unfinished-01ab", "state", "state.x", "state.1.log", "shard.1-2", "shard", "totals.1", "round.1", ""],
 )
 def test_other_files_are_no_jobs(name):
     assert Job.from_file_name(name) is None

@@ -69,7 +69,7 @@ def test_the_runs_of_another_release_are_set_aside():
     other_plans = [
         {"given": fields["variables"], "files": {"input": []}, "input": {"format": "conll"}, "learner": "mp"},
         fields | {"learner": fields["learner"] | {"type": "unheard-of"}},
-        fields | {"folders": {"train": "train-0000000000000000", "split": None}},
+        fields | {"folders": {"train": "train-0000000000000000"}},
     ]
     os.makedirs("work/train-0000000000000000")
     for number, other in enumerate(other_plans):
