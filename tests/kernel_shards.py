@@ -14,6 +14,7 @@ def as_shard(arrays):
     defaults = {
         "keys": np.arange(feature_count, dtype=np.uint64).data,
         "counts": zeros("f", feature_count),
+        "fields": zeros("I", feature_count),
         "names": zeros("B", 0),
         "name_ends": zeros("Q", feature_count),
     }

@@ -17,6 +17,7 @@ from perceptron.core.own_files import check_spares_model
 from perceptron.data.specs import TableSpec
 from perceptron.export.compact import compact
 from perceptron.export.liblinear import liblinear_lines
+from perceptron.export.strengths import strength_lines
 from perceptron.export.summary import summary_lines
 from perceptron.linear.model import LinearModel, PenalisedModel
 from perceptron.models.files import save_model
@@ -35,6 +36,7 @@ def main(words: list[str]) -> None:
     instead.add_argument("--compact", action="store_true", help="instead, write a small model that can only predict")
     instead.add_argument("--liblinear", action="store_true", help="instead, write the model in LIBLINEAR's format")
     instead.add_argument("--summary", action="store_true", help="instead, list coefficients in the columns' own units")
+    instead.add_argument("--strengths", action="store_true", help="instead, list the penalty that each field learned")
     arguments = parser.parse(words)
     model = chosen_model(arguments)
     if not arguments.compact:
@@ -43,7 +45,7 @@ def main(words: list[str]) -> None:
         flag = "--liblinear" if arguments.liblinear else "--summary"
         raise UserError(f"{flag} writes the whole model, so --top does not apply")
     if is_netcdf(arguments.output):
-        if arguments.top or arguments.compact or arguments.liblinear or arguments.summary:
+        if arguments.top or arguments.compact or arguments.liblinear or arguments.summary or arguments.strengths:
             raise UserError(f"{arguments.output}: netCDF holds whole fields, so only --part applies")
         from perceptron.learners.dense.netcdf_output import write_fields
 
@@ -64,6 +66,8 @@ def _lines(model: Model, arguments: argparse.Namespace) -> Iterator[str]:
         return liblinear_lines(model)
     if arguments.summary:
         return summary_lines(model)
+    if arguments.strengths:
+        return strength_lines(model, arguments.top)
     spec = model.input
     if isinstance(model, LinearModel) and isinstance(spec, TableSpec) and any(spec.scaling or []):
         remedy = "; --summary gives them in the columns' own units" if isinstance(model, PenalisedModel) else ""

@@ -2,9 +2,11 @@
 
 from perceptron.core.kernels.buffers import array_of
 from perceptron.core.records import replace
+from perceptron.data.common_features import CommonFeatures
+from perceptron.data.fields import FieldSizes
 from perceptron.data.history import SAMPLE_SIZE, Sample
 from perceptron.data.kernels.builder import Builder
-from perceptron.data.kernels.summary import lowest_hashes, summarise
+from perceptron.data.kernels.summary import lowest_hashes, size_fields, summarise
 from perceptron.data.kernels.targets import sum_targets
 from perceptron.data.keys import RENAMED_BIAS, TRANSITIONS_NAME, key_of, position_of
 from perceptron.data.labels import shortest_form
@@ -14,7 +16,8 @@ from perceptron.data.specs import InputSpec
 
 def new_builder(spec: InputSpec, training: bool) -> Builder:
     renames_bias = training or bool(spec.renames_bias)
-    return Builder(training, spec.has_sequences, spec.supervised, renames_bias, spec.quantity)
+    field_names = spec.field_names() if training else None
+    return Builder(training, spec.has_sequences, spec.supervised, renames_bias, spec.quantity, field_names)
 
 
 def finished_shard(builder: Builder, merges_numbers: bool | None = None) -> Shard:
@@ -30,8 +33,11 @@ def with_summary(shard: Shard) -> Shard:
     digest, label_weights, total_weight, record_hashes = summarise(shard, label_keys)
     hashes, counts = lowest_hashes(record_hashes, SAMPLE_SIZE)
     position_of_b = position_of(TRANSITIONS_NAME, shard.keys)
+    entries, exponents = size_fields(shard)
     return replace(
         shard,
+        field_sizes=FieldSizes(entries=entries, exponents=exponents),
+        common=CommonFeatures.among(shard.keys, shard.counts, shard.example_count) if shard.bounds is None else None,
         digest=digest,
         sample=Sample(hashes=hashes, counts=counts),
         label_weights=label_weights,

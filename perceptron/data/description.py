@@ -56,4 +56,5 @@ class LearnerNeeds(Record):
     crosses: list[str] | None = None  # of vw namespaces
     intercept: bool = True  # whether the model has a constant term, which makes up for centring a table's numbers
     bools_are_numbers: bool = False  # whether a table's column of true and false is one number, and not two levels
+    learns_penalty: bool = False  # if so, features that may be of no use do no harm
     area_weights: bool = False  # for a field on latitudes

@@ -8,6 +8,8 @@ from perceptron.core.kernels.buffers import array_of, joined, zeros
 from perceptron.core.kernels.sorted_keys import MISSING, add_tables, find_keys, frequent_keys
 from perceptron.core.records import F32, U32, U64, Record, replace
 from perceptron.data.chunk_labels import are_chunk_labels
+from perceptron.data.common_features import CommonFeatures
+from perceptron.data.fields import FieldSizes, FieldTally
 from perceptron.data.history import History, Repeats, Sample, pooled
 from perceptron.data.key_ranges import ALL_KEYS, KeyRange
 from perceptron.data.keys import BIAS_NAME, TRANSITIONS_NAME, named_features, position_of
@@ -54,6 +56,9 @@ class Totals(Record):
     has_base_scores: bool = False
     target_sums: TargetSums = TargetSums()
     entry_count: int = 0  # how many features the examples have, in all
+    field_names: list[str]
+    field_sizes: FieldSizes
+    common: CommonFeatures | None = None  # of rows
 
     shard_sizes: list[int]  # [shards]: how many examples each has
     shard_widths: list[int]  # [shards]: how many features each has
@@ -79,6 +84,7 @@ class Schema(Totals):
     # The features that are seen `min_count` times, those of the model that training starts from, and our own two.
     keys: U64  # [features], ascending. A feature's position here is its row of weights
     counts: F32  # [features]: how often the examples have it, or 0 if that is under `min_count`
+    fields: U32  # [features], as positions in `field_names`. It means nothing where the count is 0
 
     def uses(self) -> F32:
         """`counts`, in which every example has our own features, although none lists them."""
@@ -111,7 +117,11 @@ def add_totals(
     has_base_scores = False
     steps: list[LabelStep] = []
     matched: list[list[str] | None] = []
+    fields = FieldTally()
+    common: list[CommonFeatures] = []
     for shard in shards:
+        fields.add(shard.field_names, shard.field_sizes)
+        common += [shard.common] if shard.common else []
         for label, count, weight in zip(shard.label_names, shard.label_counts, shard.label_weights, strict=True):
             label_counts[label] = label_counts.get(label, 0) + count
             label_weights[label] = label_weights.get(label, 0.0) + weight
@@ -163,6 +173,9 @@ def add_totals(
         has_base_scores=has_base_scores,
         target_sums=target_sums,
         entry_count=entry_count,
+        field_names=fields.names(),
+        field_sizes=fields.sizes(),
+        common=CommonFeatures.of_all(common, sum(sizes)) if common else None,
         shard_sizes=sizes,
         shard_widths=widths,
         starting_width=len(init.keys) if init else 0,

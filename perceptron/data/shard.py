@@ -7,6 +7,8 @@ different hosts. It gives its features ids of its own, in order of first sight, 
 from __future__ import annotations
 
 from perceptron.core.records import F32, F64, U8, U32, U64, ArrayGroup, Record
+from perceptron.data.common_features import CommonFeatures
+from perceptron.data.fields import FieldSizes
 from perceptron.data.history import Sample
 from perceptron.data.schemes import LabelStep
 
@@ -54,6 +56,8 @@ class Shard(NamedFeatures):
     # For each of `keys`.
     ids: U32  # [features]
     counts: F32  # [features]: how often the examples have it
+    fields: U32  # [features], as positions in `field_names`; empty in a shard for prediction
+    field_names: list[str] = []
 
     # A sparse matrix by rows: example i has the entries from offsets[i] up to offsets[i + 1].
     offsets: U32  # [examples + 1]
@@ -68,6 +72,7 @@ class Shard(NamedFeatures):
     labels: U32  # [examples], as positions in `label_names`; MISSING for an example with no label
     targets: F64 | None = None  # [examples]: the numbers that a regression learns. Its rows all have one label
     weights: F32 | F64 | None = None  # [examples]; None when all are 1. Only a dense shard may have doubles
+    class_weights: list[float] | None = None  # [labels]: factors that an estimator has put in those weights
     # [examples]: a head start that is added to the score of a quantity, or of the second of two labels. None for 0s.
     base_scores: F64 | None = None
     has_base_scores: bool = False  # for the schema, which reads no array
@@ -78,6 +83,8 @@ class Shard(NamedFeatures):
     total_weight: float = 0.0
     target_sums: TargetSums = TargetSums()
     entry_count: int = 0
+    field_sizes: FieldSizes | None = None  # [field_names]
+    common: CommonFeatures | None = None  # of rows
     label_steps: list[LabelStep] = []  # of sequences
     matched: list[str] | None = None  # which of the spec's crosses and lexicons made a feature; see matching.py
     digest: int = 0  # a hash of its records. The digests of shards add up to that of all their records, in any order

@@ -38,7 +38,9 @@ COUNT = "count"  # or a rate: 0 or more
 FUNCTIONS = ("log", "log1p")
 # What a formula may make of a column, besides a number or a category. Each has the range of its second argument.
 USES = {"cut": range(2, 1001), "text": range(1, 6), "offset": range(1)}
+LEVELS = "levels"  # a use that no formula spells: the category that a column of whole numbers is besides
 ANY_NAMESPACE = ":"
+ONLY_FIELD = "(all features)"
 _NORTH = ("degrees_north", "degree_north", "degrees_n", "degree_n", "degreesn", "degreen")
 
 
@@ -80,6 +82,10 @@ class InputSpec(Record):
         """Whether an offset is taken from its labels, or from any of its columns."""
         return bool(self.label_offset)
 
+    def field_names(self) -> list[str]:
+        """A field is the features of one term, template or namespace. The data itself names the namespaces."""
+        return [ONLY_FIELD]
+
     def check(self) -> None:
         require(not self.needs_survey, "its description of the input is not complete")
         require(SCHEMES.keys() >= set(self.schemes or []), "the scheme of its labels is not known")
@@ -91,6 +97,9 @@ class InputSpec(Record):
 
 class VwSpec(InputSpec):
     crosses: list[str] | None = None  # each is the first letters of two namespaces, or ANY_NAMESPACE for either
+
+    def field_names(self) -> list[str]:
+        return ["(no namespace)"]
 
     def check(self) -> None:
         super().check()
@@ -133,7 +142,10 @@ class TemplateSpec(InputSpec):
 
     def parsed_templates(self) -> list[templates.Template]:
         """Returns the templates that make features of a token."""
-        return [templates.parse(line) for line in self.template if line != templates.TRANSITIONS]
+        return list(map(templates.parse, self.field_names()))
+
+    def field_names(self) -> list[str]:
+        return [line for line in self.template if line != templates.TRANSITIONS]
 
     def check(self) -> None:
         super().check()
@@ -188,7 +200,7 @@ class Transform(Record):
 
     source: str  # the column of the table
     function: str | None = None  # one of FUNCTIONS, which is applied first
-    use: str | None = None  # one of USES
+    use: str | None = None  # one of USES, or LEVELS
     size: int = 0  # how many bins `cut` aims at, or how many words the longest phrase of `text` has
     edges: list[float] = []  # of `cut`, which the survey finds: the largest number of each bin but the last
 
@@ -198,7 +210,10 @@ class Transform(Record):
 
     def check(self) -> None:
         require(is_text(self.source) and self.function in (None, *FUNCTIONS), "a function of its formula is not known")
-        require(self.use is None or self.size in USES.get(self.use, ()), "a term of its formula is not known")
+        require(
+            self.use in (None, LEVELS) or self.size in USES.get(self.use or "", ()),
+            "a term of its formula is not known",
+        )
         require(all(low < high for low, high in pairwise(self.edges)), "its bins are out of order")
 
 
@@ -226,6 +241,8 @@ class TableSpec(InputSpec):
     intercept: bool = True  # whether the model has one
     bools_are_numbers: bool | None = None  # true if a column of true and false is one number, and not two levels
 
+    may_be_ids: list[int] | None = None  # until the survey: the columns that get LEVELS too, if their numbers suit
+
     # What the survey finds. A number x becomes (x - offset) / scale.
     scaling: list[tuple[float, float] | None] | None = None  # [columns]: (offset, scale), or None for a category
 
@@ -246,13 +263,16 @@ class TableSpec(InputSpec):
         return [transform.source if transform else name for name, transform in transforms]
 
     def used_as(self, use: str) -> list[int]:
-        """The positions of the columns with this one of USES."""
+        """The positions of the columns with this use."""
         return [column for column, transform in enumerate(self.transforms or []) if transform and transform.use == use]
 
     def column_scaling(self) -> dict[str, tuple[float, float] | None]:
         """`scaling` by the column's name."""
         assert self.scaling is not None
         return dict(zip(self.columns, self.scaling, strict=True))
+
+    def field_names(self) -> list[str]:
+        return [":".join(self.columns[position] for position in term) for term in self.terms]
 
     def crosses(self) -> list[list[str]]:
         """The columns of each term that has several."""

@@ -117,6 +117,10 @@ class Estimator(BaseEstimator):
         """A subclass translates here the values that only scikit-learn has."""
         return self._setting(flag, self._parameters[flag])
 
+    def _gives(self, flag: Option[Any]) -> bool:
+        """Whether its parameter counts as a flag that the user gave."""
+        return True
+
     def _refuse_if_set(self, parameters: Iterable[str], cause: str) -> None:
         """Refuses parameters that would have no effect."""
         defaults = signature(type(self)).parameters
@@ -126,7 +130,7 @@ class Estimator(BaseEstimator):
 
     def _learner(self, init: Model | None = None) -> AnyLearner:
         flags = [flag for flag in learner_class(self._type).flags if flag in self._parameters]
-        options = {flag.name: self._flag_value(flag) for flag in flags}
+        options = {flag.name: self._flag_value(flag) for flag in flags if self._gives(flag)}
         if isinstance(self.random_state, Integral):
             seed = self._setting(SEED, "random_state")
         else:

@@ -17,7 +17,7 @@ from perceptron.evaluation.display import figure_line
 from perceptron.evaluation.metrics import ACCURACY
 from perceptron.learners.exact.lbfgs import MAX_ITER, TOL
 from perceptron.learning.learner import AnyLearner, State
-from perceptron.linear.flags import L1, L2, PAIRS, C
+from perceptron.linear.flags import L1, L2, PAIRS, cost_of
 from perceptron.linear.model import LinearModel
 from perceptron.models.files import open_trained_model
 from perceptron.models.model import Model
@@ -195,7 +195,7 @@ class CRF(SentenceEstimator):
             algorithm="l2sgd" if model.type == "crf" else "lbfgs",
             all_possible_states=PAIRS.value_in(model.options) == "all",
             bio=BIO.value_in(model.options),
-            c1=L1.value_in(model.options) / C.value_in(model.options),
-            c2=L2.value_in(model.options) / C.value_in(model.options) / 2,
+            c1=L1.value_in(model.options) / cost_of(model.options),
+            c2=L2.value_in(model.options) / cost_of(model.options) / 2,
         )
         return crf._holding(model)

@@ -22,6 +22,7 @@ from perceptron.learners.exact.tron import MAX_ITER, TOL
 from perceptron.learners.perceptron.learner import BIAS
 from perceptron.learning.learner import AnyLearner
 from perceptron.linear.flags import INTERCEPT, L1, L2, LOSS, PAIRS, REGRESSION_LOSS, STANDARD_ERRORS, C
+from perceptron.linear.model import LinearModel
 from perceptron.linear.predictor import LinearPredictor, LinearScorer, RegressionPredictor
 from perceptron.models.model import Model
 
@@ -81,6 +82,17 @@ class Penalised(Estimator):
         solver = self._setting(_SOLVER, "solver")
         return self._type_by_mixing if solver == "mixing" else solver
 
+    @property
+    def strengths_(self) -> dict[str, float]:
+        """The strength of the penalty on each field, if that was learned."""
+        model = self._predictor().model
+        if not (isinstance(model, LinearModel) and model.strengths):
+            raise AttributeError("this model has a fixed penalty; C='auto' learns one")
+        return model.strengths.by_field()
+
+    def _gives(self, flag: Option[Any]) -> bool:
+        return flag not in (C, L1, L2) or getattr(self, self._parameters[flag]) is not None
+
     def _learner(self, init: Model | None = None) -> AnyLearner:
         if self._type == self._type_by_mixing:
             self._refuse_if_set(["tol", "max_iter"], "solver='mixing' makes n_iter rounds; use that, or solver='tron'")
@@ -119,13 +131,13 @@ class LogisticRegression(Penalised, Linear):
 
     _type_by_mixing = "logistic"
 
-    C: float = 1.0
+    C: float | str | None = None
     solver: str = "mixing"
     tol: float = 0.001
     max_iter: int = 1000
     pairs: str | None = None
-    l1: float = 0.0
-    l2: float = 1.0
+    l1: float | None = None
+    l2: float | None = None
     bias: float | None = None
     class_weight: Any = None
     min_count: int = 1
@@ -152,9 +164,9 @@ class LinearRegression(RegressorMixin, Penalised, SupervisedEstimator):
     _parameters |= {LOSS: "loss", REGRESSION_LOSS: "loss"}
 
     loss: str = "squared"
-    C: float = 1.0
-    l1: float = 0.0
-    l2: float = 1.0
+    C: float | str | None = None
+    l1: float | None = None
+    l2: float | None = None
     solver: str = "mixing"
     tol: float = 0.001
     max_iter: int = 1000

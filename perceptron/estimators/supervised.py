@@ -34,6 +34,7 @@ class Targets(NamedTuple):
             labels=self.labels[rows].astype(np.uint32).data,
             targets=None if self.numbers is None else self.numbers[rows].data,
             weights=weights.data if (weights != 1).any() else None,
+            class_weights=self.class_weights.tolist(),
         )
         return with_summary(shard)
 

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from perceptron.core.errors import UserError
+from perceptron.core.kernels.buffers import zeros
+from perceptron.core.kernels.sorted_keys import put_rows
 from perceptron.core.records import Record, replace
+from perceptron.data.fields import renumbered_fields
 from perceptron.data.formats.reader import AnyReader, InPlaceReader, Surveyor, TextReader
 from perceptron.data.formats.readers import reader_for
 from perceptron.data.history import History, pooled, shared_records
@@ -87,10 +90,14 @@ def gather_schema(space: Workspace, job: Job) -> None:
     tables = ((each.keys, each.counts) for each in features)
     keys, counts = count_features(space.totals, tables, space.starting_model(), key_range)
 
+    fields, positions = zeros("I", len(keys)), {name: at for at, name in enumerate(space.totals.field_names)}
+
     def records() -> Iterator[tuple[int, Record]]:
-        yield FEATURES_ADDRESS, RangeFeatures(keys=keys, counts=counts)
         for number, each in zip(shards, features, strict=True):
             rows = training_rows(space.totals, keys, each.keys)
+            if len(positions) > 1:
+                put_rows(fields, rows, renumbered_fields(each.fields, load_shard(space, number).field_names, positions))
             yield number, ShardRows(rows=rows, first=each.first, range_size=len(keys))
+        yield FEATURES_ADDRESS, RangeFeatures(keys=keys, counts=counts, fields=fields)
 
     space.send(job, records())

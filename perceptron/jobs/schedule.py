@@ -32,7 +32,8 @@ def _next_goals(space: Workspace, wanted: int) -> list[Rule]:
     # The round lacks only its scores. The next one trains meanwhile, unless the run may end here.
     if not space.missing([Job(SCORE_DEV, wanted)]):
         space.load(Job(SCORE_DEV, wanted), Scores)  # which raises an error if they are damaged
-    may_end = plan.patience or space.learner.may_finish_early or wanted == plan.round_limit
+    summary = space.summary(wanted)
+    may_end = plan.patience or plan.has_solver or (summary and summary.finished) or wanted == plan.round_limit
     return [Rule(SCORE_DEV, wanted)] + ([] if may_end else [Rule(MERGE, wanted + 1)])
 
 

@@ -43,7 +43,6 @@ class LearnerSettings(Record):
     options: OptionValues  # a value for each of the learner's flags
     seed: int
     mix: str
-    follows_c_path: bool = False  # see learning/c_path.py. `options` then has the first C
 
 
 class FeatureMemory(NamedTuple):
@@ -75,7 +74,6 @@ class Learner(ABC, Generic[StateT, ModelT]):
     # Whether it converges, so that a state can be `finished`. Its last round is then the answer, whatever DEV says.
     may_finish_early = False
     mixes = False  # whether MIX applies
-    rounds_per_c = 2  # on a path of C
     continues: tuple[str, ...] = ()  # the types of model that it can start from
 
     def __init__(self, settings: LearnerSettings) -> None:
@@ -83,6 +81,11 @@ class Learner(ABC, Generic[StateT, ModelT]):
 
     def option(self, flag: Option[Value]) -> Value:
         return flag.value_in(self.settings.options)
+
+    @staticmethod
+    def implied(options: OptionValues, given: OptionValues) -> OptionValues:
+        """All its options, with any that follow from those that the user gave."""
+        return options
 
     def check(self, spec: InputSpec, init: Model | None) -> None:
         """Refuses, before any work, input or a starting model that does not suit."""
@@ -231,7 +234,6 @@ class Solver(Learner[StateT, ModelT]):
     """One job runs all the rounds. It may be several MPI ranks, which divide the shards among them."""
 
     may_finish_early = True
-    rounds_per_c = 1
 
     @property
     def has_one_round(self) -> bool:
@@ -271,7 +273,7 @@ def new_learner(type_name: str, given: OptionValues, seed: int, mix: str, init: 
     learner_type, inherited = learner_class(type_name), dict(init.options) if init else {}
     for flag in learner_type.own_flags if init and init.type != type_name else ():
         inherited.pop(flag.name, None)
-    options = {flag.name: flag.value_in(inherited | given) for flag in learner_type.flags}
+    options = learner_type.implied({flag.name: flag.value_in(inherited | given) for flag in learner_type.flags}, given)
     learner = learner_for(LearnerSettings(type=type_name, options=options, seed=seed, mix=mix))
     learner.check_given(given)
     return learner

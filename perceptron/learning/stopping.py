@@ -9,8 +9,6 @@ from perceptron.learning.learner import AnyLearner, State
 if TYPE_CHECKING:
     from perceptron.evaluation.scores import Scores
 
-_CLEAR_GAP = 0.003  # between two scores, as a share of the better
-
 
 class Round(NamedTuple):
     number: int
@@ -49,14 +47,7 @@ class Rounds:
         return self.best.number if self.have_ended else len(self) + 1
 
     def _is_out_of_patience(self) -> bool:
-        if self._patience is None or len(self) - self.best.number < self._patience:
-            return False
-        last, best = self.finished[-1], self.best
-        if not (self._learner.settings.follows_c_path and last.dev and best.dev):
-            return True
-        # While C is far too small, the scores hardly change. That is not yet the end of the path.
-        gap = abs(last.dev.deciding.value - best.dev.deciding.value)
-        return gap > _CLEAR_GAP * abs(best.dev.deciding.value) and last.number % self._learner.rounds_per_c == 0
+        return self._patience is not None and len(self) - self.best.number >= self._patience
 
     def warning(self, is_limit_chosen: bool = False) -> str | None:
         """Returns the learner's warning of its last state, unless training stopped early because the user asked."""

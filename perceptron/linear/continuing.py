@@ -14,7 +14,8 @@ from perceptron.data.schema import Schema, Totals
 from perceptron.data.specs import InputSpec
 from perceptron.learning.learner import Learner, StateT
 from perceptron.linear.evidence import Evidence
-from perceptron.linear.flags import REMEMBER, remembered_share
+from perceptron.linear.first_strengths import FirstStrengths, first_strengths
+from perceptron.linear.flags import L1, L2, REMEMBER, learns_penalty, remembered_share, with_implied_c
 from perceptron.linear.model import LinearModel
 from perceptron.linear.weights import renumbered_cells
 from perceptron.models.model import Model
@@ -28,8 +29,12 @@ _MOST_OLD_ROWS_EACH = 10
 
 
 class RememberingLearner(Learner[StateT, LinearModel]):
+    implied = staticmethod(with_implied_c)
+
     def check(self, spec: InputSpec, init: Model | None) -> None:
         super().check(spec, init)
+        if learns_penalty(self.settings.options) and not (self.option(L1) or self.option(L2)):
+            raise UserError("--c auto learns the strength of the penalty, and --l2 0 leaves none; give only one")
         if self.option(REMEMBER) is not None and init is None:
             raise UserError("--remember says how much to keep of the model in INIT (--init), and none is given")
         if isinstance(init, LinearModel) and init.has_overflowed:
@@ -66,6 +71,11 @@ class RememberingLearner(Learner[StateT, LinearModel]):
 
         return memory_of(init, schema, self.settings.options)
 
+    def first_strengths(self, schema: Schema, init: LinearModel | None) -> FirstStrengths:
+        remembered = remembered_share(self.settings.options) * schema.history.earlier_examples if init else 0
+        new_share = schema.example_count / (schema.example_count + remembered) if remembered else 1
+        return first_strengths(schema, self.settings.options, init, new_share)
+
     def mixed_round(self, start: LinearModel, models: list[LinearModel]) -> LinearModel | None:
         """For `merge-mp`: mixes models that have each had one round since `start`, as the merge of a round does.
 
@@ -94,6 +104,8 @@ class RememberingLearner(Learner[StateT, LinearModel]):
         # A model holds no paths. And --remember 0 is for one update, since by default none may forget.
         options = {name: value for name, value in model.options.items() if name != PRIOR.name}
         options[REMEMBER.name] = self.option(REMEMBER) or None
+        if model.strengths and init and init.strengths and self.remembers(schema):
+            model = replace(model, strengths=model.strengths.with_absent_fields_of(init.strengths))
         return replace(model, options=options, history=history, evidence=evidence if evidence.columns() else None)
 
 

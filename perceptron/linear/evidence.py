@@ -17,6 +17,7 @@ class Evidence(ArrayGroup):
     # These are of the data that the model was last trained on.
     uses: F32 | None = None  # how often it had the cell's feature, in a model that has no curvatures
     gradient: F32 | None = None  # of its loss, in an exact model under --l1
+    strength: F32 | None = None  # of the penalty, if that was learned
     # The `Memory` of the data before that, if there was any.
     earlier_weight: F32 | None = None
     earlier_slope: F32 | None = None

@@ -1,9 +1,10 @@
 """The flags that several learners of linear models share."""
 
-from perceptron.core.options import ListOption, Option, OptionValues, one_of, optional, real, switch
+from perceptron.core.options import PRIOR, ListOption, Option, OptionValues, one_of, optional, real, switch
 from perceptron.data.description import LearnerNeeds
 from perceptron.data.specs import COUNT, NUMBER, STANDARDISED, is_text
-from perceptron.learning.c_path import AUTO
+
+AUTO = "auto"
 
 BIAS = Option("bias", 1.0, real(0), "the value of a constant feature added to every row; 0 for none")
 # The same flag, for the learners that have a penalty.
@@ -12,13 +13,14 @@ INTERCEPT = optional(
 )
 
 
-def _parse_c(text: str) -> float:
-    if text.strip().lower() == AUTO:
-        raise ValueError("only make can choose it, as in make OPTS='--c auto'")
-    return real(0, above=True)(text)
+def _parse_c(text: str) -> float | str:
+    try:
+        return AUTO if text.strip().lower() == AUTO else real(0, above=True)(text)
+    except ValueError as error:
+        raise ValueError(f"{error}, or {AUTO}") from None
 
 
-C = Option("c", 1.0, _parse_c, "the weight of the loss against the penalty, as in LIBLINEAR; make also takes auto")
+C = Option("c", AUTO, _parse_c, "the weight of the loss against the penalty, as in LIBLINEAR; auto learns the penalty")
 L1 = Option("l1", 0.0, real(0), "the weight of the penalty |w|_1, which sets many weights to exactly 0")
 L2 = Option("l2", 1.0, real(0), "the weight of the penalty |w|^2 / 2; twice CRFsuite's c2")
 PAIRS = optional(
@@ -42,6 +44,22 @@ def _parse_crosses(text: str) -> str:
 CROSS = ListOption("cross", None, _parse_crosses, "cross two vw namespaces by their first letters; a colon is any")
 
 
+def learns_penalty(options: OptionValues) -> bool:
+    return options.get(C.name) == AUTO
+
+
+def cost_of(options: OptionValues) -> float:
+    """The factor of the loss. Where the penalty is learned, its strengths take the place of that."""
+    c = C.value_in(options)
+    return 1.0 if isinstance(c, str) else c
+
+
+def with_implied_c(options: OptionValues, given: OptionValues) -> OptionValues:
+    """Whoever sets a part of the penalty, or asks for standard errors, means a fixed objective unless --c says not."""
+    is_fixed = L1.name in given or L2.name in given or given.get(PRIOR.name) or given.get(STANDARD_ERRORS.name)
+    return options | {C.name: 1.0} if is_fixed and learns_penalty(options) and C.name not in given else options
+
+
 def bias_of(options: OptionValues) -> float:
     """The value of the constant feature."""
     given = INTERCEPT.value_in(options)
@@ -60,5 +78,6 @@ def needs_of(options: OptionValues) -> LearnerNeeds:
         numbers=STANDARDISED,
         quantity={"squared": NUMBER, "poisson": COUNT}.get(LOSS.value_in(options)),
         intercept=bias_of(options) != 0,
+        learns_penalty=learns_penalty(options),
         crosses=crosses.split(",") if crosses else None,
     )

@@ -8,7 +8,7 @@ from perceptron.core.records import Record, replace
 from perceptron.data.schema import Schema
 from perceptron.data.specs import SINGLE_DIGITS, InputSpec
 from perceptron.learning.class_weights import CLASS_WEIGHT, class_weights
-from perceptron.linear.flags import INTERCEPT, LOSS, C, bias_of
+from perceptron.linear.flags import INTERCEPT, LOSS, bias_of, cost_of
 from perceptron.linear.kernels.losses import (
     BinaryLogisticLoss,
     Loss,
@@ -35,7 +35,7 @@ class RowLoss(Record):
 
     @classmethod
     def of(cls, options: OptionValues, schema: Schema) -> RowLoss:
-        costs = [C.value_in(options) * weight for weight in class_weights(CLASS_WEIGHT.value_in(options), schema)]
+        costs = [cost_of(options) * weight for weight in class_weights(CLASS_WEIGHT.value_in(options), schema)]
         # A free intercept starts at the labels' shares. If one is rare, the loss is much flatter there than at zero.
         rarest = min(_shares(costs, schema), default=1) if INTERCEPT.value_in(options) is None else 1
         offset = _label_offset(options, schema)
@@ -54,9 +54,6 @@ class RowLoss(Record):
         if self.name != "squared":
             return spec
         return replace(spec, label_offset=self.label_offset, label_digits=self.label_digits)
-
-    def times(self, factor: float) -> RowLoss:
-        return replace(self, costs=[factor * cost for cost in self.costs])
 
     def kernel(self) -> Loss:
         if self.name == "squared":

@@ -17,7 +17,7 @@ from perceptron.data.history import Repeats
 from perceptron.data.keys import BIAS_NAME, position_of
 from perceptron.data.schema import Schema
 from perceptron.linear.evidence import CURVATURE_PER_USE
-from perceptron.linear.flags import INTERCEPT, L1, L2, C, bias_of, remembered_share
+from perceptron.linear.flags import INTERCEPT, L1, L2, bias_of, cost_of, remembered_share
 from perceptron.linear.mixing import aligned
 from perceptron.linear.model import LinearModel, MemoryPenalty
 from perceptron.linear.weights import Addresses, Weights, united
@@ -79,13 +79,13 @@ def _earlier_loss(model: LinearModel) -> Memory:
 
 def _whole_loss(model: LinearModel, earlier: Memory, uses: Vector, schema: Schema) -> Memory:
     """The parabola of all the model's data, earlier and latest, about its weights."""
-    weight, c = np.asarray(model.weights.weight, float), C.value_in(model.options)
+    weight, c = np.asarray(model.weights.weight, float), cost_of(model.options)
     curvature = model.whole_curvature()
     if curvature is None:  # the old data is taken to have been like the new
         old_uses = np.maximum(uses - 1, 0) * model.examples / (schema.example_count or 1)
         curvature = CURVATURE_PER_USE * (old_uses + _LEAST_GUESSED_USES)
     is_penalised = _is_penalised(model.weights, model.keys, model.options)
-    l1, l2 = (is_penalised * strength / c for strength in _strengths(model.options))
+    l1, l2 = (is_penalised * model.cell_strengths() * factor / c for factor in _factors(model.options))
     slope = -l2 * weight - l1 * np.sign(weight)
     if (gradient := model.latest_gradient()) is not None:  # at 0, the L1 penalty can balance a whole range of slopes
         slope_at_zero = gradient + earlier.slope - np.multiply(earlier.curvature, earlier.weight, dtype=float)
@@ -99,34 +99,36 @@ def _as_prior(model: LinearModel, schema: Schema, options: OptionValues) -> Memo
     centre = weight + repeated * (_earlier_loss(model).weight - weight)
     prior = aligned(Weights.from_columns(model.weights.cells, _singles(centre)), model, schema.keys, schema.labels)
     prior = prior.with_cells(_cells_of_new_labels(prior, schema))
-    centre, strength = np.asarray(prior.weight, float), L2.value_in(options) / C.value_in(options)
+    centre, strength = np.asarray(prior.weight, float), L2.value_in(options) / cost_of(options)
     is_penalised = _is_penalised(prior, schema.keys, options)
     return _memory(prior.cells, centre, -strength * centre * is_penalised, strength * ~is_penalised)
 
 
-def penalty_of(memory: Memory, schema: Schema, options: OptionValues, firmness: Array = 1.0) -> MemoryPenalty:
-    """The memory together with the L2 penalty. `firmness` multiplies its curvature."""
-    c = C.value_in(options)
+def penalty_of(memory: Memory, strengths: F32, options: OptionValues, firmness: Array = 1.0) -> MemoryPenalty:
+    """The memory together with the L2 penalty. `strengths` is [features]. `firmness` multiplies its curvature."""
+    c = cost_of(options)
     stiffness = c * firmness * np.asarray(memory.curvature, float)
     pull = stiffness * memory.weight - c * np.asarray(memory.slope, float)
-    l2 = _is_penalised(memory, schema.keys, options) * _strengths(options)[1]
+    l2 = np.asarray(strengths, float)[_rows(memory)] * _factors(options)[1]
     centre = np.where(l2 + stiffness > 0, _ratio(pull, l2 + stiffness), memory.weight)
     return MemoryPenalty.from_columns(memory.cells, _singles(centre, stiffness))
 
 
-def row_penalty(memory: Memory, model: LinearModel, schema: Schema, options: OptionValues) -> MemoryPenalty:
+def row_penalty(
+    memory: Memory, model: LinearModel, schema: Schema, strengths: F32, options: OptionValues
+) -> MemoryPenalty:
     """The penalty for a model of rows.
 
     Common features share their rows, so when they move together the old loss rises by up to a row's length times what
     their parabolas add up to. A few one-sided rows move them just so, so such features are held more firmly.
     """
     if PRIOR.value_in(options):
-        return penalty_of(memory, schema, options)
+        return penalty_of(memory, strengths, options)
     new_rows, old_rows = schema.example_count or 1, fading_of(model, schema, options) * schema.history.earlier_examples
     share_of_rows = (np.maximum(_uses(schema)[_rows(memory)] - 1, 0) / new_rows).clip(max=1)
     other_features = max(schema.entry_count / new_rows + bool(bias_of(options)) - 1, 0)
     firmness = 1 + other_features * share_of_rows * (old_rows / (old_rows + new_rows)) ** 2
-    return penalty_of(memory, schema, options, firmness)
+    return penalty_of(memory, strengths, options, firmness)
 
 
 def with_held_cells(weights: WeightsT, more: U64, column: str = "stiffness") -> WeightsT:
@@ -158,7 +160,7 @@ def _cells_of_new_labels(weights: Weights, schema: Schema) -> U64:
     return _cells_of(np.unique(_rows(weights)), np.array([schema.labels.index(label) for label in labels]))
 
 
-def _strengths(options: OptionValues) -> tuple[float, float]:
+def _factors(options: OptionValues) -> tuple[float, float]:
     """The L1 and L2 penalties. The perceptron has neither."""
     return L1.value_in(options), L2.value_in(options) if L2.name in options else 0.0
 

@@ -19,6 +19,7 @@ from perceptron.learning.learner import LearnerSettings
 from perceptron.linear.evidence import Evidence
 from perceptron.linear.flags import bias_of
 from perceptron.linear.model import LinearModel
+from perceptron.linear.strengths import FieldStrengths
 from perceptron.linear.weights import MOST_LABELS_IN_CELLS, Addresses, Weights
 from perceptron.models.model import Model
 from perceptron.registry import learner_class
@@ -180,6 +181,7 @@ def mix_models(models: list[LinearModel], shares: list[float], start: LinearMode
     mean = np.divide(total_of_changed, share_of_changed, out=total / sum(shares), where=is_moved)
     trained = [model for model, share in zip(models, shares, strict=True) if share]
 
+    learned = [model.strengths for model in trained if model.strengths]
     furthest = max(models, key=lambda model: (model.examples > 0, model.training.round))
     weights = furthest.weights.from_columns(union.cells, list(mean.astype(np.float32)))
     training = furthest.training
@@ -197,6 +199,7 @@ def mix_models(models: list[LinearModel], shares: list[float], start: LinearMode
         training=training.mixed_with([model.training for model in models]),
         history=united([model.known_history() for model in trained]) if all(each.history for each in trained) else None,
         evidence=_mixed_evidence(trained, union),
+        strengths=FieldStrengths.mixed(learned) if learned else None,
     )
 
 
@@ -214,7 +217,7 @@ def _by_learners_rule(union: _Union, models: list[LinearModel], shares: list[flo
 
 
 def _mixed_evidence(models: list[LinearModel], union: _Union) -> Evidence | None:
-    """The mean of each column. The models share their earlier data, so its mean is over those that have the cell."""
+    """The mean of each column. That of a strength, or of the earlier data, is over the models that have the cell."""
     columns = {}
     for name in Evidence().field_values():
         total, holders = np.zeros((2, len(union.cells)))
@@ -225,6 +228,6 @@ def _mixed_evidence(models: list[LinearModel], union: _Union) -> Evidence | None
                 total += union.spread(own, own.weight)
                 holders += union.spread(own, 1)
         if holders.any():
-            divisor = holders.clip(min=1) if name.startswith("earlier") else len(models)
+            divisor = holders.clip(min=1) if name.startswith(("earlier", "strength")) else len(models)
             columns[name] = (total / divisor).astype(np.float32).data
     return Evidence(**columns) if columns else None

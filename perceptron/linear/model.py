@@ -10,6 +10,7 @@ from perceptron.data.key_ranges import KeyRange, joined_names, sliced_names
 from perceptron.learning.ranges import RangeModel
 from perceptron.linear.evidence import CURVATURE_PER_USE, Evidence
 from perceptron.linear.flags import needs_of
+from perceptron.linear.strengths import FieldStrengths
 from perceptron.linear.weights import Weights, cells_between
 
 _MOST_ROUNDS = 2**31
@@ -32,6 +33,14 @@ class LinearModel(RangeModel):
     weights: Weights
     training: Training
     evidence: Evidence | None = None
+    strengths: FieldStrengths | None = None  # if the penalty was learned
+
+    def cell_strengths(self) -> Array:
+        """[cells]: what its L1 and L2 penalties were multiplied by, but for a free intercept."""
+        import numpy as np
+
+        learned = self.evidence.strength if self.evidence else None
+        return np.ones(len(self.weights.cells)) if learned is None else np.abs(learned, dtype=float)
 
     @property
     def counts_uses(self) -> bool:
@@ -86,6 +95,8 @@ class LinearModel(RangeModel):
         require(self.labels or not self.examples, "it has no labels")
         self.weights.check(len(self.keys), len(self.labels), allow_pairs=self.input.has_sequences)
         self.training.check()
+        if self.strengths:
+            self.strengths.check()
         if self.evidence:
             self.evidence.check(len(self.weights.cells))
 

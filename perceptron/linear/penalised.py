@@ -8,13 +8,14 @@ from perceptron.core.errors import UserError
 from perceptron.core.kernels.buffers import array_of
 from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.core.options import PRIOR
+from perceptron.core.records import F32
 from perceptron.data.keys import BIAS_NAME, position_of
 from perceptron.data.schema import Schema
 from perceptron.data.specs import InputSpec
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.learner import LearnerSettings, StateT
 from perceptron.linear.continuing import RememberingLearner
-from perceptron.linear.flags import CROSS, INTERCEPT, L1, L2, LOSS, REMEMBER, C, bias_of, needs_of
+from perceptron.linear.flags import CROSS, INTERCEPT, L1, L2, LOSS, REMEMBER, C, bias_of, learns_penalty, needs_of
 from perceptron.linear.losses import RowLoss
 from perceptron.linear.model import LinearModel, MemoryPenalty
 from perceptron.linear.weights import Addresses, Weights
@@ -50,14 +51,12 @@ class PenalisedLearner(RememberingLearner[StateT]):
             raise UserError("--class-weight does not apply to a regression; give the rows weights")
         if self.option(REMEMBER) is not None and self.option(PRIOR):
             raise UserError("--remember and --prior each say what the penalty pulls towards; give only one")
-
-    def intercept_row(self, schema: Schema) -> int | None:
-        """Returns the row of the weights that have no penalty, if there are such in this range."""
-        return position_of(BIAS_NAME, schema.keys) if self.option(INTERCEPT) is None else None
+        if learns_penalty(self.settings.options) and self.option(PRIOR):
+            raise UserError("--prior holds every weight alike, so the penalty cannot be learned; give --c a number")
 
     def best_constant(self, schema: Schema) -> Weights:
         """Where training starts, unless it has a model to start from."""
-        row = self.intercept_row(schema)
+        row = position_of(BIAS_NAME, schema.keys) if self.option(INTERCEPT) is None else None
         if row is None or not schema.example_count:
             return Weights.empty()
         intercepts, label_count = RowLoss.of(self.settings.options, schema).best_intercepts(schema), len(schema.labels)
@@ -68,10 +67,10 @@ class PenalisedLearner(RememberingLearner[StateT]):
         )
         return Weights.from_columns(addresses.cells(), [array_of("f", intercepts)])
 
-    def memory_penalty(self, schema: Schema, init: LinearModel | None) -> MemoryPenalty | None:
+    def memory_penalty(self, schema: Schema, init: LinearModel | None, strengths: F32) -> MemoryPenalty | None:
         """The penalty that stands for the older data."""
         if not (init and (memory := self.memory(schema, init))):
             return None
         from perceptron.linear.memory import row_penalty
 
-        return row_penalty(memory, init, schema, self.settings.options)
+        return row_penalty(memory, init, schema, strengths, self.settings.options)

@@ -120,6 +120,10 @@ def united(cell_lists: Sequence[U64]) -> U64:
     return add_tables([(cells, zeros("f", len(cells))) for cells in cell_lists], 1)[0]
 
 
+def rows_of(cells: U64) -> U32:
+    return addresses.unpack_cells(cells)[0]
+
+
 def cells_between(cells: U64, rows: slice) -> slice:
     """Where the cells of some consecutive rows are among ascending cells."""
     return slice(

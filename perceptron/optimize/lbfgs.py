@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perceptron.optimize.kernels.vectors import add_scaled, dot
-from perceptron.optimize.objective import NOTHING, PreconditionedObjective, Vector
+from perceptron.optimize.objective import PreconditionedObjective, Vector
 
 MEMORY = 10  # how many pairs it keeps
 _ACCEPTED = 1e-4  # a step is taken if it gains this share of what the slope promises
@@ -42,15 +42,14 @@ def minimise(
     objective: PreconditionedObjective,
     point: Vector,
     history: list[Pair],
-    l1: float,
+    l1: Vector | None,
     batch_sizes: Iterator[int],
-    free: slice = NOTHING,
 ) -> Iterator[Iterate]:
-    """Minimises the objective plus l1 * |point|_1. It yields after each batch of iterations, until it stalls.
+    """Minimises the objective plus the sum of l1 * |point|. It yields after each batch of iterations, until it stalls.
 
-    The penalty leaves out the slice `free`. It resumes exactly from the point and the history of any iterate.
+    It resumes exactly from the point and the history of any iterate.
     """
-    search = _Search(objective, point, list(history), l1, free)
+    search = _Search(objective, point, list(history), l1)
     for batch_size in batch_sizes:
         value_before, scales, iterations = search.value, objective.preconditioner(), 0
         while iterations < batch_size and search.iterate(scales):
@@ -65,9 +64,8 @@ def minimise(
 
 class _Search:
     def __init__(
-        self, objective: PreconditionedObjective, point: Vector, history: list[Pair], l1: float, free: slice
+        self, objective: PreconditionedObjective, point: Vector, history: list[Pair], l1: Vector | None
     ) -> None:
-        self.free = free
         self.objective = objective
         self.history = history
         self.l1 = l1
@@ -75,21 +73,12 @@ class _Search:
 
     def _evaluated(self, point: Vector) -> tuple[float, Vector]:
         value, gradient = self.objective.move_to(point)
-        if self.l1:
-            signs = np.sign(point)
-            signs[self.free] = 0
-            value += self.l1 * dot(point, signs)
-        return value, gradient
-
-    def _penalised(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        mask[self.free] = False
-        return mask
+        return value if self.l1 is None else value + dot(self.l1, np.abs(point)), gradient
 
     def _arrive(self, point: Vector, value: float, gradient: Vector) -> None:
         self.point, self.value, self.gradient, self.slope = point, value, gradient, gradient
-        if self.l1:  # at 0, the penalty takes whichever slope up to l1 cancels most of the gradient
+        if self.l1 is not None:  # at 0, the penalty takes whichever slope up to l1 cancels most of the gradient
             self.slope = gradient + np.where(point == 0, -gradient.clip(-self.l1, self.l1), np.copysign(self.l1, point))
-            self.slope[self.free] = gradient[self.free]
 
     def iterate(self, scales: Vector) -> bool:
         """Tells whether it found a step. If the history misleads, it tries once more without."""
@@ -112,8 +101,8 @@ class _Search:
             direction /= max(1.0, np.abs(direction).max(initial=0))
         for pair, share in zip(self.history, reversed(shares), strict=True):
             add_scaled(direction, share - dot(direction, pair.gradient_change) / pair.curvature, pair.step)
-        if self.l1:  # a weight leaves 0 only down its slope
-            direction[self._penalised((self.point == 0) & (direction * self.slope >= 0))] = 0
+        if self.l1 is not None:  # a weight leaves 0 only down its slope
+            direction[(self.l1 > 0) & (self.point == 0) & (direction * self.slope >= 0)] = 0
         return direction
 
     def _search_line(self, direction: Vector) -> bool:
@@ -122,8 +111,8 @@ class _Search:
             if not -dot(self.slope, direction) > _RESOLUTION * abs(self.value):
                 break
             trial = self.point + direction
-            if self.l1:  # a weight stops at 0
-                trial[self._penalised(trial * self.point < 0)] = 0
+            if self.l1 is not None:  # a weight stops at 0
+                trial[(self.l1 > 0) & (trial * self.point < 0)] = 0
             step = trial - self.point
             promised = -dot(self.slope, step)
             value, gradient = self._evaluated(trial)
@@ -138,7 +127,7 @@ class _Search:
         return False
 
     def _remember(self, step: Vector, gradient_change: Vector) -> None:
-        if self.l1:  # weights that stay at 0 are no part of the problem for now
+        if self.l1 is not None:  # weights that stay at 0 are no part of the problem for now
             gradient_change[step == 0] = 0
         with np.errstate(over="ignore"):
             single_step, single_change = step.astype(np.float32), gradient_change.astype(np.float32)

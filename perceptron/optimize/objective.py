@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Vector = NDArray[np.float64]
-NOTHING = slice(0, 0)
 # A Newton step's gain is lost in rounding if it is a smaller share of the objective than this.
 RESOLUTION = 1e-14
 

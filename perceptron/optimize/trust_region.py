@@ -27,6 +27,7 @@ class Iterate(NamedTuple):
     gradient_norm: float
     radius: float
     cg_steps: int  # how many Hessian products it took
+    gain: float  # how far the value fell since the last iterate
     converged: bool = False  # the gradient is small enough
     stalled: bool = False  # it is not, but no step can gain more than rounding would lose
 
@@ -37,7 +38,7 @@ def minimise(objective: SecondOrderObjective, point: Vector, radius: float | Non
     It resumes exactly from the point and the radius of any iterate.
     """
     value, gradient = objective.move_to(point)
-    norm, cg_steps = sqrt(dot(gradient, gradient)), 0
+    norm, cg_steps, last_value = sqrt(dot(gradient, gradient)), 0, value
     while norm > enough:
         scales = objective.preconditioner()
         # The first region holds the Newton step of the preconditioner ten times over.
@@ -60,10 +61,10 @@ def minimise(objective: SecondOrderObjective, point: Vector, radius: float | Non
         point, value, gradient = trial, trial_value, trial_gradient
         norm = sqrt(dot(gradient, gradient))
         if norm > enough:
-            yield Iterate(point, value, norm, radius, cg_steps)
-            cg_steps = 0
+            yield Iterate(point, value, norm, radius, cg_steps, last_value - value)
+            cg_steps, last_value = 0, value
     converged = norm <= enough
-    yield Iterate(point, value, norm, radius or 0.0, cg_steps, converged=converged, stalled=not converged)
+    yield Iterate(point, value, norm, radius or 0.0, cg_steps, last_value - value, converged, not converged)
 
 
 def _newton_step(

@@ -10,6 +10,7 @@ from perceptron.core.files import NewFile
 from perceptron.data.specs import TableSpec, TemplateSpec
 from perceptron.evaluation.display import calibration_summary, figure_line
 from perceptron.evaluation.scores import Scores
+from perceptron.export.strengths import strength_table
 from perceptron.graph.jobs import FINISH, SCHEMA, TOTALS, Job
 from perceptron.jobs.finish import finished_part, whole_model
 from perceptron.learning.stopping import Round
@@ -60,6 +61,7 @@ def _page_variables(run: Run) -> dict[str, Any]:
         "calibration": detailed.calibration and calibration_summary(detailed.calibration),
         "reliability": detailed.calibration and charts.reliability(detailed.calibration.bins),
         "highlights": {title: entries for each in predictors for title, entries in each.highlights(_ENTRIES).items()},
+        "strengths": strength_table(predictors[0].model)[: _ENTRIES + 1] if predictors else [],
         "maps": maps_of(predictors),
         "job_chart": charts.job_times(jobs),
         "stages": timing.summarised(jobs, lambda timed: timed.job.stage.name),

@@ -17,8 +17,7 @@ from perceptron.data.io.shares import Share
 from perceptron.data.io.sources import Source
 from perceptron.graph.job_counts import job_scale
 from perceptron.graph.rules import PLAIN_FOLDERS, Folders
-from perceptron.learning import c_path
-from perceptron.learning.learner import AnyLearner, Solver, flags_implied_by, learner_for, new_learner
+from perceptron.learning.learner import AnyLearner, Solver, flags_implied_by, new_learner
 from perceptron.models.files import open_start
 from perceptron.registry import TYPE
 from perceptron.run.sections import sections_of
@@ -34,7 +33,6 @@ def plan_run(
     digests: FileDigests,
     held_out_shards: Iterable[int] = (),
     trial: Trial | None = None,
-    follows_c_path: bool = False,
     most_rounds: int | None = None,
     trial_folders: Iterable[str] = (),
 ) -> Run:
@@ -75,11 +73,7 @@ def plan_run(
     reader = reader_for(spec)
     if share and not isinstance(reader, TextReader):
         raise UserError(f"DEV={percent}%: an array is not split row by row; give DEV a file, or use FOLDS")
-    round_limit, patience = learner.most_rounds(settings.if_given(ITER)), settings[PATIENCE]
-    if follows_c_path:
-        learner = learner_for(replace(learner.settings, follows_c_path=True))
-        round_limit = len(c_path.VALUES) * learner.rounds_per_c
-        patience = c_path.STEPS_OF_PATIENCE * learner.rounds_per_c
+    round_limit = learner.most_rounds(settings.if_given(ITER))
 
     def described(sources: list[Source]) -> list[InputFile]:
         dialects = [reader.dialect(source, need_labels=True) for source in sources]  # before the slow hashing
@@ -110,7 +104,7 @@ def plan_run(
         min_count=settings[MIN_COUNT],
         round_limit=min(round_limit, most_rounds or round_limit),
         has_chosen_limit=bool(most_rounds and most_rounds < round_limit),
-        patience=patience,
+        patience=settings[PATIENCE],
         step_count=learner.job_count(training_count),
         rank_count=settings[RANKS],
         job_scale=job_scale(),
@@ -154,9 +148,7 @@ def _folders(plan: Plan, learner: AnyLearner) -> Folders:
         return [file and (file.digest, file.dialect, file.partition) for file in files]
 
     settings = plan.learner
-    # On a path of C, a round is a whole search, and so a limit on the iterations decides it.
-    incidental_flags = () if settings.follows_c_path else learner.incidental_flags
-    incidental = {flag.name: settings.options[flag.name] for flag in incidental_flags}
+    incidental = {flag.name: settings.options[flag.name] for flag in learner.incidental_flags}
     deciding = {name: value for name, value in settings.options.items() if name not in incidental}
 
     input_contents = contents(*plan.input_files), plan.input.format, plan.encoding

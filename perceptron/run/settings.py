@@ -12,7 +12,6 @@ from perceptron.core.errors import UserError, suggestion
 from perceptron.core.files import is_stream
 from perceptron.core.options import Option, OptionValue, OptionValues, Value, whole
 from perceptron.core.records import Record, replace
-from perceptron.learning.c_path import AUTO
 from perceptron.models.files import type_of_model
 from perceptron.registry import TYPE, learner_class
 from perceptron.run.variables import (
@@ -44,7 +43,6 @@ class Settings(Record):
     work: str  # absolute
     dev_percent: int  # if DEV is a share of INPUT. Its own value is then None
     options: OptionValues  # the learner's flags that OPTS gives
-    chooses_c: bool  # whether OPTS has --c auto
     sweep: dict[str, list[OptionValue]]  # by the name of a flag
 
     def __getitem__(self, variable: Option[Value]) -> Value:
@@ -62,7 +60,7 @@ class Settings(Record):
     @property
     def is_study(self) -> bool:
         """Whether trials come before the run that makes the model."""
-        return bool(self[FOLDS] or self.sweep or self.chooses_c)
+        return bool(self[FOLDS] or self.sweep)
 
 
 def checked_settings(given: Given) -> Settings:
@@ -78,15 +76,13 @@ def checked_settings(given: Given) -> Settings:
     if share := re.fullmatch(r"\s*([-+\d.,]+)\s*%\s*", DEV.value_in(values) or ""):
         del values[DEV.name]
     type_name = TYPE.value_in(values)
-    options = _learner_options(type_name, OPTS.value_in(values))
     settings = Settings(
         given=given,
         values=values,
         output=OUTPUT.value_in(values) or f"output.{type_name}",
         work=work_folder(given),
         dev_percent=_PERCENT.parse(share[1], spelled="the percentage in DEV") if share else 0,
-        options={name: value for name, value in options.items() if (name, value) != ("c", AUTO)},
-        chooses_c=options.get("c") == AUTO,
+        options=_learner_options(type_name, OPTS.value_in(values)),
         sweep=_swept_values(type_name, SWEEP.value_in(values)),
     )
     _check_scoring(settings)
@@ -101,12 +97,8 @@ def _check_scoring(settings: Settings) -> None:
         raise UserError("PATIENCE needs DEV, the data whose score it watches")
     if settings.sweep and not (has_dev or settings[FOLDS]):
         raise UserError("SWEEP needs held-out data to compare its runs on; give DEV=10%, FOLDS=5 or a DEV file")
-    if settings.chooses_c and (settings.sweep or settings[FOLDS]):
-        raise UserError("--c auto is a search of its own; with SWEEP or FOLDS, list the values, as in SWEEP=c=0.1,1")
     if {"scale", "area_weights"} & settings.sweep.keys():
         raise UserError("SWEEP: --scale and --area-weights change the units of the score, so no run would be the best")
-    if settings.chooses_c and settings[INIT] and settings.options.get("remember") != 0:
-        raise UserError("--c auto would also change how much of INIT is kept; give --c a number, or --remember 0")
     if both := sorted(settings.sweep.keys() & settings.options.keys()):
         raise UserError(f"{both[0]} is in both SWEEP and OPTS; leave it out of one")
     if (count := prod(map(len, settings.sweep.values())) * (settings[FOLDS] or 1)) > _MOST_TRIALS:
@@ -136,12 +128,6 @@ def _example_files(with_dev: bool) -> Given:
     return {variable.name: os.path.join(os.path.relpath(folder), f"{part}.conllu") for variable, part in parts.items()}
 
 
-def _or_auto(flag: Option[Any]) -> Option[Any]:
-    return Option(
-        flag.name, flag.default, lambda text: AUTO if text.strip().lower() == AUTO else flag.convert(text), ""
-    )
-
-
 def _learner_options(type_name: str, text: str) -> OptionValues:
     if not text:
         return {}
@@ -149,7 +135,7 @@ def _learner_options(type_name: str, text: str) -> OptionValues:
 
     flags = learner_class(type_name).flags
     parser = FlagParser(add_help=False)
-    parser.add_options([_or_auto(flag) if flag.name == "c" else flag for flag in flags], defaults=False)
+    parser.add_options(flags, defaults=False)
     try:
         words = shlex.split(text)
     except ValueError as error:

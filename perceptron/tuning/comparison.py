@@ -8,7 +8,6 @@ from perceptron.core.errors import UserError, one_field
 from perceptron.core.options import OptionValues
 from perceptron.evaluation.metrics import Figure
 from perceptron.evaluation.scores import Scores
-from perceptron.learning import c_path
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.stopping import Round
 from perceptron.workspace.run import Run
@@ -57,10 +56,6 @@ class Outcome(NamedTuple):
 
 def outcomes_of(trials: list[Run]) -> list[Outcome]:
     """Keeps the order of the trials, which are finished, and of which those of one combination are neighbours."""
-    if trials[0].plan.learner.follows_c_path:
-        step = trials[0].learner.rounds_per_c
-        last_rounds = trials[0].rounds().finished[step - 1 :: step]
-        return [Outcome({"c": float(f"{c:.2g}")}, [each]) for c, each in zip(c_path.VALUES, last_rounds, strict=False)]
     outcomes = [
         Outcome(values, [fold.rounds().best for fold in folds]) for values, folds in groupby(trials, _swept_values)
     ]

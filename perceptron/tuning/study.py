@@ -1,4 +1,4 @@
-"""FOLDS, SWEEP and `--c auto`: trials that are only scored, and then the run that makes the model.
+"""FOLDS and SWEEP: trials that are only scored, and then the run that makes the model.
 
 Each trial is a run like any other, so it shares what it can with the rest, and resumes.
 """
@@ -8,18 +8,16 @@ from itertools import product
 from math import ceil
 
 from perceptron.core.errors import counted, warn
-from perceptron.core.options import SHARD, OptionValues
-from perceptron.core.records import replace
+from perceptron.core.options import SHARD
 from perceptron.evaluation.baselines import warn_if_no_better_than_constant
 from perceptron.executors.make.executor import MakeExecutor
-from perceptron.learning import c_path
 from perceptron.run.driver import Result, claimed, complete, executor_for, started
 from perceptron.run.memory_needs import jobs_that_fit
 from perceptron.run.planning import plan_run
 from perceptron.run.progress import Progress
 from perceptron.run.settings import Settings
 from perceptron.run.supervisor import Supervisor
-from perceptron.run.variables import DEV, FOLDS, PATIENCE, RETRIES
+from perceptron.run.variables import FOLDS, PATIENCE, RETRIES
 from perceptron.tuning.comparison import Outcome, aligned_lines, as_flags, best_first, outcomes_of, shown, table_of
 from perceptron.tuning.parallel_trials import run_side_by_side
 from perceptron.workspace.fingerprints import FileDigests
@@ -27,13 +25,10 @@ from perceptron.workspace.plan import Trial
 from perceptron.workspace.run import Run
 from perceptron.workspace.schema import key_count
 
-_PARTS_FOR_CHOOSING_C = 5  # without DEV, one of these is held out
 _FEWEST_VALUES_WITH_AN_EDGE = 3
 
 
 def planned_trials(settings: Settings, digests: FileDigests) -> list[Run]:
-    if settings.chooses_c:
-        return [_planned_path(settings, digests)]
     folds = settings[FOLDS] or 1
     shard_count = folds * ceil(settings[SHARD] / folds)  # a fold is some whole shards
     trials = []
@@ -44,15 +39,6 @@ def planned_trials(settings: Settings, digests: FileDigests) -> list[Run]:
             held_out = range(fold, shard_count + 1, folds) if fold else ()
             trials.append(plan_run(own, digests, held_out, Trial(values=values, fold=fold)))
     return trials
-
-
-def _planned_path(settings: Settings, digests: FileDigests) -> Run:
-    settings, held_out = settings.with_options({"c": c_path.VALUES[0]}), range(0)
-    if not (settings[DEV] or settings.dev_percent):
-        # Whole shards, if there are enough, since the last run can then use them as they are.
-        held_out = range(_PARTS_FOR_CHOOSING_C, settings[SHARD] + 1, _PARTS_FOR_CHOOSING_C)
-        settings = replace(settings, dev_percent=0 if held_out else 100 // _PARTS_FOR_CHOOSING_C)
-    return plan_run(settings, digests, held_out, Trial(values={}), follows_c_path=True)
 
 
 def train(settings: Settings) -> Result:
@@ -84,11 +70,7 @@ def _run_trials(trials: list[Run], executor: MakeExecutor, settings: Settings) -
 
 def _planned_last_run(settings: Settings, digests: FileDigests, trials: list[Run], outcomes: list[Outcome]) -> Run:
     best = best_first(outcomes)[0]
-    values: OptionValues = best.values
-    most_rounds = None
-    if settings.chooses_c:
-        lag = 1 if trials[0].plan.has_solver or trials[0].plan.input.quantity else c_path.LAG_OF_MIXING
-        values = {"c": c_path.best_value([outcome.loss for outcome in outcomes], lag)}
+    values, most_rounds = best.values, None
     if settings[FOLDS]:
         most_rounds = best.usual_round if trials[0].rounds().dev_chooses else None
         how_long = f" for {counted(most_rounds, 'round')}" if most_rounds else ""
@@ -98,17 +80,17 @@ def _planned_last_run(settings: Settings, digests: FileDigests, trials: list[Run
         warn_if_no_better_than_constant(best.scores, "the folds")
     else:
         print(f"chose {as_flags(values)}", flush=True)
-    _warn_of_edges(best, outcomes, "--c auto" if settings.chooses_c else "SWEEP")
+    _warn_of_edges(best, outcomes)
     folders = [os.path.basename(trial.folder) for trial in trials]
     last = settings.changed(PATIENCE, None) if settings[FOLDS] else settings
     return plan_run(last.with_options(values), digests, most_rounds=most_rounds, trial_folders=folders)
 
 
-def _warn_of_edges(best: Outcome, outcomes: list[Outcome], search: str) -> None:
+def _warn_of_edges(best: Outcome, outcomes: list[Outcome]) -> None:
     for name, value in best.values.items():
         tried = {each for outcome in outcomes if isinstance(each := outcome.values[name], int | float)}
         # Nothing lies below 0, and a value that only ties with its neighbours points nowhere.
         is_tied = any(outcome.loss == best.loss and outcome.values[name] != value for outcome in outcomes)
         if len(tried) >= _FEWEST_VALUES_WITH_AN_EDGE and value and not is_tied and value in (min(tried), max(tried)):
             end = "lowest" if value == min(tried) else "highest"
-            warn(f"the best {name}, {shown(value)}, is the {end} that {search} tried; a better one may lie beyond it")
+            warn(f"the best {name}, {shown(value)}, is the {end} that SWEEP tried; a better one may lie beyond it")

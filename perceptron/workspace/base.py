@@ -13,10 +13,9 @@ from perceptron.core import store
 from perceptron.core.messages import Messages
 from perceptron.core.records import Record, replace
 from perceptron.core.store import Loaded
-from perceptron.data.key_ranges import ALL_KEYS, KeyRange
+from perceptron.data.key_ranges import ALL_KEYS, KeyRange, range_count
 from perceptron.data.schema import Totals
 from perceptron.data.shard import Shard
-from perceptron.graph import job_counts
 from perceptron.graph.jobs import MERGE, SCORE_DEV, START, TOTALS, Job, state_job
 from perceptron.graph.rules import Graph
 from perceptron.learning.learner import State, learner_for
@@ -95,7 +94,7 @@ class Workspace(ABC):
         features = sum(self.totals.shard_widths) + self.totals.starting_width
         divides = isinstance(self.learner, RangeLearner)
         weights = features * (self.learner.weights_per_feature(self.totals) if divides else 1)
-        count = job_counts.range_count(weights, self.plan.shard_count, self.plan.job_scale)
+        count = range_count(weights, self.plan.shard_count, self.plan.job_scale)
         return replace(self.plan, schema_range_count=count, range_count=count if divides else 1)
 
     def key_range(self, job: Job) -> KeyRange:

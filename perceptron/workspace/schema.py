@@ -3,6 +3,8 @@
 A range's message 0 lists the range's features, and each later one says which of them a shard has.
 """
 
+from typing import Any
+
 from perceptron.core import messages as messages
 from perceptron.core.kernels.buffers import joined
 from perceptron.core.records import F32, U32, U64, Record, replace
@@ -19,6 +21,7 @@ FEATURES_ADDRESS = 0
 class RangeFeatures(Record):
     keys: U64
     counts: F32
+    fields: U32
 
 
 class ShardRows(Record):
@@ -35,10 +38,14 @@ def load_schema(space: Workspace, range_number: int) -> Schema:
     for job in [Job(SCHEMA, number=range_number)] if range_number else space.graph.jobs(SCHEMA):
         with space.messages_of(job) as stored:
             parts.append(stored.one_for(FEATURES_ADDRESS, RangeFeatures))
-    keys, counts = joined([part.keys for part in parts]), joined([part.counts for part in parts])
-    fields = space.totals.field_values() | {"keys": keys, "counts": counts}
-    # Counting the keys opens every range, and few jobs need it.
-    return Schema.read_on_demand(lambda name: key_count(space) if name == "key_count" else fields[name])
+
+    def read_field(name: str) -> Any:
+        if name in RangeFeatures._fields:
+            return joined([getattr(part, name) for part in parts])
+        # Counting the keys opens every range, and few jobs need it.
+        return key_count(space) if name == "key_count" else getattr(space.totals, name)
+
+    return Schema.read_on_demand(read_field)
 
 
 def key_count(space: Workspace) -> int:

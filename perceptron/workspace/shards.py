@@ -10,17 +10,19 @@ from perceptron.core.kernels.buffers import joined, narrowed, widened
 from perceptron.core.records import F32, U32, U64, replace
 from perceptron.data.key_ranges import ALL_KEYS, KeyRange, joined_names, key_ranges, sliced_names
 from perceptron.data.shard import NamedFeatures, Shard
-from perceptron.graph.job_counts import range_count
+from perceptron.data.key_ranges import range_count
 from perceptron.graph.jobs import PREPARE, Job
 from perceptron.workspace.base import Workspace
 
 _EXAMPLES = 0
+_OF_FEATURES = ("keys", "names", "name_ends", "counts", "fields")
 
 
 class ShardFeatures(NamedFeatures):
     """The features of one shard in one range."""
 
     counts: F32  # [features]
+    fields: U32  # [features], as positions in the shard's `field_names`
     first: int  # how many of the shard's features come before them
 
 
@@ -42,14 +44,12 @@ def _as_before_storing(stored: _StoredFeatures) -> ShardFeatures:
 
 def save_shard(space: Workspace, number: int, shard: Shard) -> None:
     features = ShardFeatures(
-        keys=shard.keys, names=shard.names, name_ends=shard.name_ends, counts=shard.counts, first=0
+        keys=shard.keys, names=shard.names, name_ends=shard.name_ends, counts=shard.counts, fields=shard.fields, first=0
     )
     # The other shards are likely to be as wide, so the schema will have about as many ranges as this.
     shard_count = space.plan.shard_count
     ranges = key_ranges(range_count(shard.feature_count * shard_count, shard_count, space.plan.job_scale))
-    examples = replace(
-        shard, keys=shard.keys[:0], names=shard.names[:0], name_ends=shard.name_ends[:0], counts=shard.counts[:0]
-    )
+    examples = replace(shard, **{name: getattr(shard, name)[:0] for name in _OF_FEATURES})
     records = [examples, *(_for_storing(_within(features, key_range)) for key_range in ranges)]
     space.send(Job(PREPARE, number=number), enumerate(records))
 
@@ -60,8 +60,7 @@ def load_shard(space: Workspace, number: int) -> Shard:
         examples = stored.one_for(_EXAMPLES, Shard)
 
     def read_field(name: str) -> Any:
-        is_of_features = name in ("keys", "names", "name_ends", "counts")
-        return getattr(load_features(space, number, ALL_KEYS) if is_of_features else examples, name)
+        return getattr(load_features(space, number, ALL_KEYS) if name in _OF_FEATURES else examples, name)
 
     return Shard.read_on_demand(read_field)
 
@@ -79,8 +78,9 @@ def load_features(space: Workspace, number: int, key_range: KeyRange) -> ShardFe
 def _within(features: ShardFeatures, key_range: KeyRange) -> ShardFeatures:
     part = key_range.within(features.keys)
     names, name_ends = sliced_names(features, part)
-    keys, counts = features.keys[part], features.counts[part]
-    return ShardFeatures(keys=keys, names=names, name_ends=name_ends, counts=counts, first=features.first + part.start)
+    keys, counts, fields = features.keys[part], features.counts[part], features.fields[part]
+    first = features.first + part.start
+    return ShardFeatures(keys=keys, names=names, name_ends=name_ends, counts=counts, fields=fields, first=first)
 
 
 def _joined(parts: list[ShardFeatures]) -> ShardFeatures:

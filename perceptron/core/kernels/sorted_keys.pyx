@@ -14,6 +14,11 @@ MISSING = NONE
 cdef enum:
     WINDOW_FLOATS = 4096
 
+ctypedef fused Value:
+    float
+    double
+    uint32_t
+
 cdef packed struct Entry:
     uint64_t key
     uint32_t origin
@@ -209,11 +214,11 @@ def frequent_keys(const uint64_t[::1] keys, const float[::1] counts, float least
     return kept_keys.view("Q"), kept_counts.view("f")
 
 
-def take_rows(const float[::1] values, const uint32_t[::1] rows, size_t width=1):
+def take_rows(const Value[::1] values, const uint32_t[::1] rows, size_t width=1):
     """Returns these rows of `values`, which is [all rows, width]. A row that is MISSING gets zeros."""
     cdef size_t i, column, count = len(rows), limit = len(values) // width if width else 0
     cdef Buffer result = Buffer()
-    cdef float* taken = <float*>result.extend(sizeof(float) * count * width)
+    cdef Value* taken = <Value*>result.extend(sizeof(Value) * count * width)
     with nogil:
         if width == 1:  # as in a binary model; without the inner loop it is much faster
             for i in range(count):
@@ -222,7 +227,18 @@ def take_rows(const float[::1] values, const uint32_t[::1] rows, size_t width=1)
             for i in range(count):
                 for column in range(width):
                     taken[i * width + column] = values[rows[i] * width + column] if rows[i] < limit else 0
-    return result.view("f")
+    return result.view("f" if Value is float else "d" if Value is double else "I")
+
+
+def put_rows(uint32_t[::1] target, const uint32_t[::1] rows, const uint32_t[::1] values):
+    """Sets target[rows[i]] to values[i], unless the row is MISSING."""
+    if len(rows) != len(values):
+        raise ValueError("there must be a value for each row")
+    cdef size_t i, limit = len(target)
+    with nogil:
+        for i in range(<size_t>len(rows)):
+            if rows[i] < limit:
+                target[rows[i]] = values[i]
 
 
 def renumber(const uint32_t[::1] rows, const uint32_t[::1] new_rows, size_t first):
@@ -252,12 +268,3 @@ def own_positions(size_t count, const uint32_t[::1] rows=None):
             if rows[i] == NONE:
                 positions[i] = NONE
     return result.view("I")
-
-
-def position_among(const uint32_t[::1] rows, uint32_t wanted):
-    """Returns where it first is among rows in any order, or None."""
-    cdef Py_ssize_t i
-    for i in range(len(rows)):
-        if rows[i] == wanted:
-            return i
-    return None

@@ -266,6 +266,7 @@ cdef class VwParser(Parser):
         cdef char position[24]
         cdef size_t unnamed_count = 0
         cdef bint is_padded
+        self.builder.enter_field(namespace)
         while True:
             while text.start < text.end and is_blank(text.start[0]):
                 text.start += 1

@@ -32,6 +32,10 @@ cdef class Builder:
     cdef Buffer label_names
     cdef Buffer label_name_ends   # [distinct labels] uint64
     cdef StepTally label_steps    # None unless it is training on sequences
+    cdef list field_names
+    cdef uint32_t field           # of the features that are being added: a position in `field_names`
+    cdef Buffer fields            # [distinct features] uint32; only in training
+    cdef KeyTable field_table     # for fields that the input itself names
     cdef set matched              # as in the Shard
 
     # These become the fields of the Shard.
@@ -50,13 +54,14 @@ cdef class Builder:
     # Names that have no id yet. They are looked up in batches, so that their table slots can be prefetched.
     cdef Buffer pending_names
     cdef uint32_t pending_ends[BATCH + 1]
+    cdef uint32_t pending_fields[BATCH]
     cdef size_t pending_count
     cdef const char* base  # the start of the text that is being parsed
     cdef size_t position   # what BadRecord reports for a fault found now, such as an offset in that text
 
     cdef int flush(self) except -1 nogil
-    cdef Py_ssize_t intern(self, uint64_t key, const char* name, size_t size) except -1 nogil
-    cdef Py_ssize_t intern_renamed_bias(self) except -1 nogil
+    cdef Py_ssize_t intern(self, uint64_t key, const char* name, size_t size, uint32_t field) except -1 nogil
+    cdef int enter_field(self, Span name) except -1 nogil
     cdef int store_value(self, double value) except -1 nogil
     cdef int add_pair(self) except -1 nogil
     cdef int fill_pair_offsets(self) except -1 nogil
@@ -99,6 +104,7 @@ cdef class Builder:
         if self.has_values or value != 1:
             self.store_value(value)
         self.value_count += 1
+        self.pending_fields[self.pending_count] = self.field
         self.pending_count += 1
         self.pending_ends[self.pending_count] = self.pending_names.size
         if self.pending_count == BATCH:

@@ -12,6 +12,7 @@ from perceptron.data.kernels.text cimport parse_number, quote_text
 from perceptron.core.errors import BadRecord
 from perceptron.core.kernels.names import split_names, take_names
 from perceptron.core.kernels.buffers import zeros
+from perceptron.core.kernels.sorted_keys import take_rows
 from perceptron.data import keys as reserved, labels, specs
 from perceptron.data.shard import Shard
 
@@ -23,6 +24,7 @@ cdef size_t RENAMED_BIAS_SIZE = len(renamed_bias)
 cdef bytes quantity_label = labels.QUANTITY.encode()
 cdef Span QUANTITY = Span(quantity_label, <const char*>quantity_label + len(quantity_label))
 cdef size_t MOST_VALUES = 4000000000
+cdef size_t MOST_NAMED_FIELDS = 1000  # in a shard; any more share the first field
 
 
 @cython.final
@@ -32,10 +34,15 @@ cdef class Builder:
     A parser calls `extend_name` and then `add` for each feature, `end_example` after each row or token, and
     `end_sentence` after each sentence. With `training`, names are kept and unlabelled examples are dropped.
     Without `supervised`, labels are ignored. With `renames_bias`, a feature of the input named `(bias)` is
-    renamed, to keep it apart from the built-in one. `quantity` is that of the `InputSpec`.
+    renamed, to keep it apart from the built-in one. `quantity` and `field_names` are those of the `InputSpec`.
     """
 
-    def __init__(self, bint training, bint sequences, bint supervised, bint renames_bias, quantity=None):
+    def __init__(
+        self, bint training, bint sequences, bint supervised, bint renames_bias, quantity=None, field_names=None
+    ):
+        self.field_names = list(field_names or [specs.ONLY_FIELD])
+        self.fields = Buffer()
+        self.field_table = KeyTable()
         self.has_targets = supervised and quantity is not None
         self.takes_negative_targets = quantity != specs.COUNT or not training
         self.point = c"."
@@ -68,19 +75,32 @@ cdef class Builder:
         own_names = [reserved.BIAS_NAME, reserved.TRANSITIONS_NAME] if sequences else [reserved.BIAS_NAME]
         self.own_feature_count = len(own_names)
         for name in map(str.encode, own_names):
-            self.intern(xxh64(name, len(name), 0), name, len(name))
+            self.intern(xxh64(name, len(name), 0), name, len(name), 0)
 
-    cdef Py_ssize_t intern(self, uint64_t key, const char* name, size_t size) except -1 nogil:
-        """Counts a feature and returns its id. In training, the name of a new feature is stored."""
+    cdef Py_ssize_t intern(self, uint64_t key, const char* name, size_t size, uint32_t field) except -1 nogil:
+        """Counts a feature and returns its id. In training, the name and field of a new feature are stored."""
         cdef size_t known = self.table.count
         cdef Py_ssize_t feature = self.table.intern(key)
         if self.table.count > known and self.training:
             self.names.append(name, size)
             self.name_ends.append64(self.names.size)
+            self.fields.append32(field)
         return feature
 
-    cdef Py_ssize_t intern_renamed_bias(self) except -1 nogil:
-        return self.intern(xxh64(RENAMED_BIAS, RENAMED_BIAS_SIZE, 0), RENAMED_BIAS, RENAMED_BIAS_SIZE)
+    cdef int enter_field(self, Span name) except -1 nogil:
+        """Makes it the field of the next features, in a format whose spec has one field, for those without a name."""
+        self.field = 0
+        if name.start == name.end or not self.training:
+            return 0
+        cdef uint64_t key = xxh64(name.start, name.end - name.start, 0)
+        cdef size_t known = self.field_table.count
+        if known == MOST_NAMED_FIELDS and not self.field_table.slot_for(key).count:
+            return 0
+        self.field = 1 + self.field_table.intern(key)
+        if self.field_table.count > known:
+            with gil:
+                self.field_names.append(name.start[: name.end - name.start].decode())
+        return 0
 
     cdef int flush(self) except -1 nogil:
         """Gives the pending names their ids, and appends those to `features`."""
@@ -88,13 +108,15 @@ cdef class Builder:
         cdef const uint32_t* ends = self.pending_ends
         cdef uint32_t* features = <uint32_t*>self.features.extend(sizeof(uint32_t) * self.pending_count)
         cdef size_t i
+        cdef uint32_t field
         for i in range(self.pending_count):
             keys[i] = xxh64(self.pending_names.data + ends[i], ends[i + 1] - ends[i], 0)
             self.table.prefetch_slot(keys[i])
         for i in range(self.pending_count):
-            features[i] = self.intern(keys[i], self.pending_names.data + ends[i], ends[i + 1] - ends[i])
+            field = self.pending_fields[i]
+            features[i] = self.intern(keys[i], self.pending_names.data + ends[i], ends[i + 1] - ends[i], field)
             if features[i] == BIAS_ID and self.renames_bias:
-                features[i] = self.intern_renamed_bias()
+                features[i] = self.intern(xxh64(RENAMED_BIAS, RENAMED_BIAS_SIZE, 0), RENAMED_BIAS, RENAMED_BIAS_SIZE, field)
         self.pending_count = self.pending_names.size = 0
         return 0
 
@@ -115,7 +137,7 @@ cdef class Builder:
         cdef size_t size = self.pending_names.size - start
         cdef const char* name = self.pending_names.data + start
         self.fill_pair_offsets()
-        self.pairs.append32(self.intern(xxh64(name, size, 0), name, size))
+        self.pairs.append32(self.intern(xxh64(name, size, 0), name, size, self.field))
         self.pending_names.size = start
         return 0
 
@@ -247,6 +269,8 @@ cdef class Builder:
             name_ends=name_ends,
             ids=ids,
             counts=counts,
+            fields=take_rows(self.fields.view("I"), ids) if self.training else zeros("I", 0),
+            field_names=self.field_names,
             example_count=self.example_count,
             feature_count=len(keys),
             unlabelled=self.unlabelled,

@@ -14,6 +14,7 @@ cdef struct Noted:  # a feature of the current row
     uint32_t letter  # the first of its namespace
     size_t start     # of its name in `Crosses.names`
     size_t end
+    size_t namespace_size  # its name starts with that
     double value
 
 
@@ -26,17 +27,19 @@ cdef class Crosses:
     cdef Buffer matched   # char [crosses]: whether the builder has been told that it made a feature
     cdef Buffer names
     cdef Buffer features  # Noted
+    cdef Buffer field     # the name of a cross's field, such as a*b
 
     def __init__(self, crosses):
-        self.letters, self.names, self.features = Buffer(), Buffer(), Buffer()
+        self.letters, self.names, self.features, self.field = Buffer(), Buffer(), Buffer(), Buffer()
         self.crosses, self.matched = list(crosses), Buffer()
         self.matched.append_zeros(len(crosses))
         for letter in "".join(crosses):
             self.letters.append32(ord(letter))
 
     cdef int note(self, Span namespace, Span name, double value) except -1 nogil:
-        cdef uint32_t letter = next_character(&namespace.start, namespace.end) if namespace.start < namespace.end else 0
-        cdef Noted noted = Noted(letter, self.names.size, self.names.size + (name.end - name.start), value)
+        cdef size_t size = namespace.end - namespace.start
+        cdef uint32_t letter = next_character(&namespace.start, namespace.end) if size else 0
+        cdef Noted noted = Noted(letter, self.names.size, self.names.size + (name.end - name.start), size, value)
         cdef size_t i
         for i in range(self.letters.size // sizeof(uint32_t)):
             if matches((<uint32_t*>self.letters.data)[i], letter):
@@ -81,6 +84,12 @@ cdef class Crosses:
         cdef int order = memcmp(names + first.start, names + second.start, min(first_size, second_size))
         if order > 0 or (order == 0 and first_size > second_size):
             first, second = second, first
+        if builder.training:
+            self.field.size = 0
+            self.field.append(names + first.start, first.namespace_size)
+            self.field.append(star, 1)
+            self.field.append(names + second.start, second.namespace_size)
+            builder.enter_field(Span(self.field.data, self.field.data + self.field.size))
         builder.extend_name(Span(names + first.start, names + first.end))
         builder.extend_name(Span(star, star + 1))
         builder.extend_name(Span(names + second.start, names + second.end))

@@ -20,6 +20,7 @@ cdef class Examples:
     cdef const uint32_t* labels        # [count], local
     cdef const double* targets         # [count]; NULL unless the labels are a quantity
     cdef const float* weights          # [count]; NULL when all are 1
+    cdef const double* class_weights   # by local label: the factors of `weights` that are those of the class, or NULL
     cdef const double* base_scores     # [count]; NULL when all are 0
     cdef const uint32_t* bounds        # [record_count + 1]: the examples of each sentence; NULL for rows
     # In order of key, the local id of each feature, and its row in the model (ascending) or NONE.
@@ -28,12 +29,19 @@ cdef class Examples:
     cdef const uint32_t* label_map     # local label -> the model's
 
     cdef const void* address_of(self, array) except? NULL
+    cdef rows_by_id(self)
 
     cdef inline uint32_t label(self, size_t example) noexcept nogil:
         return self.label_map[self.labels[example]]
 
     cdef inline float weight(self, size_t example) noexcept nogil:
         return self.weights[example] if self.weights else 1
+
+    cdef inline double copies(self, size_t example) noexcept nogil:
+        """Returns how many examples it stands for. A weight under 1, or that of a class, says only how much it matters."""
+        if not self.weights:
+            return 1
+        return max(1, self.weights[example] / (self.class_weights[self.labels[example]] if self.class_weights else 1))
 
     cdef inline double base_score(self, size_t example) noexcept nogil:
         return self.base_scores[example] if self.base_scores else 0

@@ -2,7 +2,7 @@
 
 cimport cython
 
-from perceptron.core.kernels.buffers import array_of
+from perceptron.core.kernels.buffers import array_of, zeros
 
 
 def doubles(array):
@@ -26,12 +26,23 @@ cdef class Examples:
         self.labels = <const uint32_t*>self.address_of(shard.labels)
         self.targets = <const double*>self.address_of(doubles(shard.targets))
         self.weights = <const float*>self.address_of(shard.weights)
+        if shard.class_weights:
+            self.class_weights = <const double*>self.address_of(array_of("d", shard.class_weights))
         self.base_scores = <const double*>self.address_of(shard.base_scores)
         self.bounds = <const uint32_t*>self.address_of(shard.bounds)
         self.ids = <const uint32_t*>self.address_of(shard.ids)
         if shard.index is not None:
             self.rows = <const uint32_t*>self.address_of(shard.index.rows)
             self.label_map = <const uint32_t*>self.address_of(shard.index.label_map)
+
+    cdef rows_by_id(self):
+        """Returns each feature's row in the model, or NONE."""
+        cdef uint32_t[::1] rows = zeros("I", self.feature_count)
+        cdef size_t i
+        with nogil:
+            for i in range(self.feature_count):
+                rows[self.ids[i]] = self.rows[i]
+        return rows.base
 
     cdef const void* address_of(self, array) except? NULL:
         """Returns the address of an array, or NULL for None. The array is kept alive as long as this object."""

@@ -10,6 +10,10 @@ from perceptron.data.kernels.examples cimport Examples
 
 from perceptron.core.kernels.buffers import zeros
 
+cdef uint32_t ALL_BUT_SIGN = 0x7FFFFFFF
+cdef double BITS_OF_1 = 0x3F800000
+cdef double BITS_A_DOUBLING = 1 << 23
+
 
 cdef inline uint64_t hash_with_value(uint64_t key, float value) noexcept nogil:
     """Mixes a value into a key. The key is a hash already, and an odd factor loses none of its bits."""
@@ -78,6 +82,31 @@ def summarise(shard, const uint64_t[::1] label_keys):
             digest += record_hash
             identities[record] = identity
     return digest, [label_weights[i] for i in range(len(label_keys))], total_weight, identities.base
+
+
+def size_fields(shard):
+    """Returns the `entries` and `exponents` of the shard's `FieldSizes`."""
+    cdef Examples examples = Examples(shard)
+    cdef const uint32_t[::1] fields = shard.fields
+    cdef const float[::1] counts = shard.counts
+    cdef size_t i, field_count = len(shard.field_names)
+    cdef double[::1] entries = zeros("d", field_count), exponents = zeros("d", field_count)
+    cdef uint32_t[::1] field_by_id = zeros("I", examples.feature_count if examples.values else 0)
+    cdef uint32_t field, bits
+    with nogil:
+        for i in range(examples.feature_count):
+            entries[fields[i]] += counts[i]
+            if examples.values:
+                field_by_id[examples.ids[i]] = fields[i]
+        for i in range(examples.offsets[examples.count] if examples.values else 0):
+            field = field_by_id[examples.features[i]]
+            memcpy(&bits, examples.values + i, sizeof(bits))
+            bits &= ALL_BUT_SIGN
+            if bits:  # read as a whole number, a float is nearly its logarithm
+                exponents[field] += (bits - BITS_OF_1) / BITS_A_DOUBLING
+            else:
+                entries[field] -= 1
+    return entries.base, exponents.base
 
 
 def lowest_hashes(const uint64_t[::1] hashes, size_t most):

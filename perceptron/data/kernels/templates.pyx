@@ -41,10 +41,12 @@ cdef struct VectorUse:
     int lexicon
     size_t dimensions
     size_t first_number
+    uint32_t field
 
 cdef struct Step:  # a template is a list of steps, each of which copies fixed text and then takes an action
     Piece literal
     int action
+    uint32_t field  # the number of its template
     Py_ssize_t offset  # for a macro: from the current token's first piece to the piece to copy
 
 
@@ -191,22 +193,22 @@ cdef class Expander:
         self.pieces = Buffer()
         self.vector_uses = Buffer()
         self.lexicons = Lexicons(spec.lexicon) if spec.lexicons else None
-        templates = []
+        templates = {}
         cdef VectorUse use
-        for template in spec.parsed_templates():
+        for field, template in enumerate(spec.parsed_templates()):
             macro = template.macros[0] if template.macros else None
             kind = spec.lexicons[macro.lexicon - 1] if macro and macro.lexicon else None
             if kind and kind.dimensions:
                 name = store_text(self.literals, "".join(template.literals))
-                use = VectorUse(name, macro.row, macro.column, macro.lexicon, kind.dimensions, kind.first_number)
+                use = VectorUse(name, macro.row, macro.column, macro.lexicon, kind.dimensions, kind.first_number, field)
                 self.vector_uses.append(&use, sizeof(VectorUse))
             else:
-                templates.append(template)
-        macros = [macro for template in templates for macro in template.macros]
+                templates[field] = template
+        macros = [macro for template in templates.values() for macro in template.macros]
         views = sorted(set(map(view_of, macros)))
         self.view_count = len(views)
         self.plain_views = sum([view[0] < LEXICON for view in views])
-        self.most_macros = max([len(template.macros) for template in templates], default=0)
+        self.most_macros = max([len(template.macros) for template in templates.values()], default=0)
         self.max_offset = max([abs(macro.row) for macro in macros], default=0)
         self.expansions = []
         for function, column, length, lexicon, pattern in views:
@@ -214,10 +216,10 @@ cdef class Expander:
             (<View*>self.views.extend(sizeof(View)))[0] = View(function, column, length, lexicon, has_phrases)
             self.expansions.append(expansion(FUNCTIONS[function], pattern) if function > LEXICON else None)
         cdef Step step
-        for template in templates:
+        for field, template in templates.items():
             ending = END_PAIR_FEATURE if template.is_for_pairs else END_FEATURE
             for literal, macro in zip(template.literals, [*template.macros, None]):
-                step = Step(store_text(self.literals, literal), ending, 0)
+                step = Step(store_text(self.literals, literal), ending, field, 0)
                 if macro is not None:
                     step.action = MACRO
                     step.offset = macro.row * len(views) + views.index(view_of(macro))
@@ -318,6 +320,7 @@ cdef class Expander:
             first = use.first_number + entry * use.dimensions
             if entry == NONE or first + use.dimensions > <size_t>len(self.lexicons.vectors):
                 continue
+            builder.field = use.field
             for place in range(use.dimensions):
                 start, rest = end, place
                 while rest or start == end:
@@ -362,6 +365,7 @@ cdef class Expander:
                     continue
                 builder.pending_names.size = at - builder.pending_names.data
                 at = NULL
+                builder.field = steps[i].field
                 if steps[i].action == END_FEATURE:
                     builder.add(1)
                 else:

@@ -15,10 +15,9 @@ from perceptron.data.schema import Schema, Totals
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
 from perceptron.evaluation.metrics import Figure, Metric
-from perceptron.learning import c_path
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.learner import FeatureMemory
-from perceptron.linear.flags import BIAS, L2, PAIRS, REMEMBER, C
+from perceptron.linear.flags import BIAS, L2, PAIRS, REMEMBER, C, cost_of
 from perceptron.linear.model import LinearModel
 from perceptron.models.model import Model, ModelFields
 from perceptron.sequence.averaging import AveragedLearner, AveragedState, Mixing, Moves, starting_point
@@ -85,7 +84,6 @@ class Crf(AveragedLearner[CrfState]):
     def start(self, schema: Schema, init: LinearModel | None) -> CrfState:
         options = self.option(C), self.option(L2), self.option(CLASS_WEIGHT)
         fingerprint = derive_seed(schema.digest, schema.min_count, self.settings.mix, options)
-        fingerprint ^= self.settings.follows_c_path  # which always begins a new average
         weights, averaging = starting_point(CrfWeights, schema, init, fingerprint)
         counts, token_count, memory = schema.counts, schema.example_count, self.memory(schema, init)
         if memory:  # the old data takes its share of the penalty
@@ -103,16 +101,11 @@ class Crf(AveragedLearner[CrfState]):
             sentence_loss=SentenceLoss.of(self.settings.options, schema),
         )
 
-    def _c_after(self, state: CrfState) -> float:
-        if not self.settings.follows_c_path:
-            return self.option(C)
-        return c_path.value_in_round(state.round - state.averaging.averaged_from + 1, self.rounds_per_c)
-
     def step(self, state: CrfState, shard: Shard, job: int) -> Moves:
         weights, loss = state.weights, state.sentence_loss
         if not state.has_all_cells:
             weights = weights.with_cells(loss.cells_of(shard))
-        penalty = self.option(L2) / self._c_after(state)
+        penalty = self.option(L2) / cost_of(self.settings.options)
         shard = in_pieces(shard, self.seed_for(state, job))
         table = loss.table(shard, weights.cells)
         epoch = Epoch(

@@ -13,12 +13,12 @@ from perceptron.data.shard import Shard
 from perceptron.learners.exact.model import LbfgsState
 from perceptron.learners.exact.objective import GentlyScaledLoss, TotalLoss
 from perceptron.learners.exact.penalties import L2Penalty
-from perceptron.linear.flags import L2, C
+from perceptron.linear.flags import L2, cost_of
+from perceptron.linear.kernels.fit import Fit
 from perceptron.linear.memory import on_cells
 from perceptron.linear.model import MemoryPenalty
 from perceptron.linear.weights import united
-from perceptron.optimize.objective import PreconditionedObjective
-from perceptron.sequence.kernels.crf import SentencePasses
+from perceptron.sequence.kernels.crf import SentencePasses, TokenSums
 
 # As for rows, few shards are cut into parts, so that they still fill the cores. Each part has a table of its own.
 _PARTS = 8
@@ -42,19 +42,24 @@ def with_seen_cells(state: LbfgsState, shards: list[Shard], ranks: Ranks) -> Lbf
 
 def crf_objective(
     state: LbfgsState, options: OptionValues, shards: list[Shard], ranks: Ranks
-) -> PreconditionedObjective:
-    centre, stiffness = (None if each is None else np.asarray(each) for each in (state.centre, state.stiffness))
-    penalty, size = L2Penalty(centre, L2.value_in(options), stiffness), len(state.weight)
+) -> GentlyScaledLoss[SentencePasses]:
+    penalty = L2Penalty(L2.value_in(options), state.weight_strengths(), state.centre, state.stiffness)
     loss, cells = state.sentence_loss, state.cells
     assert loss and cells is not None
 
     def passes_over(part: tuple[Shard, int, int]) -> SentencePasses:
         shard, first, end = part
-        return SentencePasses(loss.table(shard, cells), first, end, C.value_in(options))
+        return SentencePasses(loss.table(shard, cells), first, end, cost_of(options))
 
     parts = [(shard, *span) for shard in shards for span in _sentence_ranges(shard, most=ceil(_PARTS / len(shards)))]
-    total = TotalLoss(list(map_in_order(passes_over, parts, ranks.threads)), ranks, size)
+    total = TotalLoss(list(map_in_order(passes_over, parts, ranks.threads)), ranks, len(state.weight))
     return GentlyScaledLoss(total, penalty)
+
+
+def token_sums(state: LbfgsState, fit: Fit, shard: Shard) -> tuple[float, float, float]:
+    assert state.sentence_loss and state.cells is not None
+    weight = np.asarray(state.weight, np.float32)
+    return TokenSums(state.sentence_loss.table(shard, state.cells), weight, fit.variances()).run(1)
 
 
 def _sentence_ranges(shard: Shard, most: int) -> list[tuple[int, int]]:

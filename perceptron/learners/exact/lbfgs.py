@@ -6,11 +6,13 @@ The driver imports this module too, so NumPy is imported only where it is needed
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from math import ceil, isfinite, log
 from typing import TYPE_CHECKING
 
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.buffers import joined, zeros
+from perceptron.core.kernels.sorted_keys import take_rows
 from perceptron.core.options import Option, real, whole
 from perceptron.core.records import replace
 from perceptron.data.schema import Schema, Totals
@@ -20,15 +22,18 @@ from perceptron.evaluation.metrics import Figure, Metric
 from perceptron.learners.exact.model import ExactCrfModel, ExactTraining, LbfgsState
 from perceptron.learners.exact.solver import EXACT_FLAGS, GRADIENT_NORM, OBJECTIVE, ExactSolver
 from perceptron.learning.learner import FeatureMemory
+from perceptron.linear.evidence import Evidence
+from perceptron.linear.first_strengths import learned_strengths
 from perceptron.linear.flags import BIAS, INTERCEPT, L1, LOSS, PAIRS, STANDARD_ERRORS
 from perceptron.linear.model import LinearModel
-from perceptron.linear.weights import Weights, dense_width
+from perceptron.linear.weights import Weights, dense_width, rows_of
 from perceptron.models.model import Model, ModelFields
 from perceptron.sequence.model import BIO, check_scheme
 from perceptron.sequence.sentence_loss import SentenceLoss
 
 if TYPE_CHECKING:
     from perceptron.core.ranks import Ranks
+    from perceptron.learners.exact.learning_penalty import RowSums
     from perceptron.prediction.predictor import ModelPredictor
 
 ITERATIONS_A_ROUND = 10
@@ -84,22 +89,21 @@ class Lbfgs(ExactSolver[LbfgsState]):
             on_rows = self.start_on_rows(schema, init)
             return LbfgsState(**on_rows.field_values(), steps=no_history, gradient_changes=no_history)
         weights = aligned(init.weights, init, schema.keys, schema.labels) if init else Weights.empty()
-        state = LbfgsState(
-            round=init.training.round if init else 0,
-            weight=np.array(weights.weight, float).data,
-            cells=weights.cells,
-            sentence_loss=SentenceLoss.of(self.settings.options, schema),
-            steps=no_history,
-            gradient_changes=no_history,
-        )
+        first = self.first_state(schema, init, np.array(weights.weight, float).data)
+        first = replace(first, cells=weights.cells, sentence_loss=SentenceLoss.of(self.settings.options, schema))
+        state = LbfgsState(**first.field_values(), steps=no_history, gradient_changes=no_history)
         if not (memory := self.memory(schema, init)):
             return state
-        centre, stiffness = penalty_of(memory, schema, self.settings.options).columns()
+        centre, stiffness = penalty_of(memory, state.strengths, self.settings.options).columns()
         return replace(state, centre=np.array(centre, float).data, stiffness=np.array(stiffness, float).data)
 
-    def restarted(self, state: LbfgsState, growth: float) -> LbfgsState:
-        none = zeros("f", 0)
-        return replace(super().restarted(state, growth), steps=none, gradient_changes=none, curvatures=[], iterations=0)
+    def restarted(self, state: LbfgsState) -> LbfgsState:
+        return replace(state, steps=zeros("f", 0), gradient_changes=zeros("f", 0), curvatures=[])
+
+    def row_sums(self, state: LbfgsState) -> RowSums:
+        from perceptron.learners.exact.crf_objective import token_sums
+
+        return partial(token_sums, state) if state.sentence_loss else super().row_sums(state)
 
     def search(self, state: LbfgsState, shards: list[Shard], ranks: Ranks) -> Iterator[LbfgsState]:
         import numpy as np
@@ -120,8 +124,8 @@ class Lbfgs(ExactSolver[LbfgsState]):
         rows = self.row_problem(state, shards, ranks) if state.loss else None
         objective = PenalisedLoss(*rows) if rows else crf_objective(state, self.settings.options, shards, ranks)
         tolerance = min(self.option(TOL), _TIGHT_TOLERANCE if self.needs_tight_tolerance(state) else 1)
-        free = rows.penalty.free if rows else slice(0, 0)
-        for iterate in minimise(objective, point, history, self.option(L1), batch_sizes, free):
+        l1 = self.option(L1) * state.weight_strengths() if self.option(L1) else None
+        for iterate in minimise(objective, point, history, l1, batch_sizes):
             if not isfinite(iterate.value):
                 raise UserError("the objective overflowed; lower --c, or scale down the features or the weights")
             share_gained = iterate.gain / iterate.value if iterate.value > 0 else 0.0
@@ -141,8 +145,10 @@ class Lbfgs(ExactSolver[LbfgsState]):
                 share_gained=share_gained,
                 weight_count=int(np.count_nonzero(iterate.point)),
             )
-            if rows and iterate.stalled:  # its last trial was not taken
-                rows.loss.move_to(iterate.point)
+            if iterate.stalled:  # its last trial was not taken
+                objective.move_to(iterate.point)
+            if state.updates_left and not rows:
+                state = replace(state, curvature=objective.loss.hessian_diagonal().astype(np.float32).data)
             yield self.with_curvature(state, rows) if rows else state
 
     @staticmethod
@@ -176,7 +182,9 @@ class Lbfgs(ExactSolver[LbfgsState]):
             return self.export_rows(state, schema, common)
         weight = np.asarray(state.weight).astype(np.float32)
         weights = Weights.from_columns(np.asarray(state.cells)[weight != 0], [weight[weight != 0]])
+        evidence = Evidence(strength=take_rows(state.strengths, rows_of(weights.cells))) if state.search else None
+        strengths = learned_strengths(state.search, schema) if state.search else None
         common["options"] = common["options"] | {BIAS.name: 0.0}  # templates bring their own
         common["keys"], weights = weights.without_unused_features(schema.keys)
         training = ExactTraining(round=state.round, objective=state.objective)
-        return ExactCrfModel(**common, weights=weights, training=training)
+        return ExactCrfModel(**common, weights=weights, training=training, evidence=evidence, strengths=strengths)

@@ -2,15 +2,18 @@
 
 import builtins
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from perceptron.core.errors import require
 from perceptron.core.kernels.buffers import are_finite, zeros
-from perceptron.core.records import F32, F64, U64, Array, replace
+from perceptron.core.kernels.sorted_keys import take_rows
+from perceptron.core.records import F32, F64, U32, U64, Array, replace
 from perceptron.learning.learner import State
-from perceptron.linear.flags import C
+from perceptron.linear.flags import cost_of
 from perceptron.linear.losses import RowLoss
 from perceptron.linear.model import CurvedWeights, LinearModel, PenalisedModel, Training
+from perceptron.linear.strengths import StrengthSearch
+from perceptron.linear.weights import rows_of
 from perceptron.models.model import Model
 from perceptron.sequence.sentence_loss import SentenceLoss
 
@@ -29,14 +32,14 @@ class ExactModel(PenalisedModel):
     def latest_curvature(self) -> Array | None:
         import numpy as np
 
-        curvature = np.abs(self.weights.curvature, dtype=float) / C.value_in(self.options)
+        curvature = np.abs(self.weights.curvature, dtype=float) / cost_of(self.options)
         return curvature if curvature.any() or self.history else None
 
     def latest_gradient(self) -> Array | None:
         import numpy as np
 
         gradient = self.evidence.gradient if self.evidence else None
-        return None if gradient is None else np.asarray(gradient, float) / C.value_in(self.options)
+        return None if gradient is None else np.asarray(gradient, float) / cost_of(self.options)
 
     def migrated_from(self, version: int) -> Self:
         model = super().migrated_from(version)
@@ -69,14 +72,24 @@ class ExactState(State):
     weight: F64  # [features, width] for rows
     objective: float | None = None
     gradient_norm: float = 0.0
-    values_done: int = 0  # on a path of C
+    share_gained: float = 1.0  # of the objective, in the last round
+
+    strengths: F32  # [features]: of the penalty
+    # These are for learning them.
+    fields: U32 | None = None  # [features]
+    counts: F32 | None = None  # [features]
+    search: StrengthSearch | None = None
+    discount: float = 1.0  # see linear/strengths.py
+    updates_left: int = 0
 
     # The columns of the `MemoryPenalty`, in the shape of `weight`.
     centre: F64 | None = None
     stiffness: F64 | None = None
+    # For a CRF, whose `weight` is [cells]. Before the first round, they are only those of the model it starts from.
+    cells: U64 | None = None
+    sentence_loss: SentenceLoss | None = None
     # The rest is for rows.
     loss: RowLoss | None = None
-    intercept_row: int | None = None  # if it has one that is not penalised
     refines: bool = False  # whether the search ends with steps by the whole Hessian
     # What the model keeps of the objective at `weight`.
     curvature: F32 | None = None
@@ -84,6 +97,20 @@ class ExactState(State):
     hessian: F64 | None = None
     loss_value: float | None = None
     unbounded: F64 | None = None
+
+    def for_kernels(self, of_features: memoryview) -> memoryview:
+        """An array of [features] as kernels take it. To them, each cell of a CRF is a feature with one weight."""
+        return of_features if self.cells is None else take_rows(of_features, rows_of(self.cells))
+
+    def weight_strengths(self) -> Array:
+        """In the shape of `weight`."""
+        import numpy as np
+
+        strengths = np.asarray(self.for_kernels(self.strengths), float)
+        return strengths.repeat(len(self.weight) // (len(strengths) or 1))
+
+
+ExactStateT = TypeVar("ExactStateT", bound=ExactState)
 
 
 class ExactCrfModel(LinearModel):
@@ -100,15 +127,10 @@ class ExactCrfModel(LinearModel):
 
 
 class LbfgsState(ExactState):
-    # For a CRF, whose `weight` is [cells]. Before the first round, they are only those of the model it starts from.
-    cells: U64 | None = None
-    sentence_loss: SentenceLoss | None = None
-
     # The history, oldest first. It is dropped when the search is finished.
     steps: F32  # [pairs, weights]
     gradient_changes: F32  # [pairs, weights]
     curvatures: list[float] = []  # [pairs]
 
     iterations: int = 0
-    share_gained: float = 1.0  # of the objective, in the last round
     weight_count: int = 0  # of those that are not 0

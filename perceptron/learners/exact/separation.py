@@ -8,8 +8,7 @@ import numpy as np
 
 from perceptron.learners.exact.kernels.passes import RowPasses
 from perceptron.learners.exact.objective import PenalisedLoss, TotalLoss
-from perceptron.optimize.kernels.vectors import dot
-from perceptron.optimize.newton import Cholesky
+from perceptron.optimize.kernels.vectors import Cholesky, dot
 from perceptron.optimize.objective import Vector
 
 _ROUNDING = 1e-5  # of a direction whose largest moves are about 1

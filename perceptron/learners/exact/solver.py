@@ -6,35 +6,36 @@ The driver imports this module too, so NumPy is imported only where it is needed
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections import deque
 from collections.abc import Iterator
-from itertools import islice
 from math import sqrt
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from perceptron.core.errors import UserError
+from perceptron.core.kernels.sorted_keys import take_rows
 from perceptron.core.records import F32, F64, replace
 from perceptron.data.schema import Schema, Totals
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
 from perceptron.evaluation.metrics import Metric
-from perceptron.learners.exact.model import ExactModel, ExactState, ExactTraining
-from perceptron.learning import c_path
+from perceptron.learners.exact.model import ExactModel, ExactState, ExactStateT, ExactTraining
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.learner import Solver
 from perceptron.linear.evidence import Evidence
-from perceptron.linear.flags import L1, L2, LOSS, STANDARD_ERRORS, C
+from perceptron.linear.first_strengths import learned_strengths
+from perceptron.linear.flags import L1, L2, LOSS, STANDARD_ERRORS, cost_of
 from perceptron.linear.losses import RowLoss
 from perceptron.linear.model import CurvedWeights, LinearModel
 from perceptron.linear.penalised import SHARED_FLAGS, PenalisedLearner
-from perceptron.linear.weights import Weights, dense_width, sparse_columns
+from perceptron.linear.weights import Weights, dense_width, rows_of, sparse_columns
 from perceptron.models.model import Model, ModelFields
 
 if TYPE_CHECKING:
     from perceptron.core.ranks import Ranks
     from perceptron.learners.exact.kernels.passes import RowPasses
+    from perceptron.learners.exact.learning_penalty import RowSums
     from perceptron.learners.exact.objective import TotalLoss
     from perceptron.learners.exact.penalties import L2Penalty
+    from perceptron.linear.kernels.fit import Fit
 
 EXACT_FLAGS = (LOSS, *SHARED_FLAGS, CLASS_WEIGHT, STANDARD_ERRORS)
 MOST_WEIGHTS_WITH_ERRORS = 2000  # every round saves their square
@@ -43,6 +44,11 @@ MOST_WEIGHTS_WITH_ERRORS = 2000  # every round saves their square
 _MOST_WEIGHTS_TO_REFINE = MOST_WEIGHTS_WITH_ERRORS + 2
 _FEW_MULTIPLICATIONS = 5e7
 _MOST_MULTIPLICATIONS = 2e10
+# The strengths are learned anew after a round that lowers the objective by less than this share, so many times at most.
+from perceptron.knobs import K
+
+_NEARLY_SETTLED = K("near", 0.02)
+_MOST_UPDATES = int(K("upd", 10))
 
 OBJECTIVE = Metric(name="objective", title="objective", higher_is_better=False)
 GRADIENT_NORM = Metric(name="gradient_norm", title="gradient norm", higher_is_better=False)
@@ -53,10 +59,7 @@ class RowProblem(NamedTuple):
     penalty: L2Penalty
 
 
-StateT = TypeVar("StateT", bound=ExactState)
-
-
-class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
+class ExactSolver(PenalisedLearner[ExactStateT], Solver[ExactStateT, LinearModel]):
     def check(self, spec: InputSpec, init: Model | None) -> None:
         super().check(spec, init)
         if self.option(STANDARD_ERRORS) and self.option(L1):
@@ -75,22 +78,39 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
             warnings.append("standard errors need all the rows at once, so a model that is continued has none")
         return warnings
 
-    def solve(self, state: StateT, shards: list[Shard], ranks: Ranks) -> Iterator[StateT]:
-        if not self.settings.follows_c_path:
-            for later in self.search(state, shards, ranks):
-                yield self._refined(later, shards, ranks) if later.finished and later.loss else later
-            return
-        # On a path, a round is the whole search for one value.
-        for done, value in enumerate(c_path.VALUES[state.values_done :], state.values_done):
-            solver = type(self)(replace(self.settings, options=self.settings.options | {C.name: value}))
-            start = self.restarted(state, value / c_path.VALUES[done - 1]) if done else state
-            (last,) = deque(islice(solver.search(start, shards, ranks), solver.round_limit(0)), maxlen=1)
-            state = replace(last, round=state.round + 1, finished=False, values_done=done + 1)
+    def solve(self, state: ExactStateT, shards: list[Shard], ranks: Ranks) -> Iterator[ExactStateT]:
+        from perceptron.learners.exact.learning_penalty import with_new_strengths
+
+        while state.updates_left:
+            for state in self.search(state, shards, ranks):
+                if state.finished or state.share_gained < _NEARLY_SETTLED:
+                    break
+                yield state
+            else:
+                return
+            state = with_new_strengths(state, self.settings.options, self.row_sums(state), shards, ranks)
+            state = self.restarted(state)
             yield state
+        for later in self.search(state, shards, ranks):
+            yield self._refined(later, shards, ranks) if later.finished and later.loss else later
 
     @abstractmethod
-    def search(self, state: StateT, shards: list[Shard], ranks: Ranks) -> Iterator[StateT]:
-        """Gives the states that `solve` does, for one value of C."""
+    def search(self, state: ExactStateT, shards: list[Shard], ranks: Ranks) -> Iterator[ExactStateT]:
+        """Gives the states that `solve` does, for the state's strengths."""
+
+    @abstractmethod
+    def restarted(self, state: ExactStateT) -> ExactStateT:
+        """Drops what the search had found out about the objective, which has changed."""
+
+    def row_sums(self, state: ExactStateT) -> RowSums:
+        assert state.loss
+        loss, bias = state.loss.kernel(), state.loss.bias
+
+        def sums_of(fit: Fit, shard: Shard) -> tuple[float, float, float]:
+            squared_slopes, bend, _, spare_bend = fit.row_sums(shard, loss, bias, 1)
+            return squared_slopes, bend, spare_bend
+
+        return sums_of
 
     @property
     def _is_unpenalised(self) -> bool:
@@ -109,7 +129,7 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
         most = _MOST_MULTIPLICATIONS if self._is_unpenalised else _FEW_MULTIPLICATIONS
         return multiplications <= most or self.option(STANDARD_ERRORS)
 
-    def _refined(self, state: StateT, shards: list[Shard], ranks: Ranks) -> StateT:
+    def _refined(self, state: ExactStateT, shards: list[Shard], ranks: Ranks) -> ExactStateT:
         """A finished search, taken on to the very minimum; or with the direction in which there is none."""
         import numpy as np
 
@@ -135,9 +155,18 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
             state = replace(state, unbounded=None if unbounded is None else unbounded.data)
         return state
 
-    def restarted(self, state: StateT, growth: float) -> StateT:
-        """For a new search from the same weights, with C this many times as large."""
-        return replace(state, loss=state.loss.times(growth)) if state.loss else state
+    def first_state(self, schema: Schema, init: LinearModel | None, weight: F64) -> ExactState:
+        """Without a loss or a memory."""
+        first = self.first_strengths(schema, init)
+        return ExactState(
+            round=init.training.round if init else 0,
+            weight=weight,
+            strengths=first.of_features,
+            fields=first.fields,
+            counts=schema.uses() if first.search else None,
+            search=first.search,
+            updates_left=_MOST_UPDATES if first.search else 0,
+        )
 
     def start_on_rows(self, schema: Schema, init: LinearModel | None) -> ExactState:
         from perceptron.linear.mixing import aligned
@@ -149,34 +178,24 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
                 f"{feature_count:,}; leave it out, or use fewer terms"
             )
         weights = aligned(init.weights, init, schema.keys, schema.labels) if init else self.best_constant(schema)
-        state = ExactState(
-            round=init.training.round if init else 0,
-            weight=dense(weights, weights.weight, schema),
-            loss=RowLoss.of(self.settings.options, schema),
-            intercept_row=self.intercept_row(schema),
-            refines=self._can_refine(schema),
-        )
-        if memory := self.memory_penalty(schema, init):
+        state = self.first_state(schema, init, dense(weights, weights.weight, schema))
+        state = replace(state, loss=RowLoss.of(self.settings.options, schema), refines=self._can_refine(schema))
+        if memory := self.memory_penalty(schema, init, state.strengths):
             centre, stiffness = (dense(memory, column, schema) for column in memory.columns())
             return replace(state, centre=centre, stiffness=stiffness)
         return state
 
-    def row_problem(self, state: StateT, shards: list[Shard], ranks: Ranks) -> RowProblem:
-        import numpy as np
-
+    def row_problem(self, state: ExactStateT, shards: list[Shard], ranks: Ranks) -> RowProblem:
         from perceptron.learners.exact.objective import TotalLoss, row_passes
         from perceptron.learners.exact.penalties import L2Penalty
 
         assert state.loss
-        row, width = state.intercept_row, dense_width(len(state.loss.costs))
-        free = slice(0, 0) if row is None else slice(row * width, (row + 1) * width)
-        centre, stiffness = (None if each is None else np.asarray(each) for each in (state.centre, state.stiffness))
         return RowProblem(
             TotalLoss(row_passes(state.loss.kernel(), state.loss.bias, shards), ranks, len(state.weight)),
-            L2Penalty(centre, self.option(L2), stiffness, free),
+            L2Penalty(self.option(L2), state.weight_strengths(), state.centre, state.stiffness),
         )
 
-    def with_curvature(self, state: StateT, problem: RowProblem) -> StateT:
+    def with_curvature(self, state: ExactStateT, problem: RowProblem) -> ExactStateT:
         """The loss must last have been moved to the state's weights."""
         import numpy as np
 
@@ -188,10 +207,11 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
             return state
         from perceptron.learners.exact.objective import PenalisedLoss
 
-        hessian = PenalisedLoss(*problem).hessian() / self.option(C)
-        return replace(state, hessian=hessian.reshape(-1).data, loss_value=problem.loss.value / self.option(C))
+        cost = cost_of(self.settings.options)
+        hessian = PenalisedLoss(*problem).hessian() / cost
+        return replace(state, hessian=hessian.reshape(-1).data, loss_value=problem.loss.value / cost)
 
-    def export_rows(self, state: StateT, schema: Schema, common: ModelFields) -> ExactModel:
+    def export_rows(self, state: ExactStateT, schema: Schema, common: ModelFields) -> ExactModel:
         import numpy as np
 
         weight = np.asarray(state.weight).astype(np.float32)
@@ -208,11 +228,18 @@ class ExactSolver(PenalisedLearner[StateT], Solver[StateT, LinearModel]):
         unbounded = None if state.unbounded is None else np.asarray(state.unbounded)[has_cell].data
         assert state.loss
         common["input"] = state.loss.described_in(schema.input)
+        strength = take_rows(state.strengths, rows_of(cells)) if state.search else None
         common["keys"], weights = weights.without_unused_features(schema.keys)
-        evidence = Evidence(gradient=gradient) if self.option(L1) else None
+        evidence = Evidence(gradient=gradient if self.option(L1) else None, strength=strength)
         training = ExactTraining(round=state.round, objective=state.objective, loss=state.loss_value)
         return ExactModel(
-            **common, weights=weights, evidence=evidence, training=training, hessian=hessian, unbounded=unbounded
+            **common,
+            weights=weights,
+            evidence=evidence if evidence.columns() else None,
+            strengths=learned_strengths(state.search, schema) if state.search else None,
+            training=training,
+            hessian=hessian,
+            unbounded=unbounded,
         )
 
 

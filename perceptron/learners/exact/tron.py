@@ -83,10 +83,8 @@ class Tron(ExactSolver[TronState]):
         tolerance *= rarest / max(sum(schema.label_counts), 1)
         return TronState(**state.field_values(), reference=reference, tolerance=tolerance)
 
-    def restarted(self, state: TronState, growth: float) -> TronState:
-        return replace(
-            super().restarted(state, growth), radius=None, first_gradient_norm=growth * state.first_gradient_norm
-        )
+    def restarted(self, state: TronState) -> TronState:
+        return replace(state, radius=None, stalled=False)
 
     def search(self, state: TronState, shards: list[Shard], ranks: Ranks) -> Iterator[TronState]:
         import numpy as np
@@ -111,6 +109,7 @@ class Tron(ExactSolver[TronState]):
                 radius=iterate.radius,
                 objective=iterate.value,
                 gradient_norm=iterate.gradient_norm,
+                share_gained=iterate.gain / iterate.value if iterate.value > 0 else 0.0,
                 cg_steps=iterate.cg_steps,
             )
             yield self.with_curvature(state, problem)

@@ -10,23 +10,23 @@ from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-from perceptron.core.errors import require
 from perceptron.core.kernels.buffers import joined
 from perceptron.core.kernels.sorted_keys import add_rows, add_tables, find_keys, renumber, take_rows
-from perceptron.core.records import F32, U32, U64, Record, replace
+from perceptron.core.records import F32, F64, U32, U64, Record, replace
 from perceptron.data.shard import Shard
+from perceptron.learners.logistic.kernels.block import Block
 from perceptron.learners.logistic.kernels.svrg import CHANGE_WIDTH, Epoch, Round, SparseEpoch, seen_cells
+from perceptron.learners.logistic.model import SvrgTraining, SvrgWeights
+from perceptron.learners.logistic.pace import Pace
 from perceptron.learning.ranges import RangeState
+from perceptron.linear.kernels.fit import Fit
 from perceptron.linear.kernels.penalty import Penalty
 from perceptron.linear.losses import RowLoss
-from perceptron.linear.model import Training
-from perceptron.linear.weights import Weights, cells_between, dense_width, renumbered_cells
+from perceptron.linear.strengths import StrengthSearch
+from perceptron.linear.weights import cells_between, dense_width, renumbered_cells, rows_of
+from perceptron.knobs import K
 
-
-class SvrgWeights(Weights):
-    anchor: F32  # [cells]: the weights that the last round started from
-    gradient: F32  # [cells]: of the loss, at the anchor
-    curvature: F32  # [cells]: the same
+_OF_FEATURES = ("counts", "strengths", "fields", "places")
 
 
 class RememberingWeights(SvrgWeights):
@@ -41,20 +41,23 @@ class RememberingWeights(SvrgWeights):
         return with_held_cells(self, more)
 
 
-class SvrgTraining(Training):
-    problem: int  # a fingerprint of the data and the flags that the gradient belongs to
-    age: int  # how many rounds it has had on those
-    damping: float
-    objective: float | None  # at the anchor; None before the first round on them
-    rose: bool  # whether that was higher than the round before
-    lowest: float | None = None  # of the objectives so far
-    inflation: float | None = None  # `curvature` is about this many times the second derivative
+class RoundSums(Record):
+    """What the steps of a round add up, at the weights that it began with."""
 
-    def check(self) -> None:
-        super().check()
-        require(0 <= self.age <= self.round and 0 < self.damping < float("inf"), "its step sizes are out of range")
-        require(self.objective is not None or not self.age, "its objective is missing")
-        require(0 < (self.inflation or 1) < float("inf"), "its curvatures are out of range")
+    # Over the rows.
+    loss: float
+    squared_slopes: float
+    curvature: float
+    # Over a sample of them, if the penalty is learned; see `Fit.row_sums`.
+    sampled_curvature: float = 0.0
+    spare_bend: float = 0.0
+    # Over the weights; see `Penalty.along`.
+    anchor_penalty: float = 0.0
+    penalty: float = 0.0
+    slope: float = 0.0
+
+    def __add__(self, other: RoundSums) -> RoundSums:
+        return RoundSums(**{name: value + getattr(other, name) for name, value in self.field_values().items()})
 
 
 class SvrgChange(Record):
@@ -62,8 +65,10 @@ class SvrgChange(Record):
 
     places: U32  # [features that were trained]: their rows, ascending
     values: F32  # [those features, width, CHANGE_WIDTH]: how far the weight moved, the gradient and the curvature
-    loss: float
-    penalty: float  # of all the model's weights; the same in every shard's change
+    # The rest is of all the features, and goes whole to the merge of each range.
+    sums: RoundSums
+    equations: F64 | None = None  # of the block, in a round that has one
+    field_sums: F64 | None = None  # in a round that learns the penalty
 
     @classmethod
     def class_for(cls, stored: Mapping[str, Any]) -> type[SvrgChange]:
@@ -107,14 +112,18 @@ class SvrgState(RangeState):
     # Those that `RememberingWeights` adds, if it has any.
     centre: F32 | None = None
     stiffness: F32 | None = None
-    best: F32 | None = None  # the weights that had the lowest objective, unless those are `anchor`
     counts: F32  # [features]: how many rows have each
-    penalty: list[float]  # that of `weight`, as the exact sum of these, so that ranges add up without rounding
+    strengths: F32  # [features]: of the penalty
+    fields: U32 | None = None  # [features], if the penalty is learned
+    search: StrengthSearch | None = None  # likewise
+    places: U32 | None = None  # [features]: in the block, if there is one, or MISSING
+    block_size: int = 0
     loss: RowLoss
+    cost: float
     l1: float
     l2: float
-    curvature_unit: float  # see `Round.unit`
-    intercept_row: int | None  # if it has one that is not penalised
+    row_count: int
+    row_length: float
     shard_count: int  # of those that have rows
     training: SvrgTraining
 
@@ -153,33 +162,62 @@ class SvrgState(RangeState):
         """Returns this state with the weights of these consecutive ranges in place of its own."""
         return self.with_columns(list(map(joined, zip(*(state.columns() for state in states), strict=True))))
 
-    def _places_of_row(self, row: int) -> slice:
-        width = dense_width(self.label_count)
-        return slice(row * width, (row + 1) * width)
+    def of_rows(self, rows: U32) -> Self:
+        taken: dict[str, Any] = {name: take_rows(each, rows) for name, each in self._of_features().items()}
+        return replace(self.weights_of_rows(rows), feature_count=len(rows), **taken)
 
-    def _counts_and_width(self) -> tuple[F32, int]:
-        return self.counts, dense_width(self.label_count)
+    def joined(self, states: Sequence[Self]) -> Self:
+        """Returns this state with the features of these consecutive ranges in place of its own."""
+        whole: dict[str, Any] = {name: joined([getattr(each, name) for each in states]) for name in self._of_features()}
+        return replace(self.weights_joined(states), feature_count=sum(each.feature_count for each in states), **whole)
 
-    def penalty_kernel(self) -> Penalty:
-        free = slice(0, 0) if self.intercept_row is None else self._places_of_row(self.intercept_row)
-        return Penalty(self.l1, self.l2, free, self.stiffness, self.centre)
+    def _of_features(self) -> dict[str, memoryview]:
+        return {name: each for name in _OF_FEATURES if (each := getattr(self, name)) is not None}
 
-    def _round(self, momentum: float) -> Round:
-        counts, width = self._counts_and_width()
+    @property
+    def kernel_width(self) -> int:
+        return dense_width(self.label_count)
+
+    def for_kernels(self, of_features: memoryview) -> memoryview:
+        """An array of [features] as kernels take it, with an item for each `kernel_width` weights."""
+        return of_features
+
+    def penalty(self) -> Penalty:
+        strengths = self.for_kernels(self.strengths)
+        return Penalty(self.l1, self.l2, strengths, self.kernel_width, self.stiffness, self.centre)
+
+    def fit(self, curvature: F32, discount: float) -> Fit:
+        return Fit(self.weight, curvature, self.for_kernels(self.counts), self.penalty(), discount, self._cells())
+
+    def _cells(self) -> U64 | None:
+        return None
+
+    @property
+    def steps_block(self) -> bool:
+        """Newton's method may go astray from where training starts, unless the loss is a parabola."""
+        return self.places is not None and bool(self.training.age or self.loss.name == "squared")
+
+    def block(self) -> Block:
+        return Block(self.weight, self.anchor, self.places, self.block_size, self.penalty())
+
+    def kernel_round(self, pace: Pace) -> Round:
         return Round(
-            self.weight, self.anchor, self.gradient, self.curvature, counts, width,
-            self.shard_count, self.training.damping, momentum, self.penalty_kernel(), self.curvature_unit,
+            self.weight, self.anchor, self.gradient, self.curvature, self.for_kernels(self.counts),
+            self.places if self.steps_block else None, self.penalty(), self.shard_count, self.cost, pace.field_values(),
         )  # fmt: skip
 
-    def run_epoch(self, shard: Shard, order: U32, anchored: bool, momentum: float) -> SvrgChange:
-        """The change has no penalty yet."""
-        epoch = Epoch(self._round(momentum), shard, self.loss.kernel(), self.loss.bias, anchored)
-        rows, values, total_loss = epoch.run(order, self.training.age == 0)
-        return SvrgChange(places=rows, values=values, loss=total_loss, penalty=0.0)
+    def run_epoch(self, shard: Shard, order: U32, pace: Pace) -> SvrgChange:
+        """The change has only the sums over all the rows."""
+        epoch = Epoch(self.kernel_round(pace), shard, self.loss.kernel(), self.loss.bias)
+        rows, values, sums = epoch.run(order, self.training.age == 0)
+        return SvrgChange(places=rows, values=values, sums=RoundSums(**sums))
 
-    def mixed(self, total: SvrgChange, momentum: float, overshoot: float, uniform: bool, growth: float) -> Self:
+    def mixed(self, total: SvrgChange, pace: Pace) -> Self:
         """Returns this state with the next round's weights."""
-        weight, gradient, curvature = self._round(momentum).mix(total.places, total.values, overshoot, uniform, growth)
+        weight, gradient, curvature = self.kernel_round(pace).mix(total.places, total.values)
+        if total.equations is not None:
+            step = self.block().solve(total.equations)
+            weight = self.block().stepped(weight, step, pace.stretch, min(pace.repeat * step[-1], pace.most_repeat))
         return self.with_columns([weight, self.weight, gradient, curvature])
 
 
@@ -202,24 +240,27 @@ class SparseState(SvrgState):
         feature_counts = [state.feature_count for state in states]
         return self.with_weights(self.weights_type.joined([state.weights() for state in states], feature_counts))
 
-    def _places_of_row(self, row: int) -> slice:
-        return cells_between(self.cells, slice(row, row + 1))
+    @property
+    def kernel_width(self) -> int:
+        """To kernels, each cell is a feature with one weight."""
+        return 1
 
-    def _counts_and_width(self) -> tuple[F32, int]:
-        """To the kernel, each cell is a feature with one weight."""
-        return take_rows(self.counts, self.weights().addresses().rows), 1
+    def for_kernels(self, of_features: memoryview) -> memoryview:
+        return take_rows(of_features, rows_of(self.cells))
 
-    def run_epoch(self, shard: Shard, order: U32, anchored: bool, momentum: float) -> SvrgChange:
+    def _cells(self) -> U64:
+        return self.cells
+
+    def run_epoch(self, shard: Shard, order: U32, pace: Pace) -> SvrgChange:
         is_first = self.training.age == 0
         state = self._with_cells(seen_cells(shard, self.label_count)) if is_first else self
-        epoch = SparseEpoch(state._round(momentum), state.cells, shard, self.loss.kernel(), self.loss.bias, anchored)
-        cells, values, total_loss = epoch.run(order, is_first)
-        return SparseChange(places=cells, values=values, loss=total_loss, penalty=0.0)
+        epoch = SparseEpoch(state.kernel_round(pace), state.cells, shard, self.loss.kernel(), self.loss.bias)
+        cells, values, sums = epoch.run(order, is_first)
+        return SparseChange(places=cells, values=values, sums=RoundSums(**sums))
 
-    def mixed(self, total: SvrgChange, momentum: float, overshoot: float, uniform: bool, growth: float) -> Self:
+    def mixed(self, total: SvrgChange, pace: Pace) -> Self:
         state = self._with_cells(total.places) if self.training.age == 0 else self
-        positions = find_keys(state.cells, total.places)
-        weight, gradient, curvature = state._round(momentum).mix(positions, total.values, overshoot, uniform, growth)
+        weight, gradient, curvature = state.kernel_round(pace).mix(find_keys(state.cells, total.places), total.values)
         return state.with_columns([weight, state.weight, gradient, curvature])
 
     def _with_cells(self, more: U64) -> Self:

@@ -1,3 +1,5 @@
+from libc.math cimport sqrt
+
 from perceptron.data.kernels.examples cimport Examples
 
 # What SVRG tells the loss about one of an example's margins.
@@ -13,6 +15,16 @@ cdef struct Update:
     float gradient   # the slope at `Margins.mixed`
     float curvature  # an estimate of the second derivative there, which sets the next round's step sizes
     float descent    # the loss's slope after the step, less its slope at the anchor if there is one
+    # The second derivative at `Margins.mixed`. With several margins, the Hessian is diag(b) - b b' / sum(b) of these.
+    float bend
+
+cdef enum:
+    USUAL_ROW_LENGTH = 30  # a row with this many features has its curvature counted as it is
+
+
+cdef inline double curvature_scale(double row_length) noexcept nogil:
+    """Returns how many times a row's curvature counts. Its features all move at once, so more must each move less."""
+    return sqrt((row_length + 1) / USUAL_ROW_LENGTH)
 
 
 cdef class Loss:
@@ -25,8 +37,11 @@ cdef class Loss:
     cdef const void* targets(self, Examples examples) noexcept nogil
     cdef double initial_curvature(self, Examples examples, size_t example, double scale) noexcept nogil
     cdef double implicit_step(
-        self, Examples examples, size_t example, const Margins* margins, bint anchored, double curvature_scale,
+        self, Examples examples, size_t example, const Margins* margins, bint anchored, double scale,
         Update* updates, double* scratch,
+    ) noexcept nogil
+    cdef void differentiate_portably(
+        self, Examples examples, size_t example, Margins* margins, Update* updates, double* scratch
     ) noexcept nogil
 
     # For the exact solvers.

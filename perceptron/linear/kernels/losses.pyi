@@ -1,6 +1,7 @@
 from perceptron.core.records import Array
 
 def logarithm(number: float) -> float: ...
+def exponential(number: float) -> float: ...
 
 class Loss:
     @property

@@ -18,6 +18,11 @@ def logarithm(double number):
     return portable_log(number)
 
 
+def exponential(double number):
+    """Likewise, for a number under 700."""
+    return portable_exp(number)
+
+
 cdef class Loss:
     """What the optimisers need of a loss. Every array is [width].
 
@@ -36,11 +41,20 @@ cdef class Loss:
         return 0
 
     cdef double implicit_step(
-        self, Examples examples, size_t example, const Margins* margins, bint anchored, double curvature_scale,
+        self, Examples examples, size_t example, const Margins* margins, bint anchored, double scale,
         Update* updates, double* scratch,
     ) noexcept nogil:
-        """Fills in the updates, with each curvature times `curvature_scale`. Returns the loss at the mixed margins."""
+        """Fills in the updates, with each curvature times `scale`. Returns the loss at the mixed margins."""
         return 0
+
+    cdef void differentiate_portably(
+        self, Examples examples, size_t example, Margins* margins, Update* updates, double* scratch
+    ) noexcept nogil:
+        """Fills in the updates for the mixed margins, as a step of no length does. It overwrites the other margins."""
+        cdef size_t k
+        for k in range(self.width):
+            margins[k] = Margins(current=margins[k].mixed, mixed=margins[k].mixed, anchor=0, sensitivity=0)
+        self.implicit_step(examples, example, margins, False, 1, updates, scratch)
 
     cdef double differentiate(
         self, Examples examples, size_t example, const double* margins, double* slopes, float* curvature
@@ -80,12 +94,12 @@ cdef inline double cost_of(ClassificationLoss loss, Examples examples, size_t ex
 
 
 cdef inline Update logistic_update(
-    double cost, double residual, double probability, bint is_target, double curvature_scale
+    double cost, double residual, double probability, bint is_target, double scale
 ) noexcept nogil:
     cdef double error = probability - is_target
     # The second derivative alone is near 0 on a confident mistake, just where a long step is least safe.
     cdef double curvature = probability * (1 - probability) + error * error
-    return Update(gradient=cost * error, curvature=cost * curvature_scale * curvature, descent=cost * residual)
+    return Update(cost * error, cost * scale * curvature, cost * residual, cost * probability)
 
 
 @cython.final
@@ -106,7 +120,7 @@ cdef class BinaryLogisticLoss(ClassificationLoss):
         return cost_of(self, examples, example) * scale * self.first_curvature
 
     cdef double implicit_step(
-        self, Examples examples, size_t example, const Margins* margins, bint anchored, double curvature_scale,
+        self, Examples examples, size_t example, const Margins* margins, bint anchored, double scale,
         Update* updates, double* scratch,
     ) noexcept nogil:
         cdef bint is_positive = examples.label(example)
@@ -120,7 +134,8 @@ cdef class BinaryLogisticLoss(ClassificationLoss):
         cdef double disagreement = (1 - 2 * is_positive) * mixed
         cdef double loss = positive_part(disagreement) + portable_log(1 / max(probability, 1 - probability))
         cdef double residual = solve_sigmoid(base + margins.current, cost * margins.sensitivity, target)
-        updates[0] = logistic_update(cost, residual, probability, is_positive, curvature_scale)
+        updates[0] = logistic_update(cost, residual, probability, is_positive, scale)
+        updates[0].bend = cost * probability * (1 - probability)
         return cost * loss
 
     cdef double differentiate(
@@ -153,7 +168,7 @@ cdef class MultinomialLoss(ClassificationLoss):
         return cost_of(self, examples, example) * scale * (1.0 / self.width)
 
     cdef double implicit_step(
-        self, Examples examples, size_t example, const Margins* margins, bint anchored, double curvature_scale,
+        self, Examples examples, size_t example, const Margins* margins, bint anchored, double scale,
         Update* updates, double* scratch,
     ) noexcept nogil:
         cdef size_t k, width = self.width
@@ -179,7 +194,7 @@ cdef class MultinomialLoss(ClassificationLoss):
         cdef double log_normaliser = softmax(probabilities, probabilities, width)
         solve_softmax(equation)
         for k in range(width):
-            updates[k] = logistic_update(cost, equation.residuals[k], probabilities[k], k == label, curvature_scale)
+            updates[k] = logistic_update(cost, equation.residuals[k], probabilities[k], k == label, scale)
         return cost * (log_normaliser - margins[label].mixed)
 
     cdef double differentiate(
@@ -259,7 +274,7 @@ cdef class SquaredLoss(RegressionLoss):
         return self.cost * examples.weight(example) * scale
 
     cdef double implicit_step(
-        self, Examples examples, size_t example, const Margins* margins, bint anchored, double curvature_scale,
+        self, Examples examples, size_t example, const Margins* margins, bint anchored, double scale,
         Update* updates, double* scratch,
     ) noexcept nogil:
         cdef double cost = self.cost * examples.weight(example)
@@ -267,7 +282,7 @@ cdef class SquaredLoss(RegressionLoss):
         cdef double error = margins.mixed - target
         cdef double residual = (margins.current - (margins.anchor if anchored else target))
         residual /= 1 + cost * margins.sensitivity
-        updates[0] = Update(gradient=cost * error, curvature=cost * curvature_scale, descent=cost * residual)
+        updates[0] = Update(gradient=cost * error, curvature=cost * scale, descent=cost * residual, bend=cost)
         return cost * error * error / 2
 
     cdef double differentiate(
@@ -309,7 +324,7 @@ cdef class PoissonLoss(RegressionLoss):
         return curvature * sqrt(max(1, curvature / (self.usual_target + 1)))
 
     cdef double implicit_step(
-        self, Examples examples, size_t example, const Margins* margins, bint anchored, double curvature_scale,
+        self, Examples examples, size_t example, const Margins* margins, bint anchored, double scale,
         Update* updates, double* scratch,
     ) noexcept nogil:
         cdef double cost = self.cost * examples.weight(example)
@@ -321,9 +336,7 @@ cdef class PoissonLoss(RegressionLoss):
         cdef double current = min(base + margins.current, ceiling)
         cdef double residual = solve_exponential(current, cost * margins.sensitivity, target)
         cdef double curvature = self.step_curvature(mean, count)
-        updates[0] = Update(
-            gradient=cost * (mean - count), curvature=cost * curvature_scale * curvature, descent=cost * residual
-        )
+        updates[0] = Update(cost * (mean - count), cost * scale * curvature, cost * residual, cost * mean)
         mean *= 1 + positive_part(mixed - ceiling)
         return cost * (mean - count + (count * (portable_log(count) - mixed) if count else 0))
 

@@ -1,40 +1,41 @@
 cimport cython
 from libc.math cimport fabs
 
-cdef struct Strengths:
-    float l1
-    float l2
-
-
-cdef inline float penalised_step(float weight, float step, float gradient, Strengths strengths) noexcept nogil:
-    """Returns the weight after a step down a gradient and the penalty. The L1 part takes it no further than 0."""
-    weight -= step * (gradient + strengths.l2 * weight)
-    if strengths.l1:
-        weight -= max(min(weight, step * strengths.l1), -step * strengths.l1)
-    return weight
-
 
 @cython.final
 cdef class Penalty:
-    cdef Strengths strengths
-    cdef size_t first_free, end_free  # the weights of an intercept, which has no strengths
+    cdef double l1, l2
+    cdef size_t width
+    cdef const float[::1] strengths    # [features]
     cdef bint has_memory
-    cdef const float[::1] stiffnesses  # [weights]
-    cdef const float[::1] centres      # [weights]
+    cdef const float[::1] stiffnesses  # [features, width]
+    cdef const float[::1] centres      # [features, width]
 
-    cdef inline Strengths strengths_at(self, size_t at) noexcept nogil:
-        return Strengths(0, 0) if self.first_free <= at < self.end_free else self.strengths
+    cdef int check_size(self, size_t weight_count) except -1
+
+    cdef inline double l1_of(self, size_t row) noexcept nogil:
+        return self.l1 * self.strengths[row]
+
+    cdef inline double l2_of(self, size_t row) noexcept nogil:
+        return self.l2 * self.strengths[row]
 
     cdef inline double stiffness_at(self, size_t at) noexcept nogil:
         return self.stiffnesses[at] if self.has_memory else 0
 
-    cdef inline double memory_slope(self, size_t at, double weight) noexcept nogil:
-        """Returns the part of the penalty's slope that `penalised_step` leaves out."""
-        if not self.has_memory:
-            return 0
-        return self.stiffnesses[at] * (weight - self.centres[at]) - self.strengths_at(at).l2 * self.centres[at]
+    cdef inline double bend_at(self, size_t row, size_t at) noexcept nogil:
+        """Returns the second derivative."""
+        return self.l2_of(row) + self.stiffness_at(at)
 
-    cdef inline double value_at(self, size_t at, double weight) noexcept nogil:
-        cdef Strengths strengths = self.strengths_at(at)
-        cdef double distance = weight - self.centres[at] if self.has_memory else weight
-        return (strengths.l2 + self.stiffness_at(at)) * distance * distance / 2 + strengths.l1 * fabs(weight)
+    cdef inline double distance_at(self, size_t at, double weight) noexcept nogil:
+        return weight - self.centres[at] if self.has_memory else weight
+
+    cdef inline double slope_at(self, size_t row, size_t at, double weight) noexcept nogil:
+        """Returns the slope of all but the L1 part."""
+        return self.bend_at(row, at) * self.distance_at(at, weight)
+
+    cdef inline double memory_slope(self, size_t row, size_t at, double weight) noexcept nogil:
+        """Returns the part of that slope that is due to the memory."""
+        return self.slope_at(row, at, weight) - self.l2_of(row) * weight if self.has_memory else 0
+
+    cdef inline double value_at(self, size_t row, size_t at, double weight) noexcept nogil:
+        return self.slope_at(row, at, weight) * self.distance_at(at, weight) / 2 + self.l1_of(row) * fabs(weight)

@@ -1,58 +1,68 @@
-"""The penalty on the weights, as SVRG needs it."""
+"""The penalty on the weights, as kernels need it."""
 
 cimport cython
-from libc.math cimport ldexp
-from libc.stdint cimport uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport uint32_t
 
-cdef extern from *:
-    ctypedef unsigned long long uint128 "unsigned __int128"
+from perceptron.core.kernels.buffers import zeros
+from perceptron.data.kernels.examples cimport BIAS_ID
 
-cdef enum:
-    # An exact sum of doubles has a limb for each run of this many exponents. It is read out in pieces of as many bits.
-    LIMB_BITS = 32
-    LIMB_COUNT = 2048 // LIMB_BITS
+
+def shares_of(shard, const float[::1] counts):
+    """Returns, for each feature of the model, the share of the rows with it that are in this shard.
+
+    No job sees all the weights. So a sum over them is made by the steps, each of which adds its share of each term.
+    """
+    cdef const uint32_t[::1] rows = shard.index.rows, ids = shard.ids
+    cdef const float[::1] own_counts = shard.counts
+    cdef double[::1] shares = zeros("d", len(counts))
+    cdef double row_count = shard.example_count
+    cdef size_t i, limit = len(counts)
+    with nogil:
+        for i in range(<size_t>len(rows)):
+            if rows[i] < limit and counts[rows[i]]:
+                shares[rows[i]] = (row_count if ids[i] == BIAS_ID else own_counts[i]) / counts[rows[i]]
+    return shares.base
 
 
 @cython.final
 cdef class Penalty:
-    """For each weight w it is (l2 + stiffness) * (w - centre)^2 / 2 + l1 * |w|.
+    """For each weight w it is (strength * l2 + stiffness) * (w - centre)^2 / 2 + strength * l1 * |w|.
 
-    Stiffnesses and centres are the memory of older data, or None. The weights in the slice `free` have no l1 or l2.
+    A feature's `width` weights have one strength, which is 0 for a free intercept. Stiffnesses and centres are the
+    memory of older data, or None.
     """
 
-    def __init__(self, float l1, float l2, free, stiffnesses, centres):
-        self.strengths = Strengths(l1, l2)
-        self.first_free, self.end_free = free.start, free.stop
+    def __init__(self, double l1, double l2, strengths, size_t width, stiffnesses=None, centres=None):
+        self.l1, self.l2, self.strengths, self.width = l1, l2, strengths, width
         self.has_memory = centres is not None
         if self.has_memory:
-            if len(stiffnesses) != len(centres):
-                raise ValueError("the stiffnesses and the centres differ in length")
             self.stiffnesses, self.centres = stiffnesses, centres
+            self.check_size(len(stiffnesses))
+            self.check_size(len(centres))
 
-    def terms(self, const float[::1] weights):
-        """Returns a few numbers whose sum is exactly that of the finite weights' penalties.
+    cdef int check_size(self, size_t weight_count) except -1:
+        if weight_count != len(self.strengths) * self.width:
+            raise ValueError("the columns do not all have the shape [features, width]")
+        return 0
 
-        Nothing is rounded, so the total does not depend on how the weights are divided among jobs.
+    def along(
+        self, const float[::1] anchor, const float[::1] weight, const float[::1] gradient, const double[::1] shares
+    ):
+        """Returns these shares of the penalty at the anchor, of that at the weights, and of the objective's slope on
+        the way from the one to the other. `gradient` is that of the loss at the anchor.
         """
-        if self.has_memory and len(weights) != len(self.centres):
-            raise ValueError("the weights and the memory differ in length")
-        cdef uint128 limbs[LIMB_COUNT]
-        cdef uint64_t bits, exponent, mantissa, hidden_bit = 1ULL << 52
-        cdef double penalty
-        cdef Py_ssize_t i
-        cdef int limb, shift
-        memset(limbs, 0, sizeof(limbs))
+        for size in len(anchor), len(weight), len(gradient), len(shares) * self.width:
+            self.check_size(size)
+        cdef double at_anchor = 0, at_weight = 0, slope = 0, move
+        cdef size_t row, at
         with nogil:
-            for i in range(len(weights)):
-                penalty = self.value_at(i, weights[i])
-                memcpy(&bits, &penalty, sizeof(bits))  # its value is mantissa * 2 ** (exponent - 1075)
-                exponent = bits >> 52 & 2047
-                mantissa = bits & (hidden_bit - 1) | hidden_bit if 0 < exponent < 2047 else 0
-                limbs[exponent // LIMB_BITS] += <uint128>mantissa << exponent % LIMB_BITS
-        terms = []
-        for limb in range(LIMB_COUNT):
-            for shift in range(0, 128, LIMB_BITS):
-                if <uint32_t>(limbs[limb] >> shift):
-                    terms.append(ldexp(<uint32_t>(limbs[limb] >> shift), limb * LIMB_BITS + shift - 1075))
-        return terms
+            for row in range(<size_t>len(shares)):
+                if not shares[row]:
+                    continue
+                for at in range(row * self.width, (row + 1) * self.width):
+                    move = <double>weight[at] - anchor[at]
+                    at_anchor += shares[row] * self.value_at(row, at, anchor[at])
+                    at_weight += shares[row] * self.value_at(row, at, weight[at])
+                    slope += shares[row] * move * (gradient[at] + self.slope_at(row, at, anchor[at]))
+                    slope += shares[row] * self.l1_of(row) * (fabs(weight[at]) - fabs(anchor[at]))
+        return at_anchor, at_weight, slope

@@ -3,12 +3,17 @@
 Ranks on different hosts must get the same numbers, or they would take different branches.
 """
 
+cimport cython
 from libc.math cimport sqrt
 
-from perceptron.core.kernels.buffers import array_of
+from perceptron.core.kernels.buffers import zeros
 
 cdef enum:
     LANES = 8
+
+# A variable is taken to repeat others if less than this share of its curvature is its own. Features have single
+# precision, whose rounding alone leaves a share of about 1e-15.
+cdef double LEAST_PIVOT = 1e-12
 
 # The history of L-BFGS is held in single precision.
 ctypedef fused Number:
@@ -52,32 +57,75 @@ def add_scaled(double[::1] total, double factor, const Number[::1] vector):
             total[i] += factor * vector[i]
 
 
-def factorise(double[:, ::1] matrix, double least_pivot):
-    """Returns the pivots of a Cholesky factorisation, which takes the largest each time and stops at `least_pivot`.
+def between(const float[::1] start, const float[::1] end, double share):
+    """Returns the point at this share of the way."""
+    if len(start) != len(end):
+        raise ValueError("the vectors differ in length")
+    cdef float[::1] point = zeros("f", len(start))
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(len(start)):
+            point[i] = start[i] + share * (<double>end[i] - start[i])
+    return point.base
 
-    The symmetric matrix gives way to its factor: column k belongs to the k-th pivot, and rows stay where they are.
+
+@cython.final
+cdef class Cholesky:
+    """The factorisation of a positive semidefinite matrix, of which only the lower triangle is read.
+
+    Each variable is divided by its one of `scales`. The one with the most curvature of its own is then the next of the
+    `pivots`, until the rest repeat those, and have next to none of their own.
     """
-    cdef size_t row, k, pivot, size = matrix.shape[0]
-    if <size_t>matrix.shape[1] != size:
-        raise ValueError("the matrix is not square")
-    cdef const double[:, ::1] original = matrix.copy()
-    cdef double[::1] remaining = array_of("d", [matrix[row, row] for row in range(size)])
-    cdef double root
-    matrix[:, :] = 0
-    pivots = []
-    for k in range(size):
-        pivot = 0
+
+    cdef readonly object scales
+    cdef readonly list pivots
+    cdef double[::1] factor  # [size, size]: column k belongs to the k-th pivot, and rows stay where they are
+    cdef size_t size
+
+    def __init__(self, const double[:, ::1] matrix):
+        cdef size_t row, k, pivot, size = matrix.shape[0]
+        if <size_t>matrix.shape[1] != size:
+            raise ValueError("the matrix is not square")
+        cdef double[::1] scales = zeros("d", size), remaining = zeros("d", size)
+        self.scales, self.pivots, self.factor, self.size = scales.base, [], zeros("d", size * size), size
+        cdef double* factor = &self.factor[0]
+        cdef double root, entry
         for row in range(size):
-            if remaining[row] > remaining[pivot]:
-                pivot = row
-        if not remaining[pivot] > least_pivot:
-            break
-        pivots.append(pivot)
-        matrix[pivot, k] = root = sqrt(remaining[pivot])
-        remaining[pivot] = 0
-        with nogil:
+            remaining[row] = matrix[row, row] > 0
+            scales[row] = sqrt(matrix[row, row]) if remaining[row] else 1
+        for k in range(size):
+            pivot = 0
             for row in range(size):
-                if remaining[row] > least_pivot:  # no other row can become a pivot
-                    matrix[row, k] = (original[pivot, row] - ordered_dot(&matrix[row, 0], &matrix[pivot, 0], k)) / root
-                    remaining[row] -= matrix[row, k] * matrix[row, k]
-    return pivots
+                if remaining[row] > remaining[pivot]:
+                    pivot = row
+            if not remaining[pivot] > LEAST_PIVOT:
+                break
+            self.pivots.append(pivot)
+            factor[pivot * size + k] = root = sqrt(remaining[pivot])
+            remaining[pivot] = 0
+            with nogil:
+                for row in range(size):
+                    if remaining[row] > LEAST_PIVOT:  # no other row can become a pivot
+                        entry = matrix[max(row, pivot), min(row, pivot)] / scales[row] / scales[pivot]
+                        entry = (entry - ordered_dot(factor + row * size, factor + pivot * size, k)) / root
+                        factor[row * size + k] = entry
+                        remaining[row] -= entry * entry
+
+    def solve(self, const double[::1] vector):
+        """Returns a solution of matrix @ solution = vector, with 0 for the variables that are not pivots."""
+        if <size_t>len(vector) != self.size:
+            raise ValueError("the vector does not fit the matrix")
+        cdef const double[::1] scales = self.scales
+        cdef double[::1] values = zeros("d", self.size), solution = zeros("d", self.size)
+        cdef const double* line
+        cdef size_t i, k, pivot
+        for k, pivot in enumerate(self.pivots):
+            line = &self.factor[pivot * self.size]
+            values[k] = (vector[pivot] / scales[pivot] - ordered_dot(line, &values[0], k)) / line[k]
+        for k, pivot in reversed(list(enumerate(self.pivots))):
+            line = &self.factor[pivot * self.size]
+            values[k] /= line[k]
+            for i in range(k):
+                values[i] -= values[k] * line[i]
+            solution[pivot] = values[k] / scales[pivot]
+        return solution.base

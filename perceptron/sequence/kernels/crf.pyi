@@ -9,6 +9,10 @@ class SentencePasses:
 
 CHANGE_WIDTH: int
 
+class TokenSums:
+    def __init__(self, table: CrfTable, weights: Array, variances: Array) -> None: ...
+    def run(self, stride: int) -> tuple[float, float, float]: ...
+
 class Epoch:
     def __init__(
         self,

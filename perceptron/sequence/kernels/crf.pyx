@@ -191,6 +191,60 @@ cdef class SentencePasses(Pass):
 
 
 @cython.final
+cdef class TokenSums(Pass):
+    """What `Fit.row_sums` is to rows, with the tokens taken to be independent. Its arrays are [cells]."""
+
+    cdef float* variances  # by place
+    cdef float* spreads    # [width]: the variances of the current token's scores
+    cdef double squared_slopes, bend, spare_bend
+
+    def __init__(self, CrfTable table not None, const float[::1] weights, const float[::1] variances):
+        super().__init__(table)
+        table.companion = self.variances = <float*>table.allocate(table.size * sizeof(float))
+        self.spreads = <float*>table.allocate(table.width * sizeof(float))
+        cdef Home home
+        with nogil:
+            for home in table.homes[: table.home_count]:
+                table.weights[home.place] = weights[home.position]
+                self.variances[home.place] = variances[home.position]
+
+    def run(self, size_t stride):
+        """Returns the sums of the squared slopes, the second derivatives and what is left of those, each times `stride`."""
+        cdef size_t i
+        with nogil:
+            if not self.table.has_pair_features:
+                self.chain.load_transitions(0)
+            for i in range((self.table.examples.record_count + stride - 1) // stride):
+                self.visit(i * stride)
+        return stride * self.squared_slopes, stride * self.bend, stride * self.spare_bend
+
+    cdef void take_token(self, size_t token, const float* slopes) noexcept nogil:
+        cdef size_t k, at, width = self.table.width
+        cdef Use use
+        memset(self.spreads, 0, width * sizeof(float))
+        for use in self.table.blocks[self.table.block_ends[token] : self.table.block_ends[token + 1]]:
+            for k in range(width):
+                self.spreads[k] += use.value * use.value * self.variances[use.start + k]
+        for use in self.table.lists[self.table.list_ends[token] : self.table.list_ends[token + 1]]:
+            for at in range(use.start, use.end):
+                self.spreads[self.table.columns[at]] += use.value * use.value * self.variances[at]
+        cdef double weight = self.table.examples.weight(self.table.first)
+        cdef double copies = self.table.examples.copies(self.table.first)
+        cdef double bend, spare, total = 0, squares = 0, spare_total = 0, spare_squares = 0
+        for k in range(width):
+            self.squared_slopes += slopes[k] * slopes[k] / copies
+            bend = max(slopes[k] + weight * (k == self.table.gold(token)), 0)
+            spare = bend / (1 + bend * self.spreads[k] / copies)
+            total += bend
+            squares += bend * bend
+            spare_total += spare
+            spare_squares += spare * spare
+        if spare_total:
+            self.bend += total - squares / total
+            self.spare_bend += spare_total - spare_squares / spare_total
+
+
+@cython.final
 cdef class Epoch(Pass):
     """One pass of AdaGrad, which can be run once. `weights` and `squares` are [cells], and `counts` is [features].
 

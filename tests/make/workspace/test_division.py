@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from perceptron.graph.job_counts import range_count, section_count
+from perceptron.data.key_ranges import range_count
+from perceptron.graph.job_counts import section_count
 from perceptron.workspace.logs import FINISHED
 from tests.make.runs import divided, expected_model, in_work, jobs_of, logged_events, model, target, train
 from tests.support import libsvm_text, tagged_text, write

@@ -138,6 +138,7 @@ def dense_shard(values: np.ndarray, weights: np.ndarray | None = None) -> Shard:
         # It has no names, no labels and no sparse matrix.
         names=zeros("B", 0),
         name_ends=zeros("Q", columns),
+        fields=zeros("I", columns),
         unlabelled=0,
         label_names=[],
         label_counts=[],

@@ -29,6 +29,7 @@ class Formula(NamedTuple):
     transforms: dict[str, Transform]  # by their names in the terms, such as `log(x)`
     offsets: list[str]  # the names of those that make no feature
     label_function: str | None
+    named: set[str]  # the columns that stand in it by their plain names, and not only through the dot
 
 
 def tokens(text: str) -> list[str]:
@@ -69,6 +70,7 @@ class _Parser:
         self.label: str | None = None
         self.label_function: str | None = None
         self.categories: set[str] = set()
+        self.named: set[str] = set()
         self.transforms: dict[str, Transform] = {}
 
     def fault(self, cause: str) -> UserError:
@@ -108,7 +110,7 @@ class _Parser:
         terms = [term for term in terms if term[0] not in offsets]
         if not terms:
             raise self.fault("no feature is left")
-        return Formula(self.label, comparison, terms, self.categories, used, offsets, self.label_function)
+        return Formula(self.label, comparison, terms, self.categories, used, offsets, self.label_function, self.named)
 
     def left_side(self) -> Comparison | None:
         self.label_function = self.opens(*FUNCTIONS)
@@ -234,6 +236,7 @@ class _Parser:
         as_category = not function and self.opens("C")
         if function or not self.take("("):
             name = self.transformed(function) if function else self.name()
+            self.named.add(name)
             return {frozenset([name]): (name,)}
         terms = self.sum()
         self.close()

@@ -89,7 +89,10 @@ def table_spec(header: Header, text_columns: set[str], description: Description,
     positions = {name: position for position, name in enumerate(columns)}
     texts = {name for name, transform in transforms.items() if transform.use == "text"}
     categories = [name for name in columns if name in parsed.categories or name in text_columns or name in texts]
+    spoken_for = {*parsed.named, *categories}
+    may_be_ids = [positions[term[0]] for term in parsed.terms if len(term) == 1 and term[0] not in spoken_for]
     return TableSpec(
+        may_be_ids=may_be_ids if needs.learns_penalty and may_be_ids else None,
         format="table",
         supervised=needs.supervised,
         formula=description.formula,

@@ -28,7 +28,7 @@ from perceptron.data.kernels.builder import Builder
 from perceptron.data.kernels.records import Framing
 from perceptron.data.schema import Vocabulary
 from perceptron.data.shard import Shard
-from perceptron.data.specs import TableSpec
+from perceptron.data.specs import LEVELS, TableSpec
 
 _TOTALS_ROW = re.compile(rb'(?i)[ ",;|\t]*(grand )?(totals?|sum):?[ "]*[,;|\t]')
 
@@ -89,8 +89,11 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
     def summary(self) -> str:
         spec = self.spec
         numbers = sum(scaling is not None for scaling in spec.scaling or [])
-        kinds = [(numbers, "numeric column"), (len(spec.columns) - numbers, "category column")]
+        both = len(spec.used_as(LEVELS))
+        kinds = [(numbers, "numeric column"), (len(spec.columns) - numbers - both, "category column")]
         columns = " and ".join(counted(count, noun) for count, noun in kinds if count)
+        if both:
+            columns += f", with levels for {both:,} of the numeric"
         if spec.label is None or not spec.supervised:
             return f"table, {columns}"
         label = f"{spec.label_function}({spec.label})" if spec.label_function else spec.label

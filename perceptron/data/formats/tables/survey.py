@@ -12,13 +12,14 @@ from perceptron.core.records import U64, Record, replace
 from perceptron.data.formats.tables.bins import Histogram
 from perceptron.data.formats.tables.kernels.tallies import Tally
 from perceptron.data.formats.tables.rows import TableRows
-from perceptron.data.specs import PRECISE, ROUNDING, STANDARDISED, TableSpec
+from perceptron.data.specs import LEVELS, PRECISE, ROUNDING, STANDARDISED, TableSpec, Transform
 
 if TYPE_CHECKING:
     from perceptron.data.formats.tables.kernels.tallies import Statistics
 
 # Words in a column of numbers are mistakes up to this share. Beyond it, the numbers are codes among other codes.
 _MOST_MISTAKES = 0.2
+_FEWEST_IDS = 50  # fewer numbers would repeat by chance
 # Such as 1,234.5 or 12% or $3, as `repr` shows them.
 _FORMATTED_NUMBER = (
     r"[-+−(]?[$€£¥]? ?[-+−]?"  # a sign and a currency
@@ -93,7 +94,30 @@ def completed_table_spec(spec: TableSpec, surveys: Iterable[TableSurvey]) -> Tab
         _offset_and_scale(name, numeric[column], spec.numbers, column not in uncentred) if column in numeric else None
         for column, name in enumerate(spec.columns)
     ]
-    return replace(spec, scaling=scaling, transforms=transforms if spec.transforms else None)
+    spec = replace(spec, scaling=scaling, transforms=transforms if spec.transforms else None)
+    repeating = (column for column in spec.may_be_ids or [] if column in numeric and _are_like_ids(tally, column))
+    return _with_levels(replace(spec, may_be_ids=None), [spec.columns[column] for column in repeating])
+
+
+def _are_like_ids(tally: Tally, column: int) -> bool:
+    """Whether a column's numbers are whole, and repeat. Levels would add nothing to a slope between two values."""
+    found, (sampled, repeated) = tally.of(column), tally.distinct_numbers(column)
+    return found["numbers"] >= _FEWEST_IDS and not found["has_fraction"] and sampled > 2 and repeated >= 2
+
+
+def _with_levels(spec: TableSpec, sources: list[str]) -> TableSpec:
+    """Each of these columns becomes a category too, and the strengths of the penalty decide which of the two counts."""
+    taken = set(spec.columns)
+    added = {name: source for source in sources if (name := f"C({source})") not in taken}
+    if not added:
+        return spec
+    return replace(
+        spec,
+        columns=[*spec.columns, *added],
+        transforms=[*spec.column_transforms(), *(Transform(source=source, use=LEVELS) for source in added.values())],
+        terms=[*spec.terms, *([column] for column in range(len(spec.columns), len(spec.columns) + len(added)))],
+        scaling=[*(spec.scaling or []), *[None] * len(added)],
+    )
 
 
 def _columns_to_leave_uncentred(spec: TableSpec, numeric: set[int]) -> set[int]:

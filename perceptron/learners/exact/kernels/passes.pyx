@@ -97,15 +97,13 @@ cdef class RowPasses:
 
     def add_hessian(self, double[:, ::1] total):
         """Adds the whole Hessian to `total`."""
-        cdef uint32_t[::1] model_rows = zeros("I", self.examples.feature_count)
+        cdef uint32_t[::1] model_rows = self.examples.rows_by_id()
         cdef double* curvatures = &self.multipliers[0]
         cdef double* line
         cdef size_t example, i, j, k, first, width = self.width
         cdef double value
         cdef SparseRow row
         with nogil:
-            for i in range(self.examples.feature_count):
-                model_rows[self.examples.ids[i]] = self.examples.rows[i]
             for example in range(self.first, self.end):
                 row = sparse_row(self.examples, example)
                 for k in range(width):

@@ -9,12 +9,10 @@ def seen_cells(shard, size_t label_count):
     """Returns the ascending cells whose feature and label the shard has in one row, and all those of the bias."""
     cdef Examples examples = Examples(shard)
     cdef KeyTable cells = KeyTable()
-    cdef uint32_t[::1] model_rows = zeros("I", examples.feature_count)
+    cdef uint32_t[::1] model_rows = examples.rows_by_id()
     cdef size_t i, example
     cdef SparseRow row
     with nogil:
-        for i in range(examples.feature_count):
-            model_rows[examples.ids[i]] = examples.rows[i]
         for i in range(label_count):
             cells.intern(make_cell(model_rows[BIAS_ID], i))
         for example in range(examples.count):
@@ -34,8 +32,9 @@ cdef class SparseEpoch:
     cdef object shard
     cdef Examples examples
     cdef Loss loss
-    cdef Bias bias
-    cdef bint anchored
+    cdef float bias
+    cdef Factors factors
+    cdef RowSums sums
     # The weights of the shard's features, in the model's order.
     cdef Buffer table      # Weight [weights]
     cdef Buffer positions  # uint32 [weights]: in `cells`
@@ -46,9 +45,7 @@ cdef class SparseEpoch:
     cdef Buffer updates    # Update [labels]
     cdef Buffer scratch    # double [loss.scratch_size]
 
-    def __init__(
-        self, Round round not None, const uint64_t[::1] cells, shard, Loss loss not None, float bias, bint anchored
-    ):
+    def __init__(self, Round round not None, const uint64_t[::1] cells, shard, Loss loss not None, float bias):
         if round.width != 1 or len(round.counts) != len(cells):
             raise ValueError("the round does not have one weight for each cell")
         self.round = round
@@ -56,8 +53,8 @@ cdef class SparseEpoch:
         self.shard = shard
         self.examples = Examples(shard)
         self.loss = loss
-        self.bias = bias_in(round, bias)
-        self.anchored = anchored
+        self.bias = bias
+        self.factors = Factors(round.penalty.l1, round.penalty.l2)
         self.table, self.positions, self.labels, self.spans = Buffer(), Buffer(), Buffer(), Buffer()
         self.margins = Buffer(loss.width * sizeof(Margins))
         self.updates = Buffer(loss.width * sizeof(Update))
@@ -89,15 +86,14 @@ cdef class SparseEpoch:
         """Runs as `Epoch.run` does, but returns the cells that it trained in place of rows."""
         cdef Buffer trained_cells = Buffer(), changes = Buffer()
         cdef const float[::1] curvatures = self.estimated_curvatures() if first else None
-        cdef double loss = 0
         cdef size_t i
         if len(order):
             with nogil:
                 self.load_weights(&curvatures[0] if first else NULL, trained_cells, changes)
                 for i in range(<size_t>len(order)):
-                    loss += self.learn(order[i])
+                    self.learn(order[i])
                 self.collect_changes(<Change*>changes.data)
-        return trained_cells.view("Q"), changes.view("f"), loss
+        return trained_cells.view("Q"), changes.view("f"), self.sums
 
     cdef estimated_curvatures(self):
         """Returns, by local id, the mean of the loss's guess at the curvature over the rows that have the feature."""
@@ -109,8 +105,8 @@ cdef class SparseEpoch:
         with nogil:
             for example in range(self.examples.count):
                 row = sparse_row(self.examples, example)
-                curvature = self.loss.initial_curvature(self.examples, example, curvature_scale(row))
-                curvatures[BIAS_ID] += self.bias.value * self.bias.value * curvature
+                curvature = self.loss.initial_curvature(self.examples, example, curvature_scale(row.length))
+                curvatures[BIAS_ID] += self.bias * self.bias * curvature
                 for i in range(row.length):
                     curvatures[row.features[i]] += value_at(row, i) * value_at(row, i) * curvature
             for i in range(self.examples.feature_count):
@@ -131,39 +127,37 @@ cdef class SparseEpoch:
                 at = (<uint32_t*>self.positions.data)[place]
                 if self.round.counts[at] > 0:
                     curvature = estimates[feature] * self.round.counts[at] if estimates else self.round.curvature[at]
-                    table[place] = self.round.trained_weight(at, at, curvature, self.anchored)
+                    table[place] = self.round.trained_weight(at, at, curvature)
                     trained_cells.append64(self.cells[at])
                     (<Change*>changes.extend(sizeof(Change))).moved = -table[place].current
                 else:  # Its step size stays 0.
                     table[place].current = table[place].mixed = table[place].anchor = self.round.weight[at]
         return 0
 
-    cdef inline double learn(self, size_t example) noexcept nogil:
-        """Makes both moves for one example, and returns its loss."""
+    cdef inline void learn(self, size_t example) noexcept nogil:
+        """Makes both moves for one example."""
         cdef SparseRow row = sparse_row(self.examples, example)
         cdef size_t i
         memset(self.margins.data, 0, self.loss.width * sizeof(Margins))
-        self.step_and_score_feature(BIAS_ID, self.bias.value, self.bias.strengths)
+        self.step_and_score_feature(BIAS_ID, self.bias)
         for i in range(row.length):
-            self.step_and_score_feature(row.features[i], value_at(row, i), self.round.penalty.strengths)
-        cdef double loss = self.loss.implicit_step(
-            self.examples, example, <Margins*>self.margins.data, self.anchored, curvature_scale(row),
+            self.step_and_score_feature(row.features[i], value_at(row, i))
+        self.sums.loss += self.loss.implicit_step(
+            self.examples, example, <Margins*>self.margins.data, self.round.pace.is_anchored, curvature_scale(row.length),
             <Update*>self.updates.data, <double*>self.scratch.data,
         )
-        self.update_feature(BIAS_ID, self.bias.value)
+        self.update_feature(BIAS_ID, self.bias)
         for i in range(row.length):
             self.update_feature(row.features[i], value_at(row, i))
-        return loss
+        add_slopes(&self.sums, <Update*>self.updates.data, self.loss.width, self.examples.copies(example))
 
-    cdef inline void step_and_score_feature(
-        self, size_t feature, float value, Strengths strengths
-    ) noexcept nogil:
+    cdef inline void step_and_score_feature(self, size_t feature, float value) noexcept nogil:
         cdef Span span = (<Span*>self.spans.data)[feature]
         cdef const uint32_t* labels = <uint32_t*>self.labels.data
         cdef size_t place
         for place in range(span.start, span.end):
             step_and_score(
-                <Weight*>self.table.data + place, value, strengths, <Margins*>self.margins.data + labels[place]
+                <Weight*>self.table.data + place, value, self.factors, <Margins*>self.margins.data + labels[place]
             )
 
     cdef inline void update_feature(self, size_t feature, float value) noexcept nogil:

@@ -13,11 +13,12 @@ from perceptron.data.kernels.text cimport Span, find, is_digit, parse_number, qu
 from perceptron.data.kernels.words cimport Words
 
 from perceptron.core.kernels.buffers import array_of
+from perceptron.data.specs import LEVELS
 
 cdef struct Column:
     Span name  # followed by "="
     bint numeric
-    bint is_plain  # whether it has no transform
+    bint is_plain  # whether it is a category, or a number with no transform
     const Span* truths  # [2]: the levels that 0 and 1 share with false and true; NULL if they are all different
     int function
     int use
@@ -169,8 +170,8 @@ cdef class Encoder:
             column.name = make_span(name, len(name))
             column.numeric = scaling is not None
             column.mean, column.scale = scaling or (0, 1)
-            column.is_plain = transform is None
-            if transform:
+            column.is_plain = transform is None or transform.use == LEVELS
+            if not column.is_plain:
                 self.set_transform(column, transform)
         for position, level in truths.items():
             if not 0 <= position < self.column_count:
@@ -317,6 +318,7 @@ cdef class Encoder:
         cdef size_t term, word, first = 0
         cdef Column* text
         for term in range(self.term_ends.size // sizeof(uint32_t)):
+            self.builder.field = term
             if texts[term] == NONE or self.lacks(self.cells.at(texts[term])):
                 self.add_feature(first, ends[term])
             else:

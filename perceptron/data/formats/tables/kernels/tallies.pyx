@@ -1,8 +1,9 @@
 """Turns a table's cells into statistics of its columns."""
 
 cimport cython
-from libc.math cimport isfinite
+from libc.math cimport floor, isfinite
 from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memmove
 
 from perceptron.core.kernels.buffers cimport Buffer
 from perceptron.core.kernels.hashing cimport xxh64
@@ -22,9 +23,18 @@ cdef struct Statistics:  # of one column
     double squares  # the weighted sum of the squared distances from the mean
     double least
     double most
+    uint64_t has_fraction  # whether any number is not whole
     uint64_t words  # how many cells are neither numbers nor missing
     uint64_t first_word  # its hash
     uint64_t words_vary  # whether any word differs from the first
+
+cdef enum:
+    SAMPLE_SIZE = 32
+
+# Those of a column's distinct numbers that have the lowest hashes, which are the same in any order of the rows.
+cdef struct Sample:
+    uint64_t count
+    uint64_t hashes[SAMPLE_SIZE]  # ascending. The lowest bit of each says whether the number has repeated
 
 
 @cython.final
@@ -36,6 +46,7 @@ cdef class Tally:
 
     cdef Buffer memory
     cdef Statistics* statistics  # [2, columns], in `memory`: of all the cells, and of those that are true or false
+    cdef Sample* samples  # [columns], after those; or NULL, if none of the columns may be ids
     cdef size_t columns
     cdef const uint32_t[::1] functions  # [columns]
     cdef const uint32_t[::1] is_transformed  # [columns]
@@ -50,7 +61,9 @@ cdef class Tally:
         self.labelled = spec.supervised and spec.label is not None
         self.weighted = spec.weight is not None
         self.counts_truths = bool(spec.bools_are_numbers)
-        self.statistics = <Statistics*>self.memory.append_zeros(2 * self.columns * sizeof(Statistics))
+        cdef size_t sample_bytes = self.columns * sizeof(Sample) if spec.may_be_ids else 0
+        self.statistics = <Statistics*>self.memory.append_zeros(2 * self.columns * sizeof(Statistics) + sample_bytes)
+        self.samples = <Sample*>(self.statistics + 2 * self.columns) if sample_bytes else NULL
 
     def count(self, Cells cells):
         """Adds the rows. Gives {column: (row, word)} for each column that has its first word here."""
@@ -77,6 +90,9 @@ cdef class Tally:
                             pool(statistics + self.columns, statistics_of_number(truth_in(cell), weight))
                     if isfinite(value):
                         pool(statistics, statistics_of_number(value, weight))
+                        if self.samples and not statistics.has_fraction:
+                            value += 0  # which turns -0 into 0
+                            add_hash(self.samples + column, xxh64(<char*>&value, sizeof(value), 0) << 1)
                     elif is_missing(cell):
                         continue
                     elif statistics.words_vary:
@@ -96,15 +112,27 @@ cdef class Tally:
         """Adds another tally."""
         if <size_t>packed.nbytes != self.memory.size:
             raise ValueError("the tallies do not fit")
-        cdef size_t column
+        cdef const Statistics* statistics = <const Statistics*>&packed[0]
+        cdef const Sample* samples = <const Sample*>(statistics + 2 * self.columns)
+        cdef size_t column, i
         for column in range(2 * self.columns):
-            pool(self.statistics + column, (<const Statistics*>&packed[0])[column])
+            pool(self.statistics + column, statistics[column])
+        for column in range(self.columns if self.samples else 0):
+            for i in range(min(samples[column].count, SAMPLE_SIZE)):
+                add_hash(self.samples + column, samples[column].hashes[i])
 
     def of(self, size_t column):
         """Returns a column's statistics as a dict."""
         if column >= self.columns:
             raise IndexError(column)
         return self.statistics[column]
+
+    def distinct_numbers(self, size_t column):
+        """For a column of whole numbers: the size of a sample of the distinct ones, and how many of those repeat."""
+        if column >= self.columns or not self.samples:
+            raise IndexError(column)
+        cdef Sample sample = self.samples[column]
+        return sample.count, sum([each & 1 for each in sample.hashes[: sample.count]])
 
     def of_truths(self, size_t column):
         """Returns the statistics of a column's words true and false, taken for 1 and 0."""
@@ -148,13 +176,30 @@ cdef class Tally:
 
 cdef inline Statistics statistics_of_number(double value, double weight) noexcept nogil:
     return Statistics(
-        numbers=1, weight=weight, mean=value, squares=0, least=value, most=value, words=0, first_word=0, words_vary=0
+        numbers=1, weight=weight, mean=value, squares=0, least=value, most=value, has_fraction=value != floor(value),
+        words=0, first_word=0, words_vary=0,
     )
 
 
 cdef inline Statistics statistics_of_word(Span word) noexcept nogil:
     cdef uint64_t key = xxh64(word.start, word.end - word.start, 0)
-    return Statistics(numbers=0, weight=0, mean=0, squares=0, least=0, most=0, words=1, first_word=key, words_vary=0)
+    return Statistics(
+        numbers=0, weight=0, mean=0, squares=0, least=0, most=0, has_fraction=0, words=1, first_word=key, words_vary=0
+    )
+
+
+cdef inline void add_hash(Sample* sample, uint64_t hash) noexcept nogil:
+    cdef size_t at = 0, i
+    if sample.count == SAMPLE_SIZE and hash > sample.hashes[SAMPLE_SIZE - 1] | 1:
+        return
+    for i in range(sample.count):
+        at += sample.hashes[i] | 1 < hash
+    if at < sample.count and sample.hashes[at] | 1 == hash | 1:
+        sample.hashes[at] |= 1
+        return
+    sample.count = min(sample.count + 1, SAMPLE_SIZE)
+    memmove(sample.hashes + at + 1, sample.hashes + at, (sample.count - at - 1) * sizeof(hash))
+    sample.hashes[at] = hash
 
 
 cdef inline void pool(Statistics* total, Statistics part) noexcept nogil:
@@ -167,6 +212,7 @@ cdef inline void pool(Statistics* total, Statistics part) noexcept nogil:
         total.mean += difference * share
         total.least = min(total.least, part.least) if total.numbers else part.least
         total.most = max(total.most, part.most) if total.numbers else part.most
+        total.has_fraction |= part.has_fraction
         total.numbers += part.numbers
         total.weight += part.weight
     if part.words:

@@ -1,0 +1,21 @@
+"""`dump-mp --strengths`: how strong a penalty each field has learned."""
+
+from collections.abc import Iterator
+
+from perceptron.core.errors import UserError, one_field
+from perceptron.linear.model import LinearModel
+from perceptron.models.model import Model
+
+
+def strength_table(model: Model) -> list[list[str]]:
+    """Its first row has the headings, and the weakest penalty comes next. It is empty if none was learned."""
+    if not (isinstance(model, LinearModel) and model.strengths):
+        return []
+    rows = [[field, f"{strength:.4g}", f"{size:.1f}"] for field, strength, size in model.strengths.weakest_first()]
+    return [["field", "strength", "effective weights"], *rows]
+
+
+def strength_lines(model: Model, most_fields: int | None) -> Iterator[str]:
+    if not (table := strength_table(model)):
+        raise UserError("--strengths needs a model whose penalty was learned, as it is with --c auto")
+    return ("\t".join(map(one_field, row)) + "\n" for row in table[: most_fields and most_fields + 1])

@@ -1,0 +1,70 @@
+"""`--c auto` for the exact solvers: whenever the search has nearly settled, the strengths are learned anew."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from perceptron.core.options import OptionValues
+from perceptron.core.ranks import Ranks
+from perceptron.core.records import Array, replace
+from perceptron.core.threads import map_in_order
+from perceptron.data.shard import Shard
+from perceptron.learners.exact.model import ExactStateT
+from perceptron.linear.flags import L1, L2, LOSS
+from perceptron.linear.kernels.fit import Fit, with_strengths
+from perceptron.linear.kernels.penalty import Penalty
+from perceptron.linear.strengths import dispersion_of
+from perceptron.knobs import K
+
+_SETTLED = K("settled", 0.0003)  # the `stake`, as a share of the objective, at which the learning ends
+_DISCOUNT_PASSES = 2  # since the discount depends on itself
+
+# Gives a shard's sums of the squared slopes, the second derivatives, and what is left of those; see `Fit.row_sums`.
+RowSums = Callable[[Fit, Shard], tuple[float, float, float]]
+
+
+def with_new_strengths(
+    state: ExactStateT, options: OptionValues, row_sums: RowSums, shards: list[Shard], ranks: Ranks
+) -> ExactStateT:
+    """The state must have its curvature. Its weights, and the centres of any memory, follow the strengths."""
+    assert state.search and state.fields is not None and state.counts is not None
+    weight, centre, stiffness = map(_singles, (state.weight, state.centre, state.stiffness))
+    counts, width = state.for_kernels(state.counts), len(weight) // len(state.for_kernels(state.counts))
+    penalty = Penalty(
+        L1.value_in(options), L2.value_in(options), state.for_kernels(state.strengths), width, stiffness, centre
+    )
+
+    def fit_with(discount: float) -> Fit:
+        return Fit(weight, state.curvature, counts, penalty, discount, state.cells)
+
+    fit, discount = fit_with(state.discount), state.discount
+    for _ in range(_DISCOUNT_PASSES):
+        sums = np.sum(list(map_in_order(partial(row_sums, fit), shards, ranks.threads)), axis=0)
+        ranks.allreduce(sums)
+        squared_slopes, bend, spare_bend = sums.tolist()
+        discount = spare_bend / bend if bend else discount
+        fit = fit_with(discount)
+    field_sums = fit.field_sums(state.for_kernels(state.fields), len(state.search.strengths))
+    search = state.search.updated(
+        field_sums, dispersion_of(LOSS.value_in(options), squared_slopes, spare_bend), bend or 1
+    )
+    strengths = with_strengths(state.strengths, state.fields, search.as_array())
+    return replace(
+        state,
+        weight=_doubles(fit.rescaled(weight, state.for_kernels(strengths))),
+        centre=None if centre is None else _doubles(fit_with(0).rescaled(centre, state.for_kernels(strengths))),
+        strengths=strengths,
+        search=search,
+        discount=discount,
+        updates_left=0 if (search.stake or 0) <= _SETTLED * (state.objective or 0) else state.updates_left - 1,
+        finished=False,
+    )
+
+
+def _singles(column: Array) -> Array:
+    return None if column is None else np.asarray(column, np.float32)
+
+
+def _doubles(column: Array) -> Array:
+    return np.asarray(column, float).data

@@ -1,0 +1,171 @@
+"""`--c auto`: learning how strong the penalty is on each field, from the weights that the last strengths led to.
+
+The penalty says how large the weights are expected to be. MacKay's (1992) estimate of a field's strength is
+
+    dispersion * (the sum of firmness / (firmness + strength)) / (the sum of the squared weights)
+
+A weight's firmness is how sharply the loss rises when it moves, and the first sum is the field's effective number of
+weights. Two corrections make that hold where the model can fit each row almost exactly, as with text:
+
+- A row whose own rare features make up for any change holds the other weights less firmly. The discount says how much.
+- The dispersion compares the rows' errors with those that the model expects. For a regression it is the noise's variance.
+"""
+
+from __future__ import annotations
+
+from math import sqrt
+from typing import NamedTuple, Self
+
+from perceptron.core.errors import require
+from perceptron.core.kernels.buffers import array_of
+from perceptron.core.records import F32, F64, Record, replace
+from perceptron.data.specs import is_text
+from perceptron.linear.kernels.fit import FIELD_SUMS_WIDTH
+from perceptron.linear.kernels.losses import exponential, logarithm
+from perceptron.knobs import K
+
+# A field is taken to have this many more weights, of the size that all the fields' have. That steadies a small field.
+_POOLED_WEIGHTS = 1.0
+# The estimate moves too little where the penalty decides most weights, so its step is lengthened by up to this factor.
+_MOST_ACCELERATION = K("acc", 3.0)
+# These three are logarithms of factors: of one step down and up, and of all the steps together.
+_LONGEST_FALL, _LONGEST_RISE, _FARTHEST = logarithm(5), logarithm(10), logarithm(1e8)
+_LEAST_DISPERSION = K("lphi", 0.05)
+_LEAST_STRENGTH, _MOST_STRENGTH = 1e-30, 1e35  # for single precision
+
+
+class FieldStrengths(Record):
+    """What a model has learned of its penalty. Each list is [fields]."""
+
+    fields: list[str]
+    strengths: list[float]
+    effective_weights: list[float]
+    effects: list[float]  # the root of the mean square of what the field adds to a score
+
+    def check(self) -> None:
+        require(len(self.fields) == len(self.strengths) == len(self.effective_weights), "its strengths are not whole")
+        require(all(map(is_text, self.fields)), "the name of a field is not text")
+        require(all(_LEAST_STRENGTH <= each <= _MOST_STRENGTH for each in self.strengths), "a strength is out of range")
+        require(all(0 <= each < float("inf") for each in self.effective_weights), "a field's size is out of range")
+
+    def by_field(self) -> dict[str, float]:
+        return dict(zip(self.fields, self.strengths, strict=True))
+
+    def weakest_first(self) -> list[tuple[str, float, float]]:
+        return sorted(zip(self.fields, self.strengths, self.effective_weights, strict=True), key=lambda each: each[1])
+
+    def with_absent_fields_of(self, older: Self) -> Self:
+        own = set(self.fields)
+        absent = [at for at, field in enumerate(older.fields) if field not in own]
+        lists = {
+            name: values + [getattr(older, name)[at] for at in absent] for name, values in self.field_values().items()
+        }
+        return replace(self, **lists)
+
+    @classmethod
+    def mixed(cls, parts: list[Self]) -> Self:
+        """Has the geometric mean of each field's strengths, and the mean of its effective weights."""
+        found: dict[str, list[tuple[float, float]]] = {}
+        for part in parts:
+            for field, strength, effective in zip(part.fields, part.strengths, part.effective_weights, strict=True):
+                found.setdefault(field, []).append((strength, effective))
+        return cls(
+            fields=list(found),
+            strengths=[_geometric_mean([strength for strength, _ in each]) for each in found.values()],
+            effective_weights=[sum(effective for _, effective in each) / len(each) for each in found.values()],
+        )
+
+
+class _FieldSums(NamedTuple):
+    """See `kernels/fit.pyx`."""
+
+    size: float
+    effective: float
+    decided: float
+    effect: float
+
+
+class StrengthSearch(Record):
+    """The strengths so far. Each list is [fields]."""
+
+    strengths: list[float]
+    effective_weights: list[float]
+    effects: list[float]
+    last_steps: list[float]  # the logarithm of the factor by which each last changed
+    usual: list[float]  # what they would be if only the sizes of the features' values were known
+    # Where the model remembers older data: the strengths that it came with, and the new data's share of the say.
+    inherited: list[float] | None = None
+    says: list[float] | None = None
+    pooled_weights: float = _POOLED_WEIGHTS
+    stake: float | None = None  # about how much those steps have changed the loss on new data
+
+    def as_array(self) -> F32:
+        return array_of("f", self.strengths)
+
+    def updated(self, packed_sums: F64, dispersion: float, total_curvature: float) -> StrengthSearch:
+        """`packed_sums` is from `Fit.field_sums`."""
+        sums = list(map(_FieldSums, *(packed_sums[part::FIELD_SUMS_WIDTH] for part in range(FIELD_SUMS_WIDTH))))
+        steps = self._steps(sums, dispersion)
+        steps = [
+            _clipped(step, -abs(last) * K("flip", .5), abs(last) * K("flip", .5)) if step * last < 0 else step
+            for step, last in zip(steps, self.last_steps, strict=True)
+        ]
+        if self.inherited and self.says:
+            parts = zip(steps, self.strengths, self.inherited, self.says, strict=True)
+            steps = [say * step + (1 - say) * logarithm(old / now) for step, now, old, say in parts]
+        strengths = [
+            within_range(now * exponential(_clipped(step, -_FARTHEST, _FARTHEST, logarithm(now / usual))))
+            for step, now, usual in zip(steps, self.strengths, self.usual, strict=True)
+        ]
+        stake = sum(step**2 * now * each.size for step, now, each in zip(steps, self.strengths, sums, strict=True)) / 2
+        return replace(
+            self,
+            strengths=strengths,
+            effective_weights=[field.effective for field in sums],
+            effects=[sqrt(field.effect / total_curvature) for field in sums],
+            last_steps=steps,
+            stake=stake,
+        )
+
+    def _steps(self, sums: list[_FieldSums], dispersion: float) -> list[float]:
+        """Returns the logarithm of the factor for each strength: a step for all, and one for how the field differs."""
+        effective, decided = sum(field.effective for field in sums), sum(field.decided for field in sums)
+        usual_size = sum(usual * field.size for usual, field in zip(self.usual, sums, strict=True))
+        if not (0 < dispersion < float("inf") and 0 < usual_size < float("inf") and decided):
+            # Nothing has been learned. If there are errors, the L1 penalty may be what holds every weight at 0.
+            return [-_LONGEST_FALL if dispersion and not effective else 0.0] * len(sums)
+        pooled = self.pooled_weights
+        excesses = [
+            now * (field.size + pooled * usual_size / effective / usual) / dispersion / (field.effective + pooled)
+            for now, usual, field in zip(self.strengths, self.usual, sums, strict=True)
+        ]
+        common = sum(now * field.size for now, field in zip(self.strengths, sums, strict=True)) / dispersion / effective
+        common_step = -logarithm(common) * min(effective / decided, _MOST_ACCELERATION)
+        accelerations = (min((each.effective + pooled) / (each.decided + pooled), _MOST_ACCELERATION) for each in sums)
+        return [
+            _clipped(
+                common_step - acceleration * logarithm(excess / common),
+                -logarithm(K("fall", 5)),
+                logarithm(K("rise", 5)),
+            )
+            for excess, acceleration in zip(excesses, accelerations, strict=True)
+        ]
+
+
+def dispersion_of(loss: str, squared_slopes: float, spare_bend: float) -> float:
+    """The sums are those of `Fit.row_sums`. Labels that are all predicted well must not do away with the penalty."""
+    return max(squared_slopes / spare_bend, _LEAST_DISPERSION if loss == "logistic" else 0) if spare_bend else 0
+
+
+def within_range(strength: float) -> float:
+    return min(max(strength, _LEAST_STRENGTH), _MOST_STRENGTH)
+
+
+def _clipped(step: float, least: float, most: float, start: float = 0) -> float:
+    """Shortens a step from `start`, so that it ends within the bounds, or else no further outside them."""
+    return min(max(step, min(least - start, 0)), max(most - start, 0))
+
+
+def _geometric_mean(numbers: list[float]) -> float:
+    first = numbers[0]
+    return within_range(first * exponential(sum(logarithm(each / first) for each in numbers) / len(numbers)))
