@@ -8,11 +8,14 @@ from perceptron.models.model import Model
 
 
 def strength_table(model: Model) -> list[list[str]]:
-    """Its first row has the headings, and the weakest penalty comes next. It is empty if none was learned."""
+    """Its first row has the headings, and the field with the largest effect comes next. It is empty if none was learned."""
     if not (isinstance(model, LinearModel) and model.strengths):
         return []
-    rows = [[field, f"{strength:.4g}", f"{size:.1f}"] for field, strength, size in model.strengths.weakest_first()]
-    return [["field", "strength", "effective weights"], *rows]
+    rows = [
+        [field.name, f"{field.effect:.4g}", f"{field.strength:.4g}", f"{field.effective_weights:.1f}"]
+        for field in sorted(model.strengths.each(), key=lambda field: -field.effect)
+    ]
+    return [["field", "effect", "strength", "effective weights"], *rows]
 
 
 def strength_lines(model: Model, most_fields: int | None) -> Iterator[str]:

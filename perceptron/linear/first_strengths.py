@@ -17,13 +17,12 @@ from perceptron.linear.kernels.fit import fields_in_use, with_strengths
 from perceptron.linear.kernels.losses import exponential, logarithm
 from perceptron.linear.model import LinearModel
 from perceptron.linear.strengths import FieldStrengths, StrengthSearch, within_range
-from perceptron.knobs import K
 
 # Before anything is learned, the weights are expected to give a row's score about this variance.
-_SCORE_VARIANCE = K("sv", 1.0)
+_SCORE_VARIANCE = 1.0
 # With more fields than rows, some would stand out by chance. So each is held nearer to the rest, by this many weights
 # for each field that there is to a row.
-_POOLED_BY_CROWDING = K("crowd", 10.0)
+_POOLED_BY_CROWDING = 10.0
 
 
 class FirstStrengths(NamedTuple):

@@ -13,7 +13,7 @@ weights. Two corrections make that hold where the model can fit each row almost 
 
 from __future__ import annotations
 
-from math import sqrt
+from math import inf, sqrt
 from typing import NamedTuple, Self
 
 from perceptron.core.errors import require
@@ -22,16 +22,24 @@ from perceptron.core.records import F32, F64, Record, replace
 from perceptron.data.specs import is_text
 from perceptron.linear.kernels.fit import FIELD_SUMS_WIDTH
 from perceptron.linear.kernels.losses import exponential, logarithm
-from perceptron.knobs import K
 
+# The strengths are learned anew after a round that lowers the objective by less than this share.
+NEARLY_SETTLED = 0.02
 # A field is taken to have this many more weights, of the size that all the fields' have. That steadies a small field.
 _POOLED_WEIGHTS = 1.0
 # The estimate moves too little where the penalty decides most weights, so its step is lengthened by up to this factor.
-_MOST_ACCELERATION = K("acc", 3.0)
-# These three are logarithms of factors: of one step down and up, and of all the steps together.
-_LONGEST_FALL, _LONGEST_RISE, _FARTHEST = logarithm(5), logarithm(10), logarithm(1e8)
-_LEAST_DISPERSION = K("lphi", 0.05)
+_MOST_ACCELERATION = 3.0
+# These two are logarithms of factors: of one step, and of all the steps together.
+_LONGEST_STEP, _FARTHEST = logarithm(5), logarithm(1e8)
+_LEAST_DISPERSION = 0.05  # of labels
 _LEAST_STRENGTH, _MOST_STRENGTH = 1e-30, 1e35  # for single precision
+
+
+class LearnedField(NamedTuple):
+    name: str
+    strength: float
+    effective_weights: float
+    effect: float  # the root of the mean square of what the field adds to a score
 
 
 class FieldStrengths(Record):
@@ -40,39 +48,46 @@ class FieldStrengths(Record):
     fields: list[str]
     strengths: list[float]
     effective_weights: list[float]
-    effects: list[float]  # the root of the mean square of what the field adds to a score
+    effects: list[float]
 
     def check(self) -> None:
-        require(len(self.fields) == len(self.strengths) == len(self.effective_weights), "its strengths are not whole")
+        require(len(set(map(len, self.field_values().values()))) == 1, "its strengths are not whole")
         require(all(map(is_text, self.fields)), "the name of a field is not text")
         require(all(_LEAST_STRENGTH <= each <= _MOST_STRENGTH for each in self.strengths), "a strength is out of range")
-        require(all(0 <= each < float("inf") for each in self.effective_weights), "a field's size is out of range")
+        require(
+            all(0 <= each < inf for each in self.effective_weights + self.effects), "a field's size is out of range"
+        )
+
+    @classmethod
+    def of(cls, learned: list[LearnedField]) -> Self:
+        return cls(
+            fields=[each.name for each in learned],
+            strengths=[each.strength for each in learned],
+            effective_weights=[each.effective_weights for each in learned],
+            effects=[each.effect for each in learned],
+        )
+
+    def each(self) -> list[LearnedField]:
+        return list(map(LearnedField, self.fields, self.strengths, self.effective_weights, self.effects))
 
     def by_field(self) -> dict[str, float]:
         return dict(zip(self.fields, self.strengths, strict=True))
 
-    def weakest_first(self) -> list[tuple[str, float, float]]:
-        return sorted(zip(self.fields, self.strengths, self.effective_weights, strict=True), key=lambda each: each[1])
-
     def with_absent_fields_of(self, older: Self) -> Self:
         own = set(self.fields)
-        absent = [at for at, field in enumerate(older.fields) if field not in own]
-        lists = {
-            name: values + [getattr(older, name)[at] for at in absent] for name, values in self.field_values().items()
-        }
-        return replace(self, **lists)
+        return self.of(self.each() + [field for field in older.each() if field.name not in own])
 
     @classmethod
     def mixed(cls, parts: list[Self]) -> Self:
-        """Has the geometric mean of each field's strengths, and the mean of its effective weights."""
-        found: dict[str, list[tuple[float, float]]] = {}
-        for part in parts:
-            for field, strength, effective in zip(part.fields, part.strengths, part.effective_weights, strict=True):
-                found.setdefault(field, []).append((strength, effective))
+        """Has the geometric mean of each field's strengths, and the mean of the rest."""
+        found: dict[str, list[LearnedField]] = {}
+        for field in (field for part in parts for field in part.each()):
+            found.setdefault(field.name, []).append(field)
         return cls(
             fields=list(found),
-            strengths=[_geometric_mean([strength for strength, _ in each]) for each in found.values()],
-            effective_weights=[sum(effective for _, effective in each) / len(each) for each in found.values()],
+            strengths=[_geometric_mean([field.strength for field in same]) for same in found.values()],
+            effective_weights=[sum(field.effective_weights for field in same) / len(same) for same in found.values()],
+            effects=[sum(field.effect for field in same) / len(same) for same in found.values()],
         )
 
 
@@ -97,7 +112,7 @@ class StrengthSearch(Record):
     inherited: list[float] | None = None
     says: list[float] | None = None
     pooled_weights: float = _POOLED_WEIGHTS
-    stake: float | None = None  # about how much those steps have changed the loss on new data
+    stake: float = 0.0  # about how much the last steps have changed the loss on new data
 
     def as_array(self) -> F32:
         return array_of("f", self.strengths)
@@ -105,16 +120,16 @@ class StrengthSearch(Record):
     def updated(self, packed_sums: F64, dispersion: float, total_curvature: float) -> StrengthSearch:
         """`packed_sums` is from `Fit.field_sums`."""
         sums = list(map(_FieldSums, *(packed_sums[part::FIELD_SUMS_WIDTH] for part in range(FIELD_SUMS_WIDTH))))
-        steps = self._steps(sums, dispersion)
+        # A step that turns back is at most half as long as the last, so that the strengths cannot swing for ever.
         steps = [
-            _clipped(step, -abs(last) * K("flip", .5), abs(last) * K("flip", .5)) if step * last < 0 else step
-            for step, last in zip(steps, self.last_steps, strict=True)
+            _clipped(step, abs(last) / 2) if step * last < 0 else step
+            for step, last in zip(self._steps(sums, dispersion), self.last_steps, strict=True)
         ]
         if self.inherited and self.says:
             parts = zip(steps, self.strengths, self.inherited, self.says, strict=True)
             steps = [say * step + (1 - say) * logarithm(old / now) for step, now, old, say in parts]
         strengths = [
-            within_range(now * exponential(_clipped(step, -_FARTHEST, _FARTHEST, logarithm(now / usual))))
+            within_range(now * exponential(_clipped(step, _FARTHEST, logarithm(now / usual))))
             for step, now, usual in zip(steps, self.strengths, self.usual, strict=True)
         ]
         stake = sum(step**2 * now * each.size for step, now, each in zip(steps, self.strengths, sums, strict=True)) / 2
@@ -131,9 +146,9 @@ class StrengthSearch(Record):
         """Returns the logarithm of the factor for each strength: a step for all, and one for how the field differs."""
         effective, decided = sum(field.effective for field in sums), sum(field.decided for field in sums)
         usual_size = sum(usual * field.size for usual, field in zip(self.usual, sums, strict=True))
-        if not (0 < dispersion < float("inf") and 0 < usual_size < float("inf") and decided):
+        if not (0 < dispersion < inf and 0 < usual_size < inf and decided):
             # Nothing has been learned. If there are errors, the L1 penalty may be what holds every weight at 0.
-            return [-_LONGEST_FALL if dispersion and not effective else 0.0] * len(sums)
+            return [-_LONGEST_STEP if dispersion and not effective else 0.0] * len(sums)
         pooled = self.pooled_weights
         excesses = [
             now * (field.size + pooled * usual_size / effective / usual) / dispersion / (field.effective + pooled)
@@ -143,11 +158,7 @@ class StrengthSearch(Record):
         common_step = -logarithm(common) * min(effective / decided, _MOST_ACCELERATION)
         accelerations = (min((each.effective + pooled) / (each.decided + pooled), _MOST_ACCELERATION) for each in sums)
         return [
-            _clipped(
-                common_step - acceleration * logarithm(excess / common),
-                -logarithm(K("fall", 5)),
-                logarithm(K("rise", 5)),
-            )
+            _clipped(common_step - acceleration * logarithm(excess / common), _LONGEST_STEP)
             for excess, acceleration in zip(excesses, accelerations, strict=True)
         ]
 
@@ -161,9 +172,9 @@ def within_range(strength: float) -> float:
     return min(max(strength, _LEAST_STRENGTH), _MOST_STRENGTH)
 
 
-def _clipped(step: float, least: float, most: float, start: float = 0) -> float:
-    """Shortens a step from `start`, so that it ends within the bounds, or else no further outside them."""
-    return min(max(step, min(least - start, 0)), max(most - start, 0))
+def _clipped(step: float, most: float, start: float = 0) -> float:
+    """Shortens a step from `start`, so that it ends within `most` of 0, or else no further from it."""
+    return min(max(step, min(-most - start, 0)), max(most - start, 0))
 
 
 def _geometric_mean(numbers: list[float]) -> float:

@@ -61,12 +61,12 @@ class AveragedLearner(RememberingLearner[StateT], RangeLearner[StateT, Moves, Li
     def check_data(self, totals: Totals) -> list[str]:
         return super().check_data(totals) + (check_scheme(totals) if self.option(BIO) else [])
 
-    def hold(self, schema: Schema, memory: Memory | None) -> Hold | None:
+    def hold(self, schema: Schema, memory: Memory | None, strengths: F32) -> Hold | None:
         if memory is None:
             return None
         from perceptron.sequence.holding import hold_of
 
-        return hold_of(memory, schema, self.settings.options, self.uses_to_settle)
+        return hold_of(memory, schema, strengths, self.settings.options, self.uses_to_settle)
 
     @abstractmethod
     def apply(self, old: Any, total: Moves, mixing: Mixing) -> PerceptronWeights:

@@ -32,7 +32,7 @@ def all_uses(memory: Memory, schema: Schema) -> F32:
     return (counts + (counts > 0) * _old_uses(memory, schema)).data
 
 
-def hold_of(memory: Memory, schema: Schema, options: OptionValues, uses_to_settle: float) -> Hold:
+def hold_of(memory: Memory, schema: Schema, strengths: F32, options: OptionValues, uses_to_settle: float) -> Hold:
     """Rare features are held loosely, so that they can take up a correction. Common ones would spread it everywhere.
 
     The old uses of a feature that had `uses_to_settle` of them count half.
@@ -40,7 +40,7 @@ def hold_of(memory: Memory, schema: Schema, options: OptionValues, uses_to_settl
     old, new = _old_uses(memory, schema), np.asarray(schema.uses())
     old *= old / (old + uses_to_settle)
     shares = np.divide(old, old + new, out=np.zeros_like(old), where=old > 0)
-    centre = penalty_of(memory, schema, options).weight
+    centre = penalty_of(memory, strengths, options).weight
     is_remembered = np.asarray(memory.curvature) > 0
     share = shares[np.asarray(memory.addresses().rows)] * is_remembered
     return Hold(cells=memory.cells, weight=centre, share=share.data)

@@ -14,10 +14,10 @@ from perceptron.learners.exact.model import ExactStateT
 from perceptron.linear.flags import L1, L2, LOSS
 from perceptron.linear.kernels.fit import Fit, with_strengths
 from perceptron.linear.kernels.penalty import Penalty
+from perceptron.linear.kernels.shares import Shares
 from perceptron.linear.strengths import dispersion_of
-from perceptron.knobs import K
 
-_SETTLED = K("settled", 0.0003)  # the `stake`, as a share of the objective, at which the learning ends
+_SETTLED = 0.0003  # the `stake`, as a share of the objective, at which the learning ends
 _DISCOUNT_PASSES = 2  # since the discount depends on itself
 
 # Gives a shard's sums of the squared slopes, the second derivatives, and what is left of those; see `Fit.row_sums`.
@@ -45,7 +45,9 @@ def with_new_strengths(
         squared_slopes, bend, spare_bend = sums.tolist()
         discount = spare_bend / bend if bend else discount
         fit = fit_with(discount)
-    field_sums = fit.field_sums(state.for_kernels(state.fields), len(state.search.strengths))
+    field_sums = fit.field_sums(
+        state.for_kernels(state.fields), len(state.search.strengths), Shares(None, state.counts, state.cells)
+    )
     search = state.search.updated(
         field_sums, dispersion_of(LOSS.value_in(options), squared_slopes, spare_bend), bend or 1
     )
@@ -57,7 +59,7 @@ def with_new_strengths(
         strengths=strengths,
         search=search,
         discount=discount,
-        updates_left=0 if (search.stake or 0) <= _SETTLED * (state.objective or 0) else state.updates_left - 1,
+        updates_left=0 if search.stake <= _SETTLED * (state.objective or 0) else state.updates_left - 1,
         finished=False,
     )
 

@@ -26,6 +26,7 @@ from perceptron.linear.flags import L1, L2, LOSS, STANDARD_ERRORS, cost_of
 from perceptron.linear.losses import RowLoss
 from perceptron.linear.model import CurvedWeights, LinearModel
 from perceptron.linear.penalised import SHARED_FLAGS, PenalisedLearner
+from perceptron.linear.strengths import NEARLY_SETTLED
 from perceptron.linear.weights import Weights, dense_width, rows_of, sparse_columns
 from perceptron.models.model import Model, ModelFields
 
@@ -44,11 +45,7 @@ MOST_WEIGHTS_WITH_ERRORS = 2000  # every round saves their square
 _MOST_WEIGHTS_TO_REFINE = MOST_WEIGHTS_WITH_ERRORS + 2
 _FEW_MULTIPLICATIONS = 5e7
 _MOST_MULTIPLICATIONS = 2e10
-# The strengths are learned anew after a round that lowers the objective by less than this share, so many times at most.
-from perceptron.knobs import K
-
-_NEARLY_SETTLED = K("near", 0.02)
-_MOST_UPDATES = int(K("upd", 10))
+_MOST_UPDATES = 10  # of strengths that are learned
 
 OBJECTIVE = Metric(name="objective", title="objective", higher_is_better=False)
 GRADIENT_NORM = Metric(name="gradient_norm", title="gradient norm", higher_is_better=False)
@@ -83,7 +80,7 @@ class ExactSolver(PenalisedLearner[ExactStateT], Solver[ExactStateT, LinearModel
 
         while state.updates_left:
             for state in self.search(state, shards, ranks):
-                if state.finished or state.share_gained < _NEARLY_SETTLED:
+                if state.finished or state.share_gained < NEARLY_SETTLED:
                     break
                 yield state
             else:
@@ -107,8 +104,8 @@ class ExactSolver(PenalisedLearner[ExactStateT], Solver[ExactStateT, LinearModel
         loss, bias = state.loss.kernel(), state.loss.bias
 
         def sums_of(fit: Fit, shard: Shard) -> tuple[float, float, float]:
-            squared_slopes, bend, _, spare_bend = fit.row_sums(shard, loss, bias, 1)
-            return squared_slopes, bend, spare_bend
+            sums = fit.row_sums(shard, loss, bias, 1)
+            return sums["squared_slopes"], sums["bend"], sums["spare_bend"]
 
         return sums_of
 

@@ -9,17 +9,16 @@ from perceptron.data.key_ranges import range_count
 from perceptron.data.keys import BIAS_NAME, key_of
 from perceptron.data.schema import Schema, Totals
 from perceptron.linear.weights import dense_width
-from perceptron.knobs import K
 
 _MOST_WEIGHTS = 600
-_MOST_NUMBERS_SENT = int(K("sent", 2e7))  # in a round, since each step sends its equations to each merge
-_SAMPLED_ROWS = int(K("samp", 50_000))  # for the Hessian: at least, if there are so many
+_MOST_NUMBERS_SENT = 20_000_000  # in a round, since each step sends its equations to each merge
+_SAMPLED_ROWS = 50_000  # for the Hessian: at least, if there are so many
 # The multiplications in a round that any block may take, and that the dense columns may.
-_FEW_MULTIPLICATIONS = K("few", 1e8)
+_FEW_MULTIPLICATIONS = 1e8
 _MOST_MULTIPLICATIONS = 3e9
 _FEWEST_ROWS = 20  # of a feature in a block that cannot hold them all
 # In large data, a feature that is not dense settles soon enough without the block.
-_MOST_ROWS_FOR_SPARSE_BLOCK = K("big", 5e5)
+_MOST_ROWS_FOR_SPARSE_BLOCK = 500_000
 
 
 def stride_for(row_count: int) -> int:
@@ -40,7 +39,7 @@ def block_keys(totals: Totals) -> list[int]:
     if len(common) > room:
         common = [(key, count) for key, count in common if count >= _FEWEST_ROWS]
     if rows > _MOST_ROWS_FOR_SPARSE_BLOCK:
-        common = common[: dense_count + int(K("extra", 0))]
+        common = common[:dense_count]
     keys: list[int] = []
     row_length, allowed = 1.0, _FEW_MULTIPLICATIONS
     for key, count in common[: max(room, 0)]:

@@ -25,8 +25,7 @@ from perceptron.learning.learner import FeatureMemory
 from perceptron.learning.ranges import RangeLearner
 from perceptron.linear.evidence import Evidence
 from perceptron.linear.first_strengths import learned_strengths
-from perceptron.linear.flags import INTERCEPT, L1, L2, LOSS, PAIRS, REGRESSION_LOSS, C, bias_of, cost_of
-from perceptron.linear.kernels.penalty import shares_of
+from perceptron.linear.flags import INTERCEPT, L1, L2, LOSS, PAIRS, REGRESSION_LOSS, C, bias_of, cost_of, learns_penalty
 from perceptron.linear.losses import RowLoss
 from perceptron.linear.model import LinearModel
 from perceptron.linear.penalised import SHARED_FLAGS, PenalisedLearner
@@ -34,6 +33,8 @@ from perceptron.linear.weights import dense_width
 from perceptron.models.model import Model, ModelFields
 from perceptron.optimize.kernels.vectors import add_scaled, between
 
+_MOST_ROUNDS_TO_LEARN = 30  # the penalty, by default. They end when the weights and the strengths have settled
+_ROUNDING = 1e-12  # the same weights give sums that differ by less than this share, since rows come in another order
 _NO_FINGERPRINT = 0  # for a model whose gradient cannot be used again
 _TRAINING_BYTES_PER_WEIGHT = 16 + 32 + 12  # in the state, in the epoch's table, and in its change
 _MODEL_BYTES_PER_WEIGHT = 8 + 16  # its cell and its columns
@@ -51,7 +52,7 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
     flags: tuple[Option[Any], ...] = (*SHARED_FLAGS, CLASS_WEIGHT, PAIRS)
 
     def most_rounds(self, given: int | None) -> int:
-        return given or (30 if self.option(C) == "auto" else 10)
+        return given or _MOST_ROUNDS_TO_LEARN if learns_penalty(self.settings.options) else super().most_rounds(given)
 
     def weights_per_feature(self, totals: Totals) -> int:
         return dense_width(len(totals.labels))
@@ -130,7 +131,7 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
             round=init.training.round if init else 0,
             problem=fingerprint,
             age=0,
-            damping=pace.WARM_DAMPING if init else pace.K("d0", 1),
+            damping=pace.WARM_DAMPING if init else pace.FIRST_DAMPING,
             objective=None,
             rose=False,
             inflation=inflation * LOGISTIC_INFLATION if loss.name == "logistic" else inflation,
@@ -145,17 +146,13 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
         return schema.uses() if bias_of(self.settings.options) else schema.counts
 
     def _pace(self, state: SvrgState) -> pace.Pace:
-        return pace.pace_of(
-            state.training,
-            state.places is not None,
-            state.loss.name,
-            self.settings.mix,
-            state.row_length / state.row_count,
-        )
+        if state.places is None:
+            return pace.pace_without_block(state.training, state.loss.name, self.settings.mix)
+        return pace.pace_with_block(state.training, state.loss.name, state.row_length, state.row_count)
 
     def step(self, state: SvrgState, shard: Shard, job: int) -> SvrgChange:
         change = state.run_epoch(shard, row_order(shard.example_count, self.seed_for(state, job)), self._pace(state))
-        shares = state.for_kernels(shares_of(shard, state.counts))
+        shares = state.shares_of(shard)
         anchor_penalty, penalty, slope = state.penalty().along(state.anchor, state.weight, state.gradient, shares)
         change = replace(change, sums=replace(change.sums, anchor_penalty=anchor_penalty, penalty=penalty, slope=slope))
         if state.steps_block:
@@ -183,7 +180,7 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
         training, sums = state.training, total.sums
         objective = sums.loss + sums.penalty
         at_anchor = objective if training.loss is None else training.loss + sums.anchor_penalty
-        if training.age and not objective <= at_anchor:
+        if training.age and not objective <= at_anchor * (1 + _ROUNDING):
             kept = pace.share_kept(training, sums.slope, objective - at_anchor)
             state = replace(
                 state,
@@ -191,14 +188,10 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
                 training=pace.after_rejection(training, at_anchor, kept),
             )
         else:
-            accepted = pace.after_acceptance(
-                training,
-                state.places is not None,
-                sums.loss,
-                objective,
-                1 - objective / at_anchor if at_anchor else 0.0,
+            accepted = pace.after_acceptance(training, sums.loss, min(objective, at_anchor), at_anchor)
+            state = with_new_strengths(
+                replace(state.mixed(total, self._pace(state)), training=accepted), total, training
             )
-            state = with_new_strengths(replace(state.mixed(total, self._pace(state)), training=accepted), total)
             if not (isfinite(objective) and are_finite(state.weight)):
                 raise UserError("the weights overflowed; lower --c, or scale down the features or the row weights")
         return replace(state, round=state.round + 1)

@@ -1,55 +1,56 @@
 """`--c auto` during the rounds of mixing: what the steps add up for `linear/strengths.py`, and what the merge does."""
 
-from perceptron.core.records import F64, replace
+from perceptron.core.records import replace
 from perceptron.data.shard import Shard
+from perceptron.learners.logistic.model import SvrgTraining
 from perceptron.learners.logistic.state import SvrgChange, SvrgState
 from perceptron.linear.kernels.fit import with_strengths
-from perceptron.linear.strengths import dispersion_of
-from perceptron.knobs import K
+from perceptron.linear.kernels.shares import Shares
+from perceptron.linear.strengths import NEARLY_SETTLED, dispersion_of
 
-_SAMPLED_ROWS = 20_000  # at least, if there are so many
+_SAMPLED_ROWS = 20_000  # for the discount: at least, if there are so many
+_SETTLED = 0.002  # training ends when neither the weights nor the strengths stand to gain this share of the objective
 
 
-def with_sums_of_fit(change: SvrgChange, state: SvrgState, shard: Shard, shares: F64) -> SvrgChange:
+def with_sums_of_fit(change: SvrgChange, state: SvrgState, shard: Shard, shares: Shares) -> SvrgChange:
     """No curvature is known before the first round, so that learns nothing of the penalty."""
     if not (state.search and state.fields is not None and state.training.age):
         return change
-    fit, stride = state.fit(state.curvature, _discount(state)), max(state.row_count // _SAMPLED_ROWS, 1)
-    _, _, curvature, spare_bend = fit.row_sums(shard, state.loss.kernel(), state.loss.bias, stride)
-    if K("set", 1):
-        fit.settled(state.anchor, state.gradient, K("set", 1) / state.training.inflation)
-    return replace(
-        change,
-        sums=replace(change.sums, sampled_curvature=curvature, spare_bend=spare_bend),
-        field_sums=fit.field_sums(state.for_kernels(state.fields), len(state.search.strengths), shares),
+    stride, discount = max(state.row_count // _SAMPLED_ROWS, 1), _discount(state)
+    rows = state.fit(state.weight, discount).row_sums(shard, state.loss.kernel(), state.loss.bias, stride)
+    # Stochastic steps leave noise in the weights, which would pass for size. A Newton step from the anchor has less.
+    deflation = 1 / (state.training.inflation or 1)
+    quiet = state.penalty().newton_steps(state.anchor, state.gradient, state.curvature, deflation, shares)
+    field_sums = state.fit(quiet, discount).field_sums(
+        state.for_kernels(state.fields), len(state.search.strengths), shares
     )
+    sums = replace(change.sums, sampled_curvature=rows["curvature"], spare_bend=rows["spare_bend"])
+    return replace(change, sums=sums, field_sums=field_sums)
 
 
-def with_new_strengths(state: SvrgState, total: SvrgChange) -> SvrgState:
+def with_new_strengths(state: SvrgState, total: SvrgChange, before: SvrgTraining) -> SvrgState:
     """Takes the state after the mix. Its weights, and the centres of any memory, follow the strengths."""
     if not (state.search and total.field_sums is not None and total.sums.spare_bend):
         return state
-    discount = total.sums.spare_bend / total.sums.sampled_curvature
-    if state.training.gain > K("gate", 0.02):
-        return replace(state, training=replace(state.training, discount=discount))
-    dispersion = dispersion_of(
-        state.loss.name,
-        total.sums.squared_slopes,
-        total.sums.curvature * (discount if K("newd", 0) else _discount(state)),
-    )
-    search = state.search.updated(total.field_sums, dispersion, total.sums.curvature)
+    sums = total.sums
+    discount = sums.spare_bend / sums.sampled_curvature
+    training = replace(state.training, discount=discount)
+    if training.gain > NEARLY_SETTLED:
+        return replace(state, training=training)
+    dispersion = dispersion_of(state.loss.name, sums.squared_slopes, sums.curvature * _discount(state))
+    search = state.search.updated(total.field_sums, dispersion, sums.curvature)
     strengths = with_strengths(state.strengths, state.fields, search.as_array())
     for_kernels = state.for_kernels(strengths)
+    has_only_retreated = before.rose and not sums.slope  # all the way to the anchor, so that its gain says nothing
+    is_settled = training.gain < _SETTLED and search.stake <= _SETTLED * (training.objective or 0)
     return replace(
         state,
-        weight=state.fit(state.curvature, discount).rescaled(state.weight, for_kernels)
-        if K("resc", 1)
-        else state.weight,
-        centre=None if state.centre is None else state.fit(state.curvature, 0).rescaled(state.centre, for_kernels),
+        weight=state.fit(state.weight, discount).rescaled(state.weight, for_kernels),
+        centre=None if state.centre is None else state.fit(state.weight, 0).rescaled(state.centre, for_kernels),
         strengths=strengths,
         search=search,
-        finished=state.training.gain < K("fg", 0.002) and search.stake < K("fst", 0.002) * state.training.objective,
-        training=replace(state.training, discount=discount),
+        finished=is_settled and not has_only_retreated,
+        training=training,
     )
 
 

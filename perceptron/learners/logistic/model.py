@@ -26,8 +26,8 @@ class SvrgTraining(Training):
     damping: float
     objective: float | None  # at the anchor; None before the first round on them
     loss: float | None = None  # the same, without the penalty
-    caution: float = 1.0
-    gain: float = 0.0  # the share by which it fell in the last round
+    caution: float = 1.0  # shortens the steps after a round that was rejected
+    gain: float = 0.0  # the share by which the objective fell in the last round
     rose: bool  # whether the last round's weights were worse than the anchor, and so were rejected
     inflation: float | None = None  # `curvature` is about this many times the second derivative
     discount: float | None = None  # see linear/strengths.py; only if the penalty is learned
@@ -41,6 +41,7 @@ class SvrgTraining(Training):
         super().check()
         require(0 <= self.age <= self.round and 0 < self.damping < float("inf"), "its step sizes are out of range")
         require(self.objective is not None or not self.age, "its objective is missing")
+        require(1 <= self.caution < float("inf") and 0 <= self.gain <= 1, "its step sizes are out of range")
         for factor in self.inflation, self.discount:
             require(0 < (factor or 1) < float("inf"), "its curvatures are out of range")
 

@@ -1,91 +1,104 @@
-"""How far a round of mixing moves, and how far back it goes when the objective has risen."""
+"""How far a round of mixing moves, and how far back it goes when the objective has risen.
+
+The numbers were fitted to the objective after ten rounds, on the training parts of many kinds of data. They change how
+soon the minimum is reached, and not where it is.
+"""
+
+from math import sqrt
 
 from perceptron.core.records import Record, replace
 from perceptron.learners.logistic.model import SvrgTraining
-from perceptron.knobs import K
+from perceptron.linear.kernels.losses import exponential, logarithm
 
-# Damping shortens the steps. They start long, and each round the damping goes a share of the way to its last value.
-FIRST_DAMPING = K("d0", 1.0)
+# Without a block, steps start long, and each round the damping goes a share of the way to its last value.
+FIRST_DAMPING, _LAST_DAMPING, _DAMPING_RATE = 1.0, 40.0, 0.12
 # A model that meets new data is worth more than zeros are, so its first steps are shorter.
 WARM_DAMPING = 8.0
 # The weights that the first round starts from are too poor to be an anchor, or to give momentum a direction.
-_SHORTEST_RETREAT, _LONGEST_RETREAT = 0.5, 0.1  # what is left of a move that was rejected
+_ANCHORED_FROM_AGE = 2
+_MOMENTUM, _OVERSHOOT = 0.8, 1.25
+# The exponential punishes overshooting, so the Poisson loss gets none, and less momentum.
+_POISSON_MOMENTUM = 0.4
+# Far from the minimum of a loss that flattens out, Newton steps fall short. A round that gains this much is far from it.
+_LARGE_GAIN, _MOST_STRETCH = 1 / 3, 0.55
+
+_LEAST_KEPT, _MOST_KEPT = 0.1, 0.5  # of a move that was rejected
+_MOST_CAUTION = 1e6
 
 
 class Pace(Record):
+    """The settings of one round."""
+
+    # A step size is 1 / (base * the penalty's curvature + damping * the loss's), more or less; see `Round.step_size`.
     damping: float
     base: float
-    momentum: float = 0
-    overshoot: float = 1
-    fresh_share: float = 0
-    crowding: float = 0
-    curvature_kept: float = 0.4
-    has_block: bool = True
-    is_uniform: bool = False
     is_anchored: bool = True
-    repeat: float = 1
-    most_repeat: float = 1
-    stretch: float = 1
+    has_block: bool = True
+
+    # The mix.
+    is_uniform: bool = False
+    overshoot: float = 1.0  # lengthens the mean of the shards' moves
+    momentum: float = 0.0  # the share of the last move that is made again, if there is no block to say
+    fresh_share: float = 0.0  # of a Newton step on each weight alone, by the gradient that this round has summed
+    crowding: float = 0.0  # shortens that step for each row that has the feature
+    curvature_kept: float = 0.4  # a curvature falls at most to this share of the last round's
+
+    # The block's step.
+    stretch: float = 1.0  # lengthens it
+    repeat: float = 1.0  # multiplies the momentum that it finds for the other weights
+    most_repeat: float = 1.8
 
 
-def pace_of(training: SvrgTraining, has_block: bool, loss: str, mix: str, crowding: float) -> Pace:
-    is_uniform, is_anchored = mix == "uniform", training.age >= 2
-    has_momentum = is_anchored and not is_uniform and not training.rose
-    is_plain = is_uniform or not training.age
-    c = training.caution
-    if has_block and training.age:
-        two = training.age == 1
-        return Pace(
-            damping=c * (K("d2", 1.3) if two else K("dl", 7)),
-            overshoot=K("over2", 0.85) if two else K("over", 1.15),
-            fresh_share=K("fresh", 0.21) / c,
-            base=K("base2", 0.45) if two else K("base", 0.9),
-            crowding=crowding * K("fc", 1.3),
-            repeat=K("prev2", 0.33) if two else K("prev", 0.9),
-            most_repeat=K("bmax", 1.8),
-            stretch=1 + K("st", 0.55) * min(training.gain * K("g2", 3), 1) * (loss != "squared"),
-        )
-    if has_block:
-        return Pace(
-            damping=training.damping,
-            overshoot=K("over1", 0.8),
-            is_anchored=False,
-            base=K("base1", 1.4),
-            has_block=bool(K("hb1", 1)),
-        )
-    return Pace(
-        damping=training.damping * c,
-        momentum=(0.4 if loss == "poisson" else K("nmom", 0.8)) * has_momentum,
-        overshoot=1 if is_plain or loss == "poisson" else K("nover", 1.25),
-        is_uniform=is_uniform,
-        is_anchored=is_anchored,
-        base=K("nbase", 2),
-        curvature_kept=0.3,
-        has_block=False,
+_FIRST_WITH_BLOCK = Pace(damping=FIRST_DAMPING, base=1.4, overshoot=0.8, is_anchored=False)
+_SECOND_WITH_BLOCK = Pace(damping=1.3, base=0.45, overshoot=0.85, fresh_share=0.21, crowding=1.3, repeat=0.33)
+_LATER_WITH_BLOCK = Pace(damping=7.0, base=0.9, overshoot=1.15, fresh_share=0.21, crowding=1.3, repeat=0.9)
+
+
+def pace_with_block(training: SvrgTraining, loss: str, row_length: float, row_count: int) -> Pace:
+    if not training.age:
+        return replace(_FIRST_WITH_BLOCK, damping=training.damping)
+    usual = _SECOND_WITH_BLOCK if training.age == 1 else _LATER_WITH_BLOCK
+    return replace(
+        usual,
+        damping=usual.damping * training.caution,
+        fresh_share=usual.fresh_share / training.caution,
+        crowding=usual.crowding * row_length / row_count,
+        stretch=1.0 if loss == "squared" else 1 + _MOST_STRETCH * min(training.gain / _LARGE_GAIN, 1),
     )
 
 
-def after_acceptance(before: SvrgTraining, has_block: bool, loss: float, objective: float, gain: float) -> SvrgTraining:
-    damping = before.damping + 0.12 * (40 - before.damping) * bool(before.age)
+def pace_without_block(training: SvrgTraining, loss: str, mix: str) -> Pace:
+    is_uniform, is_anchored = mix == "uniform", training.age >= _ANCHORED_FROM_AGE
+    has_momentum = is_anchored and not is_uniform and not training.rose
+    return Pace(
+        damping=training.damping * training.caution,
+        base=2.0,
+        is_anchored=is_anchored,
+        has_block=False,
+        is_uniform=is_uniform,
+        overshoot=1.0 if is_uniform or not training.age or loss == "poisson" else _OVERSHOOT,
+        momentum=has_momentum * (_POISSON_MOMENTUM if loss == "poisson" else _MOMENTUM),
+        curvature_kept=0.3,
+    )
+
+
+def after_acceptance(before: SvrgTraining, loss: float, objective: float, objective_at_anchor: float) -> SvrgTraining:
+    """Caution wears off, but not through the retreat that follows a rejection."""
     return replace(
         _aged(before),
-        damping=damping,
+        damping=before.damping + _DAMPING_RATE * (_LAST_DAMPING - before.damping) * bool(before.age),
+        caution=before.caution if before.rose else sqrt(before.caution),
         loss=loss,
         objective=objective,
+        gain=1 - objective / objective_at_anchor if objective_at_anchor else 0.0,
         rose=False,
-        gain=gain,
-        caution=before.caution if before.rose else before.caution ** K("rec", 0.5),
     )
 
 
 def after_rejection(before: SvrgTraining, objective_at_anchor: float, kept: float) -> SvrgTraining:
-    return replace(
-        _aged(before),
-        caution=min(before.caution * max(kept, 0.1) ** -K("rej", 0.6), 1e6),
-        objective=objective_at_anchor,
-        rose=True,
-        gain=0.0,
-    )
+    """The further the move was too long, the shorter the next steps are."""
+    caution = min(before.caution * exponential(-0.6 * logarithm(max(kept, _LEAST_KEPT))), _MOST_CAUTION)
+    return replace(_aged(before), caution=caution, objective=objective_at_anchor, gain=0.0, rose=True)
 
 
 def share_kept(training: SvrgTraining, slope: float, rise: float) -> float:
@@ -93,7 +106,7 @@ def share_kept(training: SvrgTraining, slope: float, rise: float) -> float:
     if training.rose or not slope < 0:
         return 0
     lowest_of_parabola = -slope / (2 * (rise - slope))
-    return min(lowest_of_parabola, _SHORTEST_RETREAT) if lowest_of_parabola > _LONGEST_RETREAT else _LONGEST_RETREAT
+    return min(lowest_of_parabola, _MOST_KEPT) if lowest_of_parabola > _LEAST_KEPT else _LEAST_KEPT
 
 
 def _aged(training: SvrgTraining) -> SvrgTraining:

@@ -21,10 +21,10 @@ from perceptron.learners.logistic.pace import Pace
 from perceptron.learning.ranges import RangeState
 from perceptron.linear.kernels.fit import Fit
 from perceptron.linear.kernels.penalty import Penalty
+from perceptron.linear.kernels.shares import Shares
 from perceptron.linear.losses import RowLoss
 from perceptron.linear.strengths import StrengthSearch
 from perceptron.linear.weights import cells_between, dense_width, renumbered_cells, rows_of
-from perceptron.knobs import K
 
 _OF_FEATURES = ("counts", "strengths", "fields", "places")
 
@@ -186,8 +186,11 @@ class SvrgState(RangeState):
         strengths = self.for_kernels(self.strengths)
         return Penalty(self.l1, self.l2, strengths, self.kernel_width, self.stiffness, self.centre)
 
-    def fit(self, curvature: F32, discount: float) -> Fit:
-        return Fit(self.weight, curvature, self.for_kernels(self.counts), self.penalty(), discount, self._cells())
+    def shares_of(self, shard: Shard) -> Shares:
+        return Shares(shard, self.counts, self._cells())
+
+    def fit(self, weight: F32, discount: float) -> Fit:
+        return Fit(weight, self.curvature, self.for_kernels(self.counts), self.penalty(), discount, self._cells())
 
     def _cells(self) -> U64 | None:
         return None

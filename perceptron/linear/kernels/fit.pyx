@@ -11,6 +11,7 @@ from perceptron.data.kernels.examples cimport BIAS_ID, Examples
 from perceptron.linear.kernels.addresses cimport column_of, make_cell, row_of
 from perceptron.linear.kernels.losses cimport Loss, Margins, Update, curvature_scale
 from perceptron.linear.kernels.penalty cimport Penalty
+from perceptron.linear.kernels.shares cimport Share, Shares
 from perceptron.linear.kernels.sparse_row cimport SparseRow, sparse_row, value_at
 
 from perceptron.core.kernels.buffers import zeros
@@ -21,6 +22,12 @@ cdef struct FieldSums:
     double decided    # the squares of those
     double effect     # w^2 times the curvature
 
+cdef struct RowSums:
+    double squared_slopes  # of the loss
+    double bend            # its second derivatives
+    double spare_bend      # what is left of those once a row's own weights have adapted to it
+    double curvature       # what mixing takes for them
+
 FIELD_SUMS_WIDTH = sizeof(FieldSums) // sizeof(double)
 
 
@@ -28,7 +35,7 @@ FIELD_SUMS_WIDTH = sizeof(FieldSums) // sizeof(double)
 cdef class Fit:
     """Weights near the minimum of an objective. `discount` times a curvature is how firmly the data holds the weight.
 
-    The columns are [features, width]. With `cells`, they are [cells], and so are the counts, strengths and shares.
+    The columns are [features, width]. With `cells`, they are [cells], and so are the counts and the strengths.
     """
 
     cdef const float[::1] weight, curvature, counts
@@ -57,16 +64,6 @@ cdef class Fit:
         precision += self.discount * fabs(self.curvature[at]) * (1 - 1 / self.counts[row])
         return 1 / precision if precision else 0
 
-    def settled(self, const float[::1] anchor, const float[::1] gradient, double mix):
-        cdef float[::1] weight = zeros("f", len(self.weight))
-        cdef size_t row, at
-        with nogil:
-            for at in range(<size_t>len(weight)):
-                row = at // self.penalty.width
-                if self.counts[row] and self.curvature[at]:
-                    weight[at] = anchor[at] - (gradient[at] + self.penalty.slope_at(row, at, anchor[at])) / (self.penalty.l2_of(row) + self.penalty.stiffness_at(at) + mix * self.curvature[at])
-        self.weight = weight
-
     def variances(self):
         """Returns those of all the weights."""
         cdef float[::1] variances = zeros("f", len(self.weight))
@@ -76,39 +73,33 @@ cdef class Fit:
                 variances[at] = self.variance_at(at // self.penalty.width, at)
         return variances.base
 
-    def field_sums(self, const uint32_t[::1] fields, size_t field_count, const double[::1] shares=None):
-        """Returns [field_count, FIELD_SUMS_WIDTH], in which each feature counts by its share, or else wholly."""
-        cdef size_t row, at, width = self.penalty.width
-        self.penalty.check_size(len(fields) * width)
-        cdef bint is_whole = shares is None
-        if not is_whole:
-            self.penalty.check_size(len(shares) * width)
+    def field_sums(self, const uint32_t[::1] fields, size_t field_count, Shares shares not None):
+        """Returns [field_count, FIELD_SUMS_WIDTH], in which each feature counts by its share."""
+        cdef size_t at, width = self.penalty.width
+        for size in len(fields), shares.row_count:
+            self.penalty.check_size(size * width)
         cdef double[::1] result = zeros("d", field_count * FIELD_SUMS_WIDTH)
         cdef FieldSums* sums
-        cdef double share, weight, effective
+        cdef double weight, effective
+        cdef Share share
         with nogil:
-            for row in range(<size_t>len(fields)):
-                share = 1 if is_whole else shares[row]
-                if not (share and self.counts[row] and fields[row] < field_count):
+            for share in shares.items[: shares.count]:
+                if fields[share.row] >= field_count:
                     continue
-                sums = <FieldSums*>&result[0] + fields[row]
-                for at in range(row * width, (row + 1) * width):
+                sums = <FieldSums*>&result[0] + fields[share.row]
+                for at in range(share.row * width, (share.row + 1) * width):
                     weight, effective = fabs(self.weight[at]), self.firmness_at(at)
                     if not effective or (self.penalty.l1 and not weight):
                         continue
-                    effective /= effective + self.penalty.l2_of(row)
-                    sums.size += share * weight * (self.penalty.l2 * weight + self.penalty.l1)
-                    sums.effective += share * effective
-                    sums.effect += share * weight * weight * fabs(self.curvature[at])
-                    sums.decided += share * effective * effective
+                    effective /= effective + self.penalty.l2_of(share.row)
+                    sums.size += share.amount * weight * (self.penalty.l2 * weight + self.penalty.l1)
+                    sums.effective += share.amount * effective
+                    sums.decided += share.amount * effective * effective
+                    sums.effect += share.amount * weight * weight * fabs(self.curvature[at])
         return result.base
 
     def row_sums(self, shard, Loss loss not None, double bias, size_t stride):
-        """Returns four sums over every so many rows, each times `stride`.
-
-        They are of the squared slopes of the loss, its second derivatives, the curvatures that mixing makes of those,
-        and what is left of the second derivatives once a row's own weights have adapted to it.
-        """
+        """Returns the `RowSums` of every so many rows, each times `stride`."""
         cdef Examples examples = Examples(shard)
         cdef uint32_t[::1] model_rows = examples.rows_by_id()
         cdef size_t i, k, example, width = loss.width
@@ -119,12 +110,13 @@ cdef class Fit:
         cdef Margins* margins = <Margins*>memory.data
         cdef Update* updates = <Update*>answers.data
         cdef double[::1] variances = zeros("d", width)
-        cdef double squares = 0, bend = 0, curvature = 0, spare_bend = 0
+        cdef RowSums sums = RowSums(0, 0, 0, 0)
         cdef SparseRow row
+        cdef double copies
         with nogil:
             for i in range((examples.count + stride - 1) // stride):
                 example = i * stride
-                row = sparse_row(examples, example)
+                row, copies = sparse_row(examples, example), examples.copies(example)
                 memset(margins, 0, width * sizeof(Margins))
                 memset(&variances[0], 0, width * sizeof(double))
                 self.add_feature(model_rows[BIAS_ID], bias, margins, &variances[0], width)
@@ -132,11 +124,11 @@ cdef class Fit:
                     self.add_feature(model_rows[row.features[k]], value_at(row, k), margins, &variances[0], width)
                 loss.differentiate_portably(examples, example, margins, updates, <double*>scratch.data)
                 for k in range(width):
-                    squares += <double>updates[k].gradient * updates[k].gradient / examples.copies(example)
-                    curvature += curvature_scale(row.length) * updates[k].curvature
-                bend += hessian_trace(updates, width, &variances[0], 0)
-                spare_bend += hessian_trace(updates, width, &variances[0], 1 / examples.copies(example))
-        return stride * squares, stride * bend, stride * curvature, stride * spare_bend
+                    sums.squared_slopes += <double>updates[k].gradient * updates[k].gradient * stride / copies
+                    sums.curvature += stride * curvature_scale(row.length) * updates[k].curvature
+                sums.bend += stride * hessian_trace(updates, width, &variances[0], 0)
+                sums.spare_bend += stride * hessian_trace(updates, width, &variances[0], 1 / copies)
+        return sums
 
     cdef inline void add_feature(
         self, uint32_t row, double value, Margins* margins, double* variances, size_t width

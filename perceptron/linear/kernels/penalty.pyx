@@ -1,27 +1,10 @@
 """The penalty on the weights, as kernels need it."""
 
 cimport cython
-from libc.stdint cimport uint32_t
+
+from perceptron.linear.kernels.shares cimport Share, Shares
 
 from perceptron.core.kernels.buffers import zeros
-from perceptron.data.kernels.examples cimport BIAS_ID
-
-
-def shares_of(shard, const float[::1] counts):
-    """Returns, for each feature of the model, the share of the rows with it that are in this shard.
-
-    No job sees all the weights. So a sum over them is made by the steps, each of which adds its share of each term.
-    """
-    cdef const uint32_t[::1] rows = shard.index.rows, ids = shard.ids
-    cdef const float[::1] own_counts = shard.counts
-    cdef double[::1] shares = zeros("d", len(counts))
-    cdef double row_count = shard.example_count
-    cdef size_t i, limit = len(counts)
-    with nogil:
-        for i in range(<size_t>len(rows)):
-            if rows[i] < limit and counts[rows[i]]:
-                shares[rows[i]] = (row_count if ids[i] == BIAS_ID else own_counts[i]) / counts[rows[i]]
-    return shares.base
 
 
 @cython.final
@@ -45,24 +28,47 @@ cdef class Penalty:
             raise ValueError("the columns do not all have the shape [features, width]")
         return 0
 
-    def along(
-        self, const float[::1] anchor, const float[::1] weight, const float[::1] gradient, const double[::1] shares
-    ):
+    def along(self, const float[::1] anchor, const float[::1] weight, const float[::1] gradient, Shares shares not None):
         """Returns these shares of the penalty at the anchor, of that at the weights, and of the objective's slope on
         the way from the one to the other. `gradient` is that of the loss at the anchor.
         """
-        for size in len(anchor), len(weight), len(gradient), len(shares) * self.width:
+        for size in len(anchor), len(weight), len(gradient), shares.row_count * self.width:
             self.check_size(size)
         cdef double at_anchor = 0, at_weight = 0, slope = 0, move
-        cdef size_t row, at
+        cdef size_t at
+        cdef Share share
         with nogil:
-            for row in range(<size_t>len(shares)):
-                if not shares[row]:
-                    continue
-                for at in range(row * self.width, (row + 1) * self.width):
+            for share in shares.items[: shares.count]:
+                for at in range(share.row * self.width, (share.row + 1) * self.width):
                     move = <double>weight[at] - anchor[at]
-                    at_anchor += shares[row] * self.value_at(row, at, anchor[at])
-                    at_weight += shares[row] * self.value_at(row, at, weight[at])
-                    slope += shares[row] * move * (gradient[at] + self.slope_at(row, at, anchor[at]))
-                    slope += shares[row] * self.l1_of(row) * (fabs(weight[at]) - fabs(anchor[at]))
+                    at_anchor += share.amount * self.value_at(share.row, at, anchor[at])
+                    at_weight += share.amount * self.value_at(share.row, at, weight[at])
+                    slope += share.amount * (
+                        move * (gradient[at] + self.slope_at(share.row, at, anchor[at]))
+                        + self.l1_of(share.row) * (fabs(weight[at]) - fabs(anchor[at]))
+                    )
         return at_anchor, at_weight, slope
+
+    def newton_steps(
+        self, const float[::1] weight, const float[::1] gradient, const float[::1] curvature, double scale,
+        Shares shares not None,
+    ):
+        """Returns where each weight would go if it alone moved, and the loss had this gradient and `scale` times this
+        curvature. Those of the features that have no share are 0.
+        """
+        for size in len(weight), len(gradient), len(curvature), shares.row_count * self.width:
+            self.check_size(size)
+        cdef float[::1] result = zeros("f", len(weight))
+        cdef double bend, smooth, shrinkage
+        cdef size_t at
+        cdef Share share
+        with nogil:
+            for share in shares.items[: shares.count]:
+                for at in range(share.row * self.width, (share.row + 1) * self.width):
+                    bend = self.bend_at(share.row, at) + scale * curvature[at]
+                    if not bend > 0:
+                        continue
+                    smooth = weight[at] - (gradient[at] + self.slope_at(share.row, at, weight[at])) / bend
+                    shrinkage = self.l1_of(share.row) / bend if self.l1 else 0
+                    result[at] = smooth - max(min(smooth, shrinkage), -shrinkage)
+        return result.base

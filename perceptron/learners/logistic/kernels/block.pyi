@@ -2,11 +2,12 @@ from perceptron.core.records import Array
 from perceptron.data.shard import Shard
 from perceptron.linear.kernels.losses import Loss
 from perceptron.linear.kernels.penalty import Penalty
+from perceptron.linear.kernels.shares import Shares
 
 class Block:
     def __init__(self, weight: Array, anchor: Array, places: Array, size: int, penalty: Penalty) -> None: ...
     def equations(
-        self, shard: Shard, loss: Loss, bias: float, stride: int, own_moves: Array, own_gradient: Array, shares: Array
+        self, shard: Shard, loss: Loss, bias: float, stride: int, own_moves: Array, own_gradient: Array, shares: Shares
     ) -> memoryview: ...
     def solve(self, packed: Array) -> memoryview: ...
     def stepped(self, mixed: Array, step: Array, stretch: float, repeat: float) -> memoryview: ...

@@ -12,6 +12,7 @@ from perceptron.core.kernels.buffers cimport NONE, Buffer
 from perceptron.data.kernels.examples cimport BIAS_ID, Examples
 from perceptron.linear.kernels.losses cimport Loss, Margins, Update
 from perceptron.linear.kernels.penalty cimport Penalty
+from perceptron.linear.kernels.shares cimport Share, Shares
 from perceptron.linear.kernels.sparse_row cimport SparseRow, sparse_row, value_at
 
 from perceptron.core.kernels.buffers import joined, zeros
@@ -40,25 +41,27 @@ cdef class Block:
 
     def equations(
         self, shard, Loss loss not None, double bias, size_t stride, const float[::1] own_moves,
-        const float[::1] own_gradient, const double[::1] shares,
+        const float[::1] own_gradient, Shares shares not None,
     ):
         """Returns the shard's part. Its Hessian is that of every so many rows. `shares` are its shares of the penalty."""
-        for length in len(own_moves), len(own_gradient), len(shares) * self.width:
+        for length in len(own_moves), len(own_gradient), shares.row_count * self.width:
             self.penalty.check_size(length)
         cdef double[::1] packed = zeros("d", in_triangle(self.last + 1, self.last + 1))
         cdef double* gradient = &packed[in_triangle(self.last + 1, 0)]
         cdef HessianPass rows = HessianPass(self, shard, loss, bias, own_moves)
-        cdef size_t row, k, at, unknown
-        cdef double move, slope
+        cdef size_t k, at, unknown
+        cdef double move, slope, bend
+        cdef Share share
         with nogil:
             rows.run(&packed[0], stride)
-            for row in range(<size_t>len(self.places)):
-                for k in range(self.width if shares[row] else 0):
-                    at = row * self.width + k
-                    unknown, move = self.unknown_of(row, k), self.move_of(row, at)
-                    slope = self.penalty.slope_at(row, at, <double>self.weight[at] + own_moves[at])
-                    gradient[unknown] += move * (own_gradient[at] + shares[row] * slope)
-                    packed[in_triangle(unknown, unknown)] += shares[row] * move * move * self.penalty.bend_at(row, at)
+            for share in shares.items[: shares.count]:
+                for k in range(self.width):
+                    at = share.row * self.width + k
+                    unknown, move = self.unknown_of(share.row, k), self.move_of(share.row, at)
+                    slope = self.penalty.slope_at(share.row, at, <double>self.weight[at] + own_moves[at])
+                    bend = self.penalty.bend_at(share.row, at)
+                    gradient[unknown] += move * (own_gradient[at] + share.amount * slope)
+                    packed[in_triangle(unknown, unknown)] += share.amount * move * move * bend
         return packed.base
 
     def solve(self, const double[::1] packed):

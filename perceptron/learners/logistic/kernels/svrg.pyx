@@ -1,7 +1,7 @@
 """One epoch of sparse SVRG (stochastic variance-reduced gradient) on a shard, and the mixing of the shards' results.
 
 The objective is a loss (losses.pyx) summed over the rows, plus a penalty (penalty.pyx). The anchor is the weights that
-the previous round began with, because that round summed the loss's exact gradient G there. A row with values x moves
+the last accepted round began with, because it summed the loss's exact gradient G there. A row with values x moves
 the weight w of each of its features twice:
 
     w -= step * (G + penalty'(w)) / count           its share of the gradient of the whole objective
@@ -45,6 +45,8 @@ cdef double INTERCEPT_BASE = 4
 cdef double LEAST_INTERCEPT_SHARE = 1e-9
 # The memory's slope is taken once a round. Counting its stiffness this many times keeps momentum from overshooting.
 cdef double STIFFNESS_MARGIN = 2
+# A row's other weights take the same Newton step, so one weight's curvature counts at least this many times in it.
+cdef double FRESH_DAMPING = 2
 
 cdef enum:
     CACHE_LINE = 64
@@ -214,7 +216,8 @@ cdef class Round:
         if not self.pace.fresh_share:
             return 0
         cdef double slope = gradient + self.penalty.slope_at(row, at, self.weight[at])
-        cdef double bend = max(self.penalty.bend_at(row, at), self.unit_of(row)) + (2 + self.pace.crowding * self.counts[row]) * curvature
+        cdef double bend = max(self.penalty.bend_at(row, at), self.unit_of(row))
+        bend += (FRESH_DAMPING + self.pace.crowding * self.counts[row]) * curvature
         return self.pace.fresh_share * slope / bend
 
     cdef inline bint belongs_at_zero(self, size_t row, size_t at, double new_weight, Change change) noexcept nogil:
@@ -236,6 +239,7 @@ cdef class Round:
         """Returns the curvature that sets the size of a weight's steps.
 
         A feature that a shard sees n times can take sqrt(n) times a Newton step, because its noise averages out.
+        Steps that are to be made up by the block need not be so long.
         """
         cdef double noise = sqrt(self.shards_with(row) / self.counts[row])
         return self.pace.damping * curvature * (sqrt(noise) if self.pace.has_block else noise)
