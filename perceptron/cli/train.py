@@ -53,7 +53,10 @@ def main(words: list[str]) -> None:
         init = open_start(first.init, prior_path)
     learner = new_learner(type_name, options, arguments.seed, arguments.mix or MIX.default, init)
     learner.check_variables(arguments.iter, arguments.mix)
-    spec, shard = _read(sources, Description.of(vars(arguments)), learner, init)
+    spec = _spec_of(sources, Description.of(vars(arguments)), learner, init)
+    learner = learner.suited_to(spec)
+    learner.check(spec, init)
+    spec, shard = _read(sources, spec, learner, init)
 
     def report(state: State) -> None:
         if arguments.debug:
@@ -69,17 +72,17 @@ def main(words: list[str]) -> None:
     save_model(arguments.output, model)
 
 
-def _read(
-    sources: list[Source], description: Description, learner: AnyLearner, init: Model | None
-) -> tuple[InputSpec, Shard]:
-    name = sources[0].name
+def _spec_of(sources: list[Source], description: Description, learner: AnyLearner, init: Model | None) -> InputSpec:
     # A split into more shards than records leaves some empty, and a Makefile trains on those like the rest. An empty
     # file cannot show its format, so the other shards show it.
     shows_format = sources
     if not init and sources[0].is_empty():
         shows_format = _other_shards_to_mix_with(sources, learner) or sources
-    spec = training_spec(shows_format, description, learner.needs, init.input if init else None)
-    learner.check(spec, init)
+    return training_spec(shows_format, description, learner.needs, init.input if init else None)
+
+
+def _read(sources: list[Source], spec: InputSpec, learner: AnyLearner, init: Model | None) -> tuple[InputSpec, Shard]:
+    name = sources[0].name
     spec, shard = read_as_one_shard(spec, sources)
     for warning in unlabelled_warnings(shard.unlabelled, spec, name):
         warn(warning)

@@ -9,7 +9,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_array
 
-from perceptron.core.options import Option, one_of
+from perceptron.core.options import ITER, Option, one_of
 from perceptron.data.keys import BIAS_NAME
 from perceptron.data.labels import QUANTITY
 from perceptron.data.specs import LARGEST_VALUE
@@ -72,6 +72,7 @@ class Linear(Classifier):
 class Penalised(Estimator):
     """It has a choice of solvers."""
 
+    n_iter: int | None
     _type_by_mixing: str
     _parameters = {C: "C", INTERCEPT: "bias", L1: "l1", L2: "l2", PAIRS: "pairs"}
     _parameters |= {TOL: "tol", MAX_ITER: "max_iter", lbfgs.TOL: "tol", lbfgs.MAX_ITER: "max_iter"}
@@ -92,6 +93,10 @@ class Penalised(Estimator):
 
     def _gives(self, flag: Option[Any]) -> bool:
         return flag not in (C, L1, L2) or getattr(self, self._parameters[flag]) is not None
+
+    def _chosen_rounds(self) -> int | None:
+        is_mixing = self._type == self._type_by_mixing
+        return self._setting(ITER, "n_iter") if is_mixing and self.n_iter is not None else super()._chosen_rounds()
 
     def _learner(self, init: Model | None = None) -> AnyLearner:
         if self._type == self._type_by_mixing:
@@ -143,7 +148,7 @@ class LogisticRegression(Penalised, Linear):
     min_count: int = 1
     mix: str = "adaptive"
     n_shards: int = 10
-    n_iter: int = 10
+    n_iter: int | None = None
     n_jobs: int | None = -1
     random_state: Any = 0
 
@@ -174,7 +179,7 @@ class LinearRegression(RegressorMixin, Penalised, SupervisedEstimator):
     min_count: int = 1
     mix: str = "adaptive"
     n_shards: int = 10
-    n_iter: int = 10
+    n_iter: int | None = None
     n_jobs: int | None = -1
     random_state: Any = 0
 

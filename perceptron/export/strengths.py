@@ -8,7 +8,7 @@ from perceptron.models.model import Model
 
 
 def strength_table(model: Model) -> list[list[str]]:
-    """Its first row has the headings, and the field with the largest effect comes next. It is empty if none was learned."""
+    """The headings, and then the fields from the largest effect down. It is empty if none was learned."""
     if not (isinstance(model, LinearModel) and model.strengths):
         return []
     rows = [

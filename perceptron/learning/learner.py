@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.hashing import derive_seed
@@ -75,6 +75,7 @@ class Learner(ABC, Generic[StateT, ModelT]):
     may_finish_early = False
     mixes = False  # whether MIX applies
     continues: tuple[str, ...] = ()  # the types of model that it can start from
+    chosen_flags: frozenset[str] = frozenset()  # the names of those that the user or the starting model gave
 
     def __init__(self, settings: LearnerSettings) -> None:
         self.settings = settings
@@ -86,6 +87,10 @@ class Learner(ABC, Generic[StateT, ModelT]):
     def implied(options: OptionValues, given: OptionValues) -> OptionValues:
         """All its options, with any that follow from those that the user gave."""
         return options
+
+    def suited_to(self, spec: InputSpec) -> Self:
+        """This learner, with any defaults that depend on the input."""
+        return self
 
     def check(self, spec: InputSpec, init: Model | None) -> None:
         """Refuses, before any work, input or a starting model that does not suit."""
@@ -275,5 +280,6 @@ def new_learner(type_name: str, given: OptionValues, seed: int, mix: str, init: 
         inherited.pop(flag.name, None)
     options = learner_type.implied({flag.name: flag.value_in(inherited | given) for flag in learner_type.flags}, given)
     learner = learner_for(LearnerSettings(type=type_name, options=options, seed=seed, mix=mix))
+    learner.chosen_flags = frozenset(inherited | given)
     learner.check_given(given)
     return learner

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from math import ceil
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from perceptron.core.errors import UserError, listing
 from perceptron.core.kernels.sorted_keys import find_keys, take_rows
@@ -15,7 +15,7 @@ from perceptron.data.specs import InputSpec
 from perceptron.learning.learner import Learner, StateT
 from perceptron.linear.evidence import Evidence
 from perceptron.linear.first_strengths import FirstStrengths, first_strengths
-from perceptron.linear.flags import L1, L2, REMEMBER, learns_penalty, remembered_share, with_implied_c
+from perceptron.linear.flags import L1, L2, REMEMBER, C, learns_penalty, remembered_share, with_implied_c
 from perceptron.linear.model import LinearModel
 from perceptron.linear.weights import renumbered_cells
 from perceptron.models.model import Model
@@ -30,6 +30,12 @@ _MOST_OLD_ROWS_EACH = 10
 
 class RememberingLearner(Learner[StateT, LinearModel]):
     implied = staticmethod(with_implied_c)
+
+    def suited_to(self, spec: InputSpec) -> Self:
+        """A CRF that learns its penalty is better on some corpora and worse on others, so it must be asked."""
+        if not (spec.has_sequences and learns_penalty(self.settings.options)) or C.name in self.chosen_flags:
+            return self
+        return type(self)(replace(self.settings, options=self.settings.options | {C.name: 1.0}))
 
     def check(self, spec: InputSpec, init: Model | None) -> None:
         super().check(spec, init)

@@ -106,6 +106,6 @@ def _kept_strengths(schema: Schema, init: LinearModel) -> F32:
     import numpy as np
 
     strengths = np.ones(len(schema.keys), np.float32)
-    rows = np.asarray(find_keys(schema.keys, init.keys))[init.weights.addresses().rows]
+    rows = np.asarray(find_keys(schema.keys, init.keys))[np.asarray(init.weights.addresses().rows)]
     strengths[rows] = init.cell_strengths() / cost_of(init.options)
     return strengths.data

@@ -20,7 +20,12 @@ def _parse_c(text: str) -> float | str:
         raise ValueError(f"{error}, or {AUTO}") from None
 
 
-C = Option("c", AUTO, _parse_c, "the weight of the loss against the penalty, as in LIBLINEAR; auto learns the penalty")
+C: Option[float | str] = Option(
+    "c",
+    AUTO,
+    _parse_c,
+    "the weight of the loss against the penalty, as in LIBLINEAR; auto learns the penalty, and a CRF has 1 by default",
+)
 L1 = Option("l1", 0.0, real(0), "the weight of the penalty |w|_1, which sets many weights to exactly 0")
 L2 = Option("l2", 1.0, real(0), "the weight of the penalty |w|^2 / 2; twice CRFsuite's c2")
 PAIRS = optional(

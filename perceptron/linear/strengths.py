@@ -8,7 +8,7 @@ A weight's firmness is how sharply the loss rises when it moves, and the first s
 weights. Two corrections make that hold where the model can fit each row almost exactly, as with text:
 
 - A row whose own rare features make up for any change holds the other weights less firmly. The discount says how much.
-- The dispersion compares the rows' errors with those that the model expects. For a regression it is the noise's variance.
+- The dispersion compares the rows' errors with those that the model expects. In a regression it is the noise.
 """
 
 from __future__ import annotations

@@ -69,6 +69,7 @@ def plan_run(
     training_count = shard_count - len(held_out)
     _check_ranks(settings, learner, training_count)
     spec = training_spec(train, description, learner.needs, init.input if init else None)
+    learner = learner.suited_to(spec)
     learner.check(spec, init)
     reader = reader_for(spec)
     if share and not isinstance(reader, TextReader):

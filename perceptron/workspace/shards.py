@@ -8,9 +8,8 @@ from typing import Any
 from perceptron.core import messages as messages
 from perceptron.core.kernels.buffers import joined, narrowed, widened
 from perceptron.core.records import F32, U32, U64, replace
-from perceptron.data.key_ranges import ALL_KEYS, KeyRange, joined_names, key_ranges, sliced_names
+from perceptron.data.key_ranges import ALL_KEYS, KeyRange, joined_names, key_ranges, range_count, sliced_names
 from perceptron.data.shard import NamedFeatures, Shard
-from perceptron.data.key_ranges import range_count
 from perceptron.graph.jobs import PREPARE, Job
 from perceptron.workspace.base import Workspace
 

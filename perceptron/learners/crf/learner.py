@@ -4,26 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import isfinite
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from perceptron.core.errors import UserError, require
+from perceptron.core.errors import UserError
 from perceptron.core.kernels.buffers import are_finite, joined
 from perceptron.core.kernels.hashing import derive_seed, permutation
 from perceptron.core.kernels.sorted_keys import find_keys, take_rows
-from perceptron.core.records import F32, U32, Array, replace
+from perceptron.core.records import U32, Array, replace
 from perceptron.data.schema import Schema, Totals
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
 from perceptron.evaluation.metrics import Figure, Metric
+from perceptron.learners.crf.learning_penalty import sums_of_fit, with_new_strengths
+from perceptron.learners.crf.state import CrfModel, CrfMoves, CrfState, CrfWeights
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.learner import FeatureMemory
+from perceptron.linear.evidence import Evidence
+from perceptron.linear.first_strengths import learned_strengths
 from perceptron.linear.flags import BIAS, L2, PAIRS, REMEMBER, C, cost_of
 from perceptron.linear.model import LinearModel
+from perceptron.linear.weights import rows_of
 from perceptron.models.model import Model, ModelFields
-from perceptron.sequence.averaging import AveragedLearner, AveragedState, Mixing, Moves, starting_point
+from perceptron.optimize.kernels.vectors import sum_of
+from perceptron.sequence.averaging import AveragedLearner, Mixing, Moves, starting_point
 from perceptron.sequence.kernels.crf import CHANGE_WIDTH, Epoch, mix
 from perceptron.sequence.long_records import in_pieces
-from perceptron.sequence.model import BIO, Averaging, PerceptronWeights
+from perceptron.sequence.model import BIO
 from perceptron.sequence.sentence_loss import SentenceLoss
 
 if TYPE_CHECKING:
@@ -38,31 +44,10 @@ _BYTES_PER_WEIGHT = 24 + 28 + 24  # in the state, in the epoch's table, and in i
 LOSS = Metric(name="loss", title="loss", higher_is_better=False, pattern="{:.4f}")
 
 
-class CrfWeights(PerceptronWeights):
-    squares: F32  # [cells]: about the sum of the squared gradients that one shard has seen
-
-
-class CrfModel(LinearModel):
-    weights: CrfWeights
-    training: Averaging
-
-    def check(self) -> None:
-        super().check()
-        require(self.input.has_sequences, "its input does not suit its learner")
-
-
-class CrfState(AveragedState):
-    weights: CrfWeights
-    counts: F32  # [features]: how often the data has each
-    token_count: int
-    sentence_loss: SentenceLoss
-    has_all_cells: bool = False  # each shard adds its own in the first round
-    mean_loss: float = 0.0  # of a token, just before the step on its sentence
-
-
 class Crf(AveragedLearner[CrfState]):
     state_type = CrfState
     model_type = CrfModel
+    change_type = CrfMoves
     change_width = CHANGE_WIDTH
     momentum = 0.4
     uses_to_settle = 300
@@ -90,12 +75,17 @@ class Crf(AveragedLearner[CrfState]):
             from perceptron.sequence.holding import all_uses
 
             counts, token_count = all_uses(memory, schema), token_count + round(schema.history.earlier_examples)
+        strengths, fields, search = self.first_strengths(schema, init)
         return CrfState(
+            strengths=strengths,
+            fields=fields,
+            uses=schema.uses() if search else None,
+            search=search,
             round=averaging.round,
             feature_count=len(schema.keys),
             weights=weights,
             averaging=averaging,
-            hold=self.hold(schema, memory),
+            hold=self.hold(schema, memory, strengths),
             counts=counts,
             token_count=token_count,
             sentence_loss=SentenceLoss.of(self.settings.options, schema),
@@ -108,16 +98,38 @@ class Crf(AveragedLearner[CrfState]):
         penalty = self.option(L2) / cost_of(self.settings.options)
         shard = in_pieces(shard, self.seed_for(state, job))
         table = loss.table(shard, weights.cells)
+        of_transitions = state.search.strengths[-1] if state.search else 1
+        transition_decay = penalty * of_transitions / state.token_count
         epoch = Epoch(
-            table, weights.current, weights.squares, state.counts, state.token_count, penalty, RATE, LEAST_SQUARES
+            table,
+            weights.current,
+            weights.squares,
+            state.counts,
+            state.strengths,
+            penalty,
+            transition_decay,
+            RATE,
+            LEAST_SQUARES,
         )
         cells, values, total_loss = epoch.run(permutation(shard.record_count, self.seed_for(state, job)), weights.cells)
         examples = shard.example_count
-        return Moves(cells=cells, values=values, examples=examples, errors=total_loss, shards=int(examples > 0))
+        return CrfMoves(
+            cells=cells,
+            values=values,
+            examples=examples,
+            errors=total_loss,
+            shards=int(examples > 0),
+            penalty_sums=sums_of_fit(state, shard, penalty),
+        )
+
+    def combine(self, changes: list[Moves]) -> CrfMoves:
+        parts = [each.penalty_sums for each in changes if isinstance(each, CrfMoves) and each.penalty_sums is not None]
+        return CrfMoves(**super().combine(changes).field_values(), penalty_sums=sum_of(parts) if parts else None)
 
     def advance(self, state: CrfState, total: Moves) -> CrfState:
         old = state.weights if state.has_all_cells else state.weights.with_cells(total.cells)
-        return replace(self.mixed(state, old, total), has_all_cells=True, mean_loss=total.errors / total.examples)
+        state = replace(self.mixed(state, old, total), has_all_cells=True, mean_loss=total.errors / total.examples)
+        return with_new_strengths(state, total.penalty_sums) if isinstance(total, CrfMoves) else state
 
     def apply(self, old: CrfWeights, total: Moves, mixing: Mixing) -> CrfWeights:
         columns = mix(
@@ -135,10 +147,14 @@ class Crf(AveragedLearner[CrfState]):
         return [moved, (after.squares - SQUARES_KEPT * np.asarray(before.squares)).clip(0), abs(moved), moved**2]
 
     def select(self, state: CrfState, rows: U32) -> CrfState:
-        return replace(super().select(state, rows), counts=take_rows(state.counts, rows))
+        taken: dict[str, Any] = {name: take_rows(each, rows) for name, each in state.of_features().items()}
+        return replace(super().select(state, rows), **taken)
 
     def join(self, states: Sequence[CrfState]) -> CrfState:
-        return replace(super().join(states), counts=joined([state.counts for state in states]))
+        whole: dict[str, Any] = {
+            name: joined([getattr(each, name) for each in states]) for name in states[0].of_features()
+        }
+        return replace(super().join(states), **whole)
 
     @staticmethod
     def predictor(model: LinearModel) -> ModelPredictor:
@@ -152,4 +168,8 @@ class Crf(AveragedLearner[CrfState]):
     def export(self, state: CrfState, schema: Schema, common: ModelFields) -> CrfModel:
         common["keys"], weights = state.weights.without_unused_features(schema.keys)
         common["options"] = common["options"] | {BIAS.name: 0.0}  # templates bring their own
-        return CrfModel(**common, weights=weights, training=state.averaging)
+        model = CrfModel(**common, weights=weights, training=state.averaging)
+        if not state.search:
+            return model
+        evidence = Evidence(strength=take_rows(state.strengths, rows_of(state.weights.cells)))
+        return replace(model, evidence=evidence, strengths=learned_strengths(state.search, schema))

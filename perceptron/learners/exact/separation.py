@@ -27,9 +27,10 @@ def unbounded_direction(objective: PenalisedLoss[RowPasses], point: Vector) -> V
     objective.move_to(np.zeros_like(point))
     if len(uncertain.pivots) >= len(Cholesky(objective.hessian()).pivots):
         return None
-    direction = _random_moves(len(point)) / uncertain.scales
+    scales = np.asarray(uncertain.scales)
+    direction = _random_moves(len(point)) / scales
     direction -= uncertain.solve(np.array([dot(row, direction) for row in hessian]))
-    return direction * (np.abs(direction * uncertain.scales) > _ROUNDING)
+    return direction * (np.abs(direction * scales) > _ROUNDING)
 
 
 def unbounded_weights(loss: TotalLoss[RowPasses], point: Vector) -> Vector | None:

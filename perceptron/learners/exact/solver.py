@@ -79,14 +79,15 @@ class ExactSolver(PenalisedLearner[ExactStateT], Solver[ExactStateT, LinearModel
         from perceptron.learners.exact.learning_penalty import with_new_strengths
 
         while state.updates_left:
-            for state in self.search(state, shards, ranks):
-                if state.finished or state.share_gained < NEARLY_SETTLED:
+            for later in self.search(state, shards, ranks):
+                if later.finished or later.share_gained < NEARLY_SETTLED:
                     break
-                yield state
+                yield later
             else:
                 return
-            state = with_new_strengths(state, self.settings.options, self.row_sums(state), shards, ranks)
-            state = self.restarted(state)
+            state = self.restarted(
+                with_new_strengths(later, self.settings.options, self.row_sums(later), shards, ranks)
+            )
             yield state
         for later in self.search(state, shards, ranks):
             yield self._refined(later, shards, ranks) if later.finished and later.loss else later

@@ -5,7 +5,7 @@ from math import isfinite
 from typing import Any
 
 from perceptron.core.errors import UserError
-from perceptron.core.kernels.buffers import are_finite, joined, zeros
+from perceptron.core.kernels.buffers import are_finite, zeros
 from perceptron.core.kernels.hashing import derive_seed
 from perceptron.core.kernels.sorted_keys import take_rows
 from perceptron.core.options import Option
@@ -31,7 +31,7 @@ from perceptron.linear.model import LinearModel
 from perceptron.linear.penalised import SHARED_FLAGS, PenalisedLearner
 from perceptron.linear.weights import dense_width
 from perceptron.models.model import Model, ModelFields
-from perceptron.optimize.kernels.vectors import add_scaled, between
+from perceptron.optimize.kernels.vectors import between, sum_of
 
 _MOST_ROUNDS_TO_LEARN = 30  # the penalty, by default. They end when the weights and the strengths have settled
 _ROUNDING = 1e-12  # the same weights give sums that differ by less than this share, since rows come in another order
@@ -115,7 +115,7 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
         memory = self.memory_penalty(schema, init, strengths)
         if memory:
             weights = weights.with_cells(memory.cells)
-        flags = [self.option(flag) for flag in (C, L1, L2, INTERCEPT)]
+        flags = [self.settings.options[flag.name] for flag in (C, L1, L2, INTERCEPT)]
         fingerprint = derive_seed(schema.digest, schema.min_count, loss.costs, is_sparse, flags)
         if memory:  # the objective is then another in each run
             fingerprint = _NO_FINGERPRINT
@@ -246,9 +246,4 @@ def _exchanged(weights: SvrgWeights, training: SvrgTraining) -> SvrgWeights:
 
 
 def _sum_of(parts: list[F64 | None]) -> F64 | None:
-    if parts[0] is None:
-        return None
-    total = joined([parts[0]])
-    for part in parts[1:]:
-        add_scaled(total, 1, part)
-    return total
+    return None if parts[0] is None else sum_of(parts)

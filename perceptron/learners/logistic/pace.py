@@ -19,7 +19,7 @@ _ANCHORED_FROM_AGE = 2
 _MOMENTUM, _OVERSHOOT = 0.8, 1.25
 # The exponential punishes overshooting, so the Poisson loss gets none, and less momentum.
 _POISSON_MOMENTUM = 0.4
-# Far from the minimum of a loss that flattens out, Newton steps fall short. A round that gains this much is far from it.
+# Far from the minimum of a loss that flattens out, Newton steps fall short. A round with a large gain is far.
 _LARGE_GAIN, _MOST_STRETCH = 1 / 3, 0.55
 
 _LEAST_KEPT, _MOST_KEPT = 0.1, 0.5  # of a move that was rejected

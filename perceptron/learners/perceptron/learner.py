@@ -75,7 +75,7 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
             feature_count=len(schema.keys),
             weights=weights,
             averaging=averaging,
-            hold=self.hold(schema, self.memory(schema, init)),
+            hold=self.hold(schema, self.memory(schema, init), self.first_strengths(schema, init).of_features),
             rates=[rate * weight for weight in class_weights(self.option(CLASS_WEIGHT), schema)],
             bias=bias,
             has_transitions=schema.input.has_transitions,

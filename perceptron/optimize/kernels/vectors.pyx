@@ -6,7 +6,7 @@ Ranks on different hosts must get the same numbers, or they would take different
 cimport cython
 from libc.math cimport sqrt
 
-from perceptron.core.kernels.buffers import zeros
+from perceptron.core.kernels.buffers import joined, zeros
 
 cdef enum:
     LANES = 8
@@ -129,3 +129,11 @@ cdef class Cholesky:
                 values[i] -= values[k] * line[i]
             solution[pivot] = values[k] / scales[pivot]
         return solution.base
+
+
+def sum_of(vectors):
+    """Returns their sum, added in this order."""
+    total = joined(vectors[:1])
+    for vector in vectors[1:]:
+        add_scaled(total, 1, vector)
+    return total

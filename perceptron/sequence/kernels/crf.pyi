@@ -20,8 +20,9 @@ class Epoch:
         weights: Array,
         squares: Array,
         counts: Array,
-        token_count: float,
+        strengths: Array,
         penalty: float,
+        transition_decay: float,
         rate: float,
         least_squares: float,
     ) -> None: ...

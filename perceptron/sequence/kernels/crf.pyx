@@ -246,10 +246,10 @@ cdef class TokenSums(Pass):
 
 @cython.final
 cdef class Epoch(Pass):
-    """One pass of AdaGrad, which can be run once. `weights` and `squares` are [cells], and `counts` is [features].
+    """One pass of AdaGrad, which can be run once. `weights` and `squares` are [cells], and the rest [features].
 
-    The objective is the loss plus `penalty` * |w|^2 / 2. Each use of a feature takes an even share of its penalty, by
-    how often all the data has the feature. `token_count` is that number for the transitions.
+    The objective is the loss plus `penalty` * strength * |w|^2 / 2. Each use of a feature takes an even share of its
+    penalty, by how often all the data has the feature. `transition_decay` is a token's share of the transitions'.
     """
 
     cdef Learning learning
@@ -261,13 +261,15 @@ cdef class Epoch(Pass):
 
     def __init__(
         self, CrfTable table not None, const float[::1] weights, const float[::1] squares, const float[::1] counts,
-        double token_count, double penalty, float rate, float least_squares,
+        const float[::1] strengths, double penalty, double transition_decay, float rate, float least_squares,
     ):
         super().__init__(table)
+        if len(strengths) != len(counts):
+            raise ValueError("the counts and the strengths differ in length")
         self.start_weights = weights
         self.start_squares = squares
         self.least_squares = least_squares
-        self.transition_decay = penalty / token_count
+        self.transition_decay = transition_decay
         cdef float* rates = <float*>table.allocate(table.size * sizeof(float))
         self.decays = <float*>table.allocate((table.examples.feature_count + 1) * sizeof(float))
         self.learning = Learning(table.weights, <float*>table.allocate(table.size * sizeof(float)), rates, self.decays)
@@ -288,7 +290,7 @@ cdef class Epoch(Pass):
                     feature_rates[feature] = 0
                     continue
                 feature_rates[feature] = rate / max(feature_rates[feature], 1)
-                self.decays[feature] = penalty / counts[row]
+                self.decays[feature] = penalty * strengths[row] / counts[row]
             for i in range(table.size):
                 self.learning.squares[i] = least_squares
             for home in table.homes[: table.home_count]:
