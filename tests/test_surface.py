@@ -67,17 +67,17 @@ FLAGS = {
     "merge-mp": "--dir= --prefix= --output= --init= --debug --mix=adaptive --weights= --type=",
     "predict-mp": f"{READING} --model= --output= --scores --confidence --nbest= --keep= --columns= --bio --part=",
     "eval-mp": f"{READING} --model= --json --errors= --columns= --bio --part=",
-    "dump-mp": "--model= --top= --part= --output= --compact --liblinear --summary",
+    "dump-mp": "--model= --top= --part= --output= --compact --liblinear --summary --strengths",
 }
 DENSE_FLAGS = "--k=8 --components= --fuzzifier=2.0 --tol=0.0001 --scale --area-weights --device=cpu"
-PENALTY_FLAGS = "--c=1.0 --l1=0.0 --l2=1.0 --bias= --cross= --remember="
+PENALTY_FLAGS = "--c=auto --l1=0.0 --l2=1.0 --bias= --cross= --remember="
 EXACT_FLAGS = f"{PENALTY_FLAGS} --loss=logistic --class-weight= --standard-errors --max-iter=1000"
 LEARNER_FLAGS = {
     "mp": "--bias= --class-weight= --bio --cross=",
     "logistic": f"{PENALTY_FLAGS} --class-weight= --pairs=",
     "regression": f"{PENALTY_FLAGS} --loss=squared",
     "tron": f"{EXACT_FLAGS} --tol=0.001 --prior=",
-    "crf": "--c=1.0 --l2=1.0 --class-weight= --pairs= --bio",
+    "crf": "--c=auto --l2=1.0 --class-weight= --pairs= --bio",
     "lbfgs": f"{EXACT_FLAGS} --pairs= --bio --tol=1e-05",
     "forest": "--trees=500 --mtry= --min-leaf=1 --max-depth= --class-weight=",
     "kmeans": DENSE_FLAGS,
@@ -117,10 +117,10 @@ SIGNATURES = {
     "CRF": "algorithm=None, min_freq=None, all_possible_states=None, all_possible_transitions=None, c1=None, c2=None, "
     "max_iterations=None, *, n_shards=10, n_jobs=-1, random_state=0",
     "Perceptron": f"*, {LINEAR}, " + SHARED.format(10),
-    "LogisticRegression": f"*, C=1.0, solver='mixing', tol=0.001, max_iter=1000, pairs=None, l1=0.0, l2=1.0, "
-    f"{LINEAR.replace('bias=1.0', 'bias=None')}, " + SHARED.format(10),
-    "LinearRegression": "*, loss='squared', C=1.0, l1=0.0, l2=1.0, solver='mixing', tol=0.001, max_iter=1000, "
-    "bias=None, min_count=1, mix='adaptive', " + SHARED.format(10),
+    "LogisticRegression": f"*, C=None, solver='mixing', tol=0.001, max_iter=1000, pairs=None, l1=None, l2=None, "
+    f"{LINEAR.replace('bias=1.0', 'bias=None')}, " + SHARED.format(None),
+    "LinearRegression": "*, loss='squared', C=None, l1=None, l2=None, solver='mixing', tol=0.001, max_iter=1000, "
+    "bias=None, min_count=1, mix='adaptive', " + SHARED.format(None),
     "RandomForest": "n_estimators=500, *, max_features='sqrt', min_samples_leaf=1, max_depth=None, class_weight=None, "
     + ONE_ROUND,
     "KMeans": "n_clusters=8, *, init=None, tol=0.0001, device='cpu', " + SHARED.format(300),

@@ -51,10 +51,10 @@ def main(words: list[str]) -> None:
     options = flags_implied_by(arguments.formula) | given_values(arguments, flags)
     if prior_path := PRIOR.value_in(options):
         init = open_start(first.init, prior_path)
-    learner = new_learner(type_name, options, arguments.seed, arguments.mix or MIX.default, init)
+    learner = new_learner(type_name, options, arguments.seed, arguments.mix or MIX.default, init, arguments.iter)
     learner.check_variables(arguments.iter, arguments.mix)
     spec = _spec_of(sources, Description.of(vars(arguments)), learner, init)
-    learner = learner.suited_to(spec)
+    learner = learner.for_input(spec)
     learner.check(spec, init)
     spec, shard = _read(sources, spec, learner, init)
 

@@ -136,7 +136,7 @@ class Estimator(BaseEstimator):
         else:
             seed = int(check_random_state(self.random_state).randint(2**31))
         kept = {name: value for name, value in self._loaded_options.items() if value}
-        return new_learner(self._type, kept | options, seed, self._setting(MIX, "mix"), init)
+        return new_learner(self._type, kept | options, seed, self._setting(MIX, "mix"), init, self._chosen_rounds())
 
     def _records_of_shards(self, record_count: int, learner: AnyLearner) -> list[NDArray[np.intp]]:
         """The numbers of each shard's records, as the split of a file would assign them."""

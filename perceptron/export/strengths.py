@@ -7,18 +7,8 @@ from perceptron.linear.model import LinearModel
 from perceptron.models.model import Model
 
 
-def strength_table(model: Model) -> list[list[str]]:
-    """The headings, and then the fields from the largest effect down. It is empty if none was learned."""
-    if not (isinstance(model, LinearModel) and model.strengths):
-        return []
-    rows = [
-        [field.name, f"{field.effect:.4g}", f"{field.strength:.4g}", f"{field.effective_weights:.1f}"]
-        for field in sorted(model.strengths.each(), key=lambda field: -field.effect)
-    ]
-    return [["field", "effect", "strength", "effective weights"], *rows]
-
-
 def strength_lines(model: Model, most_fields: int | None) -> Iterator[str]:
-    if not (table := strength_table(model)):
+    if not (isinstance(model, LinearModel) and model.strengths):
         raise UserError("--strengths needs a model whose penalty was learned, as it is with --c auto")
+    table = model.strengths.as_table()
     return ("\t".join(map(one_field, row)) + "\n" for row in table[: most_fields and most_fields + 1])

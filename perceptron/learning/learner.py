@@ -88,8 +88,12 @@ class Learner(ABC, Generic[StateT, ModelT]):
         """All its options, with any that follow from those that the user gave."""
         return options
 
-    def suited_to(self, spec: InputSpec) -> Self:
+    def for_input(self, spec: InputSpec) -> Self:
         """This learner, with any defaults that depend on the input."""
+        return self
+
+    def for_rounds(self, given: int | None) -> Self:
+        """The same for ITER."""
         return self
 
     def check(self, spec: InputSpec, init: Model | None) -> None:
@@ -273,7 +277,9 @@ def learner_for(settings: LearnerSettings) -> AnyLearner:
     return learner_class(settings.type)(settings)
 
 
-def new_learner(type_name: str, given: OptionValues, seed: int, mix: str, init: Model | None = None) -> AnyLearner:
+def new_learner(
+    type_name: str, given: OptionValues, seed: int, mix: str, init: Model | None = None, rounds: int | None = None
+) -> AnyLearner:
     """A flag that is not `given` has its value in the model to continue from, or else its default."""
     learner_type, inherited = learner_class(type_name), dict(init.options) if init else {}
     for flag in learner_type.own_flags if init and init.type != type_name else ():
@@ -282,4 +288,4 @@ def new_learner(type_name: str, given: OptionValues, seed: int, mix: str, init: 
     learner = learner_for(LearnerSettings(type=type_name, options=options, seed=seed, mix=mix))
     learner.chosen_flags = frozenset(inherited | given)
     learner.check_given(given)
-    return learner
+    return learner.for_rounds(rounds)

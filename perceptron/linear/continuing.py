@@ -31,9 +31,16 @@ _MOST_OLD_ROWS_EACH = 10
 class RememberingLearner(Learner[StateT, LinearModel]):
     implied = staticmethod(with_implied_c)
 
-    def suited_to(self, spec: InputSpec) -> Self:
+    def for_input(self, spec: InputSpec) -> Self:
         """A CRF that learns its penalty is better on some corpora and worse on others, so it must be asked."""
-        if not (spec.has_sequences and learns_penalty(self.settings.options)) or C.name in self.chosen_flags:
+        return self._with_c_of_1_by_default() if spec.has_sequences else self
+
+    def for_rounds(self, given: int | None) -> Self:
+        """One round cannot learn a penalty. That is what each shard gets when a script mixes by hand."""
+        return self._with_c_of_1_by_default() if given == 1 else self
+
+    def _with_c_of_1_by_default(self) -> Self:
+        if C.name in self.chosen_flags or not learns_penalty(self.settings.options):
             return self
         return type(self)(replace(self.settings, options=self.settings.options | {C.name: 1.0}))
 

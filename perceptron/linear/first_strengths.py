@@ -84,15 +84,17 @@ def _first_search(totals: Totals, options: OptionValues, init: LinearModel | Non
     row_length, l1, l2 = max(totals.entry_count / example_count, 1), L1.value_in(options), L2.value_in(options)
     deviations = [sqrt(_SCORE_VARIANCE / row_length) / value for value in [*values, bias_of(options) or 1]]
     usual = [within_range(1 / (l2 * deviation**2 + l1 * deviation)) for deviation in deviations]
-    if init and init.strengths:
-        inherited = list(map(init.strengths.by_field().get, _field_names(totals)))
+    learned = {field.name: field for field in init.strengths.each()} if init and init.strengths else {}
+    before = [learned.get(name) for name in _field_names(totals)]
+    if init and not init.strengths:
+        inherited: list[float | None] = [within_range(1 / cost_of(init.options))] * len(usual)
     else:
-        inherited = [within_range(1 / cost_of(init.options)) if init else None] * len(usual)
+        inherited = [field.strength if field else None for field in before]
     strengths = [old or new for old, new in zip(inherited, usual, strict=True)]
     return StrengthSearch(
         strengths=strengths,
-        effective_weights=[0.0] * len(usual),
-        effects=[0.0] * len(usual),
+        effective_weights=[field.effective_weights if field else 0.0 for field in before],
+        effects=[field.effect if field else 0.0 for field in before],
         last_steps=[0.0] * len(usual),
         usual=usual,
         inherited=strengths if new_share < 1 else None,

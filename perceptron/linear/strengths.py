@@ -73,6 +73,14 @@ class FieldStrengths(Record):
     def by_field(self) -> dict[str, float]:
         return dict(zip(self.fields, self.strengths, strict=True))
 
+    def as_table(self) -> list[list[str]]:
+        """The headings, and then the fields from the largest effect down."""
+        rows = [
+            [field.name, f"{field.effect:.4g}", f"{field.strength:.4g}", f"{field.effective_weights:.1f}"]
+            for field in sorted(self.each(), key=lambda field: -field.effect)
+        ]
+        return [["field", "effect", "strength", "effective weights"], *rows]
+
     def with_absent_fields_of(self, older: Self) -> Self:
         own = set(self.fields)
         return self.of(self.each() + [field for field in older.each() if field.name not in own])
@@ -116,6 +124,10 @@ class StrengthSearch(Record):
 
     def as_array(self) -> F32:
         return array_of("f", self.strengths)
+
+    def going_on_from(self, last_steps: list[float] | None) -> StrengthSearch:
+        """Takes those of a model that had the same data."""
+        return replace(self, last_steps=last_steps) if last_steps and len(last_steps) == len(self.strengths) else self
 
     def updated(self, packed_sums: F64, dispersion: float, total_curvature: float) -> StrengthSearch:
         """`packed_sums` is from `Fit.field_sums`."""

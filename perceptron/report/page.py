@@ -10,10 +10,10 @@ from perceptron.core.files import NewFile
 from perceptron.data.specs import TableSpec, TemplateSpec
 from perceptron.evaluation.display import calibration_summary, figure_line
 from perceptron.evaluation.scores import Scores
-from perceptron.export.strengths import strength_table
 from perceptron.graph.jobs import FINISH, SCHEMA, TOTALS, Job
 from perceptron.jobs.finish import finished_part, whole_model
 from perceptron.learning.stopping import Round
+from perceptron.linear.model import LinearModel
 from perceptron.prediction.predictor import ModelPredictor, predictors_for
 from perceptron.report import charts, timing
 from perceptron.report.maps import maps_of
@@ -61,13 +61,18 @@ def _page_variables(run: Run) -> dict[str, Any]:
         "calibration": detailed.calibration and calibration_summary(detailed.calibration),
         "reliability": detailed.calibration and charts.reliability(detailed.calibration.bins),
         "highlights": {title: entries for each in predictors for title, entries in each.highlights(_ENTRIES).items()},
-        "strengths": strength_table(predictors[0].model)[: _ENTRIES + 1] if predictors else [],
+        "strengths": _strength_table(predictors),
         "maps": maps_of(predictors),
         "job_chart": charts.job_times(jobs),
         "stages": timing.summarised(jobs, lambda timed: timed.job.stage.name),
         "hosts": timing.summarised(jobs, lambda timed: timed.host),
         "stragglers": timing.stragglers(jobs),
     }
+
+
+def _strength_table(predictors: list[ModelPredictor]) -> list[list[str]]:
+    model = predictors[0].model if predictors else None
+    return model.strengths.as_table()[: _ENTRIES + 1] if isinstance(model, LinearModel) and model.strengths else []
 
 
 def _figures_by_round(run: Run, rounds: list[Round]) -> dict[str, dict[int, float]]:

@@ -64,12 +64,12 @@ def plan_run(
 
     init = open_start(settings[INIT], prior_path)
     options = flags_implied_by(description.formula) | settings.options
-    learner = new_learner(settings[TYPE], options, settings[SEED], settings[MIX], init)
+    learner = new_learner(settings[TYPE], options, settings[SEED], settings[MIX], init, settings.if_given(ITER))
     learner.check_variables(settings.if_given(ITER), settings.if_given(MIX), settings[PATIENCE])
     training_count = shard_count - len(held_out)
     _check_ranks(settings, learner, training_count)
     spec = training_spec(train, description, learner.needs, init.input if init else None)
-    learner = learner.suited_to(spec)
+    learner = learner.for_input(spec)
     learner.check(spec, init)
     reader = reader_for(spec)
     if share and not isinstance(reader, TextReader):

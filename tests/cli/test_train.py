@@ -14,8 +14,9 @@ each_learner = pytest.mark.parametrize("kind", ["mp", "logistic"])
     ids=["sequences", "mp-2", "mp-4", "logistic-2", "logistic-4"],
 )
 def test_single_rounds_add_up_to_the_same_model(kind, text):
-    train(text, "--type", kind, "--iter", 5, model="at-once")
-    train(text, "--type", kind, "--iter", 1)
+    flags = ["--type", kind, *["--c", "auto"] * (kind == "logistic")]
+    train(text, *flags, "--iter", 5, model="at-once")
+    train(text, *flags, "--iter", 1)
     for _ in range(4):
         train(text, "--init", "model", "--iter", 1)
     assert Path("model").read_bytes() == Path("at-once").read_bytes()

@@ -58,7 +58,7 @@ def test_max_features(given, count):
 def test_balanced_classes_count_the_rows_weights():
     given = np.where(Y == 1, 1, 10) * np.random.default_rng(1).uniform(size=len(Y))
     balanced = given * given.sum() / (2 * np.bincount(Y, given))[Y]
-    ours = perceptron.LogisticRegression(solver="tron", tol=1e-8, class_weight="balanced").fit(X, Y, given)
+    ours = perceptron.LogisticRegression(C=1, solver="tron", tol=1e-8, class_weight="balanced").fit(X, Y, given)
     theirs = linear_model.LogisticRegression(tol=1e-10).fit(X, Y, balanced)
     assert ours.predict_proba(X) == pytest.approx(theirs.predict_proba(X), abs=1e-4)
 

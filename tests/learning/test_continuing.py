@@ -75,7 +75,7 @@ def dense_rows(seed, direction):
 
 
 def test_logistic_does_not_take_other_values_for_the_same_data():
-    old = train(dense_rows(0, direction=1), "--type", "logistic", model="old")
+    old = train(dense_rows(0, direction=1), "--type", "logistic", "--c", 1, model="old")
     reversed_rows = dense_rows(1, direction=-1)
     new = train(reversed_rows, "--init", old, "--iter", 1)
     assert open_model(new).training.age == 1

@@ -32,7 +32,8 @@ def dealt(text, count, row_weights=None):
 
 
 def fit(text, shards=1, rounds=10, init=None, mix="adaptive", row_weights=None, min_count=1, **options):
-    learner = new_learner("logistic", options, 0, mix, init)
+    """With C = 1, unless it is given another or has a model to go on from."""
+    learner = new_learner("logistic", options if init else {"c": 1.0} | options, 0, mix, init)
     return InMemory(learner, *dealt(text, shards, row_weights), rounds, min_count, init).train()
 
 
@@ -141,7 +142,7 @@ def test_rows_sorted_by_label_do_no_harm():
 
 def test_the_summary_has_the_objective_of_the_round_before():
     text = libsvm_text(300, classes=3)
-    learner, states = new_learner("logistic", {}, 0, "adaptive", None), []
+    learner, states = new_learner("logistic", {"c": 1.0}, 0, "adaptive", None), []
     InMemory(learner, *dealt(text, 3), 4, on_round=states.append).train()
     (figure,) = learner.summary(states[-1])
     assert figure.metric == OBJECTIVE_BEFORE
@@ -162,14 +163,15 @@ def test_uniform_mixing_is_the_mean_of_the_shards_weights():
         np.testing.assert_allclose(state.weight, own.mean(axis=0), atol=1e-6)
 
 
+@pytest.mark.parametrize("c", [1.0, "auto"])
 @pytest.mark.parametrize(("classes", "shards"), [(2, 1), (3, 4)])
-def test_one_round_at_a_time_gives_the_same_bytes(classes, shards):
+def test_one_round_at_a_time_gives_the_same_bytes(classes, shards, c):
     text, model = libsvm_text(300, classes=classes), None
-    for _ in range(6):
-        model = fit(text, shards, 1, model)
+    for _ in range(9):
+        model = fit(text, shards, 1, model, c=c)
         store.save("model", model)
         model = open_model("model")
-    assert store.to_bytes(model) == store.to_bytes(fit(text, shards, 6))
+    assert store.to_bytes(model) == store.to_bytes(fit(text, shards, 9, c=c))
 
 
 def test_a_warm_start_may_change_the_number_of_shards():

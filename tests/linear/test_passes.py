@@ -2,13 +2,11 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, softmax
 
-from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.learners.exact.kernels.passes import RowPasses
 from perceptron.linear.kernels.addresses import width_for
 from tests.kernel_shards import as_shard
-from tests.linear.test_svrg import EXAMPLES, FEATURES, MODEL_ROWS, loss_for, random_shard
+from tests.linear.test_svrg import EXAMPLES, MODEL_ROWS, dense_matrix, loss_for, random_shard
 
-BIAS_ID = 0
 FIRST, END = 3, EXAMPLES - 2
 
 
@@ -20,12 +18,7 @@ class Problem:
         shard, costs = random_shard(self.rng, labels, valued, weighted), self.rng.uniform(0.5, 2, labels)
         self.width = width_for(labels)
         self.kernel = RowPasses(as_shard(shard), FIRST, END, loss_for(costs), bias)
-        local = np.zeros((EXAMPLES, FEATURES))
-        local[np.repeat(np.arange(EXAMPLES), np.diff(shard["offsets"])), shard["features"]] = shard.get("values", 1)
-        local[:, BIAS_ID] = bias
-        known = shard["rows"] != MISSING
-        self.matrix = np.zeros((END - FIRST, MODEL_ROWS))
-        self.matrix[:, shard["rows"][known]] = local[FIRST:END, shard["ids"][known]]
+        self.matrix = dense_matrix(shard, bias)[FIRST:END]
         right = shard["label_map"][shard["labels"]]
         self.costs = (costs[right] * shard.get("weights", 1))[FIRST:END, None]
         self.targets = np.eye(labels)[right[FIRST:END]]

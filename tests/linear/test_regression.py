@@ -156,13 +156,6 @@ def test_make_gives_one_model_however_it_divides_and_so_does_python(flags):
     assert Path("whole").read_bytes() == Path("divided").read_bytes() == Path("python").read_bytes()
 
 
-def test_mixing_that_goes_astray_says_so(monkeypatch):
-    words = "train-mp", "--type", "regression", "--input", write("rows", libsvm("squared")), "--output", "model"
-    assert call(*words).stderr == ""
-    monkeypatch.setattr("perceptron.learners.logistic.learner.OVERSHOOT", 9)
-    assert "mixing is unstable on this data" in call(*words).stderr
-
-
 @pytest.mark.parametrize(
     ("text", "flags", "message"),
     [

@@ -89,14 +89,14 @@ def test_days_of_counts_come_near_them_all(kind):
 @pytest.mark.parametrize("kind", ["tron", "lbfgs"])
 def test_the_same_update_twice_counts_its_rows_once(kind):
     days = [libsvm_text(200), libsvm_text(100, 1)]
-    once = weights(day_by_day(days, "--type", kind, *TIGHT[kind]))
+    once = weights(day_by_day(days, "--type", kind, "--c", 1, *TIGHT[kind]))
     assert weights(train(days[1], "--init", "model")) == pytest.approx(once, abs=1e-4)
 
 
 def test_all_the_data_again_with_more_is_as_training_on_that():
     old, more = libsvm_text(300), libsvm_text(100, 1)
-    expected = weights(train(old + more, "--type", "tron", model="all"))
-    assert weights(day_by_day([old, old + more], "--type", "tron")) == pytest.approx(expected, abs=1e-4)
+    expected = weights(train(old + more, "--type", "tron", "--c", 1, model="all"))
+    assert weights(day_by_day([old, old + more], "--type", "tron", "--c", 1)) == pytest.approx(expected, abs=1e-4)
 
 
 def test_an_earlier_day_again_leaves_the_model_as_it_is():

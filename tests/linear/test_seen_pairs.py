@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import minimize
 
 from perceptron.core import store
-from tests.linear.test_logistic import Objective, fit, weights_of
+from tests.linear.test_logistic import Objective, fit, predicted, weights_of
 from tests.support import ROOT, make_command, run, write
 
 
@@ -42,7 +42,8 @@ def test_it_minimises_the_objective_over_the_seen_pairs(shards, rounds, most_gap
 def test_where_every_pair_is_seen_it_is_the_dense_model():
     rng = np.random.default_rng(0)
     text = "".join(f"{row % 3} 1:{rng.normal(row % 3):.3f} 2:{rng.normal():.3f}\n" for row in range(200))
-    assert weights_of(fit(text, 2, pairs="seen")) == pytest.approx(weights_of(fit(text, 2, pairs="all")), abs=1e-4)
+    seen, dense = (predicted(fit(text, 2, 80, pairs=pairs), text) for pairs in ("seen", "all"))
+    assert seen == pytest.approx(dense, abs=1e-4)
 
 
 def test_continuing_gives_the_bytes_of_an_unbroken_run():

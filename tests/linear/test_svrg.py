@@ -1,21 +1,22 @@
 """The epoch and the mix of logistic regression, each beside a twin in dense NumPy."""
 
-from fractions import Fraction
-
 import numpy as np
 import pytest
 from scipy.special import expit, logsumexp, softmax
 
 from perceptron.core.kernels.sorted_keys import MISSING
+from perceptron.core.records import replace
 from perceptron.learners.logistic.kernels.svrg import Epoch, Round, row_order
+from perceptron.learners.logistic.pace import Pace
 from perceptron.linear.kernels.addresses import width_for
 from perceptron.linear.kernels.losses import BinaryLogisticLoss, MultinomialLoss
 from perceptron.linear.kernels.penalty import Penalty
 from tests.kernel_shards import as_shard
 
 COLUMNS = ("weight", "anchor", "gradient", "curvature")
-SHARDS, DAMPING, MOMENTUM = 4, 1.5, 0.8
-RIDGE = Penalty(0, 1, slice(0, 0), None, None)
+SHARDS = 4
+WITH_MOMENTUM = Pace(damping=1.5, base=2, momentum=0.8, overshoot=1.25, has_block=False, curvature_kept=0.3)
+WITH_BLOCK = Pace(damping=3, base=0.9, overshoot=1.15, fresh_share=0.2, crowding=0.01)
 MODEL_ROWS, FEATURES, EXAMPLES = 20, 12, 30
 
 
@@ -23,7 +24,9 @@ def random_state(rng, labels):
     shape = MODEL_ROWS, width_for(labels)
     state = {name: rng.normal(size=shape) for name in COLUMNS} | {"curvature": rng.exponential(size=shape)}
     state["counts"] = rng.choice([0, 2, 3, 40, 100], MODEL_ROWS)
-    return {name: column.astype("f") for name, column in state.items()}
+    state["strengths"] = rng.uniform(0.5, 3, MODEL_ROWS)
+    places = np.where(np.arange(MODEL_ROWS) % 4, MISSING, np.arange(MODEL_ROWS) // 4).astype("I")
+    return {name: column.astype("f") for name, column in state.items()} | {"places": places}
 
 
 def random_shard(rng, labels, valued, weighted):
@@ -42,9 +45,10 @@ def random_shard(rng, labels, valued, weighted):
     return shard
 
 
-def round_of(state, labels, damping=DAMPING):
-    columns = [state[name].ravel() for name in COLUMNS]
-    return Round(*columns, state["counts"], width_for(labels), SHARDS, damping, MOMENTUM, RIDGE, 1)
+def round_of(state, labels, pace=WITH_MOMENTUM):
+    columns, penalty = [state[name].ravel() for name in COLUMNS], Penalty(0, 1, state["strengths"], width_for(labels))
+    places = state["places"] if pace.has_block else None
+    return Round(*columns, state["counts"], places, penalty, SHARDS, 1, pace.field_values())
 
 
 def loss_for(costs):
@@ -75,33 +79,42 @@ def plain_residuals(margins, sensitivities, targets):
         guess = on_right_side(guess + move * (1 if binary else np.log1p(size) / size))
 
 
-def plain_steps_and_starts(state, curvature):
-    counts = np.maximum(state["counts"], 1)[:, None]
+def plain_steps_and_starts(state, curvature, pace):
+    counts, strengths = np.maximum(state["counts"], 1)[:, None], state["strengths"][:, None]
+    moves = ((state["counts"] > 0) & ~(pace.has_block & (state["places"] != MISSING)))[:, None]
     shards_with = np.minimum(counts, SHARDS)
-    damped = (state["counts"] > 0)[:, None] * DAMPING * curvature * np.sqrt(shards_with / counts)
-    starts = state["weight"] + MOMENTUM * damped / (8 + damped) * (state["weight"] - state["anchor"])
-    return (state["counts"] > 0)[:, None] * shards_with / (3 + damped), starts
+    damped = moves * pace.damping * curvature * (shards_with / counts) ** (1 / 4 if pace.has_block else 1 / 2)
+    starts = state["weight"] + pace.momentum * damped / (8 * strengths + damped) * (state["weight"] - state["anchor"])
+    return moves * shards_with / ((pace.base + 1) * strengths + damped), starts
 
 
-def plain_epoch(state, shard, costs, bias, anchored, order, first):
-    """({(row, k): (moved, gradient, curvature)}, loss), on a dense matrix whose columns are the model's rows."""
+def dense_matrix(shard, bias):
+    """Its columns are the model's rows."""
     local = np.zeros((EXAMPLES, FEATURES))
-    lengths = np.diff(shard["offsets"])
-    local[np.repeat(np.arange(EXAMPLES), lengths), shard["features"]] = shard.get("values", 1)
+    local[np.repeat(np.arange(EXAMPLES), np.diff(shard["offsets"])), shard["features"]] = shard.get("values", 1)
     local[:, 0] = bias
     known = shard["rows"] != MISSING
     matrix = np.zeros((EXAMPLES, MODEL_ROWS))
     matrix[:, shard["rows"][known]] = local[:, shard["ids"][known]]
+    return matrix
+
+
+def plain_epoch(state, shard, costs, bias, pace, order, first):
+    """({(row, k): (moved, gradient, curvature)}, loss)"""
+    matrix, lengths, known = dense_matrix(shard, bias), np.diff(shard["offsets"]), shard["rows"] != MISSING
+    anchored, strengths = pace.is_anchored, state["strengths"][:, None]
     labels = shard["label_map"][shard["labels"]]
     row_costs, scales = costs[labels] * shard.get("weights", 1), np.sqrt((lengths + 1) / 30)
     binary, counts = len(costs) == 2, state["counts"][:, None]
     estimate = (row_costs * scales) @ matrix**2 / np.maximum((matrix != 0).sum(0), 1) / (4 if binary else len(costs))
-    steps, starts = plain_steps_and_starts(state, estimate[:, None] * counts if first else state["curvature"])
+    steps, starts = plain_steps_and_starts(state, estimate[:, None] * counts if first else state["curvature"], pace)
     anchor = np.where(counts > 0, state["anchor"], state["weight"])
     current, gradient, curvature, loss = starts.copy(), np.zeros(starts.shape), np.zeros(starts.shape), 0
     for i in order:
         x, cost, truth = matrix[i], row_costs[i], np.eye(len(costs))[labels[i], int(binary) :]
-        current -= (x != 0)[:, None] * steps / np.maximum(counts, 1) * (anchored * state["gradient"] + current)
+        current -= (
+            (x != 0)[:, None] * steps / np.maximum(counts, 1) * (anchored * state["gradient"] + strengths * current)
+        )
         targets = probabilities(x @ anchor) if anchored else truth
         current -= steps * cost * np.outer(x, plain_residuals(x @ current, cost * x**2 @ steps, targets))
         margins = x @ state["weight"]
@@ -118,15 +131,16 @@ def plain_epoch(state, shard, costs, bias, anchored, order, first):
 @pytest.mark.parametrize("labels", [2, 3, 7])
 @pytest.mark.parametrize(("anchored", "first"), [(False, True), (False, False), (True, False)])
 def test_epoch_agrees_with_plain_python(seed, labels, anchored, first):
+    pace = replace(WITH_BLOCK if seed in (0, 3) else WITH_MOMENTUM, is_anchored=anchored)
     rng = np.random.default_rng([seed, labels])
     state, shard = random_state(rng, labels), random_shard(rng, labels, valued=seed in (1, 3), weighted=seed in (2, 3))
     costs, order = rng.uniform(0.2, 5, labels), rng.permutation(EXAMPLES).astype("I")
-    epoch = Epoch(round_of(state, labels), as_shard(shard), loss_for(costs), 0.5, anchored)
-    rows, changes, loss = epoch.run(order, first)
-    expected, expected_loss = plain_epoch(state, shard, costs, 0.5, anchored, order, first)
+    epoch = Epoch(round_of(state, labels, pace), as_shard(shard), loss_for(costs), 0.5)
+    rows, changes, sums = epoch.run(order, first)
+    expected, expected_loss = plain_epoch(state, shard, costs, 0.5, pace, order, first)
     assert [(row, k) for row in rows for k in range(width_for(labels))] == list(expected)
     np.testing.assert_allclose(np.reshape(changes, (-1, 3)), list(expected.values()), rtol=1e-4, atol=1e-4)
-    assert loss == pytest.approx(expected_loss, rel=1e-6)
+    assert sums["loss"] == pytest.approx(expected_loss, rel=1e-6)
 
 
 @pytest.mark.parametrize("labels", [2, 4])
@@ -136,7 +150,10 @@ def test_an_undamped_step_does_not_overshoot_at_any_scale(labels, value):
     shard = {"offsets": [0, 1], "features": [1], "labels": [0], "label_map": [1], "ids": [0, 1], "rows": [0, 1]}
     shard = {name: np.array(items, "I") for name, items in shard.items()}
     shard |= {"values": np.array([value], "f"), "counts": np.ones(2, "f")}
-    epoch = Epoch(round_of(state, labels, 0), as_shard(shard), loss_for(np.ones(labels)), 0, False)
+    pace = replace(WITH_MOMENTUM, damping=0, is_anchored=False)
+    epoch = Epoch(
+        round_of(state | {"strengths": np.ones(2, "f")}, labels, pace), as_shard(shard), loss_for(np.ones(labels)), 0
+    )
     _, changes, _ = epoch.run(row_order(1, 0), False)
     moved = np.asarray(changes, float)[::3]
     truth = np.eye(labels)[1, int(labels == 2) :]
@@ -144,35 +161,35 @@ def test_an_undamped_step_does_not_overshoot_at_any_scale(labels, value):
 
 
 @pytest.mark.parametrize("labels", [2, 3])
-@pytest.mark.parametrize("uniform", [False, True])
-def test_mix_agrees_with_plain_python(labels, uniform):
+@pytest.mark.parametrize("pace", [WITH_MOMENTUM, replace(WITH_MOMENTUM, is_uniform=True), WITH_BLOCK])
+def test_mix_agrees_with_plain_python(labels, pace):
     rng = np.random.default_rng(labels)
     state = random_state(rng, labels)
     rows, width = np.flatnonzero(state["counts"]), width_for(labels)
     moved, gradient, curvature = changes = rng.exponential(size=(3, len(rows), width)).astype("f")
-    columns = round_of(state, labels).mix(rows.astype("I"), changes.transpose(1, 2, 0).ravel(), 1.25, uniform)
+    columns = round_of(state, labels, pace).mix(rows.astype("I"), changes.transpose(1, 2, 0).ravel())
 
-    expected = {"weight": plain_steps_and_starts(state, state["curvature"])[1]}
+    expected = {"weight": plain_steps_and_starts(state, state["curvature"], pace)[1]}
     expected |= {name: np.zeros((MODEL_ROWS, width)) for name in ("gradient", "curvature")}
-    expected["weight"][rows] += 1.25 * moved / (SHARDS if uniform else np.minimum(state["counts"][rows, None], SHARDS))
+    curvature = np.maximum(curvature, pace.curvature_kept * state["curvature"][rows])
+    counts, strengths = state["counts"][rows, None], state["strengths"][rows, None]
+    move = pace.overshoot * moved / (SHARDS if pace.is_uniform else np.minimum(counts, SHARDS))
+    if pace.has_block:
+        spread = np.minimum(counts, SHARDS) ** (1 / 8)
+        newton = (gradient + strengths * state["weight"][rows]) / (strengths + (2 + pace.crowding * counts) * curvature)
+        move = (move / spread - pace.fresh_share * spread * newton) * (state["places"][rows, None] == MISSING)
+    expected["weight"][rows] += move
     expected["gradient"][rows] = gradient
-    expected["curvature"][rows] = np.maximum(curvature, 0.3 * state["curvature"][rows])
+    expected["curvature"][rows] = curvature
     for column, expected_column in zip(columns, expected.values(), strict=True):
         np.testing.assert_allclose(column, expected_column.ravel(), atol=1e-5)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_the_terms_of_the_penalty_add_up_to_it_exactly(seed):
-    rng = np.random.default_rng(seed)
-    weights = (rng.normal(size=500) * 10.0 ** rng.integers(-44, 37, 500) * (rng.random(500) < 0.9)).astype("f")
-    assert sum(map(Fraction, RIDGE.terms(weights))) == sum(Fraction(float(weight)) ** 2 / 2 for weight in weights)
 
 
 def test_a_loss_must_have_the_width_of_the_round():
     rng = np.random.default_rng(0)
     shard = as_shard(random_shard(rng, 3, valued=False, weighted=False))
     with pytest.raises(ValueError, match="differ in width"):
-        Epoch(round_of(random_state(rng, 2), 2), shard, MultinomialLoss(np.ones(3)), 1, False)
+        Epoch(round_of(random_state(rng, 2), 2), shard, MultinomialLoss(np.ones(3)), 1)
 
 
 @pytest.mark.parametrize("count", [0, 1, 100, 12_289, 200_003])

@@ -13,7 +13,7 @@ from tests.cli.tools import call, predict, refusal, train
 from tests.linear.optima import Problem, text_of, weights_of
 from tests.support import libsvm_text, read_shard, tagged_text, write
 
-EXACT = "--type", "tron", "--tol", "1e-8"
+EXACT = "--type", "tron", "--c", "1", "--tol", "1e-8"
 
 
 def assert_optimal(model, problem):
@@ -114,7 +114,7 @@ def test_an_unfit_prior_is_refused():
 def test_it_polishes_a_mixed_model_and_mixing_stays_near_its_optimum(classes):
     text = libsvm_text(300, classes=classes)
     problem, cold = Problem(text), objectives(text, *EXACT)
-    warm = objectives(text, *EXACT, "--init", train(text, "--type", "logistic", model="mixed"))
+    warm = objectives(text, *EXACT, "--init", train(text, "--type", "logistic", "--c", 1, model="mixed"))
     assert len(warm) < len(cold) and warm[0] < cold[0]
     assert_optimal("model", problem)
     mixed_again = train(text, "--type", "logistic", "--init", "model", model="again")
@@ -137,9 +137,9 @@ def test_it_stops_at_the_first_round_within_the_tolerance_of_liblinear(tolerance
     def norm():
         return np.linalg.norm(problem.at(problem.dense(weights_of("model")))[1])
 
-    count = len(objectives(text, "--type", "tron", "--tol", tolerance))
+    count = len(objectives(text, "--type", "tron", "--c", 1, "--tol", tolerance))
     assert norm() <= enough
-    done = call("train-mp", "--input", "rows", "--output", "model", "--type", "tron", "--max-iter", count - 1)
+    done = call("train-mp", "--input", "rows", "--output", "model", "--type", "tron", "--c", 1, "--max-iter", count - 1)
     assert norm() > enough
     assert f"warning: stopped at --max-iter={count - 1}, short of the optimum" in done.stderr
 
@@ -160,7 +160,7 @@ def test_shards_and_their_parts_sum_to_the_same_bytes_on_any_number_of_threads(m
     texts = [libsvm_text(rows, rows, classes) for rows in (500, 300, 1)]
     readers, shards = zip(*(read_shard(text) for text in texts), strict=True)
     assert len(objective._row_ranges(shards[0], 10)) > 1
-    learner = new_learner("tron", {"tol": 1e-8}, 0, "adaptive", None)
+    learner = new_learner("tron", {"c": 1.0, "tol": 1e-8}, 0, "adaptive", None)
     for threads in 1, 2, 7:
         training = InMemory(learner, readers[0].spec, list(shards))
         training.thread_count = threads

@@ -34,6 +34,13 @@ def odd_cells_text(rows):
     return "\n".join(lines) + "\n"
 
 
+def ids_text(rows):
+    """Whole numbers that repeat, which get levels where the penalty is learned."""
+    rng = random.Random(0)
+    roles = [rng.randrange(100, 106) for _ in range(rows)]
+    return "granted,role\n" + "".join(f"{'yes' if role % 2 + rng.random() > 0.8 else 'no'},{role}\n" for role in roles)
+
+
 def last_part(kind):
     return ["--part", kind.rpartition("+")[2]] if "+" in kind else []
 
@@ -64,6 +71,7 @@ INPUTS = {
     "fasttext": "__label__spam Buy now!\n__label__ham Grüße, bis später 明日\n",
     "csv": table_text(30),
     "cells": odd_cells_text(40),
+    "ids": ids_text(60),
     "uniform": tagged_text(6, seed=1),
     "npy": array_bytes(),
     "nc": field_bytes(),
@@ -88,6 +96,10 @@ MODELS = {
     "lbfgs.vw": ["--cross", "ua"],
     "regression.csv": ["--loss", "poisson", "--formula", "month ~ text(origin, 2) + cut(miles, 3) + log(miles)"],
     "tron.vw": ["--loss", "squared", "--standard-errors"],
+    "logistic.ids": ["--formula", "granted ~ ."],
+    "tron.ids": ["--formula", "granted ~ ."],
+    "crf.uniform": ["--c", "auto"],
+    "lbfgs.uniform": ["--c", "auto"],
     "forest.csv": ["--formula", "late ~ .", "--trees", 3],
     "forest.libsvm": ["--trees", 3],
     "mp.uniform": ["--mix", "uniform", "--iter", 2],

@@ -21,11 +21,11 @@ ROSENBROCK = Smooth(optimize.rosen, optimize.rosen_der, 6)
 
 
 def test_rosenbrock():
-    *_, last = islice(minimise(ROSENBROCK, np.zeros(6), [], 0, repeat(10)), 30)
+    *_, last = islice(minimise(ROSENBROCK, np.zeros(6), [], None, repeat(10)), 30)
     assert last.point == pytest.approx(np.ones(6), abs=1e-5)
 
 
-@pytest.mark.parametrize("l1", [0, 0.5])
+@pytest.mark.parametrize("l1", [None, np.full(6, 0.5)])
 def test_it_resumes_exactly(l1):
     first, second = islice(minimise(ROSENBROCK, np.zeros(6), [], l1, repeat(7)), 2)
     resumed = next(minimise(ROSENBROCK, first.point, first.history, l1, repeat(7)))
@@ -38,7 +38,7 @@ def test_the_lasso(seed):
     X = rng.normal(size=(30, 40)) + rng.normal(size=(30, 1))
     y = X[:, :3].sum(axis=1) + rng.normal(size=30)
     squares = Smooth(lambda w: ((X @ w - y) ** 2).sum() / 2, lambda w: X.T @ (X @ w - y), 40)
-    *_, last = islice(minimise(squares, np.zeros(40), [], 6, repeat(10)), 100)
+    *_, last = islice(minimise(squares, np.zeros(40), [], np.full(40, 6.0), repeat(10)), 100)
     expected = linear_model.Lasso(6 / 30, fit_intercept=False, tol=1e-12, max_iter=100_000).fit(X, y).coef_
     assert last.point == pytest.approx(expected, abs=1e-4)
     assert np.array_equal(last.point == 0, expected == 0)

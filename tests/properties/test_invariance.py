@@ -55,14 +55,23 @@ def test_a_row_of_weight_0_is_no_row(kind, seed):
 
 
 @each_seed
-@pytest.mark.parametrize("kind", ["tron", "regression", "pca"])
-def test_a_row_of_weight_2_is_two_rows(kind, seed):
+@pytest.mark.parametrize(
+    ("kind", "flags", "tolerance"),
+    [
+        ("pca", [], 2e-3),
+        ("tron", ["--c", 1], 2e-3),
+        ("regression", ["--c", 1, "--iter", 200], 2e-3),
+        # Learning the penalty ends when little is left to gain, which is not at just the same strengths.
+        ("tron", [], 0.01),
+        ("regression", [], 0.01),
+    ],
+)
+def test_a_row_of_weight_2_is_two_rows(kind, flags, tolerance, seed):
     frame, test = generated_table(seed), generated_table(seed + 100)
     frame["w"] = np.where(frame.x > 4.5, 2, 1)
-    flags = ["--iter", 200] if kind == "regression" else []
     weighted = numbers_predicted(trained(frame, kind, "--weight", "w", *flags), kind, test)
     repeated = numbers_predicted(trained(pd.concat([frame, frame[frame.w == 2]]), kind, *flags), kind, test)
-    assert weighted == pytest.approx(repeated, abs=2e-3)
+    assert weighted == pytest.approx(repeated, abs=tolerance)
 
 
 @each_seed

@@ -144,7 +144,17 @@ def test_many_labels_give_the_same_bits_with_every_instruction_set(seed, label_c
 
     def results(instructions):
         table = CrfTable(problem.shard, problem.cells, shifts, instructions)
-        epoch = Epoch(table, problem.weights, np.abs(problem.weights), problem.schema.counts, 9, 1, 0.3, 0.2)
+        epoch = Epoch(
+            table,
+            problem.weights,
+            np.abs(problem.weights),
+            problem.schema.counts,
+            np.ones_like(problem.schema.counts),
+            1,
+            1 / 9,
+            0.3,
+            0.2,
+        )
         _, changes, _ = epoch.run(np.arange(problem.shard.record_count, dtype=np.uint32), problem.cells)
         marginals = problem.posteriors(instructions=instructions).marginals()
         return bytes(changes), bytes(marginals), problem.gradient(shifts, instructions=instructions)[1].tobytes()
@@ -161,10 +171,25 @@ def test_a_short_step_goes_down_the_gradient(seed):
     for feature, value in zip(shard.features, shard.values or [], strict=False):
         largest[problem.row_of[feature]] = max(largest[problem.row_of[feature]], abs(value))
     table = CrfTable(shard, problem.cells, shifts)
-    epoch = Epoch(table, problem.weights, 0 * problem.weights, problem.schema.counts, shard.example_count, 2, 1, 1e6)
+    strengths = np.linspace(0.5, 2, len(problem.schema.counts), dtype="f")
+    transitions = position_of(TRANSITIONS_NAME, problem.schema.keys)
+    epoch = Epoch(
+        table,
+        problem.weights,
+        0 * problem.weights,
+        problem.schema.counts,
+        strengths,
+        2,
+        2 * strengths[transitions] / shard.example_count,
+        1,
+        1e6,
+    )
     _, changes, _ = epoch.run(np.arange(shard.record_count, dtype=np.uint32), problem.cells)
     rates = 1e-3 / np.maximum(largest, 1)[[row for row, _, _ in problem.place_of]]
-    expected = 2 * expected_gradient(problem, shifts)[1] + 2 * problem.weights
+    expected = (
+        2 * expected_gradient(problem, shifts)[1]
+        + 2 * strengths[[row for row, _, _ in problem.place_of]] * problem.weights
+    )
     assert -np.reshape(changes, (len(rates), -1))[:, 0] / rates == pytest.approx(expected, abs=0.15)
 
 

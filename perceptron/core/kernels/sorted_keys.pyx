@@ -214,8 +214,16 @@ def frequent_keys(const uint64_t[::1] keys, const float[::1] counts, float least
     return kept_keys.view("Q"), kept_counts.view("f")
 
 
-def take_rows(const Value[::1] values, const uint32_t[::1] rows, size_t width=1):
+def take_rows(values, const uint32_t[::1] rows, size_t width=1):
     """Returns these rows of `values`, which is [all rows, width]. A row that is MISSING gets zeros."""
+    # Cython could choose the type itself, but it imports NumPy to do so, which takes longer than most jobs.
+    typecode = memoryview(values).format
+    if typecode == "f":
+        return taken_rows[float](values, rows, width)
+    return taken_rows[double](values, rows, width) if typecode == "d" else taken_rows[uint32_t](values, rows, width)
+
+
+cdef taken_rows(const Value[::1] values, const uint32_t[::1] rows, size_t width):
     cdef size_t i, column, count = len(rows), limit = len(values) // width if width else 0
     cdef Buffer result = Buffer()
     cdef Value* taken = <Value*>result.extend(sizeof(Value) * count * width)

@@ -30,7 +30,7 @@ def with_sums_of_fit(change: SvrgChange, state: SvrgState, shard: Shard, shares:
 
 def with_new_strengths(state: SvrgState, total: SvrgChange, before: SvrgTraining) -> SvrgState:
     """Takes the state after the mix. Its weights, and the centres of any memory, follow the strengths."""
-    if not (state.search and total.field_sums is not None and total.sums.spare_bend):
+    if not (state.search and total.field_sums is not None and total.sums.spare_bend and total.sums.sampled_curvature):
         return state
     sums = total.sums
     discount = sums.spare_bend / sums.sampled_curvature
@@ -50,7 +50,7 @@ def with_new_strengths(state: SvrgState, total: SvrgChange, before: SvrgTraining
         strengths=strengths,
         search=search,
         finished=is_settled and not has_only_retreated,
-        training=training,
+        training=replace(training, last_steps=search.last_steps),
     )
 
 

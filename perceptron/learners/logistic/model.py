@@ -1,5 +1,7 @@
 """The models of `logistic` and `regression`, which hold all that the rounds need to go on."""
 
+from math import isfinite
+
 from perceptron.core.errors import require
 from perceptron.core.records import F32, Array
 from perceptron.linear.flags import cost_of
@@ -31,6 +33,7 @@ class SvrgTraining(Training):
     rose: bool  # whether the last round's weights were worse than the anchor, and so were rejected
     inflation: float | None = None  # `curvature` is about this many times the second derivative
     discount: float | None = None  # see linear/strengths.py; only if the penalty is learned
+    last_steps: list[float] | None = None  # likewise, as in `StrengthSearch`
 
     @property
     def predicts_with_anchor(self) -> bool:
@@ -42,6 +45,7 @@ class SvrgTraining(Training):
         require(0 <= self.age <= self.round and 0 < self.damping < float("inf"), "its step sizes are out of range")
         require(self.objective is not None or not self.age, "its objective is missing")
         require(1 <= self.caution < float("inf") and 0 <= self.gain <= 1, "its step sizes are out of range")
+        require(all(map(isfinite, self.last_steps or [])), "its strengths are out of range")
         for factor in self.inflation, self.discount:
             require(0 < (factor or 1) < float("inf"), "its curvatures are out of range")
 

@@ -133,7 +133,12 @@ cdef class Cholesky:
 
 def sum_of(vectors):
     """Returns their sum, added in this order."""
-    total = joined(vectors[:1])
+    cdef double[::1] total = joined(vectors[:1])
+    cdef const double[::1] vector
+    cdef Py_ssize_t i
     for vector in vectors[1:]:
-        add_scaled(total, 1, vector)
-    return total
+        if len(vector) != len(total):
+            raise ValueError("the vectors differ in length")
+        for i in range(len(total)):
+            total[i] += vector[i]
+    return total.base

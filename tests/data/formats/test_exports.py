@@ -303,7 +303,7 @@ def test_a_base_prediction_is_added_to_the_score(learner):
     signs = np.where(values[:, 0] + bases + rng.normal(size=60) > 0, 1, -1)
     text = "".join(f"{sign} 1 {base} | a:{a} b:{b}\n" for sign, base, (a, b) in zip(signs, bases, values, strict=True))
     best = minimize(lambda w: np.logaddexp(0, -signs * (values @ w + bases)).sum() + w @ w / 2, [0, 0]).x
-    model = train(text, "--bias", 0, "--type", *learner)
+    model = train(text, "--bias", 0, "--c", 1, "--type", *learner)
     assert [weights(model)[name, "1"] for name in "ab"] == pytest.approx(best, abs=1e-3)
     probabilities = np.loadtxt(io.StringIO(predict(model, text, "--scores")), skiprows=1)[:, 2]
     assert probabilities == pytest.approx(1 / (1 + np.exp(-values @ best - bases)), abs=1e-3)

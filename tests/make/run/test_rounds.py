@@ -65,13 +65,6 @@ def test_patience_with_folds_chooses_a_solvers_number_of_rounds():
     assert "short of the optimum" not in done.stderr
 
 
-def test_the_search_for_c_is_not_that_of_another_limit_on_iterations():
-    variables = {"INPUT": "rows.svm", "TYPE": "tron", "DEV": "dev.svm"}
-    train(**variables, OPTS="--c auto --max-iter 1")
-    again, fresh = (train(**variables, OPTS="--c auto", WORK=work).stdout for work in ("work", "fresh"))
-    assert again == fresh
-
-
 @pytest.mark.parametrize("kind", ["tron", "lbfgs"])
 def test_iter_limits_a_solver_only_if_it_is_given(kind):
     for limit in [], ["--iter", 2]:

@@ -1,4 +1,4 @@
-"""DEV=10%, FOLDS, SWEEP and --c auto, against separate runs on files that the test cuts itself."""
+"""DEV=10%, FOLDS and SWEEP, against separate runs on files that the test cuts itself."""
 
 import json
 import os
@@ -12,11 +12,10 @@ import pytest
 
 from perceptron.data.formats.splitting import shards_of
 from perceptron.data.io.shares import Share
-from perceptron.learning import c_path
 from perceptron.models.files import open_model
 from tests.cli.tools import scores
 from tests.make.runs import HOLD, divided, in_work, launched, launcher, model, target, train, train_by_make
-from tests.support import ENVIRONMENT, libsvm_text, make_command, tagged_text, write
+from tests.support import ENVIRONMENT, libsvm_text, make_command, write
 
 ROWS = {"INPUT": "rows.svm", "TYPE": "logistic"}
 
@@ -156,49 +155,6 @@ def test_a_trial_that_fails_stops_the_study_with_its_message():
     assert "--class-weight names 7" in done.stderr and not os.path.exists("model")
 
 
-@pytest.mark.parametrize("kind", ["logistic", "regression", "tron", "lbfgs"])
-@pytest.mark.parametrize("variables", [{"SHARD": 5}, {"SHARD": 1, "OPTS": "--c auto --l2 20"}])
-@pytest.mark.long
-def test_auto_comes_near_the_best_of_a_grid(kind, variables):
-    from sklearn.datasets import load_svmlight_file
-
-    import perceptron
-
-    rng = np.random.default_rng(0)
-    effects = rng.normal(0, 0.4, 600)
-    for name, count in ("rows.svm", 3000), ("test.svm", 5000):
-        levels = rng.integers(100, size=(count, 6)) + np.arange(0, 600, 100)
-        labels = effects[levels].sum(axis=1) > rng.logistic(size=count)
-        write(
-            name,
-            "".join(f"{label:d} {':1 '.join(map(str, row))}:1\n" for label, row in zip(labels, levels, strict=True)),
-        )
-    done = train(**{"INPUT": "rows.svm", "TYPE": kind, "ITER": None, "OPTS": "--c auto"} | variables)
-    assert "chose --c " in done.stdout and open_model("model").examples == 3000
-    (X, y), (test, truth) = (load_svmlight_file(name, zero_based=True) for name in ("rows.svm", "test.svm"))
-
-    def loss(fitted):
-        if kind == "regression":
-            return np.square(fitted.predict(test) - truth).mean()
-        return -np.log(fitted.predict_proba(test)[np.arange(len(truth)), truth.astype(int)]).mean()
-
-    estimator = perceptron.LinearRegression if kind == "regression" else perceptron.LogisticRegression
-    grid = [loss(estimator(C=c, solver="tron").fit(X, y)) for c in np.geomspace(0.001, 10, 13)]
-    assert loss(perceptron.load("model")) < 1.01 * min(grid) < 0.99 * grid[-1]
-
-
-@pytest.mark.parametrize("kind", ["crf", "lbfgs"])
-@pytest.mark.long
-def test_auto_takes_a_tagger_past_the_values_that_learn_nothing(kind):
-    write("dev.txt", tagged_text(40, seed=1))
-    assert "test F1 9" in train(TYPE=kind, OPTS="--c auto", DEV="dev.txt", TEST="test.txt").stdout.replace("100.", "9")
-
-
-def test_the_best_value_is_the_lowest_point_of_a_parabola():
-    assert c_path.best_value([np.log(c / 0.021) ** 2 for c in c_path.VALUES[:7]]) == 0.021
-    assert c_path.best_value([1, 1, 2]) == c_path.VALUES[0]
-
-
 @pytest.mark.parametrize(("kind", "figure"), [("logistic", "log-loss"), ("mp", "accuracy"), ("regression", "RMSE")])
 def test_a_model_that_learned_noise_is_told(kind, figure):
     rng = np.random.default_rng(0)
@@ -221,7 +177,6 @@ def test_a_model_that_learned_noise_is_told(kind, figure):
         ({"FOLDS": 2, "SWEEP": "c=1,,2"}, "values between commas"),
         ({"FOLDS": 2, "SWEEP": "c=1,x"}, "SWEEP: c=x: expected a number"),
         ({"FOLDS": 2, "SWEEP": "c=1", "OPTS": "--c 2"}, "in both"),
-        ({"FOLDS": 2, "OPTS": "--c auto"}, "a search of its own"),
         ({"FOLDS": 2, "TYPE": "kmeans", "SWEEP": "scale=true,false"}, "units of the score"),
         ({"FOLDS": 100, "SWEEP": "c=1,2,3,4 l1=0,1,2"}, "1,200 runs"),
     ],
