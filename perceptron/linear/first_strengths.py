@@ -55,7 +55,7 @@ def first_strengths(
 
 def learned_strengths(search: StrengthSearch, totals: Totals) -> FieldStrengths:
     """For the model, which lists only the fields that have weights."""
-    used = [field for field, size in enumerate([*totals.field_sizes.entries, search.effective_weights[-1]]) if size]
+    used = [field for field, is_used in enumerate(search.are_used) if is_used]
     names = _field_names(totals)
     return FieldStrengths(
         fields=[names[field] for field in used],
@@ -84,6 +84,7 @@ def _first_search(totals: Totals, options: OptionValues, init: LinearModel | Non
     row_length, l1, l2 = max(totals.entry_count / example_count, 1), L1.value_in(options), L2.value_in(options)
     deviations = [sqrt(_SCORE_VARIANCE / row_length) / value for value in [*values, bias_of(options) or 1]]
     usual = [within_range(1 / (l2 * deviation**2 + l1 * deviation)) for deviation in deviations]
+    has_own_field = totals.input.has_transitions if totals.input.has_sequences else bool(INTERCEPT.value_in(options))
     learned = {field.name: field for field in init.strengths.each()} if init and init.strengths else {}
     before = [learned.get(name) for name in _field_names(totals)]
     if init and not init.strengths:
@@ -96,6 +97,7 @@ def _first_search(totals: Totals, options: OptionValues, init: LinearModel | Non
         effective_weights=[field.effective_weights if field else 0.0 for field in before],
         effects=[field.effect if field else 0.0 for field in before],
         last_steps=[0.0] * len(usual),
+        are_used=[*map(bool, sizes.entries), has_own_field],
         usual=usual,
         inherited=strengths if new_share < 1 else None,
         says=[new_share if old else 1.0 for old in inherited] if new_share < 1 else None,

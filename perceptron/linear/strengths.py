@@ -115,6 +115,7 @@ class StrengthSearch(Record):
     effective_weights: list[float]
     effects: list[float]
     last_steps: list[float]  # the logarithm of the factor by which each last changed
+    are_used: list[bool]  # whether it has any weights
     usual: list[float]  # what they would be if only the sizes of the features' values were known
     # Where the model remembers older data: the strengths that it came with, and the new data's share of the say.
     inherited: list[float] | None = None
@@ -137,6 +138,7 @@ class StrengthSearch(Record):
             _clipped(step, abs(last) / 2) if step * last < 0 else step
             for step, last in zip(self._steps(sums, dispersion), self.last_steps, strict=True)
         ]
+        steps = [step if is_used else 0.0 for step, is_used in zip(steps, self.are_used, strict=True)]
         if self.inherited and self.says:
             parts = zip(steps, self.strengths, self.inherited, self.says, strict=True)
             steps = [say * step + (1 - say) * logarithm(old / now) for step, now, old, say in parts]

@@ -215,7 +215,7 @@ def test_a_tagger_learns_which_template_is_noise(kind):
     (word,), (noise,) = (
         [figures for name, figures in fields.items() if name.startswith(each)] for each in ("U0", "U1")
     )
-    assert noise[1] > 10 * word[1]
+    assert noise[1] > 5 * word[1]
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,10 @@ def random_shard(rng, labels, valued, weighted):
 
 
 def round_of(state, labels, pace=WITH_MOMENTUM):
-    columns, penalty = [state[name].ravel() for name in COLUMNS], Penalty(0, 1, state["strengths"], width_for(labels))
+    columns, penalty = (
+        [state[name].ravel().data for name in COLUMNS],
+        Penalty(0, 1, state["strengths"], width_for(labels)),
+    )
     places = state["places"] if pace.has_block else None
     return Round(*columns, state["counts"], places, penalty, SHARDS, 1, pace.field_values())
 

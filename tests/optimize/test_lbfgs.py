@@ -49,7 +49,9 @@ def test_rows_get_the_model_of_tron_and_exact_zeros(classes):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200, 8))
     y = (X[:, :classes] + rng.gumbel(size=(200, classes))).argmax(axis=1)
-    exact = {solver: perceptron.LogisticRegression(solver=solver, tol=1e-9).fit(X, y) for solver in ("tron", "lbfgs")}
+    exact = {
+        solver: perceptron.LogisticRegression(C=1, solver=solver, tol=1e-9).fit(X, y) for solver in ("tron", "lbfgs")
+    }
     assert exact["lbfgs"].predict_proba(X) == pytest.approx(exact["tron"].predict_proba(X), abs=1e-4)
     perceptron.LogisticRegression(solver="lbfgs", l1=20, l2=0).fit(X, y).save("sparse")
     sparse = perceptron.load("sparse")

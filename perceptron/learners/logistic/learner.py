@@ -19,7 +19,7 @@ from perceptron.learners.logistic.block import block_keys, places_in_block, stri
 from perceptron.learners.logistic.kernels.svrg import curvature_scale_of, row_order
 from perceptron.learners.logistic.learning_penalty import with_new_strengths, with_sums_of_fit
 from perceptron.learners.logistic.model import LOGISTIC_INFLATION, SvrgModel, SvrgTraining, SvrgWeights
-from perceptron.learners.logistic.state import RememberingWeights, SparseState, SvrgChange, SvrgState
+from perceptron.learners.logistic.state import RememberingWeights, RoundSums, SparseState, SvrgChange, SvrgState
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.learner import FeatureMemory
 from perceptron.learning.ranges import RangeLearner
@@ -34,7 +34,7 @@ from perceptron.models.model import Model, ModelFields
 from perceptron.optimize.kernels.vectors import between, sum_of
 
 _MOST_ROUNDS_TO_LEARN = 30  # the penalty, by default. They end when the weights and the strengths have settled
-_ROUNDING = 1e-12  # the same weights give sums that differ by less than this share, since rows come in another order
+_ROUNDING = 1e-7  # scores are in single precision, so a rise of the objective by less than this share may be a fall
 _NO_FINGERPRINT = 0  # for a model whose gradient cannot be used again
 _TRAINING_BYTES_PER_WEIGHT = 16 + 32 + 12  # in the state, in the epoch's table, and in its change
 _MODEL_BYTES_PER_WEIGHT = 8 + 16  # its cell and its columns
@@ -146,7 +146,8 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
         return schema.uses() if bias_of(self.settings.options) else schema.counts
 
     def _pace(self, state: SvrgState) -> pace.Pace:
-        if state.places is None:
+        is_lone_pass = state.shard_count == 1 and not state.training.age  # as a script that mixes by hand makes
+        if state.places is None or is_lone_pass:
             return pace.pace_without_block(state.training, state.loss.name, self.settings.mix)
         return pace.pace_with_block(state.training, state.loss.name, state.row_length, state.row_count)
 
@@ -179,7 +180,7 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
         """The round's weights are accepted, and become the anchor, only if their objective is no higher than its."""
         training, sums = state.training, total.sums
         objective = sums.loss + sums.penalty
-        at_anchor = objective if training.loss is None else training.loss + sums.anchor_penalty
+        at_anchor = _objective_at_anchor(state, sums)
         if training.age and not objective <= at_anchor * (1 + _ROUNDING):
             kept = pace.share_kept(training, sums.slope, objective - at_anchor)
             state = replace(
@@ -188,7 +189,8 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
                 training=pace.after_rejection(training, at_anchor, kept),
             )
         else:
-            accepted = pace.after_acceptance(training, sums.loss, min(objective, at_anchor), at_anchor)
+            lowest = min(objective, at_anchor)
+            accepted = pace.after_acceptance(training, lowest - sums.penalty, lowest, at_anchor)
             state = with_new_strengths(
                 replace(state.mixed(total, self._pace(state)), training=accepted), total, training
             )
@@ -238,6 +240,14 @@ class Regression(Logistic):
         super().check(spec, init)
         if self.option(LOSS) == "logistic":
             raise UserError("the model to continue from predicts classes, and not a number; use TYPE=logistic")
+
+
+def _objective_at_anchor(state: SvrgState, sums: RoundSums) -> float:
+    """By this round's penalty. A round that has no anchor stands for one itself."""
+    training = state.training
+    if training.loss is None or training.objective is None:
+        return sums.loss + sums.penalty
+    return training.loss + sums.anchor_penalty if state.search else training.objective
 
 
 def _exchanged(weights: SvrgWeights, training: SvrgTraining) -> SvrgWeights:

@@ -27,7 +27,7 @@ class SvrgTraining(Training):
     age: int  # how many rounds it has had on those
     damping: float
     objective: float | None  # at the anchor; None before the first round on them
-    loss: float | None = None  # the same, without the penalty
+    loss: float | None = None  # the same, without the penalty. Models of formats 1 and 2 have none
     caution: float = 1.0  # shortens the steps after a round that was rejected
     gain: float = 0.0  # the share by which the objective fell in the last round
     rose: bool  # whether the last round's weights were worse than the anchor, and so were rejected
@@ -38,7 +38,7 @@ class SvrgTraining(Training):
     @property
     def predicts_with_anchor(self) -> bool:
         """If so, `weight` and `anchor` change places in the model."""
-        return self.rose or self.age > _MOST_ROUNDS_UNTRIED
+        return self.loss is not None and (self.rose or self.age > _MOST_ROUNDS_UNTRIED)
 
     def check(self) -> None:
         super().check()
