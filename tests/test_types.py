@@ -15,7 +15,7 @@ FIELDS = {
     "TableSpec": ("data.specs", "terms"),
     "State": ("learning.learner", "finished"),
     "PerceptronState": ("learners.perceptron.learner", "averaging"),
-    "SvrgChange": ("learners.logistic.state", "loss"),
+    "SvrgChange": ("learners.logistic.state", "sums"),
     "Model": ("models.model", "labels"),
     "Weights": ("linear.weights", "cells"),
     "Plan": ("workspace.plan", "round_limit"),

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 # The rows of old labels that must come with a new label: at least, and at most for each of its own rows.
 _FEWEST_OLD_ROWS = 100
 _MOST_OLD_ROWS_EACH = 10
+_FEWEST_ROUNDS_TO_LEARN = 10
 
 
 class RememberingLearner(Learner[StateT, LinearModel]):
@@ -36,8 +37,8 @@ class RememberingLearner(Learner[StateT, LinearModel]):
         return self._with_c_of_1_by_default() if spec.has_sequences else self
 
     def for_rounds(self, given: int | None) -> Self:
-        """One round cannot learn a penalty. That is what each shard gets when a script mixes by hand."""
-        return self._with_c_of_1_by_default() if given == 1 else self
+        """A few rounds cannot learn a penalty. Each shard gets no more when a script mixes by hand."""
+        return self._with_c_of_1_by_default() if given and given < _FEWEST_ROUNDS_TO_LEARN else self
 
     def _with_c_of_1_by_default(self) -> Self:
         if C.name in self.chosen_flags or not learns_penalty(self.settings.options):

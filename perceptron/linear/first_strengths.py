@@ -82,8 +82,9 @@ def _first_search(totals: Totals, options: OptionValues, init: LinearModel | Non
         for entries, exponents in zip(sizes.entries, sizes.exponents, strict=True)
     ]
     row_length, l1, l2 = max(totals.entry_count / example_count, 1), L1.value_in(options), L2.value_in(options)
+    row_weight = min(totals.total_weight / example_count, 1) or 1
     deviations = [sqrt(_SCORE_VARIANCE / row_length) / value for value in [*values, bias_of(options) or 1]]
-    usual = [within_range(1 / (l2 * deviation**2 + l1 * deviation)) for deviation in deviations]
+    usual = [within_range(row_weight / (l2 * deviation**2 + l1 * deviation)) for deviation in deviations]
     has_own_field = totals.input.has_transitions if totals.input.has_sequences else bool(INTERCEPT.value_in(options))
     learned = {field.name: field for field in init.strengths.each()} if init and init.strengths else {}
     before = [learned.get(name) for name in _field_names(totals)]
@@ -99,6 +100,7 @@ def _first_search(totals: Totals, options: OptionValues, init: LinearModel | Non
         last_steps=[0.0] * len(usual),
         are_used=[*map(bool, sizes.entries), has_own_field],
         usual=usual,
+        row_weight=row_weight,
         inherited=strengths if new_share < 1 else None,
         says=[new_share if old else 1.0 for old in inherited] if new_share < 1 else None,
         pooled_weights=1 + _POOLED_BY_CROWDING * len(totals.field_names) / example_count,

@@ -31,7 +31,10 @@ _POOLED_WEIGHTS = 1.0
 _MOST_ACCELERATION = 3.0
 # These two are logarithms of factors: of one step, and of all the steps together.
 _LONGEST_STEP, _FARTHEST = logarithm(5), logarithm(1e8)
-_LEAST_DISPERSION = 0.05  # of labels
+_MOST_GROWTH, _SHORT_STEP = 1.5, 0.05  # a step is at most the last times the first, plus the second
+# Labels that are all predicted well must not do away with the penalty. So their dispersion is taken as if there were
+# also this much curvature whose errors are just as expected, which is that of a few rows.
+_USUAL_BEND = 1.0
 _LEAST_STRENGTH, _MOST_STRENGTH = 1e-30, 1e35  # for single precision
 
 
@@ -121,23 +124,35 @@ class StrengthSearch(Record):
     inherited: list[float] | None = None
     says: list[float] | None = None
     pooled_weights: float = _POOLED_WEIGHTS
+    row_weight: float = 1.0  # their mean, if that is less than 1
     stake: float = 0.0  # about how much the last steps have changed the loss on new data
 
     def as_array(self) -> F32:
         return array_of("f", self.strengths)
 
+    @property
+    def is_far_too_strong(self) -> bool:
+        """Whether the last step lowered most effective weights' strengths about as far as a step may."""
+        pairs = zip(self.effective_weights, self.last_steps, strict=True)
+        return sum(size for size, step in pairs if step < -0.9 * _LONGEST_STEP) > sum(self.effective_weights) / 2
+
     def going_on_from(self, last_steps: list[float] | None) -> StrengthSearch:
         """Takes those of a model that had the same data."""
         return replace(self, last_steps=last_steps) if last_steps and len(last_steps) == len(self.strengths) else self
 
-    def updated(self, packed_sums: F64, dispersion: float, total_curvature: float) -> StrengthSearch:
-        """`packed_sums` is from `Fit.field_sums`."""
+    def dispersion(self, loss: str, squared_slopes: float, spare_bend: float) -> float:
+        """The sums are those of `Fit.row_sums`."""
+        usual_bend = _USUAL_BEND * self.row_weight if loss == "logistic" else 0
+        return (squared_slopes + usual_bend * self.row_weight) / (spare_bend + usual_bend) if spare_bend else 0
+
+    def updated(
+        self, packed_sums: F64, dispersion: float, total_curvature: float, only_weaker: bool = False
+    ) -> StrengthSearch:
+        """`packed_sums` is from `Fit.field_sums`. With `only_weaker`, only the strengths that were falling go on."""
         sums = list(map(_FieldSums, *(packed_sums[part::FIELD_SUMS_WIDTH] for part in range(FIELD_SUMS_WIDTH))))
-        # A step that turns back is at most half as long as the last, so that the strengths cannot swing for ever.
-        steps = [
-            _clipped(step, abs(last) / 2) if step * last < 0 else step
-            for step, last in zip(self._steps(sums, dispersion), self.last_steps, strict=True)
-        ]
+        steps = list(map(_steadied, self._steps(sums, dispersion), self.last_steps))
+        if only_weaker:
+            steps = [min(step, 0.0) if last < 0 else 0.0 for step, last in zip(steps, self.last_steps, strict=True)]
         steps = [step if is_used else 0.0 for step, is_used in zip(steps, self.are_used, strict=True)]
         if self.inherited and self.says:
             parts = zip(steps, self.strengths, self.inherited, self.says, strict=True)
@@ -177,13 +192,15 @@ class StrengthSearch(Record):
         ]
 
 
-def dispersion_of(loss: str, squared_slopes: float, spare_bend: float) -> float:
-    """The sums are those of `Fit.row_sums`. Labels that are all predicted well must not do away with the penalty."""
-    return max(squared_slopes / spare_bend, _LEAST_DISPERSION if loss == "logistic" else 0) if spare_bend else 0
-
-
 def within_range(strength: float) -> float:
     return min(max(strength, _LEAST_STRENGTH), _MOST_STRENGTH)
+
+
+def _steadied(step: float, last: float) -> float:
+    """So that the strengths cannot swing for ever, steps shrink quickly when they turn back, and grow only slowly."""
+    if not last:
+        return step
+    return _clipped(step, abs(last) / 2 if step * last < 0 else _MOST_GROWTH * abs(last) + _SHORT_STEP)
 
 
 def _clipped(step: float, most: float, start: float = 0) -> float:

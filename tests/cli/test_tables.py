@@ -228,7 +228,7 @@ def test_adult(corpus):
     ],
 )
 def test_public_tables_train_as_they_lie(corpus, name, formula, rows, least_auc):
-    call("train-mp", "--input", corpus(name), "--type", "logistic", "--formula", formula, "--output", "m")
+    call("train-mp", "--input", corpus(name), "--type", "logistic", "--c", 1, "--formula", formula, "--output", "m")
     found = json.loads(call("eval-mp", "--model", "m", "--input", corpus(name), "--json").stdout)
     assert found["examples"] == rows
     assert found["auc"] > least_auc

@@ -15,9 +15,10 @@ QUICK = {"n_shards": 2, "n_jobs": 1}
 EXCEPTIONS = [
     (perceptron.Perceptron(**QUICK), _REPEATS),
     (perceptron.LogisticRegression(**QUICK), _REPEATS),
-    (perceptron.LogisticRegression(solver="tron", tol=1e-10, **QUICK), {}),
+    (perceptron.LogisticRegression(C=1, solver="tron", tol=1e-10, **QUICK), {}),
     (perceptron.LinearRegression(**QUICK), _REPEATS),
-    (perceptron.LinearRegression(solver="tron", tol=1e-10, **QUICK), {}),
+    (perceptron.LinearRegression(C=1, solver="tron", tol=1e-10, **QUICK), {}),
+    (perceptron.LinearRegression(solver="tron", **QUICK), _REPEATS),
     (perceptron.RandomForest(10, **QUICK), _REPEATS),
     (perceptron.KMeans(2, **QUICK), {}),
     (perceptron.FuzzyKMeans(2, **QUICK), {}),

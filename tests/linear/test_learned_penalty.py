@@ -74,6 +74,20 @@ def test_with_an_l1_penalty_it_is_as_good_as_a_grid_and_sparse(solver):
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
+def test_weights_that_add_up_to_1_are_as_good_as_none(solver):
+    X = one_hot(3000, 1)
+    y, model = targets(X, "two labels", 1), perceptron.LogisticRegression(solver=solver, n_jobs=1)
+    plain = held_out_loss(model.fit(X, y), "two labels")
+    assert held_out_loss(model.fit(X, y, np.full(3000, 1 / 3000)), "two labels") == pytest.approx(plain, rel=0.002)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_few_rows_that_agree_do_not_make_it_sure(solver):
+    X, y = np.eye(2)[[0, 1, 0, 1]], [0, 1, 0, 1]
+    assert 0.6 < fitted(X, y, "two labels", solver=solver).predict_proba(X)[0, 0] < 0.95
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
 def test_a_ridge_regression_gets_the_strength_of_scikit_learns_bayesian_one(solver):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1000, 100))
@@ -170,7 +184,8 @@ def test_whole_numbers_that_repeat_may_be_ids_or_quantities():
         (libsvm_text(50), "--type logistic --l1 1", 1),
         (libsvm_text(50), "--type tron --l2 3", 1),
         (libsvm_text(50), "--type tron --standard-errors", 1),
-        (libsvm_text(50), "--type logistic --iter 1", 1),
+        (libsvm_text(50), "--type logistic --iter 9", 1),
+        (libsvm_text(50), "--type logistic --iter 10", "auto"),
         (libsvm_text(50), "--type logistic --l1 1 --c auto", "auto"),
         (tagged_text(20), "--type crf", 1),
         (tagged_text(20), "--type lbfgs", 1),
@@ -221,8 +236,8 @@ def test_a_tagger_learns_which_template_is_noise(kind):
 @pytest.mark.parametrize(
     "variables",
     [
-        {"TYPE": "logistic", "INPUT": "rows.vw"},
-        {"TYPE": "logistic", "INPUT": "rows.svm", "OPTS": "--pairs seen"},
+        {"TYPE": "logistic", "INPUT": "rows.vw", "OPTS": "--c auto"},
+        {"TYPE": "logistic", "INPUT": "rows.svm", "OPTS": "--c auto --pairs seen"},
         {"TYPE": "crf", "INPUT": "tagged.txt", "OPTS": "--c auto"},
     ],
     ids=lambda variables: variables["INPUT"],

@@ -30,7 +30,7 @@ def sentences_in(text, columns=slice(2)):
 
 
 def in_memory(path):
-    format = {".cells": "csv", ".uniform": "conll"}.get(path.suffix, path.suffix[1:])
+    format = {".cells": "csv", ".ids": "csv", ".uniform": "conll"}.get(path.suffix, path.suffix[1:])
     if format == "npy":
         return np.load(path)
     if format == "nc":

@@ -8,7 +8,6 @@ from perceptron.learners.crf.state import CrfState
 from perceptron.linear.kernels.fit import Fit, with_strengths
 from perceptron.linear.kernels.penalty import Penalty
 from perceptron.linear.kernels.shares import Shares
-from perceptron.linear.strengths import dispersion_of
 from perceptron.linear.weights import rows_of
 from perceptron.sequence.kernels.crf import SentencePasses, TokenSums
 
@@ -39,7 +38,9 @@ def with_new_strengths(state: CrfState, sums: F64 | None) -> CrfState:
     squared_slopes, bend, spare_bend = sums[:_TOKEN_SUMS_WIDTH]
     if not spare_bend:
         return state
-    search = state.search.updated(sums[_TOKEN_SUMS_WIDTH:], dispersion_of("logistic", squared_slopes, spare_bend), bend)
+    search = state.search.updated(
+        sums[_TOKEN_SUMS_WIDTH:], state.search.dispersion("logistic", squared_slopes, spare_bend), bend
+    )
     strengths = with_strengths(state.strengths, state.fields, search.as_array())
     return replace(state, strengths=strengths, search=search, discount=spare_bend / bend)
 

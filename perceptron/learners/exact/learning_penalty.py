@@ -15,7 +15,6 @@ from perceptron.linear.flags import L1, L2, LOSS
 from perceptron.linear.kernels.fit import Fit, with_strengths
 from perceptron.linear.kernels.penalty import Penalty
 from perceptron.linear.kernels.shares import Shares
-from perceptron.linear.strengths import dispersion_of
 
 _SETTLED = 0.0003  # the `stake`, as a share of the objective, at which the learning ends
 _DISCOUNT_PASSES = 2  # since the discount depends on itself
@@ -49,7 +48,7 @@ def with_new_strengths(
         state.for_kernels(state.fields), len(state.search.strengths), Shares(None, state.counts, state.cells)
     )
     search = state.search.updated(
-        field_sums, dispersion_of(LOSS.value_in(options), squared_slopes, spare_bend), bend or 1
+        field_sums, state.search.dispersion(LOSS.value_in(options), squared_slopes, spare_bend), bend or 1
     )
     strengths = with_strengths(state.strengths, state.fields, search.as_array())
     return replace(

@@ -6,9 +6,10 @@ from perceptron.learners.logistic.model import SvrgTraining
 from perceptron.learners.logistic.state import SvrgChange, SvrgState
 from perceptron.linear.kernels.fit import with_strengths
 from perceptron.linear.kernels.shares import Shares
-from perceptron.linear.strengths import NEARLY_SETTLED, dispersion_of
+from perceptron.linear.strengths import NEARLY_SETTLED
 
 _SAMPLED_ROWS = 20_000  # for the discount: at least, if there are so many
+_WILD_GAIN = 0.3  # after a round that gains more, the weights say nothing of the penalty
 _SETTLED = 0.002  # training ends when neither the weights nor the strengths stand to gain this share of the objective
 
 
@@ -35,10 +36,12 @@ def with_new_strengths(state: SvrgState, total: SvrgChange, before: SvrgTraining
     sums = total.sums
     discount = sums.spare_bend / sums.sampled_curvature
     training = replace(state.training, discount=discount)
-    if training.gain > NEARLY_SETTLED:
+    # Weights that are still growing ask for too strong a penalty. But if even they ask for a weaker one, they are right.
+    is_early = training.gain > NEARLY_SETTLED
+    if is_early and not (state.search.is_far_too_strong and training.gain < _WILD_GAIN):
         return replace(state, training=training)
-    dispersion = dispersion_of(state.loss.name, sums.squared_slopes, sums.curvature * _discount(state))
-    search = state.search.updated(total.field_sums, dispersion, sums.curvature)
+    dispersion = state.search.dispersion(state.loss.name, sums.squared_slopes, sums.curvature * _discount(state))
+    search = state.search.updated(total.field_sums, dispersion, sums.curvature, is_early)
     strengths = with_strengths(state.strengths, state.fields, search.as_array())
     for_kernels = state.for_kernels(strengths)
     has_only_retreated = before.rose and not sums.slope  # all the way to the anchor, so that its gain says nothing

@@ -57,7 +57,7 @@ def test_any_number_of_ranks_reaches_the_objective_of_liblinear(corpus, name):
     problem = Problem(text_of(path), bias=1)
     least = problem.least_by_liblinear()
     for ranks in (1, 2, 4) if "/" in name else (1, 2):
-        train(TYPE="tron", INPUT=path, SHARD=4, RANKS=ranks, OPTS="--tol 1e-5 --bias 1")
+        train(TYPE="tron", INPUT=path, SHARD=4, RANKS=ranks, OPTS="--c 1 --tol 1e-5 --bias 1")
         assert problem.of("model") == pytest.approx(least, rel=1e-6)
 
 
