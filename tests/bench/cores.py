@@ -21,7 +21,7 @@ from tests.bench.generated import write_wide_clicks
 from tests.bench.harness import one_process, race
 from tests.support import ENVIRONMENT, ROOT, make_command
 
-VARIABLES = {"INPUT": "wide.vw", "TYPE": "logistic", "OUTPUT": "ours"}
+VARIABLES = {"INPUT": "wide.vw", "TYPE": "logistic", "OPTS": "--c 1", "OUTPUT": "ours"}
 HAND_OVER = ROOT / "perceptron" / "executors" / "make" / "hand_over"
 QUIET_SECONDS = 0.5
 
@@ -79,7 +79,7 @@ def modelled(core_count, rounds):
 
 def curve(rows, rounds_by_cores, folded=True):
     write_wide_clicks("wide", rows, 1, folded)
-    peer = one_process("--input", "wide.vw", "--type", "logistic")
+    peer = one_process("--input", "wide.vw", "--type", "logistic", "--c", "1")
     race(peer)
     input_bytes = os.path.getsize("wide.vw")
     print(f"input {input_bytes / 1e6:.0f} MB, model {os.path.getsize('one') / 1e6:.0f} MB")

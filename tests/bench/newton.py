@@ -47,7 +47,7 @@ def newton():
         return ours(
             f"make TYPE=tron OPTS='--bias 1 --tol {tolerance}'",
             lambda: objective(tool("dump-mp", "--model", model, "--liblinear").stdout),
-            INPUT="train.svm", TYPE="tron", OPTS=f"--bias 1 --tol {tolerance}", OUTPUT=model,
+            INPUT="train.svm", TYPE="tron", OPTS=f"--c 1 --bias 1 --tol {tolerance}", OUTPUT=model,
         )  # fmt: skip
 
     def liblinear(name, model, command):
@@ -93,7 +93,7 @@ def write_flights():
 def airline():
     """delay > 60 ~ origin on 120 million flights from 350 airports, in 22 files of zstd CSV; run once"""
     airports, rates, counts = write_flights()
-    job = ours("make", INPUT="flights", TYPE="tron", FORMULA="delay > 60 ~ origin", OUTPUT="ours")
+    job = ours("make", INPUT="flights", TYPE="tron", FORMULA="delay > 60 ~ origin", OPTS="--c 1", OUTPUT="ours")
     job.run()
     seconds, largest, together = job.medians
     training = os.path.getmtime("ours") - next(Path("work").glob("schema-*/schema")).stat().st_mtime

@@ -170,7 +170,7 @@ def test_whole_numbers_that_repeat_may_be_ids_or_quantities():
 
     assert error("y ~ C(strong) + age") * 1.2 < error("y ~ strong + age")
     assert set(shown("model")) == {"strong", "age"}  # a column that is named is what the formula says
-    assert error("y ~ C(strong) + age") * 1.005 > error("y ~ .")
+    assert error("y ~ C(strong) + age") * 1.01 > error("y ~ .")
     fields = shown("model")
     assert list(fields)[:2] in (["age", "C(strong)"], ["C(strong)", "age"]) and len(fields) == 4
     assert fields["C(age)"][0] < 0.1

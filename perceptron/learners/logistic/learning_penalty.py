@@ -36,7 +36,7 @@ def with_new_strengths(state: SvrgState, total: SvrgChange, before: SvrgTraining
     sums = total.sums
     discount = sums.spare_bend / sums.sampled_curvature
     training = replace(state.training, discount=discount)
-    # Weights that are still growing ask for too strong a penalty. But if even they ask for a weaker one, they are right.
+    # Weights that are still growing ask for too strong a penalty. If even they ask for a weaker one, it is due.
     is_early = training.gain > NEARLY_SETTLED
     if is_early and not (state.search.is_far_too_strong and training.gain < _WILD_GAIN):
         return replace(state, training=training)
