@@ -110,7 +110,12 @@ def encoding(text: str) -> str:
 
 
 SHARD = Option("shard", 10, whole(1, 9999), "how many shards")
-ITER = Option("iter", 10, whole(1, 9999), "rounds at most; tron and lbfgs have no such limit unless it is given")
+ITER = Option(
+    "iter",
+    10,
+    whole(1, 9999),
+    "rounds at most; unless it is given, 30 to learn a penalty, and no limit for tron and lbfgs",
+)
 SEED = Option("seed", 0, whole(0, 2**63 - 1), "decides every random choice")
 MIX = Option("mix", "adaptive", one_of("adaptive", "uniform"), "adaptive, or uniform for the plain mean")
 MIN_COUNT = Option("min_count", 1, whole(1, 2**24), "features seen less often in all the data are dropped")
