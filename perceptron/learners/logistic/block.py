@@ -14,16 +14,17 @@ _MOST_WEIGHTS = 600
 _MOST_NUMBERS_SENT = 20_000_000  # in a round, since each step sends its equations to each merge
 _SAMPLED_ROWS = 50_000  # for the Hessian: at least, if there are so many
 # The multiplications in a round that any block may take, and that the dense columns may.
-_FEW_MULTIPLICATIONS = 1e8
+_FEW_MULTIPLICATIONS = 3e8
 _MOST_MULTIPLICATIONS = 3e9
+_MOST_MULTIPLICATIONS_OF_BIAS = 500_000_000
 _FEWEST_ROWS = 20  # of a feature in a block that cannot hold them all
 # In large data, a feature that is not dense settles soon enough without the block.
 _MOST_ROWS_FOR_SPARSE_BLOCK = 500_000
 
 
-def stride_for(row_count: int) -> int:
-    """The Hessian is that of every so many rows."""
-    return max(row_count // _SAMPLED_ROWS, 1)
+def stride_for(row_count: int, width: int) -> int:
+    """The Hessian is that of every so many rows. With hundreds of labels, even the intercept's is costly."""
+    return max(row_count // min(_SAMPLED_ROWS, _MOST_MULTIPLICATIONS_OF_BIAS // width**2), 1)
 
 
 def block_keys(totals: Totals) -> list[int]:
@@ -44,7 +45,7 @@ def block_keys(totals: Totals) -> list[int]:
     row_length, allowed = 1.0, _FEW_MULTIPLICATIONS
     for key, count in common[: max(room, 0)]:
         row_length += min(count / rows, 1)
-        multiplications = rows / stride_for(rows) * (row_length * width) ** 2 / 2
+        multiplications = rows / stride_for(rows, width) * (row_length * width) ** 2 / 2
         if len(keys) < dense_count:  # and the rest may add half to what those take
             allowed = min(max(allowed, 1.5 * multiplications), _MOST_MULTIPLICATIONS)
         if multiplications > allowed:

@@ -159,7 +159,12 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
         if state.steps_block:
             own = state.kernel_round(self._pace(state)).own_view(change.places, change.values)
             equations = state.block().equations(
-                shard, state.loss.kernel(), state.loss.bias, stride_for(state.row_count), *own, shares
+                shard,
+                state.loss.kernel(),
+                state.loss.bias,
+                stride_for(state.row_count, state.kernel_width),
+                *own,
+                shares,
             )
             change = replace(change, equations=equations)
         return with_sums_of_fit(change, state, shard, shares)

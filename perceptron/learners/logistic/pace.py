@@ -49,9 +49,9 @@ class Pace(Record):
     most_repeat: float = 1.8
 
 
-_FIRST_WITH_BLOCK = Pace(damping=FIRST_DAMPING, base=1.4, overshoot=0.8, is_anchored=False)
-_SECOND_WITH_BLOCK = Pace(damping=1.3, base=0.45, overshoot=0.85, fresh_share=0.21, crowding=1.3, repeat=0.33)
-_LATER_WITH_BLOCK = Pace(damping=7.0, base=0.9, overshoot=1.15, fresh_share=0.21, crowding=1.3, repeat=0.9)
+_FIRST_WITH_BLOCK = Pace(damping=FIRST_DAMPING, base=1.4, overshoot=0.85, is_anchored=False)
+_SECOND_WITH_BLOCK = Pace(damping=1.3, base=0.45, overshoot=0.92, fresh_share=0.26, crowding=1.3, repeat=0.33)
+_LATER_WITH_BLOCK = Pace(damping=7.0, base=0.9, overshoot=1.15, fresh_share=0.21, crowding=1.8, repeat=0.85)
 
 
 def pace_with_block(training: SvrgTraining, loss: str, row_length: float, row_count: int) -> Pace:
