@@ -73,16 +73,18 @@ def scores(*arguments):
 
 def race(*contenders):
     """Prints a table. Each time is also given as a multiple of the first contender's."""
+    score_of = {}
     for _ in range(RUNS):
         for contender in contenders:
             if sum(seconds for seconds, *_ in contender.runs) < ENOUGH_SECONDS:
                 contender.run()
+                score_of[contender.name] = contender.score()  # now, since the next may write over its model
     print(f"{'':36} {'runs':>4} {'seconds':>8} {'ratio':>6} {'largest MB':>11} {'together MB':>12}")
     for contender in contenders:
         seconds, largest, together = contender.medians
         print(
             f"{contender.name:36} {len(contender.runs):4} {seconds:8.2f} {seconds / contenders[0].medians[0]:6.2f} "
-            f"{largest / 1e6:11.0f} {together / 1e6:12.0f}  {contender.score()}",
+            f"{largest / 1e6:11.0f} {together / 1e6:12.0f}  {score_of[contender.name]}",
             flush=True,
         )
 
