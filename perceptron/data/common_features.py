@@ -8,7 +8,7 @@ from perceptron.core.kernels.buffers import array_of
 from perceptron.core.kernels.sorted_keys import add_tables, frequent_keys
 from perceptron.core.records import F32, U64, ArrayGroup
 
-MOST_COMMON_FEATURES = 1000
+MOST_COMMON_FEATURES = 1100
 _LEAST_SHARE_OF_ROWS = 0.001
 
 

@@ -203,6 +203,7 @@ class Transform(Record):
     use: str | None = None  # one of USES, or LEVELS
     size: int = 0  # how many bins `cut` aims at, or how many words the longest phrase of `text` has
     edges: list[float] = []  # of `cut`, which the survey finds: the largest number of each bin but the last
+    bounds: tuple[float, float] | None = None  # of LEVELS: the source, as a number, is kept within these
 
     def bin_names(self) -> list[str]:
         ends = ["-inf", *(repr(edge).removesuffix(".0") for edge in self.edges), "inf"]
@@ -215,6 +216,7 @@ class Transform(Record):
             "a term of its formula is not known",
         )
         require(all(low < high for low, high in pairwise(self.edges)), "its bins are out of order")
+        require(not self.bounds or self.bounds[0] <= self.bounds[1], "the bounds of a column are out of order")
 
 
 class TableSpec(InputSpec):
@@ -265,6 +267,10 @@ class TableSpec(InputSpec):
     def used_as(self, use: str) -> list[int]:
         """The positions of the columns with this use."""
         return [column for column, transform in enumerate(self.transforms or []) if transform and transform.use == use]
+
+    def column_bounds(self) -> dict[str, tuple[float, float]]:
+        """Of the numeric columns that have any."""
+        return {each.source: each.bounds for each in self.transforms or [] if each and each.bounds}
 
     def column_scaling(self) -> dict[str, tuple[float, float] | None]:
         """`scaling` by the column's name."""

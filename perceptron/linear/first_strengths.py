@@ -93,16 +93,25 @@ def _first_search(totals: Totals, options: OptionValues, init: LinearModel | Non
     else:
         inherited = [field.strength if field else None for field in before]
     strengths = [old or new for old, new in zip(inherited, usual, strict=True)]
+    effects, counts = [field.effect if field else 0.0 for field in before], totals.label_counts
+
+    def is_category(entries: float, exponents: float) -> bool:
+        return entries == example_count and not exponents
+
     return StrengthSearch(
         strengths=strengths,
         effective_weights=[field.effective_weights if field else 0.0 for field in before],
-        effects=[field.effect if field else 0.0 for field in before],
+        effects=effects,
         last_steps=[0.0] * len(usual),
         are_used=[*map(bool, sizes.entries), has_own_field],
+        are_categories=[*map(is_category, sizes.entries, sizes.exponents), False],
         usual=usual,
+        row_count=example_count,
+        sketched_column=max(range(len(counts)), key=counts.__getitem__) if len(counts) > 2 else 0,
         row_weight=row_weight,
         inherited=strengths if new_share < 1 else None,
         says=[new_share if old else 1.0 for old in inherited] if new_share < 1 else None,
+        inherited_effects=effects if init and init.strengths and new_share < 1 else None,
         pooled_weights=1 + _POOLED_BY_CROWDING * len(totals.field_names) / example_count,
     )
 

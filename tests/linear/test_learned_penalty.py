@@ -82,6 +82,23 @@ def test_weights_that_add_up_to_1_are_as_good_as_none(solver):
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
+def test_large_weights_that_are_not_whole_are_not_taken_for_counts(solver):
+    X = one_hot(3000, 1)
+    y, model = targets(X, "two labels", 1), perceptron.LogisticRegression(solver=solver, n_jobs=1)
+    plain = held_out_loss(model.fit(X, y), "two labels")
+    survey_weights = np.random.default_rng(0).uniform(400, 500, 3000)
+    assert held_out_loss(model.fit(X, y, survey_weights), "two labels") == pytest.approx(plain, rel=0.005)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("size", [1e2, 1e5, 1e7])
+def test_large_counts_that_vary_widely_do_not_make_noise_look_real(solver, size):
+    X, rng = one_hot(1000, 1), np.random.default_rng(0)
+    y = rng.poisson(size * rng.lognormal(0, 0.7, 1000))
+    assert np.log(fitted(X, y, "poisson", solver=solver).predict(X)).std() < 0.15
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
 def test_a_few_rows_that_agree_do_not_make_it_sure(solver):
     X, y = np.eye(2)[[0, 1, 0, 1]], [0, 1, 0, 1]
     assert 0.6 < fitted(X, y, "two labels", solver=solver).predict_proba(X)[0, 0] < 0.95
@@ -158,7 +175,7 @@ def test_a_fixed_penalty_has_no_strengths_to_show():
 
 def test_whole_numbers_that_repeat_may_be_ids_or_quantities():
     def table(rows, seed):
-        frame, rng = three_fields(rows, seed), np.random.default_rng(seed)
+        frame, rng = three_fields(rows, seed), np.random.default_rng(seed + 10)
         frame["age"] = rng.integers(18, 90, rows)
         frame["y"] = np.random.default_rng(0).normal(0, 1, 60)[frame.strong] + frame.age / 20 + rng.normal(size=rows)
         return frame[["y", "strong", "age"]].to_csv(index=False)
@@ -174,6 +191,29 @@ def test_whole_numbers_that_repeat_may_be_ids_or_quantities():
     fields = shown("model")
     assert list(fields)[:2] in (["age", "C(strong)"], ["C(strong)", "age"]) and len(fields) == 4
     assert fields["C(age)"][0] < 0.1
+
+
+def test_the_id_of_a_row_gets_no_levels_although_rows_are_copied():
+    frame = three_fields(1000).reset_index(names="row")
+    fields = shown(train(pd.concat([frame, frame]).to_csv(index=False), "--type", "logistic", "--formula", "y ~ ."))
+    assert "C(strong)" in fields and "row" in fields and "C(row)" not in fields
+
+
+def test_a_new_id_far_from_the_others_gets_a_usual_prediction():
+    frame = three_fields(2000)[["y", "strong"]]
+    model = train(frame.to_csv(index=False), "--type", "regression", "--formula", "y ~ .")
+    ids = [-59, -(10**9), 118, 10**9, 100]
+    low, lowest, high, highest, within = perceptron.Predictor(model).predict([{"strong": each} for each in ids])
+    assert (lowest, highest) == (low, high) and low != within != high and 0 < min(low, high) < max(low, high) < 1
+
+
+@pytest.mark.parametrize("kind", ["logistic", "tron"])
+def test_a_category_has_the_effect_of_how_its_levels_differ(kind):
+    rng = np.random.default_rng(0)
+    is_rare = rng.random(5000) < 0.04
+    frame = pd.DataFrame({"kind": np.where(is_rare, "rare", "usual"), "y": 5 * is_rare + rng.normal(size=5000)})
+    flags = "--type", kind.replace("logistic", "regression"), "--loss", "squared", "--formula", "y ~ kind"
+    assert shown(train(frame.to_csv(index=False), *flags))["kind"][0] == pytest.approx(5 * is_rare.std(), rel=0.05)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from scipy.linalg import block_diag
 
 from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.learners.logistic.kernels.block import Block
+from perceptron.linear.fit_sums import RowSums
 from perceptron.linear.kernels.addresses import width_for
 from perceptron.linear.kernels.fit import Fit
 from perceptron.linear.kernels.penalty import Penalty
@@ -28,6 +29,13 @@ class Problem:
         self.counts, self.strengths = self.state["counts"], self.state["strengths"][:, None]
         self.penalty, self.shares = Penalty(l1, 2, self.state["strengths"], self.width), Shares(None, self.counts)
         self.used = self.counts[:, None] > 0
+        self.row_count = 4 * int(np.median(self.counts)) + 2
+        self.is_dense = self.counts[:, None] >= self.row_count / 4
+
+    def fit(self):
+        return Fit(
+            *self.flat("weight", "curvature"), self.counts, self.penalty, 0.7, None, self.row_count, self.width - 1
+        )
 
     def flat(self, *names):
         return [self.state[name].ravel() for name in names]
@@ -86,27 +94,31 @@ def test_a_newton_step_on_one_weight_finds_the_lowest_point(seed, labels):
 def test_the_sums_of_each_field(seed, labels):
     problem = Problem(seed, labels)
     fields = problem.rng.choice([0, 1, 2, MISSING], MODEL_ROWS).astype("I")
-    fit = Fit(*problem.flat("weight", "curvature"), problem.counts, problem.penalty, 0.7)
     weight, curvature = problem.state["weight"], problem.state["curvature"]
     effective = 0.7 * curvature / (0.7 * curvature + 2 * problem.strengths)
-    terms = np.array([2 * weight**2, effective, effective**2, weight**2 * curvature]) * problem.used
-    expected = [terms[:, fields == field].sum(axis=(1, 2)) for field in range(3)]
-    np.testing.assert_allclose(fit.field_sums(fields, 3, problem.shares), np.ravel(expected), rtol=1e-5)
+    sketched = problem.is_dense * (np.arange(problem.width) == problem.width - 1)
+    terms = [2 * weight**2, effective, effective**2, weight**2 * curvature, effective * problem.is_dense]
+    terms = np.array([*terms, effective * sketched, sketched]) * problem.used
+    by_column = np.stack([weight * curvature, curvature], axis=2) * problem.used[..., None]
+    expected = [
+        [*terms[:, fields == field].sum(axis=(1, 2)), *by_column[fields == field].sum(axis=0).ravel()]
+        for field in range(3)
+    ]
+    np.testing.assert_allclose(problem.fit().field_sums(fields, 3, problem.shares), np.ravel(expected), 1e-5, 1e-6)
 
 
 @each_problem
 def test_the_sums_over_rows(seed, labels):
     problem = Problem(seed, labels)
-    fit = Fit(*problem.flat("weight", "curvature"), problem.counts, problem.penalty, 0.7)
-    sums, p = fit.row_sums(problem.shard, problem.loss, BIAS, 1), problem.predicted()
-    assert sums["squared_slopes"] == pytest.approx(np.square(p - problem.truth).sum(), rel=1e-4)
-    assert sums["bend"] == pytest.approx((p * (1 - p)).sum(), rel=1e-4)
+    sums, p = RowSums.unpacked(problem.fit().row_sums(problem.shard, problem.loss, BIAS, False)), problem.predicted()
+    assert sums.squared_slopes == pytest.approx(np.square(p - problem.truth).sum(), rel=1e-4)
+    assert sums.bend == pytest.approx((p * (1 - p)).sum(), rel=1e-4)
     of_other_rows = 0.7 * problem.state["curvature"] * (1 - 1 / np.maximum(problem.counts[:, None], 1))
     variances = problem.matrix**2 @ (problem.used / (2 * problem.strengths + of_other_rows))
     spare = p * (1 - p) if labels == 2 else p
     spare /= 1 + spare * variances
     expected = spare.sum() - (labels > 2) * (np.square(spare).sum(axis=1) / spare.sum(axis=1)).sum()
-    assert sums["spare_bend"] == pytest.approx(expected, rel=1e-4)
+    assert sums.spare_bend == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("min_count", [1, 3])

@@ -1,4 +1,5 @@
 cimport cython
+from libc.math cimport fabs, floor
 from libc.stdint cimport uint32_t, uint64_t
 
 cdef enum:
@@ -38,10 +39,11 @@ cdef class Examples:
         return self.weights[example] if self.weights else 1
 
     cdef inline double copies(self, size_t example) noexcept nogil:
-        """Returns how many examples it stands for. A weight under 1, or that of a class, says only how much it matters."""
+        """Returns how many examples it stands for. A fractional weight, or that of a class, says only how much it matters."""
         if not self.weights:
             return 1
-        return max(1, self.weights[example] / (self.class_weights[self.labels[example]] if self.class_weights else 1))
+        cdef double own = self.weights[example] / (self.class_weights[self.labels[example]] if self.class_weights else 1)
+        return own if own > 1 and fabs(own - floor(own + 0.5)) < 2e-7 * own else 1  # whole, in single precision
 
     cdef inline double base_score(self, size_t example) noexcept nogil:
         return self.base_scores[example] if self.base_scores else 0

@@ -5,6 +5,7 @@ from perceptron.core.kernels.sorted_keys import take_rows
 from perceptron.core.records import F64, replace
 from perceptron.data.shard import Shard
 from perceptron.learners.crf.state import CrfState
+from perceptron.linear.fit_sums import RowSums
 from perceptron.linear.kernels.fit import Fit, with_strengths
 from perceptron.linear.kernels.penalty import Penalty
 from perceptron.linear.kernels.shares import Shares
@@ -35,14 +36,12 @@ def with_new_strengths(state: CrfState, sums: F64 | None) -> CrfState:
     """Takes the total of what `sums_of_fit` gives."""
     if not state.search or sums is None:
         return state
-    squared_slopes, bend, spare_bend = sums[:_TOKEN_SUMS_WIDTH]
-    if not spare_bend:
+    rows = RowSums.unpacked(sums[:_TOKEN_SUMS_WIDTH])
+    if not rows.spare_bend:
         return state
-    search = state.search.updated(
-        sums[_TOKEN_SUMS_WIDTH:], state.search.dispersion("logistic", squared_slopes, spare_bend), bend
-    )
+    search = state.search.updated(sums[_TOKEN_SUMS_WIDTH:], rows, "logistic")
     strengths = with_strengths(state.strengths, state.fields, search.as_array())
-    return replace(state, strengths=strengths, search=search, discount=spare_bend / bend)
+    return replace(state, strengths=strengths, search=search, discount=rows.spare_bend / rows.bend)
 
 
 def _curvature(state: CrfState, shard: Shard) -> F64:

@@ -33,7 +33,7 @@ from perceptron.sequence.sentence_loss import SentenceLoss
 
 if TYPE_CHECKING:
     from perceptron.core.ranks import Ranks
-    from perceptron.learners.exact.learning_penalty import RowSums
+    from perceptron.learners.exact.learning_penalty import SumsOfRows
     from perceptron.prediction.predictor import ModelPredictor
 
 ITERATIONS_A_ROUND = 10
@@ -100,7 +100,7 @@ class Lbfgs(ExactSolver[LbfgsState]):
     def restarted(self, state: LbfgsState) -> LbfgsState:
         return replace(state, steps=zeros("f", 0), gradient_changes=zeros("f", 0), curvatures=[])
 
-    def row_sums(self, state: LbfgsState) -> RowSums:
+    def row_sums(self, state: LbfgsState) -> SumsOfRows:
         from perceptron.learners.exact.crf_objective import token_sums
 
         return partial(token_sums, state) if state.sentence_loss else super().row_sums(state)

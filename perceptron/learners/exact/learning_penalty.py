@@ -1,6 +1,6 @@
 """`--c auto` for the exact solvers: whenever the search has nearly settled, the strengths are learned anew."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from perceptron.core.records import Array, replace
 from perceptron.core.threads import map_in_order
 from perceptron.data.shard import Shard
 from perceptron.learners.exact.model import ExactStateT
+from perceptron.linear.fit_sums import RowSums
 from perceptron.linear.flags import L1, L2, LOSS
 from perceptron.linear.kernels.fit import Fit, with_strengths
 from perceptron.linear.kernels.penalty import Penalty
@@ -19,12 +20,12 @@ from perceptron.linear.kernels.shares import Shares
 _SETTLED = 0.0003  # the `stake`, as a share of the objective, at which the learning ends
 _DISCOUNT_PASSES = 2  # since the discount depends on itself
 
-# Gives a shard's sums of the squared slopes, the second derivatives, and what is left of those; see `Fit.row_sums`.
-RowSums = Callable[[Fit, Shard], tuple[float, float, float]]
+# Gives a shard's `RowSums`, packed.
+SumsOfRows = Callable[[Fit, Shard], Sequence[float]]
 
 
 def with_new_strengths(
-    state: ExactStateT, options: OptionValues, row_sums: RowSums, shards: list[Shard], ranks: Ranks
+    state: ExactStateT, options: OptionValues, row_sums: SumsOfRows, shards: list[Shard], ranks: Ranks
 ) -> ExactStateT:
     """The state must have its curvature. Its weights, and the centres of any memory, follow the strengths."""
     assert state.search and state.fields is not None and state.counts is not None
@@ -34,31 +35,33 @@ def with_new_strengths(
         L1.value_in(options), L2.value_in(options), state.for_kernels(state.strengths), width, stiffness, centre
     )
 
+    search = state.search
+
     def fit_with(discount: float) -> Fit:
-        return Fit(weight, state.curvature, counts, penalty, discount, state.cells)
+        return Fit(
+            weight, state.curvature, counts, penalty, discount, state.cells, search.row_count, search.sketched_column
+        )
 
     fit, discount = fit_with(state.discount), state.discount
     for _ in range(_DISCOUNT_PASSES):
         sums = np.sum(list(map_in_order(partial(row_sums, fit), shards, ranks.threads)), axis=0)
         ranks.allreduce(sums)
-        squared_slopes, bend, spare_bend = sums.tolist()
-        discount = spare_bend / bend if bend else discount
+        rows = RowSums.unpacked(sums.tolist())
+        discount = rows.spare_bend / rows.bend if rows.bend else discount
         fit = fit_with(discount)
     field_sums = fit.field_sums(
-        state.for_kernels(state.fields), len(state.search.strengths), Shares(None, state.counts, state.cells)
+        state.for_kernels(state.fields), len(search.strengths), Shares(None, state.counts, state.cells)
     )
-    search = state.search.updated(
-        field_sums, state.search.dispersion(LOSS.value_in(options), squared_slopes, spare_bend), bend or 1
-    )
+    search = search.updated(field_sums, rows._replace(curvature=rows.bend), LOSS.value_in(options))
     strengths = with_strengths(state.strengths, state.fields, search.as_array())
     return replace(
         state,
-        weight=_doubles(fit.rescaled(weight, state.for_kernels(strengths))),
+        weight=_doubles(fit.with_own_dense_weights(fit.rescaled(weight, state.for_kernels(strengths)))),
         centre=None if centre is None else _doubles(fit_with(0).rescaled(centre, state.for_kernels(strengths))),
         strengths=strengths,
         search=search,
         discount=discount,
-        updates_left=0 if search.stake <= _SETTLED * (state.objective or 0) else state.updates_left - 1,
+        updates_left=0 if search.is_settled(_SETTLED * (state.objective or 0)) else state.updates_left - 1,
         finished=False,
     )
 

@@ -33,10 +33,9 @@ from perceptron.models.model import Model, ModelFields
 if TYPE_CHECKING:
     from perceptron.core.ranks import Ranks
     from perceptron.learners.exact.kernels.passes import RowPasses
-    from perceptron.learners.exact.learning_penalty import RowSums
+    from perceptron.learners.exact.learning_penalty import SumsOfRows
     from perceptron.learners.exact.objective import TotalLoss
     from perceptron.learners.exact.penalties import L2Penalty
-    from perceptron.linear.kernels.fit import Fit
 
 EXACT_FLAGS = (LOSS, *SHARED_FLAGS, CLASS_WEIGHT, STANDARD_ERRORS)
 MOST_WEIGHTS_WITH_ERRORS = 2000  # every round saves their square
@@ -100,15 +99,10 @@ class ExactSolver(PenalisedLearner[ExactStateT], Solver[ExactStateT, LinearModel
     def restarted(self, state: ExactStateT) -> ExactStateT:
         """Drops what the search had found out about the objective, which has changed."""
 
-    def row_sums(self, state: ExactStateT) -> RowSums:
+    def row_sums(self, state: ExactStateT) -> SumsOfRows:
         assert state.loss
         loss, bias = state.loss.kernel(), state.loss.bias
-
-        def sums_of(fit: Fit, shard: Shard) -> tuple[float, float, float]:
-            sums = fit.row_sums(shard, loss, bias, 1)
-            return sums["squared_slopes"], sums["bend"], sums["spare_bend"]
-
-        return sums_of
+        return lambda fit, shard: fit.row_sums(shard, loss, bias, False)
 
     @property
     def _is_unpenalised(self) -> bool:

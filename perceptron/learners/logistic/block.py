@@ -11,6 +11,7 @@ from perceptron.data.schema import Schema, Totals
 from perceptron.linear.weights import dense_width
 
 _MOST_WEIGHTS = 600
+_MOST_DENSE_WEIGHTS = 1050  # if the dense columns need them, as an embedding does
 _MOST_NUMBERS_SENT = 20_000_000  # in a round, since each step sends its equations to each merge
 _SAMPLED_ROWS = 50_000  # for the Hessian: at least, if there are so many
 # The multiplications in a round that any block may take, and that the dense columns may.
@@ -36,7 +37,8 @@ def block_keys(totals: Totals) -> list[int]:
         return []
     common, width = totals.common.commonest_first(), dense_width(len(totals.labels))
     dense_count = sum(count >= rows / 2 for _, count in common)
-    room = _most_weights(totals, width) // width - 1
+    wanted = min(max(_MOST_WEIGHTS, (dense_count + 1) * width), _MOST_DENSE_WEIGHTS)
+    room = min(wanted, _most_weights_to_send(totals, width)) // width - 1
     if len(common) > room:
         common = [(key, count) for key, count in common if count >= _FEWEST_ROWS]
     if rows > _MOST_ROWS_FOR_SPARSE_BLOCK:
@@ -54,10 +56,10 @@ def block_keys(totals: Totals) -> list[int]:
     return [key_of(BIAS_NAME), *keys] if room >= 0 and len(keys) >= dense_count else []
 
 
-def _most_weights(totals: Totals, width: int) -> int:
+def _most_weights_to_send(totals: Totals, width: int) -> int:
     shard_count = len(totals.shard_sizes)
     merge_count = range_count(sum(totals.shard_widths) * width, shard_count, 1)
-    return min(_MOST_WEIGHTS, isqrt(2 * _MOST_NUMBERS_SENT // (shard_count * merge_count)))
+    return isqrt(2 * _MOST_NUMBERS_SENT // (shard_count * merge_count))
 
 
 def places_in_block(keys: list[int], schema: Schema) -> U32:

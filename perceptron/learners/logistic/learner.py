@@ -179,6 +179,7 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
             sums=sum((change.sums for change in rest), first.sums),
             equations=_sum_of([change.equations for change in changes]),
             field_sums=_sum_of([change.field_sums for change in changes]),
+            sample_sums=_sum_of([change.sample_sums for change in changes]),
         )
 
     def advance(self, state: SvrgState, total: SvrgChange) -> SvrgState:

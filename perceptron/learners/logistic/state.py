@@ -48,9 +48,6 @@ class RoundSums(Record):
     loss: float
     squared_slopes: float
     curvature: float
-    # Over a sample of them, if the penalty is learned; see `Fit.row_sums`.
-    sampled_curvature: float = 0.0
-    spare_bend: float = 0.0
     # Over the weights; see `Penalty.along`.
     anchor_penalty: float = 0.0
     penalty: float = 0.0
@@ -68,7 +65,9 @@ class SvrgChange(Record):
     # The rest is of all the features, and goes whole to the merge of each range.
     sums: RoundSums
     equations: F64 | None = None  # of the block, in a round that has one
-    field_sums: F64 | None = None  # in a round that learns the penalty
+    # In a round that learns the penalty; see `Fit`.
+    field_sums: F64 | None = None
+    sample_sums: F64 | None = None
 
     @classmethod
     def class_for(cls, stored: Mapping[str, Any]) -> type[SvrgChange]:
@@ -190,7 +189,11 @@ class SvrgState(RangeState):
         return Shares(shard, self.counts, self._cells())
 
     def fit(self, weight: F32, discount: float) -> Fit:
-        return Fit(weight, self.curvature, self.for_kernels(self.counts), self.penalty(), discount, self._cells())
+        assert self.search
+        return Fit(
+            weight, self.curvature, self.for_kernels(self.counts), self.penalty(), discount, self._cells(),
+            self.row_count, self.search.sketched_column,
+        )  # fmt: skip
 
     def _cells(self) -> U64 | None:
         return None

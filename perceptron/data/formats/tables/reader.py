@@ -90,10 +90,10 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
         spec = self.spec
         numbers = sum(scaling is not None for scaling in spec.scaling or [])
         both = len(spec.used_as(LEVELS))
-        kinds = [(numbers, "numeric column"), (len(spec.columns) - numbers - both, "category column")]
-        columns = " and ".join(counted(count, noun) for count, noun in kinds if count)
-        if both:
-            columns += f", with levels for {both:,} of the numeric"
+        categories = len(spec.columns) - numbers - both
+        numeric = counted(numbers, "numeric column") + f" ({both:,} with levels too)" * bool(both)
+        kinds = [(numbers, numeric), (categories, counted(categories, "category column"))]
+        columns = " and ".join(words for count, words in kinds if count)
         if spec.label is None or not spec.supervised:
             return f"table, {columns}"
         label = f"{spec.label_function}({spec.label})" if spec.label_function else spec.label

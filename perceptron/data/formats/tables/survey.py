@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 # Words in a column of numbers are mistakes up to this share. Beyond it, the numbers are codes among other codes.
 _MOST_MISTAKES = 0.2
 _FEWEST_IDS = 50  # fewer numbers would repeat by chance
+# Numbers that repeat less tell little, and may be the ids of rows that were copied, whose labels they would give away.
+_FEWEST_ROWS_AN_ID = 3
 # Such as 1,234.5 or 12% or $3, as `repr` shows them.
 _FORMATTED_NUMBER = (
     r"[-+−(]?[$€£¥]? ?[-+−]?"  # a sign and a currency
@@ -96,25 +98,37 @@ def completed_table_spec(spec: TableSpec, surveys: Iterable[TableSurvey]) -> Tab
     ]
     spec = replace(spec, scaling=scaling, transforms=transforms if spec.transforms else None)
     repeating = (column for column in spec.may_be_ids or [] if column in numeric and _are_like_ids(tally, column))
-    return _with_levels(replace(spec, may_be_ids=None), [spec.columns[column] for column in repeating])
+    return _with_levels(replace(spec, may_be_ids=None), {spec.columns[column]: numeric[column] for column in repeating})
 
 
 def _are_like_ids(tally: Tally, column: int) -> bool:
     """Whether a column's numbers are whole, and repeat. Levels would add nothing to a slope between two values."""
-    found, (sampled, repeated) = tally.of(column), tally.distinct_numbers(column)
-    return found["numbers"] >= _FEWEST_IDS and not found["has_fraction"] and sampled > 2 and repeated >= 2
+    found, distinct = tally.of(column), tally.distinct_numbers(column)
+    return (
+        not found["has_fraction"]
+        and distinct > 2
+        and found["numbers"] >= max(_FEWEST_IDS, _FEWEST_ROWS_AN_ID * distinct)
+    )
 
 
-def _with_levels(spec: TableSpec, sources: list[str]) -> TableSpec:
+def _levels_of(source: str, found: Statistics) -> Transform:
+    """A new id may be any number, so the slope goes on only as far again as the numbers that were seen."""
+    width = found["most"] - found["least"]
+    return Transform(source=source, use=LEVELS, bounds=(found["least"] - width, found["most"] + width))
+
+
+def _with_levels(spec: TableSpec, sources: dict[str, Statistics]) -> TableSpec:
     """Each of these columns becomes a category too, and the strengths of the penalty decide which of the two counts."""
     taken = set(spec.columns)
-    added = {name: source for source in sources if (name := f"C({source})") not in taken}
+    added = {
+        name: _levels_of(source, found) for source, found in sources.items() if (name := f"C({source})") not in taken
+    }
     if not added:
         return spec
     return replace(
         spec,
         columns=[*spec.columns, *added],
-        transforms=[*spec.column_transforms(), *(Transform(source=source, use=LEVELS) for source in added.values())],
+        transforms=[*spec.column_transforms(), *added.values()],
         terms=[*spec.terms, *([column] for column in range(len(spec.columns), len(spec.columns) + len(added)))],
         scaling=[*(spec.scaling or []), *[None] * len(added)],
     )

@@ -1,7 +1,7 @@
 """Turns a table's cells into features."""
 
 cimport cython
-from libc.math cimport fabs, isfinite, isnan
+from libc.math cimport INFINITY, fabs, isfinite, isnan
 from libc.stdint cimport uint32_t
 
 from perceptron.core.kernels.buffers cimport NONE, Buffer
@@ -27,6 +27,8 @@ cdef struct Column:
     size_t first_bin  # among the names of all bins
     double mean
     double scale
+    double least  # these two bound a plain number, before it is scaled
+    double most
     # The current row's cell: a level with the value 1, or a scaled number with a level that starts at NULL.
     Span level
     double value
@@ -52,6 +54,10 @@ ACCEPTED_ORDERS = {
     "!=": LESS | GREATER,
     ">=": GREATER | EQUAL,
 }
+
+
+cdef inline double bounded(double number, const Column* column) noexcept nogil:
+    return min(max(number, column.least), column.most) if isfinite(number) else number
 
 
 cdef inline Span make_span(const char* start, size_t size) noexcept nogil:
@@ -165,11 +171,13 @@ cdef class Encoder:
         builder.point = cells.point
         builder.target_function = function_named(spec.label_function)
         cdef Column* column
+        bounds = {f"{name}=".encode(): each for name, each in spec.column_bounds().items()}
         for name, scaling, transform in zip(self.names, spec.scaling, spec.column_transforms(), strict=True):
             column = <Column*>self.columns.append_zeros(sizeof(Column))
             column.name = make_span(name, len(name))
             column.numeric = scaling is not None
             column.mean, column.scale = scaling or (0, 1)
+            column.least, column.most = bounds.get(name, (-INFINITY, INFINITY))
             column.is_plain = transform is None or transform.use == LEVELS
             if not column.is_plain:
                 self.set_transform(column, transform)
@@ -275,7 +283,7 @@ cdef class Encoder:
                 offset += self.read_transformed(i, cell)
                 continue
             if column.numeric:
-                column.value = scaled(number_in(cell, self.cells.point), column)
+                column.value = scaled(bounded(number_in(cell, self.cells.point), column), column)
                 column.level.start = NULL
                 if isfinite(column.value):
                     continue

@@ -29,12 +29,12 @@ cdef struct Statistics:  # of one column
     uint64_t words_vary  # whether any word differs from the first
 
 cdef enum:
-    SAMPLE_SIZE = 32
+    SAMPLE_SIZE = 64
 
 # Those of a column's distinct numbers that have the lowest hashes, which are the same in any order of the rows.
 cdef struct Sample:
     uint64_t count
-    uint64_t hashes[SAMPLE_SIZE]  # ascending. The lowest bit of each says whether the number has repeated
+    uint64_t hashes[SAMPLE_SIZE]  # ascending
 
 
 @cython.final
@@ -92,7 +92,7 @@ cdef class Tally:
                         pool(statistics, statistics_of_number(value, weight))
                         if self.samples and not statistics.has_fraction:
                             value += 0  # which turns -0 into 0
-                            add_hash(self.samples + column, xxh64(<char*>&value, sizeof(value), 0) << 1)
+                            add_hash(self.samples + column, xxh64(<char*>&value, sizeof(value), 0))
                     elif is_missing(cell):
                         continue
                     elif statistics.words_vary:
@@ -128,11 +128,11 @@ cdef class Tally:
         return self.statistics[column]
 
     def distinct_numbers(self, size_t column):
-        """For a column of whole numbers: the size of a sample of the distinct ones, and how many of those repeat."""
+        """Returns about how many a column of whole numbers has. The more there are, the lower their lowest hashes."""
         if column >= self.columns or not self.samples:
             raise IndexError(column)
         cdef Sample sample = self.samples[column]
-        return sample.count, sum([each & 1 for each in sample.hashes[: sample.count]])
+        return sample.count if sample.count < SAMPLE_SIZE else (SAMPLE_SIZE - 1) * 2.0**64 / sample.hashes[SAMPLE_SIZE - 1]
 
     def of_truths(self, size_t column):
         """Returns the statistics of a column's words true and false, taken for 1 and 0."""
@@ -190,12 +190,11 @@ cdef inline Statistics statistics_of_word(Span word) noexcept nogil:
 
 cdef inline void add_hash(Sample* sample, uint64_t hash) noexcept nogil:
     cdef size_t at = 0, i
-    if sample.count == SAMPLE_SIZE and hash > sample.hashes[SAMPLE_SIZE - 1] | 1:
+    if sample.count == SAMPLE_SIZE and hash > sample.hashes[SAMPLE_SIZE - 1]:
         return
     for i in range(sample.count):
-        at += sample.hashes[i] | 1 < hash
-    if at < sample.count and sample.hashes[at] | 1 == hash | 1:
-        sample.hashes[at] |= 1
+        at += sample.hashes[i] < hash
+    if at < sample.count and sample.hashes[at] == hash:
         return
     sample.count = min(sample.count + 1, SAMPLE_SIZE)
     memmove(sample.hashes + at + 1, sample.hashes + at, (sample.count - at - 1) * sizeof(hash))

@@ -1,0 +1,23 @@
+from libc.stdint cimport uint64_t
+
+cdef enum:
+    BANDS = 4  # a feature is added to one slot of each
+    BAND_SIZE = 8
+    SLOTS = BANDS * BAND_SIZE
+    INTERCEPT = SLOTS  # it has one more slot, of its own
+    SKETCH_SIZE = (SLOTS + 1) * (SLOTS + 2) // 2  # the lower triangle of the Hessian by the slots
+
+
+cdef inline void add_to_slots(double* slots, uint64_t key, double value) noexcept nogil:
+    """The key is a hash, whose bits choose the slots and the signs. Halving keeps the sum of the squares."""
+    cdef size_t band
+    for band in range(BANDS):
+        slots[band * BAND_SIZE + key // 2 % BAND_SIZE] += value * (0.5 - key % 2)
+        key //= 2 * BAND_SIZE
+
+
+cdef inline void add_to_sketch(double* sketch, const double* slots, double bend) noexcept nogil:
+    cdef size_t i, j
+    for i in range(SLOTS + 1):
+        for j in range(i + 1):
+            sketch[i * (i + 1) // 2 + j] += bend * slots[i] * slots[j]
