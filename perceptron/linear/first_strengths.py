@@ -16,6 +16,7 @@ from perceptron.linear.flags import INTERCEPT, L1, L2, bias_of, cost_of, learns_
 from perceptron.linear.kernels.fit import fields_in_use, with_strengths
 from perceptron.linear.kernels.losses import exponential, logarithm
 from perceptron.linear.model import LinearModel
+from perceptron.linear.overlap import SketchPlan
 from perceptron.linear.strengths import FieldStrengths, StrengthSearch, within_range
 
 # Before anything is learned, the weights are expected to give a row's score about this variance.
@@ -93,7 +94,7 @@ def _first_search(totals: Totals, options: OptionValues, init: LinearModel | Non
     else:
         inherited = [field.strength if field else None for field in before]
     strengths = [old or new for old, new in zip(inherited, usual, strict=True)]
-    effects, counts = [field.effect if field else 0.0 for field in before], totals.label_counts
+    effects = [field.effect if field else 0.0 for field in before]
 
     def is_category(entries: float, exponents: float) -> bool:
         return entries == example_count and not exponents
@@ -106,8 +107,7 @@ def _first_search(totals: Totals, options: OptionValues, init: LinearModel | Non
         are_used=[*map(bool, sizes.entries), has_own_field],
         are_categories=[*map(is_category, sizes.entries, sizes.exponents), False],
         usual=usual,
-        row_count=example_count,
-        sketched_column=max(range(len(counts)), key=counts.__getitem__) if len(counts) > 2 else 0,
+        sketch_plan=SketchPlan.of(totals, has_own_field),
         row_weight=row_weight,
         inherited=strengths if new_share < 1 else None,
         says=[new_share if old else 1.0 for old in inherited] if new_share < 1 else None,

@@ -9,7 +9,7 @@ from perceptron.core.kernels.buffers import array_of, zeros
 from perceptron.core.records import F64
 from perceptron.linear.kernels.fit import FIELD_SUMS_WIDTH, ROW_SUMS_WIDTH
 from perceptron.linear.kernels.sketch import eigenvalues, trace
-from perceptron.linear.overlap import effective_weights
+from perceptron.linear.overlap import SketchPlan
 
 
 class RowSums(NamedTuple):
@@ -67,12 +67,12 @@ class FieldSums(NamedTuple):
         return self._replace(effective=kept * self.effective, decided=kept * self.decided)
 
 
-def dense_share(fields: list[FieldSums], rows: RowSums, row_count: int) -> float:
+def dense_share(fields: list[FieldSums], rows: RowSums, plan: SketchPlan) -> float:
     """The effective weights that dense features have together, as a share of those that they have one by one."""
     one_by_one = sum(each.sketched_effective for each in fields)
     if not (one_by_one and len(rows.sketch)):
         return 1
-    together = effective_weights(eigenvalues(rows.sketch), min(sum(each.sketched_count for each in fields), row_count))
+    together = plan.effective_weights(eigenvalues(rows.sketch), sum(each.sketched_count for each in fields))
     return together / one_by_one if 0 < together < one_by_one else 1
 
 

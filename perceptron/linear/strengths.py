@@ -23,6 +23,7 @@ from perceptron.core.records import F32, F64, Record, replace
 from perceptron.data.specs import is_text
 from perceptron.linear.fit_sums import FieldSums, RowSums, dense_share, with_dense_share
 from perceptron.linear.kernels.losses import exponential, logarithm
+from perceptron.linear.overlap import SketchPlan
 
 # The strengths are learned anew after a round that lowers the objective by less than this share.
 NEARLY_SETTLED = 0.02
@@ -120,10 +121,10 @@ class StrengthSearch(Record):
     says: list[float] | None = None
     inherited_effects: list[float] | None = None
     pooled_weights: float = _POOLED_WEIGHTS
-    row_count: int
-    sketched_column: int  # that of the commonest label
+    sketch_plan: SketchPlan
     row_weight: float = 1.0  # their mean, if that is less than 1
     has_overlap: bool | None = None  # whether dense features have been found to overlap much; None until an update
+    weights_lag: bool = False  # whether most effective weights are such, and have yet to follow the last steps
     stake: float = 0.0  # about how much the last steps have changed the loss on new data
 
     def as_array(self) -> F32:
@@ -150,7 +151,7 @@ class StrengthSearch(Record):
     def updated(self, field_sums: F64, rows: RowSums, loss: str, only_weaker: bool = False) -> StrengthSearch:
         """Takes what `Fit` has added up. With `only_weaker`, only the strengths that were falling go on."""
         fields = FieldSums.each_unpacked(field_sums, len(self.strengths))
-        share = dense_share(fields, rows, self.row_count)
+        share = dense_share(fields, rows, self.sketch_plan)
         sums, rows = with_dense_share(fields, rows, share)
         steps = list(map(_steadied, self._steps(sums, self._dispersion(loss, rows), loss), self.last_steps))
         if self.strengths == self.usual:
@@ -172,6 +173,7 @@ class StrengthSearch(Record):
         stake = (
             sum(step**2 * strength * each.size for step, strength, each in zip(steps, starts, sums, strict=True)) / 2
         )
+        has_overlap = self.has_overlap or share < _LITTLE_OVERLAP
         return replace(
             self,
             strengths=strengths,
@@ -179,7 +181,8 @@ class StrengthSearch(Record):
             effects=self._effects(sums, rows.curvature or 1),
             last_steps=steps,
             stake=stake,
-            has_overlap=self.has_overlap or share < _LITTLE_OVERLAP,
+            has_overlap=has_overlap,
+            weights_lag=has_overlap and sum(each.dense_effective - each.effective / 2 for each in fields) > 0,
         )
 
     def _effects(self, fields: list[FieldSums], curvature: float) -> list[float]:

@@ -48,6 +48,7 @@ def held_out_loss(model, loss):
     return -np.log(model.predict_proba(X)[np.arange(len(y)), y]).mean()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("loss", ["two labels", "four labels", "squared", "poisson"])
 def test_it_is_as_good_as_the_best_of_a_grid(loss):
     X = one_hot(3000, 1)

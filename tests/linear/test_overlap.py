@@ -5,7 +5,8 @@ import pytest
 
 import perceptron
 from perceptron.linear.kernels.sketch import eigenvalues, trace
-from perceptron.linear.overlap import effective_weights
+from perceptron.linear.overlap import SketchPlan
+from perceptron.models.files import open_model
 
 SOLVERS = "mixing", "tron", "lbfgs"
 
@@ -38,10 +39,20 @@ def test_the_eigenvalues_are_those_of_the_centred_rows(rank):
 def test_a_sketch_tells_the_count_of_effective_weights(strength):
     X, _ = embedding(500, 200, 0)
     slots = (X - X.mean(axis=0)) @ np.random.default_rng(1).normal(0, 32**-0.5, (200, 32))
-    found = effective_weights(list(np.linalg.eigvalsh(slots.T @ slots) / strength), 200)
+    plan = SketchPlan(row_count=500, column=0, own_slots=[])
+    found = plan.effective_weights(list(np.linalg.eigvalsh(slots.T @ slots) / strength), 200)
     assert found == pytest.approx(true_count(X, strength), rel=0.25)
 
 
+def test_with_few_columns_the_model_has_the_true_count_of_effective_weights():
+    X, scores = embedding(100, 20, 10)
+    y = scores + np.random.default_rng(1).normal(0, 2, 100)
+    perceptron.LinearRegression(solver="tron").fit(X, y).save("model")
+    strengths = open_model("model").strengths
+    assert strengths.effective_weights[0] == pytest.approx(true_count(X, strengths.strengths[0]), rel=0.1)
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize(("rows", "columns", "mean"), [(150, 40, 20), (100, 300, 5), (300, 200, 0)])
 def test_it_is_about_as_good_as_the_best_ridge_regression(solver, rows, columns, mean):

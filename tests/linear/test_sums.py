@@ -11,6 +11,7 @@ from perceptron.linear.kernels.addresses import width_for
 from perceptron.linear.kernels.fit import Fit
 from perceptron.linear.kernels.penalty import Penalty
 from perceptron.linear.kernels.shares import Shares
+from perceptron.linear.overlap import SketchPlan
 from tests.kernel_shards import as_shard
 from tests.linear.test_logistic import dealt, wide_text
 from tests.linear.test_svrg import MODEL_ROWS, dense_matrix, loss_for, probabilities, random_shard, random_state
@@ -33,9 +34,8 @@ class Problem:
         self.is_dense = self.counts[:, None] >= self.row_count / 4
 
     def fit(self):
-        return Fit(
-            *self.flat("weight", "curvature"), self.counts, self.penalty, 0.7, None, self.row_count, self.width - 1
-        )
+        plan = SketchPlan(row_count=self.row_count, column=self.width - 1, own_slots=[])
+        return Fit(*self.flat("weight", "curvature"), self.counts, self.penalty, 0.7, None, plan)
 
     def flat(self, *names):
         return [self.state[name].ravel() for name in names]

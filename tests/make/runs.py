@@ -98,7 +98,7 @@ def model(path="model"):
 def expected_model(INPUT="train.txt", SHARD=2, ITER=2, TYPE="mp", SEED=0):
     """What training gives in this process, with no make and no WORK."""
     sources = [Source(INPUT, "utf-8")]
-    learner = new_learner(TYPE, {}, SEED, "adaptive")
+    learner = new_learner(TYPE, {"c": 1.0} if TYPE == "logistic" and ITER < 10 else {}, SEED, "adaptive")
     spec = training_spec(sources, Description(), learner.needs)
     reader = reader_for(spec)
     dialect = reader.dialect(sources[0], True)

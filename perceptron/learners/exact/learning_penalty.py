@@ -38,9 +38,7 @@ def with_new_strengths(
     search = state.search
 
     def fit_with(discount: float) -> Fit:
-        return Fit(
-            weight, state.curvature, counts, penalty, discount, state.cells, search.row_count, search.sketched_column
-        )
+        return Fit(weight, state.curvature, counts, penalty, discount, state.cells, search.sketch_plan)
 
     fit, discount = fit_with(state.discount), state.discount
     for _ in range(_DISCOUNT_PASSES):

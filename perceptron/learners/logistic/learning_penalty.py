@@ -40,6 +40,8 @@ def with_new_strengths(state: SvrgState, total: SvrgChange, before: SvrgTraining
         return state
     discount = sample.spare_bend / sample.curvature
     training = replace(state.training, discount=discount)
+    if state.search.weights_lag:
+        return replace(state, training=training, search=replace(state.search, weights_lag=False))
     # Weights that are still growing ask for too strong a penalty. If even they ask for a weaker one, it is due.
     is_early = training.gain > NEARLY_SETTLED
     if is_early and not (state.search.is_far_too_strong and training.gain < _WILD_GAIN):

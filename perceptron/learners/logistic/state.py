@@ -189,11 +189,8 @@ class SvrgState(RangeState):
         return Shares(shard, self.counts, self._cells())
 
     def fit(self, weight: F32, discount: float) -> Fit:
-        assert self.search
-        return Fit(
-            weight, self.curvature, self.for_kernels(self.counts), self.penalty(), discount, self._cells(),
-            self.row_count, self.search.sketched_column,
-        )  # fmt: skip
+        counts, plan = self.for_kernels(self.counts), self.search.sketch_plan if self.search else None
+        return Fit(weight, self.curvature, counts, self.penalty(), discount, self._cells(), plan)
 
     def _cells(self) -> U64 | None:
         return None

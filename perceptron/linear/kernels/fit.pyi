@@ -3,6 +3,7 @@ from perceptron.data.shard import Shard
 from perceptron.linear.kernels.losses import Loss
 from perceptron.linear.kernels.penalty import Penalty
 from perceptron.linear.kernels.shares import Shares
+from perceptron.linear.overlap import SketchPlan
 
 FIELD_SUMS_WIDTH: int
 ROW_SUMS_WIDTH: int
@@ -16,8 +17,7 @@ class Fit:
         penalty: Penalty,
         discount: float,
         cells: Array = None,
-        row_count: int = 0,
-        sketched_column: int = 0,
+        plan: SketchPlan | None = None,
     ) -> None: ...
     def variances(self) -> memoryview: ...
     def field_sums(self, fields: Array, field_count: int, shares: Shares) -> memoryview: ...

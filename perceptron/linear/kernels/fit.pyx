@@ -15,7 +15,7 @@ from perceptron.linear.kernels.shares cimport Share, Shares
 from perceptron.linear.kernels.sketch cimport INTERCEPT, SKETCH_SIZE, SLOTS, add_to_sketch, add_to_slots
 from perceptron.linear.kernels.sparse_row cimport SparseRow, sparse_row, value_at
 
-from perceptron.core.kernels.buffers import zeros
+from perceptron.core.kernels.buffers import array_of, zeros
 
 cdef struct FieldSums:
     double size       # of its weights: l2 w^2 + l1 |w|
@@ -39,16 +39,13 @@ cdef struct RowSums:
 FIELD_SUMS_WIDTH = sizeof(FieldSums) // sizeof(double)
 ROW_SUMS_WIDTH = sizeof(RowSums) // sizeof(double)
 
-cdef double DENSE_SHARE = 0.25  # of the rows, which a dense feature is in
-cdef size_t SAMPLED_ROWS = 20_000  # at least, if there are so many
-
 
 @cython.final
 cdef class Fit:
     """Weights near the minimum of an objective. `discount` times a curvature is how firmly the data holds the weight.
 
     The columns are [features, width]. With `cells`, they are [cells], and so are the counts and the strengths.
-    The sketch is of one column of weights, which stands for the rest. Without `row_count`, no feature is dense.
+    Without a `SketchPlan`, no feature is dense.
     """
 
     cdef const float[::1] weight, curvature, counts
@@ -56,15 +53,15 @@ cdef class Fit:
     cdef Penalty penalty
     cdef double discount, least_dense_count
     cdef size_t sketched_column, stride
+    cdef const uint64_t[::1] own_slots
 
-    def __init__(
-        self, weight, curvature, counts, Penalty penalty not None, double discount, cells=None, size_t row_count=0,
-        size_t sketched_column=0,
-    ):
+    def __init__(self, weight, curvature, counts, Penalty penalty not None, double discount, cells=None, plan=None):
         self.weight, self.curvature, self.counts, self.cells = weight, curvature, counts, cells
-        self.penalty, self.discount, self.sketched_column = penalty, discount, sketched_column
-        self.least_dense_count = DENSE_SHARE * row_count if row_count else INFINITY
-        self.stride = max(row_count // SAMPLED_ROWS, <size_t>1)
+        self.penalty, self.discount = penalty, discount
+        self.least_dense_count, self.sketched_column = (plan.least_dense_count, plan.column) if plan else (INFINITY, 0)
+        self.stride, self.own_slots = plan.stride if plan else 1, array_of("Q", plan.own_slots if plan else [])
+        if len(self.own_slots) > SLOTS or not self.stride:
+            raise ValueError("the plan does not fit the sketch")
         for size in len(weight), len(curvature), len(counts) * penalty.width:
             penalty.check_size(size)
         if cells is not None:
@@ -214,7 +211,7 @@ cdef class Fit:
         if not self.penalty.strengths[row]:
             slots[INTERCEPT] += value
         elif self.is_dense(row, at):
-            add_to_slots(slots, key, value / sqrt(self.penalty.l2_of(row)))
+            add_to_slots(slots, self.own_slots, key, value / sqrt(self.penalty.l2_of(row)))
 
     def rescaled(self, const float[::1] column, const float[::1] strengths):
         """Returns weights as these other strengths would have them, if each could move alone."""

@@ -1,4 +1,6 @@
 from perceptron.core.records import Array
 
+SLOT_COUNT: int
+
 def trace(sketch: Array) -> float: ...
 def eigenvalues(sketch: Array) -> list[float]: ...

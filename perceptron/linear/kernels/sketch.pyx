@@ -2,6 +2,8 @@
 
 from libc.math cimport copysign, fabs, sqrt
 
+SLOT_COUNT = SLOTS
+
 cdef enum:
     SWEEPS = 8  # each about doubles the number of right digits
 
