@@ -24,7 +24,8 @@ from tests.cli.tools import call
     ],
 )
 def test_trains_and_scores(train, test, kind, examples, figure, least, corpus):
-    call("train-mp", "--input", corpus(train), "--type", kind, "--iter", 2, "--output", "model")
+    rounds = ["--iter", 2] if kind == "mp" else []  # logistic ends by itself
+    call("train-mp", "--input", corpus(train), "--type", kind, *rounds, "--output", "model")
     scores = json.loads(call("eval-mp", "--model", "model", "--input", corpus(test), "--json").stdout)
     assert scores["examples"] == examples
     assert scores[figure] > least
