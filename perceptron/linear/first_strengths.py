@@ -12,12 +12,13 @@ from perceptron.core.records import F32, U32
 from perceptron.data.keys import BIAS_NAME, TRANSITIONS_NAME, position_of
 from perceptron.data.schema import Schema, Totals
 from perceptron.data.specs import TableSpec
+from perceptron.linear.field_strengths import FieldStrengths, within_range
 from perceptron.linear.flags import INTERCEPT, L1, L2, bias_of, cost_of, learns_penalty
 from perceptron.linear.kernels.fit import fields_in_use, with_strengths
 from perceptron.linear.kernels.losses import exponential, logarithm
 from perceptron.linear.model import LinearModel
 from perceptron.linear.overlap import SketchPlan
-from perceptron.linear.strengths import FieldStrengths, StrengthSearch, within_range
+from perceptron.linear.strengths import StrengthSearch
 
 # Before anything is learned, the weights are expected to give a row's score about this variance.
 _SCORE_VARIANCE = 1.0

@@ -17,9 +17,9 @@ from perceptron.data.shard import NamedFeatures
 from perceptron.data.specs import InputSpec, TableSpec
 from perceptron.learning.learner import LearnerSettings
 from perceptron.linear.evidence import Evidence
+from perceptron.linear.field_strengths import FieldStrengths
 from perceptron.linear.flags import bias_of
 from perceptron.linear.model import LinearModel
-from perceptron.linear.strengths import FieldStrengths
 from perceptron.linear.weights import MOST_LABELS_IN_CELLS, Addresses, Weights
 from perceptron.models.model import Model
 from perceptron.registry import learner_class

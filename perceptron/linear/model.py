@@ -9,8 +9,8 @@ from perceptron.core.records import F32, Array, Record, replace
 from perceptron.data.key_ranges import KeyRange, joined_names, sliced_names
 from perceptron.learning.ranges import RangeModel
 from perceptron.linear.evidence import CURVATURE_PER_USE, Evidence
+from perceptron.linear.field_strengths import FieldStrengths
 from perceptron.linear.flags import needs_of
-from perceptron.linear.strengths import FieldStrengths
 from perceptron.linear.weights import Weights, cells_between
 
 _MOST_ROUNDS = 2**31
