@@ -268,9 +268,10 @@ class TableSpec(InputSpec):
         """The positions of the columns with this use."""
         return [column for column, transform in enumerate(self.transforms or []) if transform and transform.use == use]
 
-    def column_bounds(self) -> dict[str, tuple[float, float]]:
-        """Of the numeric columns that have any."""
-        return {each.source: each.bounds for each in self.transforms or [] if each and each.bounds}
+    def column_bounds(self) -> list[tuple[float, float]]:
+        """[columns]. They are finite only for a numeric column that has levels too."""
+        by_source = {each.source: each.bounds for each in self.transforms or [] if each and each.bounds}
+        return [by_source.get(name, (-float("inf"), float("inf"))) for name in self.columns]
 
     def column_scaling(self) -> dict[str, tuple[float, float] | None]:
         """`scaling` by the column's name."""

@@ -99,13 +99,6 @@ class StrengthSearch(Record):
             within_range(now * exponential(_clipped(step, _FARTHEST, logarithm(now / usual))))
             for step, now, usual in zip(steps, self.strengths, self.usual, strict=True)
         ]
-        # A step that is longer than usual counts from where a usual one would have begun.
-        starts = (
-            max(now, new / exponential(_LONGEST_STEP)) for now, new in zip(self.strengths, strengths, strict=True)
-        )
-        stake = (
-            sum(step**2 * strength * each.size for step, strength, each in zip(steps, starts, sums, strict=True)) / 2
-        )
         has_overlap = self.has_overlap or share < _LITTLE_OVERLAP
         return replace(
             self,
@@ -113,7 +106,7 @@ class StrengthSearch(Record):
             effective_weights=[field.effective for field in sums],
             effects=self._effects(sums, rows.curvature or 1),
             last_steps=steps,
-            stake=stake,
+            stake=sum(map(_stake, steps, self.strengths, strengths, sums)),
             has_overlap=has_overlap,
             weights_lag=has_overlap and sum(each.dense_effective - each.effective / 2 for each in fields) > 0,
         )
@@ -165,12 +158,18 @@ class StrengthSearch(Record):
         # The usual strengths are for errors of the expected size. Large counts err far more, so a step may be longer.
         usual_factor = 1 if loss == "squared" else max(dispersion, 1)
         shortfalls = (
-            max(logarithm(usual_factor * usual / now), 0) for usual, now in zip(self.usual, self.strengths, strict=True)
+            min(max(usual_factor * usual / now, 1), usual_factor)
+            for usual, now in zip(self.usual, self.strengths, strict=True)
         )
         return [
-            min(max(step, -_LONGEST_STEP), _LONGEST_STEP + min(shortfall, logarithm(usual_factor)))
+            min(max(step, -_LONGEST_STEP), _LONGEST_STEP + logarithm(shortfall))
             for step, shortfall in zip(steps, shortfalls, strict=True)
         ]
+
+
+def _stake(step: float, before: float, after: float, field: FieldSums) -> float:
+    """A step that is longer than usual counts from where a usual one would have begun."""
+    return step**2 * max(before, after / exponential(_LONGEST_STEP)) * field.size / 2
 
 
 def _steadied(step: float, last: float) -> float:

@@ -1,7 +1,7 @@
 """Turns a table's cells into features."""
 
 cimport cython
-from libc.math cimport INFINITY, fabs, isfinite, isnan
+from libc.math cimport fabs, isfinite, isnan
 from libc.stdint cimport uint32_t
 
 from perceptron.core.kernels.buffers cimport NONE, Buffer
@@ -171,13 +171,13 @@ cdef class Encoder:
         builder.point = cells.point
         builder.target_function = function_named(spec.label_function)
         cdef Column* column
-        bounds = {f"{name}=".encode(): each for name, each in spec.column_bounds().items()}
-        for name, scaling, transform in zip(self.names, spec.scaling, spec.column_transforms(), strict=True):
+        bounds = spec.column_bounds()
+        for name, scaling, transform, bound in zip(self.names, spec.scaling, spec.column_transforms(), bounds, strict=True):
             column = <Column*>self.columns.append_zeros(sizeof(Column))
             column.name = make_span(name, len(name))
             column.numeric = scaling is not None
             column.mean, column.scale = scaling or (0, 1)
-            column.least, column.most = bounds.get(name, (-INFINITY, INFINITY))
+            column.least, column.most = bound
             column.is_plain = transform is None or transform.use == LEVELS
             if not column.is_plain:
                 self.set_transform(column, transform)
