@@ -71,7 +71,7 @@ def processes_here():
 def test_workers_and_recipes_may_be_killed_at_random():
     rng, kills = random.Random(0), 0
     with Background(SHARD=4, ITER=60, RETRIES=20) as running:
-        while kills < 6 and not running.is_gone(0.1):
+        while kills < 6 and not running.is_gone(0.002):  # a recipe lives for only a moment
             wanted = b"make.workers" if kills % 2 else b"hand_over\0"
             if victims := [pid for pid, command in processes_here().items() if wanted in command]:
                 try:
@@ -79,8 +79,9 @@ def test_workers_and_recipes_may_be_killed_at_random():
                 except ProcessLookupError:
                     continue
                 kills += 1
+                running.is_gone(0.1)  # so that the run gets on between kills
         status, output = running.finish()
-    assert status == 0 and kills, output
+    assert status == 0 and kills >= 2, output
     assert model() == expected_model(SHARD=4, ITER=60)
 
 
