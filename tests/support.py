@@ -14,7 +14,7 @@ from perceptron.data.formats.readers import reader_for
 from perceptron.data.formats.training_input import read_as_one_shard, training_spec
 from perceptron.data.io.sources import Source
 from perceptron.data.specs import CENTRED, STANDARDISED
-from perceptron.executors.threads import InMemory
+from perceptron.executors.memory.prepared import InMemory
 from perceptron.learning.learner import new_learner
 from perceptron.workspace.schema import indexed_shard, load_schema
 

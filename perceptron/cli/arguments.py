@@ -30,14 +30,18 @@ class ToolParser(FlagParser):
         self.add_options([format, ENCODING, DIALECT])
 
     def parse(self, words: list[str]) -> argparse.Namespace:
-        if sum(word.partition("=")[0] == LEXICON.flag for word in words) > 1:
-            raise UserError("--lexicon is given twice; for several files, put commas between them")
-        arguments = self.parse_intermixed_args(self.attach_values(words))
-        _guard(arguments)
+        arguments = self.parse_flags(words)
+        guard_files(arguments)
         return arguments
 
+    def parse_flags(self, words: list[str]) -> argparse.Namespace:
+        """Looks at no file."""
+        if sum(word.partition("=")[0] == LEXICON.flag for word in words) > 1:
+            raise UserError("--lexicon is given twice; for several files, put commas between them")
+        return self.parse_intermixed_args(self.attach_values(words))
 
-def _guard(arguments: argparse.Namespace) -> None:
+
+def guard_files(arguments: argparse.Namespace) -> None:
     """Finds all that the flags say to read, as `arguments.files`, and guards any --output by that."""
     given = vars(arguments).get
     arguments.files = files = CommandFiles(

@@ -1,11 +1,14 @@
-"""Trains a model on one file or shard. With --type, --help also lists that learner's flags."""
+"""Trains a model on a file, in one shard or in several. With --type, --help also lists that learner's flags."""
 
+import argparse
 import sys
+from typing import Any
 
-from perceptron.cli.arguments import ToolParser, sources_of
+from perceptron.cli.arguments import ToolParser, guard_files, sources_of
 from perceptron.core.errors import warn
 from perceptron.core.flags import given_values
-from perceptron.core.options import ITER, MIN_COUNT, MIX, PRIOR, SEED
+from perceptron.core.options import ITER, MIN_COUNT, MIX, PRIOR, SEED, Option, OptionValues, optional, whole
+from perceptron.core.ranks import Ranks
 from perceptron.core.records import replace
 from perceptron.data.description import FEATURE_OPTIONS, Description
 from perceptron.data.formats.training_input import read_as_one_shard, training_spec
@@ -15,26 +18,43 @@ from perceptron.data.matching import unmatched_setting
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
 from perceptron.evaluation.display import figure_line
-from perceptron.executors.threads import InMemory
+from perceptron.executors.memory.prepared import InMemory
 from perceptron.learning.introduction import introduction
 from perceptron.learning.learner import AnyLearner, State, flags_implied_by, new_learner
 from perceptron.linear.model import LinearModel
 from perceptron.models.files import open_model, open_start, save_model
 from perceptron.models.model import Model
 from perceptron.registry import TYPE, learner_class
-from perceptron.workspace.schema import key_count
 
 _EXAMPLE = "--input train.txt --template window.template --iter 10 --output chunker.mp"
+_MPI = "--mpi"
+# With any of these, it does all that make does, in memory.
+_AS_IN_MAKE: list[Option[Any]] = [
+    optional("shard", whole(1, 9999), "split the input into so many shards, and mix them on all the cores"),
+    optional("dev", str, "a file, or a share of the input such as 10%: the best round on it is kept"),
+    optional("patience", whole(1), "stop after this many rounds without a better score on --dev"),
+    optional("work", str, "a folder to save the rounds in, so that the same command can resume"),
+]
 
 
 def main(words: list[str]) -> None:
+    if _MPI in words and not {"-h", "--help"} & set(words):
+        from perceptron.cli.launched_ranks import launched_ranks
+
+        with launched_ranks() as ranks:
+            _train(words, ranks)
+    else:
+        _train(words, Ranks())
+
+
+def _train(words: list[str], ranks: Ranks) -> None:
     # Which flags there are depends on the learner, so that is read first.
     parser = ToolParser("train-mp", __doc__, _EXAMPLE)
     parser.add_options([TYPE], defaults=False)
     parser.add_argument("--init", help="a model to continue from; it sets the type, templates and learner's flags")
     first, _ = parser.parse_known_args([word for word in words if word not in ("-h", "--help")])
-    init = open_model(first.init) if first.init else None
-    type_name = first.type or (init.type if init else TYPE.default)
+    init = open_model(first.init) if first.init and ranks.is_first else None
+    type_name = ranks.broadcast(first.type or (init.type if init else TYPE.default))
     flags = learner_class(type_name).flags
     parser.add_input()
     parser.add_argument("--output", required=True, help="the model to write")
@@ -43,15 +63,27 @@ def main(words: list[str]) -> None:
         "--debug", action="store_true", help="print what was understood of the input, and a line for each round"
     )
     parser.add_options([SEED, MIN_COUNT, *FEATURE_OPTIONS])
-    parser.add_options([ITER, MIX, *flags], defaults=False)
-    arguments = parser.parse(words)
+    parser.add_options([ITER, MIX, *_AS_IN_MAKE], defaults=False)
+    parser.add_argument(_MPI, action="store_true", help="under mpiexec: each rank trains on the files that it sees")
+    parser.add_options(flags, defaults=False)
+    arguments = parser.parse_flags(words)
+    arguments.type, options = type_name, given_values(arguments, flags)
+    if ranks.is_first and (prior_path := PRIOR.value_in(options)):
+        init = open_start(first.init, prior_path)
+    if arguments.mpi or given_values(arguments, _AS_IN_MAKE):
+        from perceptron.cli.train_in_shards import train_in_shards
 
+        train_in_shards(arguments, options, init, ranks)
+    else:
+        guard_files(arguments)
+        _train_on_one_shard(arguments, options, init)
+
+
+def _train_on_one_shard(arguments: argparse.Namespace, given: OptionValues, init: Model | None) -> None:
     sources = sources_of(arguments)
     arguments.files.check_model_output(arguments.output)
-    options = flags_implied_by(arguments.formula) | given_values(arguments, flags)
-    if prior_path := PRIOR.value_in(options):
-        init = open_start(first.init, prior_path)
-    learner = new_learner(type_name, options, arguments.seed, arguments.mix or MIX.default, init, arguments.iter)
+    options = flags_implied_by(arguments.formula) | given
+    learner = new_learner(arguments.type, options, arguments.seed, arguments.mix or MIX.default, init, arguments.iter)
     learner.check_variables(arguments.iter, arguments.mix)
     spec = _spec_of(sources, Description.of(vars(arguments)), learner, init)
     learner = learner.for_input(spec)
@@ -65,7 +97,7 @@ def main(words: list[str]) -> None:
     training = InMemory(learner, spec, [shard], arguments.iter, arguments.min_count, init, on_round=report)
     if arguments.debug:
         training.prepare()
-        print(introduction(training.totals, key_count(training)), file=sys.stderr)
+        print(introduction(training.totals, training.key_count), file=sys.stderr)
     model = training.train()
     if warning := training.rounds().warning():
         warn(warning)

@@ -9,9 +9,10 @@ import os
 from collections.abc import Callable
 from functools import lru_cache
 from io import BufferedReader
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from perceptron.core.errors import DamagedFile, UserError
+from perceptron.core.kernels.buffers import ITEM_SIZES
 from perceptron.core.kernels.hashing import hash64
 
 FORMAT_VERSION = 3
@@ -87,27 +88,42 @@ def to_json(value: object, convert: Callable[[Any], Any] = float, sort_keys: boo
     return json.dumps(value, default=convert, separators=(",", ":"), sort_keys=sort_keys)
 
 
+class ArrayOutline(NamedTuple):
+    """What a header says of an array."""
+
+    typecode: str
+    size: int  # in bytes
+    checksum: int
+
+
 def write(file: BinaryIO, meta_json: str, arrays: dict[str, memoryview]) -> None:
     if shaped := [name for name, array in arrays.items() if array.ndim != 1]:
         raise TypeError(f"a record's arrays must be flat, and {shaped[0]} is not")
+    outlines = {name: ArrayOutline(each.format, each.nbytes, hash64(each.cast("B"))) for name, each in arrays.items()}
+    header, names = header_of(meta_json, outlines)
+    file.write(header)
+    for name in names:
+        file.write(arrays[name])
+
+
+def header_of(meta_json: str, arrays: dict[str, ArrayOutline]) -> tuple[bytes, list[str]]:
+    """Returns all that comes before the arrays, and their names in the order in which they follow it."""
     # The widest items come first, which keeps every array aligned without gaps.
-    names = sorted(arrays, key=lambda name: (-arrays[name].itemsize, name))
-    checksums = {name: hash64(arrays[name].cast("B")) for name in names}
+    names = sorted(arrays, key=lambda name: (-ITEM_SIZES[arrays[name].typecode], name))
+    checksums = {name: arrays[name].checksum for name in names}
     described = {"version": str(FORMAT_VERSION), "meta": meta_json, "arrays": to_json(checksums)}
     entries: dict[str, Any] = {"__metadata__": {"checksum": "0" * _CHECKSUM_DIGITS, **described}}
     offset = 0
     for name in names:
-        array = arrays[name]
-        span = [offset, offset + array.nbytes]
-        entries[name] = {"dtype": _DTYPES[array.format], "shape": [len(array)], "data_offsets": span}
-        offset += array.nbytes
+        typecode, size, _ = arrays[name]
+        span = [offset, offset + size]
+        entries[name] = {"dtype": _DTYPES[typecode], "shape": [size // ITEM_SIZES[typecode]], "data_offsets": span}
+        offset += size
     header = to_json(entries, sort_keys=False).encode()
     padding = b" " * (-(_SIZE_BYTES + len(header)) % _DATA_ALIGNMENT)
     checked = header[_CHECKED_FROM:] + padding
-    size = (_CHECKED_FROM + len(checked)).to_bytes(_SIZE_BYTES, "little")
-    file.write(size + _OPENING + _checksum(checked) + checked)
-    for name in names:
-        file.write(arrays[name])
+    header_size = (_CHECKED_FROM + len(checked)).to_bytes(_SIZE_BYTES, "little")
+    return header_size + _OPENING + _checksum(checked) + checked, names
 
 
 def read(file: BinaryIO, path: str, copied: bool = False) -> Bundle:

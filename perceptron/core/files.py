@@ -155,6 +155,25 @@ class NewFile:
             raise
 
 
+def move_into_place(finished: str, path: str) -> None:
+    """Replaces `path` by a file that was written elsewhere, as `NewFile` would. It is copied only if it must be."""
+    from shutil import copyfileobj, copymode
+
+    if not is_stream(path):
+        try:
+            with Draft(path) as draft:
+                os.chown(finished, -1, os.stat(draft).st_gid)
+                copymode(draft, finished)
+                os.replace(finished, draft)
+            return
+        except OSError:  # as when the two are on different file systems
+            if not os.path.exists(finished):
+                raise
+    with open(finished, "rb") as source, NewFile(path, durable=True) as file:
+        copyfileobj(source, file)
+    remove(finished)
+
+
 class NewFolder:
     """A folder that appears at `path` with all its files when its `with` block succeeds."""
 

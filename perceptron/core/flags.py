@@ -22,7 +22,7 @@ class FlagParser(argparse.ArgumentParser):
         """Without `defaults`, an option that is not given reads as None."""
         for option in options:
             settings: dict[str, Any] = {
-                "help": option.help_with_default,
+                "help": option.help_with_default.replace("%", "%%"),
                 "default": option.default if defaults else None,
             }
             if option.is_switch:

@@ -8,8 +8,8 @@ import os
 from abc import ABC, abstractmethod
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from typing import BinaryIO
+from collections.abc import Iterable, Iterator
+from typing import Any, BinaryIO
 
 from perceptron.core import store
 from perceptron.core.errors import DamagedFile
@@ -38,8 +38,6 @@ def save(path: str, messages: Iterable[tuple[int, Record]]) -> None:
 
 
 class Messages(ABC):
-    addresses: Sequence[int]  # ascending
-
     @abstractmethod
     def all_for(self, address: int, kind: type[Loaded]) -> Iterator[Loaded]:
         """Gives them in the order in which they were sent."""
@@ -47,6 +45,13 @@ class Messages(ABC):
     def one_for(self, address: int, kind: type[Loaded]) -> Loaded:
         (record,) = self.all_for(address, kind)
         return record
+
+
+class HeldMessages(dict[int, list[Any]], Messages):
+    """Messages in memory, by address."""
+
+    def all_for(self, address: int, kind: type[Loaded]) -> Iterator[Loaded]:
+        return iter(self.get(address, []))
 
 
 class MessageFile(Messages):

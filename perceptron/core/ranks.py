@@ -1,58 +1,49 @@
-"""The processes that run one job together. One rank alone needs no MPI."""
+"""The processes that do one job together. One rank alone needs no MPI; `core/mpi.py` has several."""
 
-import os
-import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from perceptron.core.errors import UserError
 from perceptron.core.threads import core_count
 
 Value = TypeVar("Value")
 
+FIRST = 0  # the rank that decides, reports, and does any job that is not divided
+
+
+class OtherRankFailed(Exception):
+    """That rank tells the user why, so this one ends in silence."""
+
 
 class Ranks:
-    def __init__(self, count: int = 1, threads: int = 0) -> None:
-        self.count = count
-        self.number = 0  # of this rank, from 0
-        self.threads = threads or core_count()
-        if count == 1:
-            return
-        from mpi4py import MPI
+    """Every rank must call the same methods in the same order."""
 
-        self.world = MPI.COMM_WORLD
-        if self.world.size != count:  # as when one MPI's launcher meets another's library
-            raise UserError(
-                f"RANKS is {count}, but MPI started a job of {self.world.size}; "
-                f"MPIEXEC must be the launcher of the MPI that mpi4py loads ({MPI.get_vendor()[0]})"
-            )
-        self.number = self.world.rank
-        # Ranks on one host divide its cores, unless the launcher has bound each to cores of its own.
-        cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
-        neighbours = self.world.Split_type(MPI.COMM_TYPE_SHARED).allgather(cores)
-        ranks_on_these_cores = sum(bool(cores & theirs) for theirs in neighbours)
-        self.threads = max(1, self.threads // ranks_on_these_cores)
+    count = 1
+    number = FIRST  # of this rank
+
+    def __init__(self, threads: int = 0) -> None:
+        self.threads = threads or core_count()
 
     @property
     def is_first(self) -> bool:
-        return self.number == 0
+        return self.number == FIRST
 
     def allreduce(self, array: Any) -> None:
         """Replaces each rank's array by the sum of all."""
-        if self.count > 1:
-            from mpi4py import MPI
-
-            self.world.Allreduce(MPI.IN_PLACE, array)
 
     def allgather(self, value: Value) -> list[Value]:
-        """Each rank's value, on every rank."""
-        return self.world.allgather(value) if self.count > 1 else [value]
+        """Each rank's value, on every rank. It is for small values."""
+        return [value]
 
-    def broadcast(self, value: Value) -> Value:
-        """The first rank's value, on every rank."""
-        return self.world.bcast(value) if self.count > 1 else value
+    def broadcast(self, value: Any, source: int = FIRST) -> Any:
+        """One rank's value, on every rank. The values that the others give are ignored."""
+        return value
 
+    def exchange(self, outgoing: dict[int, Value]) -> dict[int, Value]:
+        """Sends each value to the rank that is its key. Returns what this rank was sent, by the senders in order."""
+        return outgoing
 
-def stop_other_ranks(status: int) -> None:
-    """Ends an MPI job after this rank has failed, since the others would wait for it for ever."""
-    if mpi := sys.modules.get("mpi4py.MPI"):
-        mpi.COMM_WORLD.Abort(status)
+    @contextmanager
+    def stopping_together(self) -> Iterator[None]:
+        """If the block fails on any ranks, the first of those raises its error, and all others OtherRankFailed."""
+        yield

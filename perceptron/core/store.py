@@ -6,16 +6,18 @@ those. A field whose default is None is left out while it is None, so such a fie
 files that do not use it.
 """
 
+from collections.abc import Container
 from io import BytesIO
 from typing import Any, BinaryIO, TypeVar
 
 from perceptron.core import bundle
-from perceptron.core.bundle import FORMAT_VERSION, Bundle, remember_verified, starts_a_record
+from perceptron.core.bundle import FORMAT_VERSION, ArrayOutline, Bundle, header_of, remember_verified, starts_a_record
 from perceptron.core.errors import DamagedFile
 from perceptron.core.files import NewFile
 from perceptron.core.records import ArrayGroup, ArrayType, Record
 
-__all__ = ["FORMAT_VERSION", "remember_verified", "starts_a_record"]  # passed on, since no other module sees `bundle`
+# These are passed on, since no other module sees `bundle`.
+__all__ = ["FORMAT_VERSION", "ArrayOutline", "header_of", "remember_verified", "starts_a_record"]
 
 Loaded = TypeVar("Loaded", bound=Record)
 
@@ -30,18 +32,24 @@ def save(path: str, record: Record, durable: bool = False) -> None:
 
 
 def write(file: BinaryIO, record: Record) -> None:
+    bundle.write(file, *layout(record))
+
+
+def layout(record: Record, only: Container[str] | None = None) -> tuple[str, dict[str, memoryview]]:
+    """Returns a file's JSON, and its arrays by name. Both can be limited to some of the record's fields."""
+    fields = {name: value for name, value in _saved_fields(record).items() if only is None or name in only}
     meta, arrays = {}, {}
-    for name, value in _saved_fields(record).items():
+    for name, value in fields.items():
         if isinstance(value, memoryview):
             arrays[name] = value
         elif not isinstance(value, ArrayGroup):
             meta[name] = value
-    for holder in [record, *(value for value in meta.values() if isinstance(value, Record))]:
-        for name, group in _saved_fields(holder).items():
+    for holder in [fields, *(_saved_fields(value) for value in meta.values() if isinstance(value, Record))]:
+        for name, group in holder.items():
             if isinstance(group, ArrayGroup):
                 prefix = f"{name}." if group.has_prefix else ""
                 arrays.update({prefix + inner: array for inner, array in _saved_fields(group).items()})
-    bundle.write(file, to_json(meta), arrays)
+    return to_json(meta), arrays
 
 
 def load(path: str, kind: type[Loaded], copied: bool = False) -> Loaded:
@@ -52,6 +60,11 @@ def load(path: str, kind: type[Loaded], copied: bool = False) -> Loaded:
 def load_without_arrays(path: str, kind: type[Loaded]) -> Loaded:
     """For records that are kept in great numbers, since a file whose arrays are mapped keeps a descriptor open."""
     return _record(kind, Bundle(path, bundle.load(path).meta, {}, {}))
+
+
+def save_without_arrays(path: str, record: Record) -> None:
+    with NewFile(path) as file:
+        bundle.write(file, layout(record)[0], {})
 
 
 def copy_without_arrays(path: str, copy_path: str) -> None:

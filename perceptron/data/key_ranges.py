@@ -16,7 +16,7 @@ _KEY_COUNT = 2**64
 _WEIGHTS_A_RANGE = 400_000  # so that it is worth the start of a process
 # Below this, it is quicker for each step to read the whole state than for a merge to send each its part.
 _FEWEST_WEIGHTS_TO_DIVIDE = 4_000_000
-_MOST_RANGES = 256  # a step opens a file of each
+MOST_RANGES = 256  # a step opens a file of each
 
 
 class KeyRange(Record):
@@ -42,7 +42,7 @@ def range_count(weight_count: int, shard_count: int, scale: float) -> int:
     """`weight_count` is the sum over the shards. The answer is a power of two, so that ranges nest in one another."""
     count = 1
     if weight_count >= _FEWEST_WEIGHTS_TO_DIVIDE * scale:
-        while 2 * count <= min(shard_count, _MOST_RANGES) and count * _WEIGHTS_A_RANGE * scale < weight_count:
+        while 2 * count <= min(shard_count, MOST_RANGES) and count * _WEIGHTS_A_RANGE * scale < weight_count:
             count *= 2
     return count
 

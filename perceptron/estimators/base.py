@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from inspect import signature
@@ -25,7 +24,8 @@ from perceptron.data.schema import Totals
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec, TableSpec
 from perceptron.evaluation.scores import Scores
-from perceptron.executors.threads import InMemory
+from perceptron.executors.memory.prepared import InMemory
+from perceptron.executors.memory.training import threads
 from perceptron.learning.learner import AnyLearner, State, new_learner
 from perceptron.models.files import save_model
 from perceptron.models.model import Model
@@ -148,10 +148,9 @@ class Estimator(BaseEstimator):
     @contextmanager
     def _threads(self) -> Iterator[Map]:
         """Gives a `map` on n_jobs threads. joblib's own would wait 10 ms for each batch of results."""
-        count = effective_n_jobs(self.n_jobs)
-        with ThreadPoolExecutor(count) as pool:
+        with threads(effective_n_jobs(self.n_jobs)) as parallel_map:
             try:
-                yield pool.map if count > 1 else map
+                yield parallel_map
             except BadRecord as bad:
                 raise ValueError(str(bad)) from None
 
@@ -168,7 +167,7 @@ class Estimator(BaseEstimator):
         training = InMemory(
             learner, spec, shards, self._chosen_rounds(), self._min_count(), init, parallel_map, judge, on_round
         )
-        training.thread_count = effective_n_jobs(self.n_jobs)
+        training.ranks.threads = effective_n_jobs(self.n_jobs)
         self._model, self.n_iter_ = training.train(), len(training.rounds())
         if self._warns_of_state and (warning := training.rounds().warning()):
             warn(warning)

@@ -14,6 +14,10 @@ class Stage(NamedTuple):
     unit: Literal["shard", "section", "range", "group", None]  # what the number of one of its jobs counts
     action: str  # for messages
 
+    def __reduce__(self) -> str:
+        """Stages are compared by identity, so another rank must get its own."""
+        return self.name.upper().replace("-", "_")
+
 
 COUNT = Stage("count", "split", "count", "section", "counting the input's records")
 SPLIT = Stage("split", "split", "partitions", "section", "splitting the input")
@@ -32,10 +36,13 @@ SOLVE = Stage("solve", "train", "solve", None, "the solver")
 SCORE_DEV = Stage("score-dev", "train", "dev", None, "scoring DEV")
 FINISH = Stage("finish", "train", "model", "range", "writing the model")
 SCORE_TEST = Stage("score-test", "train", "test", None, "scoring TEST")
+# Under RANKS, this one job does all the others in memory.
+IN_MEMORY = Stage("in-memory", "train", "ranks", None, "training in memory")
 
 PREPARING_STAGES = COUNT, SPLIT, SURVEY, TYPES, PREPARE, TOTALS, SCHEMA
 TRAINING_STAGES = START, SELECT, TRAIN, ADD, ADD_SUMS, MERGE, SOLVE, SCORE_DEV, FINISH, SCORE_TEST
-_BY_FILE = {stage.file: stage for stage in PREPARING_STAGES + TRAINING_STAGES}
+_BY_FILE = {stage.file: stage for stage in (*PREPARING_STAGES, *TRAINING_STAGES, IN_MEMORY)}
+STAGES_ON_RANKS = SOLVE, IN_MEMORY  # whose job MPI may start as several processes
 
 
 class Job(NamedTuple):

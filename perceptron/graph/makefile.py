@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from perceptron.core.options import ITER, SHARD
-from perceptron.graph.jobs import FINISH, SOLVE, Job, Stage
+from perceptron.graph.jobs import FINISH, STAGES_ON_RANKS, Job, Stage
 from perceptron.graph.rules import PLAIN_FOLDERS, Backlog, Graph, Rule, state_rule
 
 # Makes the shell command of a job, from its stage and its target.
@@ -34,15 +34,15 @@ $({name}): {needs}
 """
 
 
-def makefile(graph: Graph, backlog: Backlog, recipe: Recipe, solves_on_master: bool = False) -> str:
-    """MPI's launcher places its own ranks, so `solves_on_master` keeps GXP from sending it to a worker."""
+def makefile(graph: Graph, backlog: Backlog, recipe: Recipe, starts_ranks: bool = False) -> str:
+    """MPI's launcher places its own ranks, so `starts_ranks` keeps GXP from sending it to a worker."""
     rules = [
         _RULE.format(
             description=Job(*rule),
             name=rule.name,
             targets=" ".join(map(graph.target, jobs)),
             needs=" ".join(needed.name for needed in graph.needs(rule) if needed in backlog),
-            on_master="$(GXP_MAKE_LOCAL_EXEC) " if solves_on_master and rule.stage is SOLVE else "",
+            on_master="$(GXP_MAKE_LOCAL_EXEC) " if starts_ranks and rule.stage in STAGES_ON_RANKS else "",
             command=recipe(rule.stage, _TARGET).replace("$", "$$").replace(_TARGET, "$@"),
         )
         for rule, jobs in backlog.items()

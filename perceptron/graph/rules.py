@@ -1,4 +1,4 @@
-"""The graph of a run. The Makefile that runs, `make -n` and training on threads all follow this one definition.
+"""The graph of a run. The Makefile that runs, `make -n` and training in memory all follow this one definition.
 
 split -> survey and prepare each shard -> schema -> [ train on each shard -> merge ] x ITER -> model
 """
@@ -14,6 +14,7 @@ from perceptron.graph.jobs import (
     ADD_SUMS,
     COUNT,
     FINISH,
+    IN_MEMORY,
     MERGE,
     PREPARE,
     SCHEMA,
@@ -118,6 +119,8 @@ class Graph(Record):
             SCORE_DEV: (one_job if self.folders.dev else [], [state_rule(now)]),
             FINISH: (ranges, [state_rule(now)]),
             SCORE_TEST: (one_job if self.folders.test else [], [state_rule(now)]),
+            # It writes the rounds and the whole model, and nothing under its own name.
+            IN_MEMORY: (one_job, []),
         }
         return graph[rule.stage]
 

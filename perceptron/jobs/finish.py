@@ -6,8 +6,10 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from perceptron.core.kernels.buffers import zeros
-from perceptron.core.records import replace
+from perceptron.core.records import U64, replace
+from perceptron.data.key_ranges import KeyRange
 from perceptron.data.schema import Schema, own_features
+from perceptron.data.shard import NamedFeatures
 from perceptron.graph.jobs import FINISH, SCORE_DEV, Job, Stage
 from perceptron.learning.class_weights import class_weights_by_label
 from perceptron.learning.ranges import RangeModel
@@ -15,7 +17,6 @@ from perceptron.models.model import Model, ModelFields
 from perceptron.workspace import inputs
 from perceptron.workspace.base import Workspace
 from perceptron.workspace.schema import load_schema
-from perceptron.workspace.shards import load_features, load_shard
 
 if TYPE_CHECKING:
     from perceptron.evaluation.scores import Scores
@@ -26,14 +27,19 @@ def finish(space: Workspace, job: Job) -> None:
 
 
 def finished_part(space: Workspace, job: Job) -> Model:
+    init, schema = starting_part(space, job), load_schema(space, job.number)
+    model = space.learner.finished(_model_without_names(space, job, schema), schema, init)
+    named = named_features(space, model.keys, space.key_range(job), init)
+    return replace(model, names=named.names, name_ends=named.name_ends)
+
+
+def named_features(space: Workspace, keys: U64, key_range: KeyRange, init: Model | None) -> NamedFeatures:
     """Rounds know features only by key. Their names come from the shards, which are read one at a time, or INIT."""
     from perceptron.core.kernels.names import collect_names
 
-    init, schema = starting_part(space, job), load_schema(space, job.number)
-    model = space.learner.finished(_model_without_names(space, job, schema), schema, init)
-    shards = (load_features(space, shard, space.key_range(job)) for shard in space.plan.training_shards)
-    names, name_ends = collect_names(model.keys, chain(shards, [init] if init else [], [own_features()]))
-    return replace(model, names=names, name_ends=name_ends)
+    sources = chain(space.sources_of_names(key_range), [init] if init else [], [own_features()])
+    names, name_ends = collect_names(keys, sources)
+    return NamedFeatures(keys=keys, names=names, name_ends=name_ends)
 
 
 def _model_without_names(space: Workspace, job: Job, schema: Schema) -> Model:
@@ -80,7 +86,7 @@ def _scores_of(model: Model, space: Workspace, stage: Stage) -> Scores:
     if stage is SCORE_DEV:  # which chooses, so it must value what training does
         detail = Detail(class_weights=class_weights_by_label(plan.learner.options, space.totals))
         if plan.held_out_shards:
-            shards = (load_shard(space, number) for number in plan.held_out_shards)
+            shards = (space.shard(number) for number in plan.held_out_shards)
             filled = (shard for shard in shards if shard.example_count)
             name = f"the held-out part of {plan.input_files[0].name}"
             return predictor.evaluate(filled, name, detail)

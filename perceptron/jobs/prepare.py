@@ -19,7 +19,6 @@ from perceptron.jobs.split import read_partition
 from perceptron.workspace import inputs
 from perceptron.workspace.base import Workspace
 from perceptron.workspace.schema import FEATURES_ADDRESS, RangeFeatures, ShardRows
-from perceptron.workspace.shards import load_features, load_shard, save_shard
 
 _MOST_SEEN_OF_HELD_OUT = 0.1  # below this, an estimate of the share may be noise
 
@@ -31,9 +30,11 @@ def _blocks_of_shard(space: Workspace, reader: AnyReader, shard: int) -> Iterato
         yield from read_partition(space, shard, reader)
     else:
         assert isinstance(reader, InPlaceReader)
-        dialects = [file.dialect for file in plan.input_files]
-        yield from reader.blocks_of_shard(inputs.sources(plan, plan.input_files), dialects, shard, plan.shard_count)
-        inputs.check_unchanged(plan.input_files)
+        group = next(group for group in plan.groups if shard in group.shards)
+        files, place = plan.files_of(group), 1 + group.shards.index(shard)
+        dialects = [file.dialect for file in files]
+        yield from reader.blocks_of_shard(inputs.sources(plan, files), dialects, place, group.shard_count)
+        inputs.check_unchanged(files)
 
 
 def survey(space: Workspace, job: Job) -> None:
@@ -56,12 +57,12 @@ def _complete_spec(space: Workspace) -> InputSpec:
 
 def prepare(space: Workspace, job: Job) -> None:
     reader = reader_for(_complete_spec(space))
-    save_shard(space, job.number, reader.prepare(_blocks_of_shard(space, reader, job.number)))
+    space.save_shard(job.number, reader.prepare(_blocks_of_shard(space, reader, job.number)))
 
 
 def _refuse_if_seen(space: Workspace, history: History, training_digest: int) -> None:
     """Held-out records that the starting model has learned from would flatter it."""
-    shards = [load_shard(space, number) for number in space.plan.held_out_shards]
+    shards = [space.shard(number) for number in space.plan.held_out_shards]
     digest = (training_digest + sum(shard.digest for shard in shards)) % 2**64
     share_seen = shared_records(history.all_records(), pooled(shard.sample for shard in shards)).of_new
     if history.has_data(digest) or share_seen > _MOST_SEEN_OF_HELD_OUT:
@@ -73,20 +74,20 @@ def _refuse_if_seen(space: Workspace, history: History, training_digest: int) ->
 
 def add_up(space: Workspace, job: Job) -> None:
     plan = space.plan
-    shards = (load_shard(space, number) for number in plan.training_shards)
+    shards = (space.shard(number) for number in plan.training_shards)
     init = space.starting_model()
     totals = add_totals(_complete_spec(space), shards, plan.min_count, init, plan.is_step_of_mixing)
     if plan.input_files and not totals.example_count:  # in memory, an empty shard gives a model to mix
         raise nothing_to_train_on(totals.input, plan.input_files[0].name)
     if init and plan.held_out_shards:
         _refuse_if_seen(space, init.known_history(), totals.digest)
-    held_out = {label for number in plan.held_out_shards for label in load_shard(space, number).label_names}
+    held_out = {label for number in plan.held_out_shards for label in space.shard(number).label_names}
     space.save(job, replace(totals, held_out_labels=sorted(held_out.difference(totals.labels))))
 
 
 def gather_schema(space: Workspace, job: Job) -> None:
     shards, key_range = space.plan.training_shards, space.key_range(job)
-    features = [load_features(space, number, key_range) for number in shards]
+    features = [space.features(number, key_range) for number in shards]
     tables = ((each.keys, each.counts) for each in features)
     keys, counts = count_features(space.totals, tables, space.starting_model(), key_range)
 
@@ -96,7 +97,7 @@ def gather_schema(space: Workspace, job: Job) -> None:
         for number, each in zip(shards, features, strict=True):
             rows = training_rows(space.totals, keys, each.keys)
             if len(positions) > 1:
-                put_rows(fields, rows, renumbered_fields(each.fields, load_shard(space, number).field_names, positions))
+                put_rows(fields, rows, renumbered_fields(each.fields, each.field_names, positions))
             yield number, ShardRows(rows=rows, first=each.first, range_size=len(keys))
         yield FEATURES_ADDRESS, RangeFeatures(keys=keys, counts=counts, fields=fields)
 

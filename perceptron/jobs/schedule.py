@@ -5,7 +5,7 @@ there are, and a round says whether another is wanted.
 """
 
 from perceptron.evaluation.scores import Scores
-from perceptron.graph.jobs import FINISH, MERGE, SCHEMA, SCORE_DEV, SCORE_TEST, SOLVE, START, TOTALS, Job
+from perceptron.graph.jobs import FINISH, IN_MEMORY, MERGE, SCHEMA, SCORE_DEV, SCORE_TEST, SOLVE, START, TOTALS, Job
 from perceptron.graph.rules import PREPARED_SHARDS, Backlog, Graph, Rule
 from perceptron.workspace.base import Workspace
 from perceptron.workspace.plan import Plan
@@ -43,6 +43,8 @@ def _last_goals(plan: Plan, best_round: int) -> list[Rule]:
 
 def all_that_is_left(space: Workspace) -> tuple[Graph, Backlog]:
     """Looks ahead as far as can be: a run is taken to go to its limit, and to have one range until there are totals."""
+    if space.plan.is_in_memory:
+        return space.plan, space.plan.backlog([Rule(IN_MEMORY)], list)
     has_totals, rounds = not space.missing([Job(TOTALS)]), space.rounds()
     graph = space.graph if has_totals else space.plan
     saved = (space.latest_saved(rounds.wanted) if has_totals else None) or 0

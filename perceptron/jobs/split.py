@@ -36,8 +36,11 @@ def _text_reader(space: Workspace) -> AnyTextReader:
 
 
 def count_section(space: Workspace, job: Job) -> None:
-    section = space.plan.sections[job.number - 1]
-    files = _files_of(space.plan, section)
+    section, following = space.plan.sections[job.number - 1 :][:2]
+    if following.group != section.group:  # whose records are numbered anew
+        space.save(job, SectionCount())
+        return
+    files = space.plan.files_of(section)
     check_unchanged(files)
     try:
         count = _counted(_text_reader(space), section, files, _sources(space.plan, section, lines_before=0))
@@ -61,24 +64,27 @@ def _counted(reader: AnyTextReader, section: Section, files: list[InputFile], so
 
 def split_section(space: Workspace, job: Job) -> None:
     plan, reader, position = space.plan, _text_reader(space), max(job.number - 1, 0)
-    counts = [space.load(counting, SectionCount) for counting in plan.jobs(COUNT)]
-    if all(count.is_sound for count in counts):
-        section = plan.sections[position]
-        earlier = list(zip(plan.sections[:position], counts, strict=False))
-    else:
-        section = Section(first_file=0, file_count=0 if position else len(plan.input_files))
+    section = plan.sections[position]
+    group = plan.groups[section.group]
+    counted = zip(plan.sections, plan.jobs(COUNT), strict=False)
+    counts = [
+        (other, space.load(counting, SectionCount)) for other, counting in counted if other.group == section.group
+    ]
+    earlier = counts[: sum(other.group == section.group for other in plan.sections[:position])]
+    if not all(count.is_sound for _, count in counts):
+        section = Section(first_file=group.first_file, file_count=0 if earlier else group.file_count)
         earlier = []
     records_before = sum(count.records for _, count in earlier)
     lines_before = sum(count.lines for other, count in earlier if other.first_file == section.first_file)
 
-    files, sources = _files_of(plan, section), _sources(plan, section, lines_before)
+    files, sources = plan.files_of(section), _sources(plan, section, lines_before)
     dialects = [file.dialect for file in files]
 
     def addressed_parts() -> Iterator[tuple[int, Record]]:
         check_unchanged(files)
         bytes_before = [0, *accumulate(file.size for file in files)]
-        for batch in split(reader, sources, dialects, plan.shard_count, plan.learner.seed, records_before, plan.share):
-            yield from ((shard, part) for shard, part in enumerate(batch.parts, 1) if len(part.lines))
+        for batch in split(reader, sources, dialects, group.shard_count, plan.learner.seed, records_before, plan.share):
+            yield from ((shard, part) for shard, part in zip(group.shards, batch.parts, strict=True) if len(part.lines))
             file_number = batch.origins.sources[-1]
             bytes_read = min(sources[file_number].bytes_read(), section.end or files[file_number].size) - section.start
             space.note_bytes_split(job, bytes_before[file_number] + bytes_read)
@@ -87,15 +93,10 @@ def split_section(space: Workspace, job: Job) -> None:
     space.send(job, addressed_parts())
 
 
-def _files_of(plan: Plan, section: Section) -> list[InputFile]:
-    return plan.input_files[section.first_file :][: section.file_count]
-
-
 def _sources(plan: Plan, section: Section, lines_before: int) -> list[Source]:
     extent = Extent(section.start, section.end, lines_before)
     return [
-        Source(file.path, plan.encoding, file.name, extent, partition=file.partition)
-        for file in _files_of(plan, section)
+        Source(file.path, plan.encoding, file.name, extent, partition=file.partition) for file in plan.files_of(section)
     ]
 
 

@@ -58,14 +58,12 @@ def _sum_of(space: Workspace, jobs: list[Job]) -> Record:
 
 def solve(space: Workspace, job: Job) -> None:
     """The first rank alone reads how far the run has come and writes each round, so all ranks stop together."""
-    from perceptron.core.ranks import Ranks
-
-    solver, ranks = space.learner, Ranks(space.plan.rank_count, space.thread_count)
+    solver, ranks = space.learner, space.ranks
     assert isinstance(solver, Solver)
     saved, wanted = ranks.broadcast(_saved_and_wanted(space) if ranks.is_first else (0, 0))
     if saved == wanted:  # a job that outlived an earlier make has done it
         return
-    shards = [indexed_shard(space, number) for number in space.plan.training_shards[ranks.number :: ranks.count]]
+    shards = [indexed_shard(space, number) for number in space.own_shards()]
     for number, state in enumerate(solver.solve(space.state(saved), shards, ranks), saved + 1):
         if ranks.broadcast(ranks.is_first and _save_round(space, number, state)):
             return

@@ -74,6 +74,7 @@ class Learner(ABC, Generic[StateT, ModelT]):
     # Whether it converges, so that a state can be `finished`. Its last round is then the answer, whatever DEV says.
     may_finish_early = False
     mixes = False  # whether MIX applies
+    needs_alike_shards = False  # whether it learns badly unless each shard has about the labels of all the data
     continues: tuple[str, ...] = ()  # the types of model that it can start from
     chosen_flags: frozenset[str] = frozenset()  # the names of those that the user or the starting model gave
 

@@ -28,6 +28,15 @@ class RangeState(State):
 
 
 class RangeModel(Model):
+    @staticmethod
+    @abstractmethod
+    def divided_fields() -> tuple[str, ...]:
+        """Names the fields whose arrays have something for each feature. All other fields are alike in every range."""
+
+    @abstractmethod
+    def placed_after(self, feature_count: int, name_bytes: int) -> Self:
+        """Renumbers a range's model, so that its arrays can follow those of earlier ranges with so many features."""
+
     @abstractmethod
     def in_range(self, key_range: KeyRange) -> Self:
         """Returns a model of only the features there."""

@@ -70,6 +70,14 @@ class LinearModel(RangeModel):
         """Whether, of two labels, only the second has weights."""
         return False
 
+    @staticmethod
+    def divided_fields() -> tuple[str, ...]:
+        return "keys", "names", "name_ends", "weights", "evidence"
+
+    def placed_after(self, feature_count: int, name_bytes: int) -> Self:
+        name_ends = joined([self.name_ends], [name_bytes])
+        return replace(self, name_ends=name_ends, weights=self.weights.placed_after(feature_count))
+
     def in_range(self, key_range: KeyRange) -> Self:
         part = key_range.within(self.keys)
         names, name_ends = sliced_names(self, part)

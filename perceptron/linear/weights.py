@@ -84,6 +84,10 @@ class Weights(ArrayGroup):
         cells = joined([self.cells[part]], [-addresses.lowest_cell(rows.start)])
         return self.from_columns(cells, [column[part] for column in self.columns()])
 
+    def placed_after(self, feature_count: int) -> Self:
+        """The same weights, with so many rows before them."""
+        return replace(self, cells=joined([self.cells], [addresses.lowest_cell(feature_count)]))
+
     @classmethod
     def joined(cls, parts: Sequence[Self], feature_counts: Sequence[int]) -> Self:
         """The weights of consecutive ranges of features, each of which numbers its rows from 0."""

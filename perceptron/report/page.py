@@ -14,13 +14,14 @@ from perceptron.graph.jobs import FINISH, SCHEMA, TOTALS, Job
 from perceptron.jobs.finish import finished_part, whole_model
 from perceptron.learning.stopping import Round
 from perceptron.linear.model import LinearModel
+from perceptron.models.files import open_model
 from perceptron.prediction.predictor import ModelPredictor, predictors_for
 from perceptron.report import charts, timing
 from perceptron.report.maps import maps_of
 from perceptron.report.status import dev_and_test, progress_line
+from perceptron.run.delivery import is_delivered
 from perceptron.tuning.comparison import outcomes_behind, table_of
 from perceptron.workspace.run import Run
-from perceptron.workspace.schema import key_count
 from perceptron.workspace.workfolder import command_line
 
 _ENTRIES = 30
@@ -92,6 +93,8 @@ def _predictors(run: Run, round: int) -> list[ModelPredictor]:
     try:
         if not round or round not in run.saved_rounds():
             return []
+        if run.missing(run.graph.jobs(SCHEMA)):  # ranks kept it in memory
+            return predictors_for(open_model(run.plan.output, quietly=True)) if is_delivered(run) else []
         model = whole_model([finished_part(run, job) for job in run.graph.jobs(FINISH, round)])
     except UserError:  # a file in WORK is damaged, or INIT has changed since
         return []
@@ -113,7 +116,7 @@ def _settings(run: Run) -> dict[str, object]:
         "MIX": plan.learner.mix if run.learner.mixes else None,
         "MIN_COUNT": plan.min_count,
         "PATIENCE": plan.patience,
-        "RANKS": plan.rank_count if plan.has_solver else None,
+        "RANKS": plan.rank_count if plan.has_solver or plan.is_in_memory else None,
         "SEED": plan.learner.seed,
     }
     settings |= {flag.flag: run.learner.option(flag) for flag in run.learner.flags}
@@ -122,9 +125,9 @@ def _settings(run: Run) -> dict[str, object]:
 
 def _sizes(run: Run) -> dict[str, object]:
     try:
-        if run.missing([Job(TOTALS)]) or run.missing(run.graph.jobs(SCHEMA)):
+        if run.missing([Job(TOTALS)]) or (run.missing(run.graph.jobs(SCHEMA)) and not run.has_key_count()):
             return {}
-        totals, keys = run.totals, key_count(run)
+        totals, keys = run.totals, run.key_count
     except DamagedFile:
         return {}
     return {

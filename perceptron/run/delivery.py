@@ -1,11 +1,13 @@
 """Writing the model to OUTPUT, and the receipt which shows that this has been done."""
 
+import filecmp
 import os
 from contextlib import AbstractContextManager, nullcontext, suppress
 
 from perceptron.core import store
 from perceptron.core.errors import DamagedFile, UserError
-from perceptron.core.files import is_stream
+from perceptron.core.files import check_output, is_stream, move_into_place, remove
+from perceptron.core.own_files import check_replaces_model
 from perceptron.core.records import Record
 from perceptron.jobs.finish import finished_model
 from perceptron.models.files import save_model
@@ -41,7 +43,22 @@ def deliver(run: Run, round: int) -> None:
     store.read_every_field(model)
     if not _holds(output, model):
         save_model(output, model)
-    store.save(run.receipt_path, _Receipt(output_identity=identity_of(os.stat(output))))
+    _write_receipt(run)
+
+
+def deliver_file(run: Run, path: str) -> None:
+    """Takes a whole model that ranks have written in WORK."""
+    if os.path.isfile(output := run.plan.output) and filecmp.cmp(path, output, shallow=False):
+        remove(path)
+    else:
+        check_output(output, [])
+        check_replaces_model(output)
+        move_into_place(path, output)
+    _write_receipt(run)
+
+
+def _write_receipt(run: Run) -> None:
+    store.save(run.receipt_path, _Receipt(output_identity=identity_of(os.stat(run.plan.output))))
 
 
 def deliver_unchanged(run: Run) -> None:

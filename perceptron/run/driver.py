@@ -17,8 +17,9 @@ from perceptron.learning.learner import NOTHING_TO_LEARN
 from perceptron.run.delivery import claimed_output, deliver_unchanged
 from perceptron.run.planning import plan_run
 from perceptron.run.progress import Progress
+from perceptron.run.ranks_supervisor import RanksSupervisor
 from perceptron.run.settings import Settings
-from perceptron.run.supervisor import Supervisor
+from perceptron.run.supervisor import Supervisor, has_nothing_to_learn
 from perceptron.run.variables import MERGE_ON, MPIEXEC, RANKS, RETRIES, RUN, V
 from perceptron.workspace import locks
 from perceptron.workspace.fingerprints import FileDigests
@@ -44,7 +45,10 @@ def launchers_of(settings: Settings) -> Launchers:
 
 def executor_for(settings: Settings, launchers: Launchers | None = None) -> MakeExecutor:
     # At most, the steps of a round run beside the scoring of the one before.
-    return MakeExecutor(launchers or launchers_of(settings), settings[SHARD] + 1, settings[V])
+    most_jobs, launchers = settings[SHARD] + 1, launchers or launchers_of(settings)
+    if settings.is_in_memory and not settings.is_study:  # whose shards the graph prepares
+        most_jobs = 0 if launchers.ranks else 1
+    return MakeExecutor(launchers, most_jobs, settings[V])
 
 
 def train(settings: Settings) -> Result:
@@ -83,12 +87,10 @@ def started(run: Run) -> Iterator[None]:
 
 def complete(run: Run, executor: MakeExecutor, progress: Progress, retries: int) -> Result:
     with progress, started(run):
-        supervisor = Supervisor(run, executor, progress, retries)
-        supervisor.prepare()
-        if not run.plan.trial and run.learner.has_nothing_to_learn(run.totals):
+        (RanksSupervisor if run.plan.is_in_memory else Supervisor)(run, executor, progress, retries).see_through()
+        if has_nothing_to_learn(run):
             deliver_unchanged(run)
             return Result(round=0, is_best_on_dev=False, dev=None, test=None, warning=NOTHING_TO_LEARN)
-        supervisor.train()
         if run.plan.output:
             restrict(run.plan.output, run.plan.privacy_mask)  # it may have been right already, and left in place
         rounds = run.rounds()

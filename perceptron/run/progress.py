@@ -11,10 +11,11 @@ from perceptron.graph.jobs import PREPARE, SPLIT, SURVEY, TRAIN, TYPES
 from perceptron.learning.introduction import introduction
 from perceptron.learning.learner import Solver
 from perceptron.learning.stopping import Round
+from perceptron.workspace.base import Workspace
 from perceptron.workspace.run import Run
 
 
-def round_line(run: Run, finished: Round) -> str:
+def round_line(run: Workspace, finished: Round) -> str:
     limit = run.plan.round_limit
     # A solver's limit is seldom reached, so it is not shown.
     count = f"{finished.number:2}" if run.plan.has_solver else f"{finished.number:{len(str(limit))}}/{limit}"
@@ -39,7 +40,7 @@ class Progress:
         self._shows_data = shows_data
         self._shows_rounds = shows_rounds
         self.rounds_shown = 0
-        self._is_introduced = False
+        self.is_introduced = False
         self._has_said_retraining = False
         self._phase = ""
         self._bar = None
@@ -70,8 +71,8 @@ class Progress:
 
     def introduce(self, key_count: int) -> None:
         """Says what the data is. No round is shown before this."""
-        totals, is_repeated = self._run.totals, self._is_introduced
-        self._is_introduced = True
+        totals, is_repeated = self._run.totals, self.is_introduced
+        self.is_introduced = True
         if is_repeated or not self._shows_data:
             return
         check_has_features(totals, key_count)
@@ -86,7 +87,7 @@ class Progress:
             self.say_aside(f"the state of round {round} is no longer in WORK, so it is trained again; see KEEP=all")
 
     def update(self) -> None:
-        if self._is_introduced:
+        if self.is_introduced:
             finished = self._run.rounds().finished
             for round in finished[self.rounds_shown :] if self._shows_rounds else []:
                 self._print(round_line(self._run, round), sys.stdout)
@@ -103,7 +104,7 @@ class Progress:
 
     def _position(self) -> _Position:
         run, plan = self._run, self._run.plan
-        if not self._is_introduced:
+        if not self.is_introduced:
             return self._position_in_preparing()
         rounds = run.rounds()
         if rounds.have_ended:
@@ -112,6 +113,8 @@ class Progress:
         if isinstance(run.learner, Solver):
             share = run.learner.share_done(rounds.finished[-1].state) if rounds else 0
             return _Position("solve", f"round {number}{figure}", max(0, round(100 * share)), 100)
+        if plan.is_in_memory:
+            return _Position("train", f"round {number}/{plan.round_limit}{figure}", number - 1, plan.round_limit)
         steps = plan.step_count
         done = steps if run.summary(number) else steps - len(run.missing(plan.jobs(TRAIN, number)))
         text = f"round {number}/{plan.round_limit}  {done}/{steps} shards{figure}"
@@ -119,6 +122,8 @@ class Progress:
 
     def _position_in_preparing(self) -> _Position:
         run, plan = self._run, self._run.plan
+        if plan.is_in_memory:  # and so there is nothing to see
+            return _Position("prepare", "preparing", 0, 1)
         if not run.outputs_in(plan.folders.data) and run.missing(plan.jobs(SPLIT)):
             return _Position("split", "splitting", run.bytes_split(), sum(file.size for file in plan.input_files))
         stage = SURVEY if run.missing(plan.jobs(TYPES)) else PREPARE

@@ -12,6 +12,7 @@ from perceptron.core.errors import UserError, suggestion
 from perceptron.core.files import is_stream
 from perceptron.core.options import Option, OptionValue, OptionValues, Value, whole
 from perceptron.core.records import Record, replace
+from perceptron.learning.learner import Solver
 from perceptron.models.files import type_of_model
 from perceptron.registry import TYPE, learner_class
 from perceptron.run.variables import (
@@ -22,6 +23,7 @@ from perceptron.run.variables import (
     OPTS,
     OUTPUT,
     PATIENCE,
+    RANKS,
     SWEEP,
     TEST,
     VARIABLES,
@@ -58,6 +60,11 @@ class Settings(Record):
         return replace(self, options=self.options | options)
 
     @property
+    def is_in_memory(self) -> bool:
+        """Whether ranks do all the jobs. A solver's ranks do only its own."""
+        return bool(self.if_given(RANKS)) and not issubclass(learner_class(self[TYPE]), Solver)
+
+    @property
     def is_study(self) -> bool:
         """Whether trials come before the run that makes the model."""
         return bool(self[FOLDS] or self.sweep)
@@ -73,7 +80,7 @@ def checked_settings(given: Given) -> Settings:
         raise UserError(f"INIT={init}: make needs a file that it can read again, not a pipe")
     if init and TYPE.name not in given:
         values[TYPE.name] = type_of_model(init)
-    if share := re.fullmatch(r"\s*([-+\d.,]+)\s*%\s*", DEV.value_in(values) or ""):
+    if percent := dev_percent(DEV.value_in(values)):
         del values[DEV.name]
     type_name = TYPE.value_in(values)
     settings = Settings(
@@ -81,12 +88,18 @@ def checked_settings(given: Given) -> Settings:
         values=values,
         output=OUTPUT.value_in(values) or f"output.{type_name}",
         work=work_folder(given),
-        dev_percent=_PERCENT.parse(share[1], spelled="the percentage in DEV") if share else 0,
+        dev_percent=percent,
         options=_learner_options(type_name, OPTS.value_in(values)),
         sweep=_swept_values(type_name, SWEEP.value_in(values)),
     )
     _check_scoring(settings)
     return settings
+
+
+def dev_percent(dev: str | None) -> int:
+    """Returns 0 unless DEV is a share of the input."""
+    share = re.fullmatch(r"\s*([-+\d.,]+)\s*%\s*", dev or "")
+    return _PERCENT.parse(share[1], spelled="the percentage in DEV") if share else 0
 
 
 def _check_scoring(settings: Settings) -> None:

@@ -19,7 +19,6 @@ from perceptron.workspace import locks
 from perceptron.workspace.cleanup import Cleaner, remove_unfinished
 from perceptron.workspace.logs import logs_folder, supersede_open_events
 from perceptron.workspace.run import Run
-from perceptron.workspace.schema import key_count
 from perceptron.workspace.visibility import looks_at
 
 
@@ -28,6 +27,10 @@ def is_finished(run: Run) -> bool:
     if not rounds.have_ended or not (run.plan.trial or is_delivered(run)):
         return False
     return not run.plan.test_files or bool(run.scores(Job(SCORE_TEST, rounds.best.number)))
+
+
+def has_nothing_to_learn(run: Run) -> bool:
+    return not run.plan.trial and run.learner.has_nothing_to_learn(run.totals)
 
 
 class Supervisor:
@@ -42,9 +45,11 @@ class Supervisor:
         """Goes as far as the schema."""
         self._persist(self._prepare, self._introduce)
 
-    def train(self) -> None:
-        """Delivers the model too, unless the run is a trial."""
-        self._persist(self._prepare, self._train)
+    def see_through(self) -> None:
+        """Trains and delivers the model, unless the run is a trial or has nothing to learn."""
+        self.prepare()
+        if not has_nothing_to_learn(self._run):
+            self._persist(self._prepare, self._train)
 
     def _persist(self, *phases: Callable[[], None]) -> None:
         """Builds again whatever turns out damaged, and retries jobs."""
@@ -70,7 +75,7 @@ class Supervisor:
                 self._cleaner.remove_partitions()
 
     def _introduce(self) -> None:
-        run, keys = self._run, key_count(self._run)
+        run, keys = self._run, self._run.key_count
         self._progress.introduce(keys)
         if not is_finished(run):
             if warning := check_run_fits(run, keys, self._executor.launchers.are_local):
@@ -137,10 +142,14 @@ class Supervisor:
 
     def _backlog_after(self, done: Backlog, next_backlog: Callable[[Run], Backlog]) -> Backlog:
         """Make has ended well, but what other hosts wrote may take a while to show here."""
-        run, launchers = self._run, self._executor.launchers
+        run = self._run
         for _ in looks_at(*(logs_folder(run.folder_path(folder)) for folder in run.plan.folders.all())):
             if done.keys().isdisjoint(backlog := next_backlog(run)):
                 return backlog
+        raise self._jobs_left_undone()
+
+    def _jobs_left_undone(self) -> UserError:
+        launchers = self._executor.launchers
         if launchers.are_local:
-            raise UserError("make ended without doing its jobs; check MPIEXEC, and any SHELL that MAKEFILES sets")
-        raise UserError(idle_launcher(f"RUN={launchers.given}" if launchers.given else "GXP"))
+            return UserError("make ended without doing its jobs; check MPIEXEC, and any SHELL that MAKEFILES sets")
+        return UserError(idle_launcher(f"RUN={launchers.given}" if launchers.given else "GXP"))

@@ -26,7 +26,7 @@ SWEEP = Option("sweep", "", str, "try every combination of the learner's flags, 
 TEST = optional("test", str, "a file that is scored once, at the end")
 INIT = optional("init", expanduser, "a model to continue from")
 OPTS = Option("opts", "", str, "the learner's own flags: see train-mp --type TYPE --help")
-RANKS = Option("ranks", 1, whole(1, 9999), "MPI ranks, for tron and lbfgs")
+RANKS = Option("ranks", 1, whole(1, 9999), "if given, train in memory in so many processes; more than 1 need MPI")
 
 WORK = optional("work", str, "the folder that caches runs; by default work")
 TMPDIR = Option("tmpdir", "", str, "the folder in which that default is")

@@ -57,6 +57,7 @@ class AveragedLearner(RememberingLearner[StateT], RangeLearner[StateT, Moves, Li
     extrapolates = False  # whether the adaptive rule continues the moves of several shards
     uses_to_settle: float  # see `holding.hold_of`
     takes_sequences = True
+    needs_alike_shards = True
 
     def check_data(self, totals: Totals) -> list[str]:
         return super().check_data(totals) + (check_scheme(totals) if self.option(BIO) else [])

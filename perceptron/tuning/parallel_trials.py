@@ -29,7 +29,7 @@ _complete: Callable[[Run], object]  # in a forked driver
 
 
 def run_side_by_side(trials: list[Run], settings: Settings, launchers: Launchers, most_jobs: int) -> None:
-    # MPI places its own ranks, and knows nothing of other runs.
+    # MPI places its own ranks, and knows nothing of other runs. One rank shares out the cores as the graph does.
     count = 1 if settings[RANKS] > 1 else min(len(trials), most_jobs, _MOST_DRIVERS)
     start = os.getpid(), min(most_jobs // count, _MOST_JOBS_A_DRIVER), settings, launchers
     sys.stdout.flush()

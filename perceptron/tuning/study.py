@@ -23,7 +23,6 @@ from perceptron.tuning.parallel_trials import run_side_by_side
 from perceptron.workspace.fingerprints import FileDigests
 from perceptron.workspace.plan import Trial
 from perceptron.workspace.run import Run
-from perceptron.workspace.schema import key_count
 
 _FEWEST_VALUES_WITH_AN_EDGE = 3
 
@@ -64,7 +63,7 @@ def _run_trials(trials: list[Run], executor: MakeExecutor, settings: Settings) -
     if len(left) == 1:
         complete(left[0], executor, Progress(left[0], shows_data=False, shows_rounds=False), settings[RETRIES])
     elif left:
-        most_jobs = min(executor.job_limit, *(jobs_that_fit(trial, key_count(trial)) for trial in left))
+        most_jobs = min(executor.job_limit, *(jobs_that_fit(trial, trial.key_count) for trial in left))
         run_side_by_side(left, settings, executor.launchers, most_jobs)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from functools import cached_property
@@ -11,12 +10,14 @@ from typing import TYPE_CHECKING
 
 from perceptron.core import store
 from perceptron.core.messages import Messages
+from perceptron.core.ranks import Ranks
 from perceptron.core.records import Record, replace
 from perceptron.core.store import Loaded
 from perceptron.data.key_ranges import ALL_KEYS, KeyRange, range_count
 from perceptron.data.schema import Totals
-from perceptron.data.shard import Shard
-from perceptron.graph.jobs import MERGE, SCORE_DEV, START, TOTALS, Job, state_job
+from perceptron.data.shard import NamedFeatures, Shard
+from perceptron.data.shard_features import ShardFeatures
+from perceptron.graph.jobs import SCORE_DEV, TOTALS, Job, state_job
 from perceptron.graph.rules import Graph
 from perceptron.learning.learner import State, learner_for
 from perceptron.learning.ranges import RangeLearner
@@ -30,10 +31,10 @@ if TYPE_CHECKING:
 
 class Workspace(ABC):
     judge: Callable[[Model, Totals], Scores] | None = None  # scores each round, in place of the plan's DEV
-    thread_count = 0  # for a solver; 0 means one for each core
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
+        self.ranks = Ranks()  # whoever runs a job on several puts them here
         self.learner = learner_for(plan.learner)
         self._rounds = Rounds(self.learner, plan.round_limit, plan.patience, is_scored=bool(plan.folders.dev))
 
@@ -56,8 +57,17 @@ class Workspace(ABC):
         """Picks, of some jobs of one stage, those that have no output."""
 
     @abstractmethod
-    def outputs_in(self, folder: str) -> list[Job]:
-        """Lists the jobs that have left their outputs in one of the plan's folders."""
+    def save_shard(self, number: int, shard: Shard) -> None: ...
+
+    @abstractmethod
+    def shard(self, number: int) -> Shard: ...
+
+    @abstractmethod
+    def features(self, shard: int, key_range: KeyRange) -> ShardFeatures: ...
+
+    @abstractmethod
+    def saved_rounds(self) -> set[int]:
+        """Lists the rounds whose whole state is there."""
 
     @abstractmethod
     def save_summary(self, round: int) -> None:
@@ -77,6 +87,14 @@ class Workspace(ABC):
         """Loads a shard. A workspace in memory does that only once."""
         return load_shard(number)
 
+    def own_shards(self) -> list[int]:
+        """Lists the training shards of this rank."""
+        return self.plan.training_shards[self.ranks.number :: self.ranks.count]
+
+    def sources_of_names(self, key_range: KeyRange) -> Iterable[NamedFeatures]:
+        """Together they name all the input's features in this range."""
+        return (self.features(shard, key_range) for shard in self.plan.training_shards)
+
     def note_bytes_split(self, job: Job, count: int) -> None:  # noqa: B027
         """Tells whoever shows the progress."""
 
@@ -88,6 +106,11 @@ class Workspace(ABC):
         store.read_every_field(totals.history)  # so that no damage is cached, to be met after the file is mended
         return totals
 
+    @property
+    @abstractmethod
+    def key_count(self) -> int:
+        """How many keys the schema has, in all its ranges."""
+
     @cached_property
     def graph(self) -> Graph:
         """The plan's graph with its ranges, which needs the totals."""
@@ -95,6 +118,7 @@ class Workspace(ABC):
         divides = isinstance(self.learner, RangeLearner)
         weights = features * (self.learner.weights_per_feature(self.totals) if divides else 1)
         count = range_count(weights, self.plan.shard_count, self.plan.job_scale)
+        count += -count % self.plan.range_multiple
         return replace(self.plan, schema_range_count=count, range_count=count if divides else 1)
 
     def key_range(self, job: Job) -> KeyRange:
@@ -102,12 +126,6 @@ class Workspace(ABC):
 
     def state(self, round: int, range_number: int = 0) -> State:
         return self.load(state_job(round, range_number), self.learner.state_type)
-
-    def saved_rounds(self) -> set[int]:
-        """Lists the rounds whose whole state is there."""
-        outputs = self.outputs_in(self.plan.folders.train)
-        counts = Counter(job.round for job in outputs if job.stage in (START, MERGE))
-        return {round for round, count in counts.items() if count == self.graph.range_count}
 
     def latest_saved(self, wanted_round: int) -> int | None:
         """Finds the round from which training can reach that one soonest."""

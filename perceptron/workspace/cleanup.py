@@ -62,8 +62,9 @@ class Cleaner:
             return {last, rounds.best.number}
         is_going = run is self._run or locks.is_held(run.lock_path)
         unscored = {round for round in present if round > last} if is_going else {last + 1, last + 2}
+        latest_saved = last and run.latest_saved(last) or 0  # ranks do not save every round
         # The round before the last serves if a power cut has damaged that.
-        return {last - 1, last, rounds.best.number} | unscored
+        return {last - 1, last, rounds.best.number, latest_saved} | unscored
 
 
 def remove_unfinished(folder: str) -> None:

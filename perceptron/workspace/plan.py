@@ -31,6 +31,20 @@ class Section(Record):
     file_count: int = 1
     start: int = 0  # in bytes
     end: int | None = None  # None for the file's own end
+    group: int = 0  # its position among the plan's `groups`
+
+
+class FileGroup(Record):
+    """Consecutive files, and the shards that their records go to. Only hosts with different files make several."""
+
+    first_file: int  # its position among the input's files
+    file_count: int
+    first_shard: int  # from 1
+    shard_count: int
+
+    @property
+    def shards(self) -> range:
+        return range(self.first_shard, self.first_shard + self.shard_count)
 
 
 class Trial(Record):
@@ -49,7 +63,9 @@ class Plan(Graph):
     round_limit: int
     has_chosen_limit: bool = False  # whether folds chose that number
     patience: int | None = None
-    rank_count: int = 1  # for a solver
+    is_in_memory: bool = False  # whether ranks do all its jobs, and WORK gets only the rounds
+    rank_count: int = 1  # for that, or for a solver
+    range_multiple: int = 1  # the number of ranges is a multiple of this, so that so many ranks own equal shares
     is_step_of_mixing: bool = False  # whether a script seems to train it on one shard, to mix it with others
     job_scale: float  # see graph/job_counts.py
 
@@ -61,6 +77,7 @@ class Plan(Graph):
     prior_file: InputFile | None = None
     encoding: str = ENCODING.default
     overrides: Overrides = NO_OVERRIDES
+    groups: list[FileGroup] = []
     sections: list[Section] = []
     share: Share | None = None  # for DEV=10% and the like
     keeps_all: bool = False
@@ -69,6 +86,9 @@ class Plan(Graph):
     trial: Trial | None = None
     trial_folders: list[str] = []  # in WORK: of the trials that chose this run's flags and rounds
     variables: dict[str, str] = {}  # those that the user gave and that matter to the result, by lower-case name
+
+    def files_of(self, part: Section | FileGroup) -> list[InputFile]:
+        return self.input_files[part.first_file :][: part.file_count]
 
     @property
     def starting_files(self) -> list[InputFile]:

@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from perceptron.core import messages, store
 from perceptron.core.errors import DamagedFile
 from perceptron.core.files import remove
-from perceptron.core.messages import MessageFile, Messages
+from perceptron.core.messages import MessageFile
 from perceptron.core.records import Record
 from perceptron.core.store import Loaded
-from perceptron.graph.jobs import SCHEMA, Job
+from perceptron.data.key_ranges import KeyRange
+from perceptron.data.shard import Shard
+from perceptron.data.shard_features import ShardFeatures
+from perceptron.graph.jobs import MERGE, PREPARE, SCHEMA, START, Job
 from perceptron.graph.rules import state_rule
 from perceptron.learning.learner import State
 from perceptron.models.model import Model
+from perceptron.workspace import shards
 from perceptron.workspace.base import Workspace
 from perceptron.workspace.inputs import check_unchanged
 from perceptron.workspace.plan import Plan
+from perceptron.workspace.schema import KeyCount, rows_by_range
 from perceptron.workspace.visibility import names_in, once_visible
 
 if TYPE_CHECKING:
@@ -27,6 +34,13 @@ if TYPE_CHECKING:
 
 # Such a file, in the split's folder, says how many bytes of a section have been split.
 _PROGRESS = "progress."
+_KEY_COUNT = "key-count"  # in the schema's folder
+_SUMMARY = "round."
+
+
+def count_summaries(train_path: str) -> int:
+    """Counts the rounds that have been trained in a folder."""
+    return sum(name.startswith(_SUMMARY) for name in names_in(train_path))
 
 
 class Run(Workspace):
@@ -41,6 +55,7 @@ class Run(Workspace):
         self.lock_path = os.path.join(folder, "lock")
         self.receipt_path = os.path.join(folder, "receipt")
         self.train_path = self.folder_path(plan.folders.train)
+        self._key_count_path = os.path.join(self.folder_path(plan.folders.schema), _KEY_COUNT)
         self._names_seen: set[str] = set()  # in the train folder
 
     @classmethod
@@ -72,7 +87,7 @@ class Run(Workspace):
         messages.save(self.path(job), addressed)
 
     @contextmanager
-    def messages_of(self, job: Job) -> Iterator[Messages]:
+    def messages_of(self, job: Job) -> Iterator[MessageFile]:
         path = self.path(job)
         with once_visible(path, lambda: open(path, "rb")) as file:
             yield MessageFile(file, path)
@@ -82,10 +97,37 @@ class Run(Workspace):
         return [job for job in jobs if os.path.basename(self.path(job)) not in names]
 
     def outputs_in(self, folder: str) -> list[Job]:
+        """Lists the jobs that have left their outputs in one of the plan's folders."""
         return [job for job in map(Job.from_file_name, names_in(self.folder_path(folder))) if job]
 
+    def save_shard(self, number: int, shard: Shard) -> None:
+        self.send(Job(PREPARE, number=number), enumerate(shards.as_messages(shard, self.plan)))
+
+    def shard(self, number: int) -> Shard:
+        return shards.read_shard(partial(self.messages_of, Job(PREPARE, number=number)))
+
+    def features(self, shard: int, key_range: KeyRange) -> ShardFeatures:
+        return shards.read_features(partial(self.messages_of, Job(PREPARE, number=shard)), key_range)
+
+    @property
+    def key_count(self) -> int:
+        if self.has_key_count():
+            return once_visible(self._key_count_path, lambda: store.load(self._key_count_path, KeyCount)).count
+        return sum(part.range_size for part in rows_by_range(self, self.plan.training_shards[0]))
+
+    def has_key_count(self) -> bool:
+        return _KEY_COUNT in names_in(os.path.dirname(self._key_count_path))
+
+    def save_key_count(self, count: int) -> None:
+        store.save(self._key_count_path, KeyCount(count=count))
+
+    def saved_rounds(self) -> set[int]:
+        outputs = self.outputs_in(self.plan.folders.train)
+        counts = Counter(job.round for job in outputs if job.stage in (START, MERGE))
+        return {round for round, count in counts.items() if count == self.graph.range_count}
+
     def summary_path(self, round: int) -> str:
-        return os.path.join(self.train_path, f"round.{round}")
+        return os.path.join(self.train_path, f"{_SUMMARY}{round}")
 
     def save_summary(self, round: int) -> None:
         path = self.path(self.graph.jobs(*state_rule(round))[0])

@@ -13,7 +13,6 @@ from perceptron.data.schema import Schema, label_map
 from perceptron.data.shard import Shard, ShardIndex
 from perceptron.graph.jobs import SCHEMA, Job
 from perceptron.workspace.base import Workspace
-from perceptron.workspace.shards import load_shard
 
 FEATURES_ADDRESS = 0
 
@@ -43,13 +42,15 @@ def load_schema(space: Workspace, range_number: int) -> Schema:
         if name in RangeFeatures._fields:
             return joined([getattr(part, name) for part in parts])
         # Counting the keys opens every range, and few jobs need it.
-        return key_count(space) if name == "key_count" else getattr(space.totals, name)
+        return getattr(space if name == "key_count" else space.totals, name)
 
     return Schema.read_on_demand(read_field)
 
 
-def key_count(space: Workspace) -> int:
-    return sum(part.range_size for part in rows_by_range(space, space.plan.training_shards[0]))
+class KeyCount(Record):
+    """All that ranks leave of their schema in WORK."""
+
+    count: int
 
 
 def rows_by_range(space: Workspace, shard: int) -> list[ShardRows]:
@@ -72,6 +73,6 @@ def rows_in_whole_schema(space: Workspace, shard: int) -> U32:
 
 def indexed_shard(space: Workspace, number: int, rows: U32 | None = None) -> Shard:
     """By default its `rows` are those of the whole schema."""
-    shard = load_shard(space, number)
+    shard = space.shard(number)
     rows = rows_in_whole_schema(space, number) if rows is None else rows
     return replace(shard, index=ShardIndex(rows=rows, label_map=label_map(space.totals.labels, shard)))

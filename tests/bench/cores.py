@@ -1,110 +1,101 @@
-"""A model of many cores, made on few.
+"""What cores give: two real ones, and a model of a hundred, which is made on those two."""
 
-RUN holds every job until no more arrive. That wave of jobs is then run one at a time, each in a new process. With a
-core for each job, a wave would take as long as its longest job, so the model's time is the sum of those.
-"""
-
+import json
 import os
 import resource
-import select
 import shlex
 import shutil
-import socket
-import subprocess
 import sys
 import time
-from collections import Counter
 from pathlib import Path
+from statistics import median
 
-from perceptron.graph.jobs import Job
-from tests.bench.generated import write_wide_clicks
-from tests.bench.harness import one_process, race
-from tests.support import ENVIRONMENT, ROOT, make_command
+from tests.bench.generated import write_clicks, write_wide_clicks
+from tests.bench.harness import HERE, RUNS, Contender, corpus, one_process, ours, race
+from tests.bench.tagging import TEMPLATE, ten_times
+from tests.support import ROOT, make, run
 
-VARIABLES = {"INPUT": "wide.vw", "TYPE": "logistic", "OPTS": "--c 1", "OUTPUT": "ours"}
-HAND_OVER = ROOT / "perceptron" / "executors" / "make" / "hand_over"
-QUIET_SECONDS = 0.5
-
-
-def next_wave(requests):
-    """Each job is its words, and the pipe on which its recipe waits for an exit status."""
-    wave = []
-    while select.select([requests], [], [], QUIET_SECONDS)[0]:
-        request, (reply, messages), *_ = socket.recv_fds(requests, 1 << 16, 2)
-        os.close(messages)
-        wave.append((os.fsdecode(request).split("\0")[:-1], reply))
-    return wave
+BYTES_A_SECOND = 10e9 / 8
+SECONDS_AN_EXCHANGE = 0.0003  # for the latency of the few small collectives that each takes
 
 
-def processor_seconds(words):
-    job = os.posix_spawn(sys.executable, [sys.executable, "-E", str(ROOT / "bin" / "run-job"), *words], ENVIRONMENT)
-    _, status, usage = os.wait4(job, 0)
-    assert status == 0
+def on_two_cores(flags, **variables):
+    pinned = ["taskset", "-c", min(os.sched_getaffinity(0)), ROOT / "bin" / "train-mp", *flags, "--output", "one"]
+    in_shards = [ROOT / "bin" / "train-mp", *flags, "--shard", "10", "--output", "in-shards"]
+
+    def same_as_graph(path):
+        return lambda: "the graph's bytes" if Path(path).read_bytes() == Path("graph").read_bytes() else "OTHER BYTES"
+
+    race(
+        Contender("train-mp, on one core", pinned, leaves=("one",)),
+        ours("make", OUTPUT="graph", **variables),
+        *(ours(f"make RANKS={n}", same_as_graph("ranks"), OUTPUT="ranks", RANKS=n, **variables) for n in (1, 2)),
+        Contender("train-mp --shard 10", in_shards, same_as_graph("in-shards"), ("in-shards",)),
+    )
+
+
+def ranks():
+    """the graph, RANKS=1 and RANKS=2 beside train-mp on one core: ten copies of CoNLL-2000, then 3 million clicks"""
+    large = ten_times(corpus("conll2000/train.txt.gz"))
+    on_two_cores(["--input", large, "--template", TEMPLATE], INPUT=large, TEMPLATE=TEMPLATE)
+    write_clicks("clicks", 3_000_000, 1)
+    on_two_cores(["--input", "clicks.vw", "--type", "logistic"], INPUT="clicks.vw", TYPE="logistic")
+
+
+def seconds_to_start_mpi():
+    """What mpiexec and MPI's own start and end add to a process, as measured with two ranks."""
+
+    def seconds(*command):
+        started = time.perf_counter()
+        run(*command)
+        return time.perf_counter() - started
+
+    with_mpi = Path(sys.executable).with_name("mpiexec"), "-n", 2, sys.executable, "-c", "import mpi4py.MPI"
+    return median(seconds(*with_mpi) - seconds(sys.executable, "-c", "") for _ in range(RUNS))
+
+
+def modelled(rank_count, **variables):
+    """Runs the real command, with a shard for each rank. Returns its seconds by kind, and each rank's peak memory."""
+    shutil.rmtree("work", ignore_errors=True)
+    Path("ours").unlink(missing_ok=True)
+    os.sync()
+    launcher, started = shlex.join([sys.executable, "-IS", str(HERE / "modelled_mpiexec.py")]), time.time()
+    make(**variables, OUTPUT="ours", SHARD=rank_count, RANKS=rank_count, MPIEXEC=launcher)
+    ended, told = time.time(), json.loads(Path("phases.json").read_text())
+    seconds = {
+        "the driver": told["began"] - started + ended - told["ended"],
+        "starting MPI": seconds_to_start_mpi(),
+        "the slowest ranks": sum(max(phase["seconds"]) for phase in told["phases"]),
+        "the network": sum(phase["bytes"] / BYTES_A_SECOND + SECONDS_AN_EXCHANGE for phase in told["phases"]),
+    }
+    return seconds, told["peaks"]
+
+
+def processor_seconds_of_children():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
 
-def modelled(core_count, rounds):
-    """With a shard for each core: the seconds by stage, and those that pass before the first job and after the last.
-
-    Of ten rounds, only so many are run. The second stands in for the others, which do the same work.
-    """
-    shutil.rmtree("work", ignore_errors=True)
-    Path("ours").unlink(missing_ok=True)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    requests, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-    launcher = shlex.join([str(HAND_OVER), str(theirs.fileno())])
-    command = make_command(f"-j{core_count}", **VARIABLES, SHARD=core_count, ITER=rounds, RUN=launcher)
-    seconds, waits = Counter(), []
-    os.sync()
-    with requests, theirs:
-        make = subprocess.Popen(command, env=ENVIRONMENT, pass_fds=[theirs.fileno()], stdout=subprocess.DEVNULL)
-        ended = os.pidfd_open(make.pid)
-        while True:
-            released = time.monotonic()
-            ready = select.select([requests, ended], [], [])[0]
-            waits.append(time.monotonic() - released)
-            if ended in ready:
-                break
-            wave = next_wave(requests)
-            longest, words = max((processor_seconds(words), words) for words, _ in wave)
-            job = Job.from_file_name(os.path.basename(words[-1]))
-            seconds[job.stage.name] += longest * (1 + 10 - rounds if job.round == 2 else 1)
-            for _, reply in wave:
-                os.write(reply, b"\0")
-                os.close(reply)
-    os.close(ended)
-    assert make.wait() == 0
-    return seconds, waits[0], waits[-1]
-
-
-def curve(rows, rounds_by_cores, folded=True):
-    write_wide_clicks("wide", rows, 1, folded)
-    peer = one_process("--input", "wide.vw", "--type", "logistic", "--c", "1")
+def curve(rows, rank_counts):
+    write_wide_clicks("wide", rows, 1, folded=True)
+    peer, before = one_process("--input", "wide.vw", "--type", "logistic", "--c", "1"), processor_seconds_of_children()
     race(peer)
-    input_bytes = os.path.getsize("wide.vw")
-    print(f"input {input_bytes / 1e6:.0f} MB, model {os.path.getsize('one') / 1e6:.0f} MB")
-    for core_count, rounds in rounds_by_cores.items():
-        by_stage, before, after = modelled(core_count, rounds)
-        jobs, one = sum(by_stage.values()), peer.medians[0]
-        work_bytes = sum(path.stat().st_size for path in Path("work").rglob("*"))
-        print(
-            f"{core_count:5} cores, modelled: {jobs:.2f} s in jobs, {one / jobs:.1f} times as fast as one process; "
-            f"{one / (before + jobs + after):.1f} times with {before:.2f} s before the first job and {after:.2f} s "
-            f"after the last; WORK is {work_bytes / input_bytes:.1f} times the input"
-        )
-        print("      " + ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in by_stage.items()), flush=True)
+    # The model leaves out waiting for the disk, so this must too.
+    one = min(peer.medians[0], (processor_seconds_of_children() - before) / len(peer.runs))
+    print(f"input {os.path.getsize('wide.vw') / 1e6:.0f} MB, model {os.path.getsize('one') / 1e6:.0f} MB, {one:.2f} s")
+    for count in rank_counts:
+        seconds, peaks = modelled(count, INPUT="wide.vw", TYPE="logistic", OPTS="--c 1")
+        total = sum(seconds.values())
+        print(f"{count:5} cores, modelled: {total:.2f} s, {one / total:.1f} times as fast as one process")
+        parts = ", ".join(f"{kind} {each:.2f}" for kind, each in seconds.items())
+        print(f"      {parts}; the largest rank has {max(peaks) / 1e6:.0f} MB", flush=True)
 
 
 def cores():
-    """TYPE=logistic on 3 million wide rows, on a model of 10, 100 and 1,000 cores, beside one train-mp"""
-    curve(3_000_000, {10: 10, 100: 10, 1000: 3})
-
-
-def cores_narrow():
-    """the same with the tail of Zipf's law left out, which halves the features, for 100 cores"""
-    curve(3_000_000, {100: 10}, folded=False)
+    """TYPE=logistic on 3 million wide rows, on a model of 10 and 100 ranks with a core each, beside one train-mp"""
+    curve(3_000_000, [10, 100])
 
 
 def cores_large():
-    """the same on 30 million rows, for 100 cores"""
-    curve(30_000_000, {100: 3})
+    """the same on 30 million rows, for 100 ranks"""
+    curve(30_000_000, [100])

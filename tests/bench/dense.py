@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from perceptron.core.options import SHARD
 from perceptron.core.threads import core_count
 from perceptron.data.formats.arrays.reader import array_shards
-from perceptron.executors.threads import InMemory
+from perceptron.executors.memory.prepared import InMemory
 from perceptron.learners.dense.given_centres import model_of_centres
 from perceptron.learning.learner import new_learner
 from perceptron.prediction.predictor import predictor_for

@@ -21,7 +21,7 @@ from perceptron.data.formats.readers import reader_for
 from perceptron.data.formats.training_input import read_as_one_shard, training_spec
 from perceptron.data.io.sources import Source
 from perceptron.evaluation.metrics import ACCURACY
-from perceptron.executors.threads import InMemory
+from perceptron.executors.memory.prepared import InMemory
 from perceptron.learners.forest.learner import Forest
 from perceptron.learning.learner import new_learner
 from perceptron.prediction.predictor import Detail, predictor_for

@@ -1,9 +1,10 @@
+import pickle
 import random
 from collections import Counter
 
 import xxhash
 
-from perceptron.core.kernels.hashing import derive_seed, hash64, permutation
+from perceptron.core.kernels.hashing import RunningHash, derive_seed, hash64, permutation
 
 
 def test_the_hash_is_xxh64_at_every_length_and_alignment():
@@ -14,6 +15,17 @@ def test_the_hash_is_xxh64_at_every_length_and_alignment():
         seed = rng.getrandbits(64)
         assert hash64(data) == xxhash.xxh64_intdigest(data)
         assert hash64(data, seed) == xxhash.xxh64_intdigest(data, seed)
+
+
+def test_a_running_hash_is_that_of_its_pieces_together_and_survives_pickling():
+    rng = random.Random(0)
+    for _ in range(300):
+        pieces = [rng.randbytes(rng.choice([0, 1, 5, 31, 32, 33, 100])) for _ in range(rng.randrange(6))]
+        running = RunningHash()
+        for piece in pieces:
+            running.add(memoryview(piece))
+            running = pickle.loads(pickle.dumps(running))
+        assert running.value() == xxhash.xxh64_intdigest(b"".join(pieces))
 
 
 def test_a_permutation_has_each_number_once():

@@ -6,7 +6,7 @@ from scipy import sparse
 
 import perceptron
 from perceptron.core.records import replace
-from perceptron.executors.threads import InMemory
+from perceptron.executors.memory.prepared import InMemory
 from perceptron.learners.logistic import pace
 from perceptron.learning.learner import new_learner
 from tests.linear.test_logistic import Objective, dealt, wide_text

@@ -9,7 +9,7 @@ from perceptron.core import store
 from perceptron.core.errors import UserError
 from perceptron.core.records import replace
 from perceptron.data.building import with_summary
-from perceptron.executors.threads import InMemory
+from perceptron.executors.memory.prepared import InMemory
 from perceptron.learners.logistic.learner import OBJECTIVE_BEFORE
 from perceptron.learning.learner import new_learner
 from perceptron.linear.mixing import mix_models

@@ -6,7 +6,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from perceptron.core import store
-from perceptron.executors.threads import InMemory
+from perceptron.executors.memory.prepared import InMemory
 from perceptron.learners.exact import objective
 from perceptron.learning.learner import new_learner
 from tests.cli.tools import call, predict, refusal, train
@@ -163,7 +163,7 @@ def test_shards_and_their_parts_sum_to_the_same_bytes_on_any_number_of_threads(m
     learner = new_learner("tron", {"c": 1.0, "tol": 1e-8}, 0, "adaptive", None)
     for threads in 1, 2, 7:
         training = InMemory(learner, readers[0].spec, list(shards))
-        training.thread_count = threads
+        training.ranks.threads = threads
         store.save(f"{threads}", training.train())
     assert Path("1").read_bytes() == Path("2").read_bytes() == Path("7").read_bytes()
     assert_optimal("1", Problem("".join(texts)))

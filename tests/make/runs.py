@@ -15,7 +15,7 @@ from perceptron.data.formats import splitting
 from perceptron.data.formats.readers import reader_for
 from perceptron.data.formats.training_input import training_spec
 from perceptron.data.io.sources import Source
-from perceptron.executors.threads import InMemory
+from perceptron.executors.memory.prepared import InMemory
 from perceptron.learning.learner import new_learner
 from perceptron.run.planning import plan_run
 from perceptron.run.settings import checked_settings
@@ -38,9 +38,9 @@ def small(variables):
     return {name: value for name, value in (SMALL | unlimited | variables).items() if value is not None}
 
 
-def train(job_flag="", status=0, env=ENVIRONMENT, preexec_fn=None, **variables):
+def train(job_flag="", status=0, env=ENVIRONMENT, preexec_fn=None, in_process=False, **variables):
     """The graph is run by make only if some argument concerns how jobs are run."""
-    if job_flag or preexec_fn or variables.keys() & _OF_PROCESSES:
+    if not in_process and (job_flag or preexec_fn or variables.keys() & _OF_PROCESSES):
         return drive("all", small(variables), env, job_flag, status, preexec_fn)
     return drive_in_process("all", small(variables), env, status)
 

@@ -40,8 +40,9 @@ cdef extern from * nogil:
 
 cdef enum:
     ALIGNMENT = 64
+    BYTES_WORTH_THE_GIL = 1 << 15  # fewer are copied sooner than another thread gives it back
 
-ITEM_SIZES = {"B": 1, "H": 2, "i": 4, "I": 4, "f": 4, "q": 8, "Q": 8, "L": 8, "d": 8}
+ITEM_SIZES = {"B": 1, "H": 2, "i": 4, "I": 4, "f": 4, "q": 8, "Q": 8, "l": 8, "L": 8, "d": 8}
 
 
 @cython.final
@@ -96,6 +97,13 @@ def zeros(str typecode, size_t count):
     return buffer.view(typecode)
 
 
+def uninitialised(size_t size):
+    """Returns aligned bytes for something else to fill."""
+    cdef Buffer buffer = Buffer(size)
+    buffer.extend(size)
+    return buffer.view("B")
+
+
 def array_of(str typecode, items):
     result = zeros(typecode, len(items))
     for i, item in enumerate(items):
@@ -111,20 +119,31 @@ def joined(arrays, offsets=None):
     typecode = arrays[0].format
     cdef Buffer result = Buffer(sum([array.nbytes for array in arrays]))
     cdef const unsigned char[::1] content
-    cdef size_t size
+    cdef size_t size, item_size = ITEM_SIZES[typecode]
     cdef int64_t offset
     for number, array in enumerate(arrays):
-        if array.itemsize != ITEM_SIZES[typecode] or (offsets is not None and typecode not in "IQL"):
+        if array.itemsize != item_size or (offsets is not None and typecode not in "IQL"):
             raise TypeError("the arrays differ in type, or do not hold positions")
         content, size = array.cast("B"), array.nbytes
         offset = 0 if offsets is None else offsets[number]
-        if offset == 0:
-            result.append(&content[0], size)
-        elif typecode == "I":
-            move_narrow(<uint32_t*>result.extend(size), <const uint32_t*>&content[0], size // 4, offset)
+        if size < BYTES_WORTH_THE_GIL:
+            append_moved(result, &content[0], size, item_size, offset)
         else:
-            move_wide(<uint64_t*>result.extend(size), <const uint64_t*>&content[0], size // 8, offset)
+            with nogil:
+                append_moved(result, &content[0], size, item_size, offset)
     return result.view(typecode)
+
+
+cdef int append_moved(
+    Buffer result, const unsigned char* content, size_t size, size_t item_size, int64_t offset
+) except -1 nogil:
+    if offset == 0:
+        result.append(content, size)
+    elif item_size == sizeof(uint32_t):
+        move_narrow(<uint32_t*>result.extend(size), <const uint32_t*>content, size // 4, offset)
+    else:
+        move_wide(<uint64_t*>result.extend(size), <const uint64_t*>content, size // 8, offset)
+    return 0
 
 
 cdef void move_narrow(uint32_t* moved, const uint32_t* positions, size_t count, int64_t offset) noexcept nogil:

@@ -31,16 +31,27 @@ static inline uint64_t avalanche(uint64_t hash) {
     return hash ^ hash >> 32;
 }
 
-static inline uint64_t xxh64(const char *bytes, size_t size, uint64_t seed) {
-    const char *end = bytes + size;
+#define STRIPE_BYTES 32
+
+static inline void xxh64_start(uint64_t *lanes, uint64_t seed) {
+    lanes[0] = seed + PRIME1 + PRIME2, lanes[1] = seed + PRIME2, lanes[2] = seed, lanes[3] = seed - PRIME1;
+}
+
+/* Takes all the whole stripes of the bytes into the four lanes. */
+static inline void xxh64_stripes(uint64_t *restrict lanes, const char *restrict bytes, size_t size) {
+    for (const char *end = bytes + size; end - bytes >= STRIPE_BYTES; bytes += STRIPE_BYTES)
+        for (int i = 0; i < 4; i++) {
+            uint64_t lane = xxh64_round(lanes[i], word_at(bytes + 8 * i, 8));
+            __asm__("" : "+r"(lane)); /* emulated vector multiplies would be slower */
+            lanes[i] = lane;
+        }
+}
+
+/* `bytes` are those after the last whole stripe, and `size` counts them all. */
+static inline uint64_t xxh64_finish(const uint64_t *lanes, const char *bytes, size_t size, uint64_t seed) {
+    const char *end = bytes + size % STRIPE_BYTES;
     uint64_t hash = seed + PRIME5;
-    if (size >= 32) {
-        uint64_t lanes[4] = {seed + PRIME1 + PRIME2, seed + PRIME2, seed, seed - PRIME1};
-        for (; end - bytes >= 32; bytes += 32)
-            for (int i = 0; i < 4; i++) {
-                lanes[i] = xxh64_round(lanes[i], word_at(bytes + 8 * i, 8));
-                __asm__("" : "+r"(lanes[i])); /* emulated vector multiplies would be slower */
-            }
+    if (size >= STRIPE_BYTES) {
         hash = rotate_left(lanes[0], 1) + rotate_left(lanes[1], 7);
         hash += rotate_left(lanes[2], 12) + rotate_left(lanes[3], 18);
         for (int i = 0; i < 4; i++) hash = (hash ^ xxh64_round(0, lanes[i])) * PRIME1 + PRIME4;
@@ -54,6 +65,13 @@ static inline uint64_t xxh64(const char *bytes, size_t size, uint64_t seed) {
     }
     for (; bytes < end; bytes++) hash = rotate_left(hash ^ word_at(bytes, 1) * PRIME5, 11) * PRIME1;
     return avalanche(hash);
+}
+
+static inline uint64_t xxh64(const char *bytes, size_t size, uint64_t seed) {
+    uint64_t lanes[4];
+    xxh64_start(lanes, seed);
+    xxh64_stripes(lanes, bytes, size);
+    return xxh64_finish(lanes, bytes + size - size % STRIPE_BYTES, size, seed);
 }
 
 /* The n-th number of the random stream `seed`, below `bound`. No state, so no order of calls matters. */

@@ -1,5 +1,6 @@
 """Hashes, and the random choices that derive from them."""
 
+cimport cython
 from libc.stdint cimport uint32_t
 
 from perceptron.core.kernels.buffers import zeros
@@ -11,6 +12,36 @@ def hash64(const unsigned char[::1] data, uint64_t seed=0):
     with nogil:
         result = xxh64(<const char*>&data[0], len(data), seed)
     return result
+
+
+@cython.auto_pickle(True)
+cdef class RunningHash:
+    """The `hash64` of bytes that come in pieces. It can be pickled between two of them."""
+
+    cdef uint64_t lanes[4]
+    cdef bytes rest  # what follows the last whole stripe
+    cdef size_t size
+
+    def __init__(self):
+        xxh64_start(self.lanes, 0)
+        self.rest = b""
+
+    def add(self, piece):
+        """`piece` is a memoryview of bytes."""
+        self.size += len(piece)
+        to_fill = (STRIPE_BYTES - len(self.rest)) % STRIPE_BYTES
+        self.take_stripes(self.rest + piece[:to_fill])
+        if not self.rest:
+            self.take_stripes(piece[to_fill:])
+
+    cdef take_stripes(self, content):
+        cdef const unsigned char[::1] data = content
+        with nogil:
+            xxh64_stripes(self.lanes, <const char*>&data[0], len(data))
+        self.rest = bytes(content[len(content) - len(content) % STRIPE_BYTES :])
+
+    def value(self):
+        return xxh64_finish(self.lanes, self.rest, self.size, 0)
 
 
 def derive_seed(*parts):

@@ -25,13 +25,20 @@ class CommandFiles:
         starting_models: Iterable[str | None] = (),
         encoding: str = "utf-8",
         overrides: Overrides = NO_OVERRIDES,
+        may_be_absent: bool = False,
     ) -> None:
-        """`model` is one to apply. `starting_models` are those to train or mix, which the result may replace."""
+        """`model` is one to apply. `starting_models` are those to train or mix, which the result may replace.
+
+        Files `may_be_absent` for one of several ranks, since another's host may have them.
+        """
         self._starting_models = list(filter(None, starting_models))
         if [input, template, model, *self._starting_models].count("-") > 1:
             raise UserError("only one file can be -, the standard input; give the others by name")
-        others = [*filter(None, [template, model]), *(source.path for source in find_listed(lexicon or ""))]
-        listings = training, *held_out = [Listing(pattern) for pattern in (input, dev, test)]
+        others = [
+            *filter(None, [template, model]),
+            *(source.path for source in find_listed(lexicon or "", may_be_absent)),
+        ]
+        listings = training, *held_out = [Listing(pattern, may_be_absent) for pattern in (input, dev, test)]
         for listing in listings:
             listing.leave_out(others)
         _keep_apart(training, held_out)

@@ -25,10 +25,12 @@ _ENDING_OF_COPY = re.compile(r"(\.~\d+~|~|\.(gz|bz2|xz|zst|zip|bak|orig|old|tmp)
 class Listing:
     """The files that a pattern stands for, from which some may still be left out. None stands for no files."""
 
-    def __init__(self, pattern: str | None) -> None:
+    def __init__(self, pattern: str | None, may_be_absent: bool = False) -> None:
         if pattern is not None and not os.path.exists(pattern):
             pattern = os.path.expanduser(pattern)
-        self._pattern = pattern
+            if may_be_absent and glob.escape(pattern) == pattern and not os.path.lexists(pattern):
+                pattern = None
+        self._pattern, self._may_be_absent = pattern, may_be_absent
         self._root = ""  # the folder that the pattern spells out
         self._wildcards: list[str] = []  # the parts of the path below that; none for a single file
         if pattern is None or pattern == "-" or (os.path.exists(pattern) and not os.path.isdir(pattern)):
@@ -66,7 +68,7 @@ class Listing:
 
     def sources(self, encoding: str = "utf-8", overrides: Overrides = NO_OVERRIDES) -> list[Source]:
         """Lists the files by name. It refuses files of which it is unclear whether they are all data."""
-        if not self._wildcards:
+        if not self._wildcards or (self._may_be_absent and not self.paths):
             return [Source(path, encoding, overrides=overrides) for path in self.paths]
         if not self.paths:
             raise UserError(f"{self._pattern}: no files there" + " but those with other uses" * bool(self._match_of))
@@ -83,10 +85,11 @@ def find_sources(pattern: str, encoding: str = "utf-8", overrides: Overrides = N
     return Listing(pattern).sources(encoding, overrides)
 
 
-def find_listed(names: str) -> list[Source]:
+def find_listed(names: str, may_be_absent: bool = False) -> list[Source]:
     """`names` are files, folders or globs, between commas or spaces."""
     patterns = [names] if os.path.exists(names) else names.split(",") if "," in names else names.split()
-    return [source for pattern in patterns if pattern.strip() for source in find_sources(pattern.strip())]
+    listings = (Listing(pattern.strip(), may_be_absent) for pattern in patterns if pattern.strip())
+    return [source for listing in listings for source in listing.sources()]
 
 
 def _have_same_contents(path: str, other: str) -> bool:

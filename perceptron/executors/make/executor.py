@@ -14,7 +14,7 @@ from perceptron.core.extras import HOME
 from perceptron.core.files import NewFile
 from perceptron.core.threads import core_count
 from perceptron.executors.make import make_flags
-from perceptron.executors.make.failures import MakeFailed, failures_in, is_for_the_user
+from perceptron.executors.make.failures import MakeFailed, failures_in, is_for_the_user, tells_of_failure
 from perceptron.executors.make.launchers import Launchers
 from perceptron.executors.make.lifetimes import end_with_parent
 from perceptron.executors.make.workers import Workers
@@ -65,7 +65,7 @@ class MakeExecutor:
         """
         worker = self.workers.launcher() if self.workers.count else ""
         self.write_makefile(run, run.graph if Rule(SCHEMA) in backlog else run.plan, backlog, worker)
-        lines = []
+        lines, have_ranks_failed = [], False
         with subprocess.Popen(
             self._command(run),
             cwd=run.work,
@@ -79,7 +79,9 @@ class MakeExecutor:
             try:
                 for line in _output_lines(make, tick):
                     lines.append(line)
-                    if self._verbose or is_for_the_user(line):
+                    # What follows is only their launcher's account of stopping them.
+                    have_ranks_failed |= bool(self.launchers.ranks) and tells_of_failure(line)
+                    if self._verbose or (is_for_the_user(line) and not have_ranks_failed):
                         say(line)
             except BaseException:
                 make.terminate()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from perceptron.core.errors import UserError, listing
 from perceptron.core.extras import HOME, RULES
 from perceptron.core.records import replace
-from perceptron.executors.make.launchers import hosts_without
+from perceptron.executors.make.launchers import STOPPED_PREFIX, hosts_without
 from perceptron.executors.make.recipe import FAILURE_PREFIX
 from perceptron.graph.rules import Backlog
 from perceptron.workspace.logs import FAILED, Event, JobLog, logs_in
@@ -17,6 +17,8 @@ from perceptron.workspace.run import Run
 from perceptron.workspace.visibility import names_in
 
 _FAILURE_LINE = re.compile(FAILURE_PREFIX + r"(?P<job>\S+) on (?P<host>\S+): (?P<cause>.*)")
+_STOPPED_LINE = re.compile(STOPPED_PREFIX + r"(?P<job>\S+) on (?P<host>\S+): (?P<status>\d+)")
+_NOT_FOUND, _SIGNALLED = (126, 127), 128  # as a shell reports them
 _FROM_MAKE = re.compile(r"\S*make(\[\d+\])?: ")
 
 
@@ -38,7 +40,11 @@ class MakeFailed(UserError):
 
 def is_for_the_user(line: str) -> bool:
     """False for the lines of make's output that `failures_in` puts better."""
-    return not _FROM_MAKE.match(line) and not _FAILURE_LINE.search(line)
+    return not _FROM_MAKE.match(line) and not tells_of_failure(line)
+
+
+def tells_of_failure(line: str) -> bool:
+    return bool(_FAILURE_LINE.search(line) or _STOPPED_LINE.search(line))
 
 
 def idle_launcher(launcher: str) -> str:
@@ -68,7 +74,17 @@ def _printed_failures(make_output: list[str]) -> list[Event]:
     return [
         Event(job=told["job"], host=told["host"], event=FAILED, message=told["cause"])
         for told in filter(None, map(_FAILURE_LINE.search, make_output))
-    ]
+    ] + [_stopped_rank(told) for told in filter(None, map(_STOPPED_LINE.search, make_output))]
+
+
+def _stopped_rank(told: re.Match[str]) -> Event:
+    status = int(told["status"])
+    cause = f"a rank ended with the status {status}"
+    if status in _NOT_FOUND:
+        cause = f"a rank could not start {sys.executable}; every host needs it at the same path"
+    elif status > _SIGNALLED:
+        cause = "a rank was stopped, perhaps for lack of memory"
+    return Event(job=told["job"], host=told["host"], event=FAILED, message=cause, transient=status > _SIGNALLED or None)
 
 
 def _noted_failure(event: Event, log: JobLog, launcher: str) -> Failure:

@@ -11,7 +11,20 @@ from typing import NamedTuple
 
 from perceptron.core import extras
 from perceptron.core.errors import UserError, explain, listing, warn
-from perceptron.graph.jobs import ADD, ADD_SUMS, FINISH, MERGE, SCHEMA, SELECT, SOLVE, START, TOTALS, TYPES, Stage
+from perceptron.executors.make.recipe import STOPPED_TOGETHER
+from perceptron.graph.jobs import (
+    ADD,
+    ADD_SUMS,
+    FINISH,
+    MERGE,
+    SCHEMA,
+    SELECT,
+    STAGES_ON_RANKS,
+    START,
+    TOTALS,
+    TYPES,
+    Stage,
+)
 
 _ANSWER_SECONDS = 30
 # The word srun in a command, perhaps with a path or in quotes.
@@ -19,8 +32,14 @@ _SRUN = re.compile(r"""(?<![^\s/'"])srun['"]?(?!\S)""")
 _SRUN_PLACEMENT = re.compile(r"(?<!\S)(-[wx]|--nodelist|--exclude)")
 _SRUN_MEMORY = re.compile(r"""(?<![^\s'"])--mem(-per-|(?![\w-]))""")
 _SRUN_DEVICES = re.compile(r"""(?<![^\s'"])(--gres(?![\w-])|--gpus|-G|--tres-per-task|--overlap)""")
+# Starts the line by which a rank's shell tells the driver that the rank has died.
+STOPPED_PREFIX = "rank stopped: "
 # A launcher may wait for ever for a rank that fails before it has joined the others, but not for one that is killed.
-_RANK_OR_KILL = shlex.join(["/bin/sh", "-c", '"$@" || kill -9 $$', "rank"])
+_RANK_SCRIPT = (
+    f'"$@"; status=$?; case $status in 0|{STOPPED_TOGETHER}) exit $status;; esac; for last; do :; done; '
+    f'echo "{STOPPED_PREFIX}${{last##*/}} on $(uname -n): $status" >&2; kill -9 $$'
+)
+_RANK_OR_KILL = shlex.join(["/bin/sh", "-c", _RANK_SCRIPT, "rank"])
 # Such as [08-11,20].
 _NUMBER_LIST = re.compile(r"\[(?=\d+[-,])(\d{1,5}(?:-\d{1,5})?(?:,\d{1,5}(?:-\d{1,5})?)*)\]")
 
@@ -35,7 +54,7 @@ class Launchers(NamedTuple):
     job: str
     merge: str
     after_merge: str  # a comment, by which GXP chooses the host
-    ranks: str  # for a solver's job; empty for one rank and no MPIEXEC, which needs no MPI
+    ranks: str  # for a job on ranks; empty for one rank and no MPIEXEC, which needs no MPI
 
     @property
     def are_local(self) -> bool:
@@ -43,7 +62,7 @@ class Launchers(NamedTuple):
 
     def around(self, command: str, stage: Stage, worker: str) -> str:
         """`worker` hands a local job to one of the driver's workers, if it has any."""
-        if stage is SOLVE and self.ranks:
+        if stage in STAGES_ON_RANKS and self.ranks:
             return f"{self.ranks} {command}"
         before, after = (self.merge, self.after_merge) if stage in _MERGING_STAGES else (self.job, "")
         return f"{worker or before} {command} {after}".strip()

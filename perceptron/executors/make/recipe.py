@@ -14,8 +14,11 @@ from typing import NoReturn
 from perceptron import jobs
 from perceptron.core.errors import DamagedFile, MissingFile, UserError, explain
 from perceptron.core.privacy import restrict_new_files
+from perceptron.core.ranks import OtherRankFailed, Ranks
 from perceptron.core.records import replace
-from perceptron.graph.jobs import FINISH, SCHEMA, START, TOTALS, Job
+from perceptron.core.threads import core_count
+from perceptron.executors.make.make_flags import given_job_limit
+from perceptron.graph.jobs import FINISH, IN_MEMORY, SCHEMA, STAGES_ON_RANKS, START, TOTALS, Job
 from perceptron.workspace.inputs import check_unchanged
 from perceptron.workspace.logs import FAILED, Event, JobLog
 from perceptron.workspace.run import Run
@@ -23,6 +26,8 @@ from perceptron.workspace.visibility import once_visible
 
 # Starts the line by which a job tells the driver its failure, since a full disk leaves no log.
 FAILURE_PREFIX = "job failed: "
+# The status of ranks that have failed and know that all do. After any other, the rest must be killed.
+STOPPED_TOGETHER = 3
 # What a shared file system answers while its server is in trouble.
 _TRANSIENT_ERRORS = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT)
 _MOST_DESCRIPTORS = 1 << 16  # where the system sets no limit
@@ -31,17 +36,21 @@ _MOST_DESCRIPTORS = 1 << 16  # where the system sets no limit
 def execute(run: Run, job: Job) -> Event | None:
     """Does the job, unless it is done already, and logs that. Returns its failure, or None if it succeeded.
 
-    It leaves nothing behind in the process, so it can be called again, for any job of any run.
+    It leaves nothing behind in the process, so it can be called again, for any job of any run. Of several ranks, only
+    one returns the failure, and the others raise OtherRankFailed.
     """
     log = JobLog(run.path(job))
     failure = log.new_event(FAILED)
     try:
-        once_visible(log.path, log.note_start)
-        if not os.path.exists(run.path(job)):  # a job that outlived an earlier make may have done it meanwhile
-            jobs.do(run, job)
-            _check_starting_files(run, job)
+        if job.stage in STAGES_ON_RANKS:
+            run.ranks = _ranks_for(run)
+        with run.ranks.stopping_together():
+            once_visible(log.path, log.note_start)
+            _do(run, job)
         log.note_finish()
         return None
+    except OtherRankFailed:
+        raise
     except MissingFile as error:
         failure = replace(failure, message=str(error), transient=True, missing=error.path)
     except DamagedFile as error:
@@ -57,6 +66,26 @@ def execute(run: Run, job: Job) -> Event | None:
     with suppress(OSError):
         log.note(failure)
     return failure
+
+
+def _ranks_for(run: Run) -> Ranks:
+    if run.plan.rank_count == 1:
+        return Ranks(min(core_count(), given_job_limit() or core_count()))
+    from perceptron.core.mpi import MpiRanks
+
+    ranks = MpiRanks()
+    ranks.check_count(run.plan.rank_count, "RANKS", "MPIEXEC")
+    return ranks
+
+
+def _do(run: Run, job: Job) -> None:
+    if job.stage is IN_MEMORY:
+        from perceptron.executors.memory.job import train_in_memory
+
+        train_in_memory(run)
+    elif not os.path.exists(run.path(job)):  # a job that outlived an earlier make may have done it meanwhile
+        jobs.do(run, job)
+        _check_starting_files(run, job)
 
 
 def _check_starting_files(run: Run, job: Job) -> None:
@@ -95,12 +124,14 @@ def run_recipe(arguments: list[str], run_at: Callable[[str], Run] = open_run) ->
         message = next(messages, None)
     except (UserError, OSError) as error:
         message = explain(error)
+    except OtherRankFailed:
+        return STOPPED_TOGETHER
     except KeyboardInterrupt:
         return 130
     if message is None:
         return 0
     print(f"{FAILURE_PREFIX}{name} on {os.uname().nodename}: {message}", file=sys.stderr, flush=True)
-    return 2
+    return STOPPED_TOGETHER if "mpi4py.MPI" in sys.modules else 2
 
 
 def _jobs_for(run: Run, stage: str, file_name: str) -> list[Job]:
@@ -121,8 +152,4 @@ def main() -> NoReturn:
     if len(sys.argv) != 4:
         print("usage: run-job STAGE --plan=FILE --output=TARGET, as `make -n` prints it", file=sys.stderr)
         sys.exit(2)
-    if status := run_recipe(sys.argv[1:]):
-        from perceptron.core.ranks import stop_other_ranks
-
-        stop_other_ranks(status)
-    sys.exit(status)
+    sys.exit(run_recipe(sys.argv[1:]))

@@ -10,7 +10,7 @@ import pytest
 from perceptron.core.errors import UserError
 from perceptron.data.io.sources import Source
 from perceptron.data.kernels.records import splice
-from perceptron.executors.threads import InMemory
+from perceptron.executors.memory.prepared import InMemory
 from perceptron.learning.learner import new_learner
 from perceptron.models.files import open_model
 from perceptron.prediction.predictor import predictor_for

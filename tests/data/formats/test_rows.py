@@ -12,7 +12,7 @@ from perceptron.core.errors import UserError
 from perceptron.core.records import replace
 from perceptron.data.formats.splitting import split
 from perceptron.data.io.sources import Source
-from perceptron.executors.threads import InMemory
+from perceptron.executors.memory.prepared import InMemory
 from perceptron.learning.learner import new_learner
 from perceptron.models.files import open_model
 from perceptron.prediction.predictor import predictor_for

@@ -14,7 +14,7 @@ from sklearn.decomposition import PCA
 from perceptron.core.errors import UserError
 from perceptron.core.records import replace
 from perceptron.data.formats.arrays.reader import array_shards
-from perceptron.executors.threads import InMemory
+from perceptron.executors.memory.prepared import InMemory
 from perceptron.learners.dense import devices
 from perceptron.learners.dense.given_centres import model_of_centres
 from perceptron.learning.learner import new_learner

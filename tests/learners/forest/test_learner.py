@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from perceptron.executors.threads import InMemory
+from perceptron.executors.memory.prepared import InMemory
 from perceptron.learners.forest import learner as forest
 from perceptron.learners.forest.kernels.growing import UNIT
 from perceptron.learning.learner import new_learner

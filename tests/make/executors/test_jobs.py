@@ -1,6 +1,7 @@
 """A job's name, and running jobs without make."""
 
 import os
+import pickle
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,6 @@ from perceptron.executors.make.recipe import execute
 from perceptron.graph import jobs
 from perceptron.graph.jobs import Job, Stage
 from perceptron.workspace.logs import FAILED, logs_folder
-from perceptron.workspace.shards import load_shard
 from tests.make.runs import divided, expected_model, jobs_of, model, planned, small, target, train, train_by_make
 from tests.support import ENVIRONMENT, libsvm_text, run, tool, write
 
@@ -33,6 +33,7 @@ JOBS = {
     "dev.3": Job(jobs.SCORE_DEV, round=3),
     "model.3": Job(jobs.FINISH, round=3),
     "test.3": Job(jobs.SCORE_TEST, round=3),
+    "ranks.0": Job(jobs.IN_MEMORY),
 }
 
 
@@ -45,6 +46,7 @@ def test_the_name_of_a_job_of_any_stage_leads_back_to_it():
     for name, job in JOBS.items():
         assert job.file_name(job.stage.file) == name
         assert Job.from_file_name(name) == job
+        assert pickle.loads(pickle.dumps(job)).stage is job.stage
         assert Job.from_file_name(os.path.basename(run.plan.target(job))) == job
 
 
@@ -118,7 +120,7 @@ def test_a_job_that_fails_returns_its_failure_and_can_be_run_again():
     assert (failure.event, failure.job, failure.rebuildable) == (FAILED, "shard.1", True)
     assert execute(run, split) is None
     assert execute(run, prepare) is None
-    assert load_shard(run, 1).example_count
+    assert run.shard(1).example_count
 
 
 @pytest.mark.parametrize("type_name", ["mp", "logistic"])

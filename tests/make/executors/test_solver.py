@@ -188,7 +188,7 @@ def test_a_rank_that_fails_stops_the_other_with_its_message():
     ("variables", "message"),
     [
         ({"RANKS": 3}, "each rank needs a shard"),
-        ({"RANKS": 2, "TYPE": "logistic", "OPTS": ""}, "RANKS does not apply to TYPE=logistic"),
+        ({"RANKS": 2, "TYPE": "forest", "OPTS": ""}, "RANKS does not apply to TYPE=forest"),
         ({"RANKS": 2, "MPIEXEC": "absent -f hosts"}, "there is no program absent"),
     ],
 )

@@ -7,7 +7,7 @@ from perceptron.core import store
 from perceptron.core.errors import UserError
 from perceptron.evaluation.metrics import Metric
 from perceptron.evaluation.scores import Scores
-from perceptron.executors.threads import InMemory
+from perceptron.executors.memory.prepared import InMemory
 from perceptron.learning.learner import new_learner
 from perceptron.models.files import open_model
 from tests.cli.tools import call, refusal
@@ -90,7 +90,7 @@ def test_a_setting_with_no_effect_is_refused(kind, name, value):
     [
         ({"TYPE": "forest", "PATIENCE": 2}, "just one round"),
         ({"TYPE": "tron", "PATIENCE": 2, "OPTS": "--standard-errors"}, "stops short"),
-        ({"MPIEXEC": "mpiexec"}, "MPIEXEC does not apply"),
+        ({"MPIEXEC": "mpiexec"}, "has none unless RANKS is given"),
     ],
 )
 def test_a_variable_that_does_not_suit_the_learner_is_refused(variables, message):
