@@ -11,6 +11,7 @@ from operator import or_
 from tempfile import NamedTemporaryFile
 
 from perceptron.core.errors import UserError, listing, warn
+from perceptron.core.kernels.buffers import keep_freed_memory
 from perceptron.core.options import PRIOR, SHARD, OptionValues
 from perceptron.core.privacy import restrict_new_files
 from perceptron.core.ranks import Ranks
@@ -48,6 +49,7 @@ _SKEWED = (
 
 def train_in_shards(arguments: argparse.Namespace, options: OptionValues, init: Model | None, ranks: Ranks) -> None:
     """Only the first rank has `init`."""
+    keep_freed_memory()
     settings = _settings(arguments, options, ranks)
     learner = ranks.broadcast(ranks.is_first and chosen_learner(settings, init))
     if ranks.count > 1:

@@ -3,23 +3,24 @@
 import os
 import resource
 from contextlib import suppress
-from pathlib import Path
 
 from perceptron.core.errors import UserError, counted, in_units
 from perceptron.data.schema import Totals
 
-_CONTROL_GROUPS = Path("/sys/fs/cgroup")
+_CONTROL_GROUPS = "/sys/fs/cgroup"
 
 
 def memory_limit() -> int:
     """The most bytes that a process can have here: the machine's, or less if a container, Slurm or ulimit says so."""
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), resource.getrlimit(resource.RLIMIT_AS)[0]]
-    with suppress(OSError):
-        own_group = Path(Path("/proc/self/cgroup").read_text().rpartition("::/")[2].strip())
-        for group in [own_group, *own_group.parents]:
-            with suppress(OSError, ValueError):  # a group with no limit has no such file, or the word max in it
-                limits.append(int((_CONTROL_GROUPS / group / "memory.max").read_text()))
-    return min(limit for limit in limits if limit > 0)
+    with suppress(OSError), open("/proc/self/cgroup") as groups:
+        own_group = groups.read().rpartition("::/")[2].strip().split("/")
+        for depth in range(len(own_group) + 1):
+            path = os.path.join(_CONTROL_GROUPS, *own_group[:depth], "memory.max")
+            # A group with no limit has no such file, or the word max in it.
+            with suppress(OSError, ValueError), open(path) as limit:
+                limits.append(int(limit.read()))
+    return min(each for each in limits if each > 0)
 
 
 def shortage(needed_bytes: int, totals: Totals, key_count: int, *remedies: str | None) -> str | None:

@@ -10,6 +10,8 @@ import time
 from pathlib import Path
 from statistics import median
 
+import numpy as np
+
 from tests.bench.generated import write_clicks, write_wide_clicks
 from tests.bench.harness import HERE, RUNS, Contender, corpus, one_process, ours, race
 from tests.bench.tagging import TEMPLATE, ten_times
@@ -54,21 +56,28 @@ def seconds_to_start_mpi():
     return median(seconds(*with_mpi) - seconds(sys.executable, "-c", "") for _ in range(RUNS))
 
 
-def modelled(rank_count, **variables):
-    """Runs the real command, with a shard for each rank. Returns its seconds by kind, and each rank's peak memory."""
+def run_modelled(rank_count, variables):
+    """Runs the real command, with a shard for each rank. Returns what the launcher tells, and the driver's seconds."""
     shutil.rmtree("work", ignore_errors=True)
     Path("ours").unlink(missing_ok=True)
     os.sync()
     launcher, started = shlex.join([sys.executable, "-IS", str(HERE / "modelled_mpiexec.py")]), time.time()
     make(**variables, OUTPUT="ours", SHARD=rank_count, RANKS=rank_count, MPIEXEC=launcher)
     ended, told = time.time(), json.loads(Path("phases.json").read_text())
+    return told | {"driver": told["began"] - started + ended - told["ended"]}
+
+
+def modelled(rank_count, run_count, **variables):
+    """Returns the seconds by kind, and the largest rank's memory. A rank's time in a phase is its median of the runs."""
+    runs = [run_modelled(rank_count, variables) for _ in range(run_count)]
+    by_phase_and_rank = np.median([[phase["seconds"] for phase in told["phases"]] for told in runs], axis=0)
     seconds = {
-        "the driver": told["began"] - started + ended - told["ended"],
+        "the driver": median(told["driver"] for told in runs),
         "starting MPI": seconds_to_start_mpi(),
-        "the slowest ranks": sum(max(phase["seconds"]) for phase in told["phases"]),
-        "the network": sum(phase["bytes"] / BYTES_A_SECOND + SECONDS_AN_EXCHANGE for phase in told["phases"]),
+        "the slowest ranks": by_phase_and_rank.max(axis=1).sum(),
+        "the network": sum(phase["bytes"] / BYTES_A_SECOND + SECONDS_AN_EXCHANGE for phase in runs[0]["phases"]),
     }
-    return seconds, told["peaks"]
+    return seconds, max(runs[0]["peaks"])
 
 
 def processor_seconds_of_children():
@@ -76,7 +85,7 @@ def processor_seconds_of_children():
     return usage.ru_utime + usage.ru_stime
 
 
-def curve(rows, rank_counts):
+def curve(rows, rank_counts, run_count):
     write_wide_clicks("wide", rows, 1, folded=True)
     peer, before = one_process("--input", "wide.vw", "--type", "logistic", "--c", "1"), processor_seconds_of_children()
     race(peer)
@@ -84,18 +93,18 @@ def curve(rows, rank_counts):
     one = min(peer.medians[0], (processor_seconds_of_children() - before) / len(peer.runs))
     print(f"input {os.path.getsize('wide.vw') / 1e6:.0f} MB, model {os.path.getsize('one') / 1e6:.0f} MB, {one:.2f} s")
     for count in rank_counts:
-        seconds, peaks = modelled(count, INPUT="wide.vw", TYPE="logistic", OPTS="--c 1")
+        seconds, peak = modelled(count, run_count, INPUT="wide.vw", TYPE="logistic", OPTS="--c 1")
         total = sum(seconds.values())
         print(f"{count:5} cores, modelled: {total:.2f} s, {one / total:.1f} times as fast as one process")
         parts = ", ".join(f"{kind} {each:.2f}" for kind, each in seconds.items())
-        print(f"      {parts}; the largest rank has {max(peaks) / 1e6:.0f} MB", flush=True)
+        print(f"      {parts}; the largest rank has {peak / 1e6:.0f} MB", flush=True)
 
 
 def cores():
     """TYPE=logistic on 3 million wide rows, on a model of 10 and 100 ranks with a core each, beside one train-mp"""
-    curve(3_000_000, [10, 100])
+    curve(3_000_000, [10, 100], run_count=3)
 
 
 def cores_large():
     """the same on 30 million rows, for 100 ranks"""
-    curve(30_000_000, [100])
+    curve(30_000_000, [100], run_count=1)

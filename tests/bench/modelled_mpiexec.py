@@ -6,11 +6,11 @@ Such a phase would last as long as its slowest rank, if each had a core. What th
 import ctypes
 import json
 import os
+import pickle
 import subprocess
 import sys
 import time
 from math import ceil, log2
-from multiprocessing import Pipe
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -29,12 +29,13 @@ def bytes_through_busiest(operation, sent):
 def main(count, job_words):
     began, wire, links, ranks, arrivals = time.time(), os.memfd_create("wire"), [], [], []
     for number in range(count):
-        ours, theirs = Pipe()
-        command = [sys.executable, "-E", "-m", "tests.bench.modelled_rank", count, number, theirs.fileno(), wire]
-        ranks.append(subprocess.Popen([*map(str, command), *job_words], cwd=ROOT, pass_fds=[theirs.fileno(), wire]))
-        theirs.close()
-        links.append(ours)
-        arrivals.append(ours.recv())
+        (their_in, our_out), (our_in, their_out) = os.pipe(), os.pipe()
+        passed = their_in, their_out, wire
+        command = [sys.executable, "-E", "-m", "tests.bench.modelled_rank", count, number, *passed, *job_words]
+        ranks.append(subprocess.Popen(list(map(str, command)), cwd=ROOT, pass_fds=passed))
+        os.close(their_in), os.close(their_out)
+        links.append((os.fdopen(our_in, "rb"), os.fdopen(our_out, "wb")))
+        arrivals.append(pickle.load(links[-1][0]))
 
     phases = []
     while True:
@@ -45,9 +46,10 @@ def main(count, job_words):
         if operation == "end":
             break
         arrivals, in_use = [], os.fstat(wire).st_size
-        for number, link in enumerate(links):
-            link.send([spans[number] for spans in sent])
-            arrivals.append(link.recv())
+        for number, (from_rank, to_rank) in enumerate(links):
+            pickle.dump([spans[number] for spans in sent], to_rank)
+            to_rank.flush()
+            arrivals.append(pickle.load(from_rank))
         ctypes.CDLL(None).fallocate(wire, _PUNCH_HOLE, ctypes.c_long(0), ctypes.c_long(in_use))
     status = max(rank.wait() for rank in ranks)
     Path("phases.json").write_text(json.dumps({"began": began, "ended": time.time(), "phases": phases, "peaks": sent}))

@@ -1,10 +1,10 @@
 """One rank of `cores.py`: the real job in a real process, which runs only when the launcher lets it."""
 
 import os
+import pickle
 import resource
 import sys
 import time
-from multiprocessing.connection import Connection
 from types import SimpleNamespace
 
 from perceptron.core.kernels.buffers import uninitialised
@@ -15,21 +15,26 @@ from tests.pretend_ranks import PretendRanks
 class ModelledRanks(PretendRanks):
     """The wire is a file in memory. Copying out of it counts as the rank's work, and copying into it does not."""
 
-    def __init__(self, count, number, launcher, wire):
+    def __init__(self, count, number, from_launcher, to_launcher, wire):
         super().__init__(count, number)
-        self._launcher, self._wire = launcher, wire
+        self._from_launcher, self._to_launcher = os.fdopen(from_launcher, "rb"), os.fdopen(to_launcher, "wb")
+        self._wire = wire
         self._counted_until = 0.0
 
     def check_count(self, *_):
         pass
+
+    def _tell(self, *report):
+        pickle.dump(report, self._to_launcher)
+        self._to_launcher.flush()
 
     def swap(self, operation, content, spans):
         paused, paused_here = time.process_time(), time.thread_time()
         start = os.lseek(self._wire, 0, os.SEEK_END)
         os.write(self._wire, content)
         seconds, self._counted_until = paused - self._counted_until, paused
-        self._launcher.send((seconds, operation, [(start + at, size) for at, size in spans]))
-        parts = self._launcher.recv()
+        self._tell(seconds, operation, [(start + at, size) for at, size in spans])
+        parts = pickle.load(self._from_launcher)
         self._counted_until += time.thread_time() - paused_here  # but any other thread's work goes on counting
 
         received, filled = uninitialised(sum(size for _, size in parts)), 0
@@ -39,13 +44,12 @@ class ModelledRanks(PretendRanks):
 
     def end(self):
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
-        self._launcher.send((time.process_time() - self._counted_until, "end", peak))
+        self._tell(time.process_time() - self._counted_until, "end", peak)
 
 
 if __name__ == "__main__":
-    count, number, launcher, wire = map(int, sys.argv[1:5])
-    ranks = ModelledRanks(count, number, Connection(launcher), wire)
+    ranks = ModelledRanks(*map(int, sys.argv[1:-3]))
     sys.modules["perceptron.core.mpi"] = SimpleNamespace(MpiRanks=lambda: ranks)
-    status = recipe.run_recipe(sys.argv[5:])
+    status = recipe.run_recipe(sys.argv[-3:])
     ranks.end()
     sys.exit(status)

@@ -38,6 +38,20 @@ cdef extern from * nogil:
     # Has AddressSanitizer report any use of this memory. In an ordinary build it does nothing.
     void forbid_access(char* start, size_t size)
 
+cdef extern from * nogil:
+    """
+    #ifdef __GLIBC__
+    #include <malloc.h>
+    static void tune_malloc(void) {
+        mallopt(M_MMAP_THRESHOLD, 32 << 20);
+        mallopt(M_TRIM_THRESHOLD, 256 << 20);
+    }
+    #else
+    static void tune_malloc(void) {}
+    #endif
+    """
+    void tune_malloc()
+
 cdef enum:
     ALIGNMENT = 64
     BYTES_WORTH_THE_GIL = 1 << 15  # fewer are copied sooner than another thread gives it back
@@ -86,6 +100,11 @@ cdef class Buffer:
         forbid_access(self.allocation, self.data - self.allocation)
         forbid_access(end, self.allocation + self.capacity + ALIGNMENT + SLACK - end)
         return memoryview(self).cast(typecode)
+
+
+def keep_freed_memory():
+    """From now on, memory that one job frees serves the next, and so the system need not clear its pages again."""
+    tune_malloc()
 
 
 def zeros(str typecode, size_t count):

@@ -15,18 +15,14 @@ from functools import cache
 from typing import Self
 
 from perceptron.core import store
+from perceptron.core.kernels.buffers import keep_freed_memory
 from perceptron.executors.make.lifetimes import end_with_parent
 from perceptron.executors.make.recipe import open_run, run_recipe
 
 _HAND_OVER = os.path.join(os.path.dirname(__file__), "hand_over")
 _LONGEST_REQUEST = 1 << 16
 _STDERR = 2
-_SETTINGS = {
-    "OPENBLAS_NUM_THREADS": "1",  # the jobs fill the cores already
-    # Memory that one job frees serves the next, and so the system need not clear its pages again.
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
-}
+_SETTINGS = {"OPENBLAS_NUM_THREADS": "1"}  # the jobs fill the cores already
 
 
 class Workers:
@@ -86,6 +82,7 @@ class Workers:
 
 def _serve(requests: socket.socket) -> None:
     store.remember_verified()
+    keep_freed_memory()
     run_at, own_stderr = cache(open_run), os.dup(_STDERR)
     while True:
         request, descriptors, *_ = socket.recv_fds(requests, _LONGEST_REQUEST, 2)

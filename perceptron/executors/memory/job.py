@@ -1,8 +1,10 @@
 """The one job of a `make` with RANKS. It leaves the rounds and the whole model in WORK, for the driver to hand over."""
 
+import gc
 import os
 from functools import partial
 
+from perceptron.core.kernels.buffers import keep_freed_memory
 from perceptron.data.specs import InputSpec
 from perceptron.executors.memory.model_file import DividedModel
 from perceptron.executors.memory.training import Training, threads
@@ -20,6 +22,8 @@ from perceptron.workspace.run import Run
 
 def train_in_memory(run: Run) -> None:
     plan, ranks = run.plan, run.ranks
+    keep_freed_memory()
+    gc.freeze()  # or collections, which many small messages set off, would walk through all the modules
     init = _starting_model(run) if ranks.is_first else None
     space = CheckpointedWorkspace(run, ranks, Placement.of(plan, ranks.count), init)
     if ranks.is_first and locks.is_held(run.lock_path):  # as it is unless the user runs this job by hand

@@ -9,6 +9,7 @@ import os
 from collections import defaultdict
 from contextlib import nullcontext
 from itertools import accumulate
+from typing import BinaryIO
 
 from perceptron.core import store
 from perceptron.core.files import Draft, NewFile
@@ -80,26 +81,21 @@ class DividedModel:
     def write_together(self, path: str) -> None:
         """Each rank writes its own pieces, so all must see the folder."""
         ranks = self._ranks
-        starts = list(accumulate((sum(self._sizes[name]) for name in self._names), initial=len(self._header)))
+        *starts, end = accumulate((sum(self._sizes[name]) for name in self._names), initial=len(self._header))
         with Draft(path) if ranks.is_first else nullcontext("") as draft:
             if ranks.is_first:
-                with open(draft, "r+b") as file:
-                    file.write(self._header)
-                    file.truncate(starts[-1])
-            shared = ranks.broadcast(draft)
-
-            def write_pieces(position: int) -> None:
-                name = self._names[position]
-                start = starts[position] + sum(self._sizes[name][: ranks.number])
-                with once_visible(shared, lambda: open(os.open(shared, os.O_WRONLY), "wb")) as file:
+                with open(draft, "r+b") as first_file:
+                    first_file.write(self._header)
+                    first_file.truncate(end)
+            with _opened_for_writing(ranks.broadcast(draft)) as file:
+                for name, start in zip(self._names, starts, strict=True):
                     if size := self._sizes[name][ranks.number]:
+                        file.seek(start + sum(self._sizes[name][: ranks.number]))
                         # Under a lock, a client of NFS writes only these bytes, and not whole pages.
-                        fcntl.lockf(file, fcntl.LOCK_EX, size, file.seek(start))
+                        fcntl.lockf(file, fcntl.LOCK_EX, size, file.tell())
                         file.writelines(self._pieces[name])
-                        file.flush()
-                    os.fsync(file.fileno())
-
-            list(self._parallel_map(write_pieces, range(len(self._names))))
+                file.flush()
+                os.fsync(file.fileno())
             ranks.allgather(None)  # the file is whole once all have got here
 
     def write_on_first(self, path: str) -> None:
@@ -113,3 +109,8 @@ class DividedModel:
                     sent = size and ranks.exchange({FIRST: self._pieces[name]} if rank == ranks.number else {})
                     if file and sent:
                         file.writelines(sent[rank])
+
+
+def _opened_for_writing(path: str) -> BinaryIO:
+    """Leaves what the file holds. If it were open for reading too, NFS might read a page, and write all of it back."""
+    return once_visible(path, lambda: open(os.open(path, os.O_WRONLY), "wb"))
