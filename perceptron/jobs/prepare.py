@@ -18,7 +18,8 @@ from perceptron.graph.jobs import SURVEY, TYPES, Job
 from perceptron.jobs.split import read_partition
 from perceptron.workspace import inputs
 from perceptron.workspace.base import Workspace
-from perceptron.workspace.schema import FEATURES_ADDRESS, RangeFeatures, ShardRows
+from perceptron.workspace.schema import FEATURES_ADDRESS, RangeFeatures
+from perceptron.workspace.teams import SelectedRows
 
 _MOST_SEEN_OF_HELD_OUT = 0.1  # below this, an estimate of the share may be noise
 
@@ -98,7 +99,7 @@ def gather_schema(space: Workspace, job: Job) -> None:
             rows = training_rows(space.totals, keys, each.keys)
             if len(positions) > 1:
                 put_rows(fields, rows, renumbered_fields(each.fields, each.field_names, positions))
-            yield number, ShardRows(rows=rows, first=each.first, range_size=len(keys))
+            yield number, SelectedRows(rows=rows, first=each.first, range_size=len(keys))
         yield FEATURES_ADDRESS, RangeFeatures(keys=keys, counts=counts, fields=fields)
 
     space.send(job, records())

@@ -3,14 +3,14 @@
 from functools import partial
 
 from perceptron.core.records import Record
-from perceptron.graph.jobs import ADD, ADD_SUMS, SCORE_DEV, TRAIN, Job, state_job
+from perceptron.graph.jobs import ADD, ADD_SUMS, PREPARE, SCORE_DEV, TRAIN, Job, state_job
 from perceptron.graph.rules import FAN_IN
 from perceptron.jobs import finish, train_in_ranges
 from perceptron.learning.class_weights import CLASS_WEIGHT, refuse_weightless_data
 from perceptron.learning.learner import AnyRoundLearner, RoundLearner, Solver, State
 from perceptron.learning.ranges import RangeState
 from perceptron.workspace.base import Workspace
-from perceptron.workspace.schema import indexed_shard, load_schema, rows_by_shard
+from perceptron.workspace.schema import indexed_shard, load_schema
 
 
 def start(space: Workspace, job: Job) -> None:
@@ -19,7 +19,7 @@ def start(space: Workspace, job: Job) -> None:
     state = space.learner.start(schema, finish.starting_part(space, job))
     if job.number:
         assert isinstance(state, RangeState)
-        train_in_ranges.save_state(space, job, state, rows_by_shard(space, job.number))
+        train_in_ranges.save_state(space, job, state)
     else:
         space.save(job, state)
 
@@ -33,8 +33,10 @@ def step(space: Workspace, job: Job) -> None:
     if space.graph.range_count > 1:
         train_in_ranges.step(space, job)
     else:
-        load = partial(indexed_shard, space)
-        shards = [partial(space.cached, load, number) for number in space.plan.training_shards]
+        shards = [
+            partial(space.cached, Job(PREPARE, number=number), partial(indexed_shard, space, number))
+            for number in space.plan.training_shards
+        ]
         space.save(job, _learner(space).take_step(space.state(job.round - 1), job.number, shards))
 
 

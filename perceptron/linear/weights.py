@@ -5,7 +5,7 @@ is called a cell. Only `kernels/addresses` knows how a cell is packed into a num
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Self
 
 from perceptron.core.errors import require
@@ -67,10 +67,17 @@ class Weights(ArrayGroup):
         used_keys, cells = addresses.drop_unused_rows(keys, self.cells)
         return used_keys, replace(self, cells=cells)
 
-    def of_rows(self, rows: U32) -> Self:
-        """The weights of these features, which get new rows in their order. Those that are MISSING have none."""
+    def of_rows(self, rows: U32, unused: Container[str] = ()) -> Self:
+        """The weights of these features, which get new rows in their order. Those that are MISSING have none.
+
+        The `unused` columns are left empty.
+        """
         cells, positions = addresses.cells_in_rows(self.cells, rows)
-        return self.from_columns(cells, [take_rows(column, positions) for column in self.columns()])
+        taken = [
+            take_rows(getattr(self, name), positions[:0] if name in unused else positions)
+            for name in self.column_names()
+        ]
+        return self.from_columns(cells, taken)
 
     def with_cells(self, more: U64) -> Self:
         """New cells get zeros."""

@@ -135,8 +135,13 @@ class AveragedLearner(RememberingLearner[StateT], RangeLearner[StateT, Moves, Li
             shards=sum(change.shards for change in changes),
         )
 
+    def unused_by_steps(self, state: StateT) -> list[str]:
+        """Names the columns of the weights that only the merges need."""
+        return ["weight", "velocity"]
+
     def select(self, state: StateT, rows: U32) -> StateT:
-        return replace(state, feature_count=len(rows), weights=state.weights.of_rows(rows), hold=None)
+        weights = state.weights.of_rows(rows, self.unused_by_steps(state))
+        return replace(state, feature_count=len(rows), weights=weights, hold=None)
 
     def join(self, states: Sequence[StateT]) -> StateT:
         feature_counts = [state.feature_count for state in states]

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from perceptron.core import store
 from perceptron.core.messages import Messages
@@ -24,13 +24,17 @@ from perceptron.learning.ranges import RangeLearner
 from perceptron.learning.stopping import Rounds
 from perceptron.models.model import Model
 from perceptron.workspace.plan import Plan
+from perceptron.workspace.teams import Teams
 
 if TYPE_CHECKING:
     from perceptron.evaluation.scores import Scores
 
+Value = TypeVar("Value")
+
 
 class Workspace(ABC):
     judge: Callable[[Model, Totals], Scores] | None = None  # scores each round, in place of the plan's DEV
+    teams: Teams | None = None
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
@@ -83,9 +87,9 @@ class Workspace(ABC):
     @abstractmethod
     def starting_model(self) -> Model | None: ...
 
-    def cached(self, load_shard: Callable[[int], Shard], number: int) -> Shard:
-        """Loads a shard. A workspace in memory does that only once."""
-        return load_shard(number)
+    def cached(self, job: Job, make: Callable[[], Value]) -> Value:
+        """Makes something of a job's output. A workspace in memory does that once, for as long as it has the output."""
+        return make()
 
     def own_shards(self) -> list[int]:
         """Lists the training shards of this rank."""

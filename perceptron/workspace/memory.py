@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
+from threading import Lock
+from typing import Any
 
 from perceptron.core import store
 from perceptron.core.messages import HeldMessages, Messages
@@ -17,7 +19,7 @@ from perceptron.graph.rules import Rule
 from perceptron.learning.learner import State
 from perceptron.learning.stopping import Round, Rounds
 from perceptron.models.model import Model
-from perceptron.workspace.base import Workspace
+from perceptron.workspace.base import Value, Workspace
 from perceptron.workspace.placement import Placement
 from perceptron.workspace.plan import Plan
 
@@ -39,7 +41,8 @@ class MemoryWorkspace(Workspace):
         self.gathered_names: list[NamedFeatures] = []  # of the ranges of the schema, for a model that has none
         self.on_state: Callable[[State], None] = lambda state: None  # is called with each round's, or its first range
         self.on_round: Callable[[Round], None] = lambda finished: None  # likewise, once the round is scored
-        self._indexed_shards: dict[int, Shard] = {}
+        self._cached: dict[Job, Any] = {}
+        self._making: dict[Job, Lock] = {}
         self._summaries: dict[int, State] = {}
 
     def save(self, job: Job, record: Record) -> None:
@@ -64,6 +67,7 @@ class MemoryWorkspace(Workspace):
     def forget(self, is_needless: Callable[[Stage, int], bool]) -> None:
         """Drops outputs by their stage and round."""
         self.outputs = {job: each for job, each in self.outputs.items() if not is_needless(job.stage, job.round)}
+        self._cached = {job: each for job, each in self._cached.items() if not is_needless(job.stage, job.round)}
         self.done = {rule: None for rule in self.done if not is_needless(*rule)}
 
     def save_shard(self, number: int, shard: Shard) -> None:
@@ -87,10 +91,11 @@ class MemoryWorkspace(Workspace):
         graph = self.graph if rule.stage.folder == "train" or rule.stage.unit == "range" else self.plan
         return [job for job in graph.jobs(*rule) if self.placement.does(self.ranks.number, job, graph)]
 
-    def cached(self, load_shard: Callable[[int], Shard], number: int) -> Shard:
-        if number not in self._indexed_shards:
-            self._indexed_shards[number] = load_shard(number)
-        return self._indexed_shards[number]
+    def cached(self, job: Job, make: Callable[[], Value]) -> Value:
+        with self._making.setdefault(job, Lock()):
+            if job not in self._cached:
+                self._cached[job] = make()
+        return self._cached[job]
 
     def starting_model(self) -> Model | None:
         return self.init

@@ -13,6 +13,7 @@ from perceptron.data.schema import Schema, label_map
 from perceptron.data.shard import Shard, ShardIndex
 from perceptron.graph.jobs import SCHEMA, Job
 from perceptron.workspace.base import Workspace
+from perceptron.workspace.teams import SelectedRows
 
 FEATURES_ADDRESS = 0
 
@@ -21,14 +22,6 @@ class RangeFeatures(Record):
     keys: U64
     counts: F32
     fields: U32
-
-
-class ShardRows(Record):
-    """Where a shard's features of one range are in that range."""
-
-    rows: U32  # [those features], as in `ShardIndex`
-    first: int  # how many of the shard's features come before them
-    range_size: int  # how many features the range has
 
 
 def load_schema(space: Workspace, range_number: int) -> Schema:
@@ -53,17 +46,17 @@ class KeyCount(Record):
     count: int
 
 
-def rows_by_range(space: Workspace, shard: int) -> list[ShardRows]:
+def rows_by_range(space: Workspace, shard: int) -> list[SelectedRows]:
     parts = []
     for job in space.graph.jobs(SCHEMA):
         with space.messages_of(job) as stored:
-            parts.append(stored.one_for(shard, ShardRows))
+            parts.append(stored.one_for(shard, SelectedRows))
     return parts
 
 
-def rows_by_shard(space: Workspace, range_number: int) -> list[ShardRows]:
+def rows_by_shard(space: Workspace, range_number: int) -> list[SelectedRows]:
     with space.messages_of(Job(SCHEMA, number=range_number)) as stored:
-        return [stored.one_for(shard, ShardRows) for shard in space.plan.training_shards]
+        return [stored.one_for(shard, SelectedRows) for shard in space.plan.training_shards]
 
 
 def rows_in_whole_schema(space: Workspace, shard: int) -> U32:

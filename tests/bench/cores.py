@@ -68,7 +68,7 @@ def run_modelled(rank_count, variables):
 
 
 def modelled(rank_count, run_count, **variables):
-    """Returns the seconds by kind, and the largest rank's memory. A rank's time in a phase is its median of the runs."""
+    """Returns the seconds by kind, and the largest rank's memory. A rank's time in a phase is the runs' median."""
     runs = [run_modelled(rank_count, variables) for _ in range(run_count)]
     by_phase_and_rank = np.median([[phase["seconds"] for phase in told["phases"]] for told in runs], axis=0)
     seconds = {

@@ -11,6 +11,7 @@ from perceptron.core.kernels.sorted_keys import (
     find_keys,
     frequent_keys,
     sort_keys,
+    united_rows,
 )
 from perceptron.data.shard import NamedFeatures
 
@@ -100,3 +101,13 @@ def test_collecting_names_from_several_sources():
 
     sources = [source([1, 2, 7]), source([]), source([2, 3, 9])]
     assert split_names(*collect_names(keys_of([2, 4, 7, 9]), sources)) == ["é2", "", "é7", "é9"]
+
+
+def test_united_rows_are_those_of_any_list_and_lead_back_to_each():
+    rng = np.random.default_rng(0)
+    for size in 0, 1, 50:
+        lists = [np.where(rng.random(size) < 0.1, MISSING, np.arange(size))[rng.random(size) < 0.3] for _ in range(3)]
+        united, positions = united_rows([each.astype(np.uint32).data for each in lists], size)
+        assert list(united) == sorted(set(np.concatenate(lists)) - {MISSING})
+        for rows, own in zip(lists, positions, strict=True):
+            assert [at if at == MISSING else united[at] for at in own] == list(rows)

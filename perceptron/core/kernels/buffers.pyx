@@ -46,11 +46,14 @@ cdef extern from * nogil:
         mallopt(M_MMAP_THRESHOLD, 32 << 20);
         mallopt(M_TRIM_THRESHOLD, 256 << 20);
     }
+    static void trim_heap(void) { malloc_trim(0); }
     #else
     static void tune_malloc(void) {}
+    static void trim_heap(void) {}
     #endif
     """
     void tune_malloc()
+    void trim_heap()
 
 cdef enum:
     ALIGNMENT = 64
@@ -105,6 +108,12 @@ cdef class Buffer:
 def keep_freed_memory():
     """From now on, memory that one job frees serves the next, and so the system need not clear its pages again."""
     tune_malloc()
+
+
+def return_freed_memory():
+    """Gives the system back what is free, for when that lies in holes too small for what is to come."""
+    with nogil:
+        trim_heap()
 
 
 def zeros(str typecode, size_t count):

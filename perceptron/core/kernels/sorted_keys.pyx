@@ -238,6 +238,35 @@ cdef taken_rows(const Value[::1] values, const uint32_t[::1] rows, size_t width)
     return result.view("f" if Value is float else "d" if Value is double else "I")
 
 
+def united_rows(list row_lists, size_t row_count):
+    """Returns the rows that are in any of the lists, ascending, and each list as positions among those.
+
+    MISSING stays as it is.
+    """
+    cdef uint32_t[::1] positions, position_of = zeros("I", row_count)  # at first 1 for a row that is used
+    cdef const uint32_t[::1] rows
+    cdef Buffer united = Buffer()
+    cdef size_t i
+    for rows in row_lists:
+        with nogil:
+            for i in range(<size_t>len(rows)):
+                if rows[i] < row_count:
+                    position_of[rows[i]] = 1
+    with nogil:
+        for i in range(row_count):
+            if position_of[i]:
+                position_of[i] = united.size // 4
+                united.append32(i)
+    position_lists = []
+    for rows in row_lists:
+        positions = zeros("I", len(rows))
+        with nogil:
+            for i in range(<size_t>len(rows)):
+                positions[i] = position_of[rows[i]] if rows[i] < row_count else NONE
+        position_lists.append(positions.base)
+    return united.view("I"), position_lists
+
+
 def put_rows(uint32_t[::1] target, const uint32_t[::1] rows, const uint32_t[::1] values):
     """Sets target[rows[i]] to values[i], unless the row is MISSING."""
     if len(rows) != len(values):

@@ -1,6 +1,7 @@
 """Finds records (lines or sentences) in text, and divides them among shards."""
 
 from libc.stdint cimport UINT32_MAX, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from perceptron.core.kernels.buffers cimport Buffer
 from perceptron.core.kernels.hashing cimport random_below
@@ -153,42 +154,45 @@ def set_aside(
                 chosen[i] = first_shard + chosen[i] % shards
 
 
+# Where a shard's next record goes.
+cdef struct Destination:
+    char* text
+    uint32_t* lines
+
+
 def partition(
     const unsigned char[::1] text, const uint32_t[::1] starts, const uint32_t[::1] ends, const uint32_t[::1] lines,
     const uint32_t[::1] chosen, size_t shards, bytes terminator,
 ):
     """Returns (text, line numbers) for each shard. Record i goes to shard chosen[i], followed by `terminator`."""
-    # This is a counting sort. These hold where each shard's part starts, and once it is filled, where it ends.
-    cdef uint64_t[::1] text_at = zeros("Q", shards + 1)
-    cdef uint64_t[::1] line_at = zeros("Q", shards + 1)
-    cdef size_t i, shard
+    cdef uint64_t[::1] text_sizes = zeros("Q", shards), record_counts = zeros("Q", shards)
+    cdef size_t i, shard, size
     cdef size_t terminator_size = len(terminator), count = len(starts)
     cdef const char* ending = terminator
-    cdef Buffer grouped_text = Buffer(), grouped_lines = Buffer()
     with nogil:
         for i in range(count):
-            text_at[chosen[i] + 1] += ends[i] - starts[i] + terminator_size
-            line_at[chosen[i] + 1] += 1
-        for shard in range(shards):
-            text_at[shard + 1] += text_at[shard]
-            line_at[shard + 1] += line_at[shard]
-        grouped_text.reserve(text_at[shards])
-        grouped_lines.extend(sizeof(uint32_t) * count)
+            text_sizes[chosen[i]] += ends[i] - starts[i] + terminator_size
+            record_counts[chosen[i]] += 1
+
+    # Each shard gets buffers of its own, so that they can be freed as soon as it is prepared.
+    cdef Buffer own_text, own_lines, memory = Buffer(shards * sizeof(Destination))
+    cdef Destination* destinations = <Destination*>memory.data
+    cdef Destination* to
+    parts = []
+    for shard in range(shards):
+        own_text, own_lines = Buffer(text_sizes[shard]), Buffer(sizeof(uint32_t) * record_counts[shard])
+        destinations[shard].text = own_text.extend(text_sizes[shard])
+        destinations[shard].lines = <uint32_t*>own_lines.extend(sizeof(uint32_t) * record_counts[shard])
+        parts.append((own_text.view("B"), own_lines.view("I")))
+    with nogil:
         for i in range(count):
-            shard = chosen[i]
-            grouped_text.size = text_at[shard]
-            grouped_text.append(&text[starts[i]], ends[i] - starts[i])
-            grouped_text.append(ending, terminator_size)
-            text_at[shard] = grouped_text.size
-            (<uint32_t*>grouped_lines.data)[line_at[shard]] = lines[i]
-            line_at[shard] += 1
-        grouped_text.size = text_at[shards]
-    all_text = grouped_text.view("B")
-    all_lines = grouped_lines.view("I")
-    return [
-        (all_text[text_at[i - 1] if i else 0 : text_at[i]], all_lines[line_at[i - 1] if i else 0 : line_at[i]])
-        for i in range(shards)
-    ]
+            to, size = destinations + chosen[i], ends[i] - starts[i]
+            memcpy(to.text, &text[starts[i]], size)
+            memcpy(to.text + size, ending, terminator_size)
+            to.text += size + terminator_size
+            to.lines[0] = lines[i]
+            to.lines += 1
+    return parts
 
 
 def splice(const unsigned char[::1] text, const uint32_t[::1] spans, const uint32_t[::1] chosen, list words):

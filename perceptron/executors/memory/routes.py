@@ -52,7 +52,7 @@ class Router:
                 self._deliver(self._features_by_range())
                 self._share_starting_model()
             case stages.TRAIN if space.graph.range_count > 1:
-                self._hand_on(stages.SELECT, lambda step: placement.of_shard(space.plan.training_shards[step - 1]))
+                self._hand_on(stages.SELECT, lambda team: team)
             case stages.TRAIN:
                 self._share(space.graph.jobs(*state_rule(rule.round - 1)))
             case stages.SOLVE:
@@ -132,15 +132,14 @@ class Router:
         space.init = self._ranks.exchange(outgoing).get(FIRST, space.init)
 
     def _schema_for_its_users(self) -> Iterator[_Delivery]:
-        """A shard's rank gets its rows. The first rank gets all the features, if it is to see a whole state."""
+        """The first rank gets all the features if it is to see a whole state, and a shard's rank its rows there."""
         space = self._space
         needs_whole = space.graph.range_count == 1 or space.plan.folders.dev or space.plan.folders.test
-        needs_rows = space.graph.range_count == 1 or space.plan.min_count > 1
         for job in space.own_jobs(Rule(stages.SCHEMA)):
             for address, records in space.outputs[job].items():
                 if address == FEATURES_ADDRESS and needs_whole:
                     yield _Delivery(FIRST, job, address, records)
-                elif address != FEATURES_ADDRESS and needs_rows:
+                elif address != FEATURES_ADDRESS and space.graph.range_count == 1:
                     yield _Delivery(self._placement.of_shard(address), job, address, records)
 
     def _states_for_first(self, round: int) -> Iterator[_Delivery]:

@@ -5,9 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from perceptron import jobs
+from perceptron.core.kernels.buffers import return_freed_memory
 from perceptron.core.threads import Map
 from perceptron.data.schema import check_has_features
 from perceptron.executors.memory.routes import Router
+from perceptron.executors.memory.teaming import teams_of
 from perceptron.graph.jobs import FINISH, MERGE, PREPARE, SCHEMA, SCORE_DEV, SELECT, SPLIT, TRAIN, Job
 from perceptron.graph.rules import PREPARED_SHARDS, Rule
 from perceptron.jobs import schedule
@@ -45,6 +47,8 @@ class Training:
         space.key_count = sum(ranks.allgather(own_keys))
         if self._router:
             self._router.after_schema()
+        if space.graph.range_count > 1:
+            space.teams = teams_of(space, self.parallel_map)
         space.start_training()
         check_has_features(space.totals, space.key_count)
 
@@ -98,3 +102,4 @@ class Training:
         if job.stage is PREPARE:  # so that the input is never all there as both text and shards
             for partitions in filter(None, map(self.space.outputs.get, self.space.plan.jobs(SPLIT))):
                 partitions.pop(job.number, None)
+            return_freed_memory()

@@ -146,6 +146,9 @@ class Crf(AveragedLearner[CrfState]):
         moved = np.subtract(after.current, before.current)
         return [moved, (after.squares - SQUARES_KEPT * np.asarray(before.squares)).clip(0), abs(moved), moved**2]
 
+    def unused_by_steps(self, state: CrfState) -> list[str]:
+        return ["velocity"] if state.search else super().unused_by_steps(state)  # it learns the penalty at the average
+
     def select(self, state: CrfState, rows: U32) -> CrfState:
         taken: dict[str, Any] = {name: take_rows(each, rows) for name, each in state.of_features().items()}
         return replace(super().select(state, rows), **taken)

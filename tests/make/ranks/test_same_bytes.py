@@ -17,6 +17,7 @@ SENTENCES, ROWS = {"INPUT": "train.txt"}, {"INPUT": "rows.vw"}
 CASES = [
     SENTENCES | {"DEV": "dev.txt", "TEST": "test.txt", "ITER": 4},
     SENTENCES | {"TYPE": "crf", "DEV": "20%", "PATIENCE": 1, "ITER": 5},
+    SENTENCES | {"TYPE": "crf", "OPTS": "--c auto", "ITER": 6},
     SENTENCES | {"MIN_COUNT": 3, "MIX": "uniform", "SHARD": 35},
     ROWS | {"TYPE": "logistic", "ITER": None},
     ROWS | {"TYPE": "logistic", "OPTS": "--pairs seen --l1 0.1", "MIN_COUNT": 2, "ITER": 4},
@@ -45,7 +46,7 @@ def assert_same_as_graph(rank_count, env=ENVIRONMENT, threads=1, **variables):
 
 
 @pytest.mark.parametrize("variables", CASES, ids=str)
-@pytest.mark.parametrize(("rank_count", "threads", "env"), [(1, 2, ENVIRONMENT), (3, 1, divided())], ids=["1", "3"])
+@pytest.mark.parametrize(("rank_count", "threads", "env"), [(1, 2, divided()), (3, 1, ENVIRONMENT)], ids=["1", "3"])
 def test_the_model_and_all_that_is_printed_are_the_graphs(rank_count, threads, env, variables):
     assert_same_as_graph(rank_count, env, threads, **variables)
 
