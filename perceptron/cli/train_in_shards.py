@@ -66,7 +66,7 @@ def train_in_shards(arguments: argparse.Namespace, options: OptionValues, init: 
                 space = stack.enter_context(checkpointed(plan, settings.work, ranks, placement, init))
                 digests.remember()
             else:
-                space = MemoryWorkspace(with_ranges_for_ranks(plan), ranks, placement, init)
+                space = MemoryWorkspace(with_ranges_for_ranks(plan, ranks), ranks, placement, init)
             training = Training(space, parallel_map)
             training.prepare()
             return training

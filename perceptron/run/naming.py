@@ -4,6 +4,7 @@ import os
 
 from perceptron.core.ranks import Ranks
 from perceptron.core.records import replace
+from perceptron.core.threads import core_count
 from perceptron.data.key_ranges import MOST_RANGES
 from perceptron.graph.rules import Folders
 from perceptron.learning.learner import AnyLearner, learner_for
@@ -14,13 +15,17 @@ from perceptron.workspace.run import Run, count_summaries
 from perceptron.workspace.visibility import names_in
 
 
-def with_ranges_for_ranks(plan: Plan) -> Plan:
-    return replace(plan, range_multiple=min(plan.rank_count, MOST_RANGES)) if plan.is_in_memory else plan
+def with_ranges_for_ranks(plan: Plan, ranks: Ranks) -> Plan:
+    """Every rank gets as many ranges, and there are enough for the cores of this host."""
+    if not plan.is_in_memory:
+        return plan
+    for_each_rank = max(1, min(core_count(), plan.shard_count) // plan.rank_count)
+    return replace(plan, range_multiple=ranks.broadcast(min(plan.rank_count * for_each_rank, MOST_RANGES)))
 
 
 def named_run(plan: Plan, work: str, ranks: Ranks) -> Run:
     """All ranks call this together, each with its own WORK."""
-    plan, learner = with_ranges_for_ranks(plan), learner_for(plan.learner)
+    plan, learner = with_ranges_for_ranks(plan, ranks), learner_for(plan.learner)
     folders, multiple = _folders(plan, learner), plan.range_multiple
     if isinstance(learner, RangeLearner):
         multiple = _multiple_to_go_on_with(work, folders.train, multiple)

@@ -65,7 +65,7 @@ class Plan(Graph):
     patience: int | None = None
     is_in_memory: bool = False  # whether ranks do all its jobs, and WORK gets only the rounds
     rank_count: int = 1  # for that, or for a solver
-    range_multiple: int = 1  # the number of ranges is a multiple of this, so that so many ranks own equal shares
+    range_multiple: int = 1  # the number of ranges is a multiple of this, so that ranks and threads get equal shares
     is_step_of_mixing: bool = False  # whether a script seems to train it on one shard, to mix it with others
     job_scale: float  # see graph/job_counts.py
 
