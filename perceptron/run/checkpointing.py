@@ -36,8 +36,7 @@ def checkpointed(
 
         space = CheckpointedWorkspace(run, ranks, placement, init)
         yield space
-        space.finish_writing()
+        space.end_training()
         rounds = space.rounds() if ranks.is_first else None
         kept = ranks.broadcast(rounds is not None and {len(rounds), rounds.best.number})
-        ranks.allgather(None)  # so that all have finished writing
-        space.remove_old_rounds(kept)
+        space.remove_old_rounds(kept)  # which a command that was killed may have left

@@ -100,6 +100,13 @@ class CheckpointedWorkspace(MemoryWorkspace):
         if self._writing:
             self._writing.result()
 
+    def end_training(self) -> None:
+        """All ranks call this together. Of the rounds that they wrote, only those that the run ended with stay."""
+        self.finish_writing()
+        self.ranks.allgather(None)  # those are whole once all have got here
+        old = set() if self.plan.keeps_all else self._written - set(self.held_rounds())
+        self._write({}, [job for round in old for job in self.own_jobs(state_rule(round))])
+
     def remove_old_rounds(self, kept: set[int]) -> None:
         """For a WORK that no driver tidies."""
         for job in self.run.outputs_in(self.plan.folders.train):

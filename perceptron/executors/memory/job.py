@@ -39,7 +39,7 @@ def train_in_memory(run: Run) -> None:
         if not plan.trial:
             best = ranks.broadcast(ranks.is_first and space.rounds().best.number)
             DividedModel(parts, ranks, parallel_map).write_together(run.path(Job(FINISH, best)))
-    space.finish_writing()
+    space.end_training()
 
 
 def _stop_if_abandoned(run: Run, plan_status: os.stat_result, finished: Round) -> None:
