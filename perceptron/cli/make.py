@@ -1,5 +1,6 @@
 """`perceptron make ...`: the checkout's rules, in any folder. The rules call back here with private flags."""
 
+import gc
 import os
 import shlex
 import signal
@@ -40,6 +41,7 @@ def main(words: list[str]) -> None:
             end_with_parent(int(parent))
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             _make_target(target, given_variables())
+            gc.freeze()  # so that Python does not look through all its objects on the way out
         case ["--help" | "-h"]:
             print(_USAGE)
         case _:

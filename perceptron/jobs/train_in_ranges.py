@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from math import ceil
+from typing import Any
 
 from perceptron.core import messages as messages
 from perceptron.core.kernels.sorted_keys import own_positions
-from perceptron.core.records import Record
+from perceptron.core.records import Record, replace
 from perceptron.data.key_ranges import starts_of
 from perceptron.graph.jobs import SELECT, TRAIN, Job
 from perceptron.graph.rules import FAN_IN
@@ -61,7 +62,12 @@ def _joined_weights(space: Workspace, job: Job) -> tuple[RangeState, list[int]]:
     for selecting in space.graph.jobs(SELECT, job.round - 1):
         with space.messages_of(selecting) as weights:
             parts.append(weights.one_for(team, learner.state_type))
-    return learner.join(parts), [part.feature_count for part in parts]
+    state = learner.join(parts)
+    if space.teams:
+        fixed = space.teams.fixed_arrays
+        fixed.update({name: array for name in state.fixed_arrays() if (array := getattr(state, name)) is not None})
+        state = replace(state, **fixed)
+    return state, [part.feature_count for part in parts]
 
 
 def merge(space: Workspace, job: Job) -> None:
@@ -86,7 +92,9 @@ def _sum_of(learner: AnyRangeLearner, changes: Iterator[Record], count: int) -> 
 
 def save_state(space: Workspace, job: Job, state: RangeState, teams: dict[int, SelectedRows] | None = None) -> None:
     if job.round < space.plan.round_limit:
-        _send_weights(space, job, state, teams or _rows_by_team(space, job.number))
+        # A team in memory still has these from the round before.
+        left_out: dict[str, Any] = dict.fromkeys(state.fixed_arrays() if space.teams and job.round else [])
+        _send_weights(space, job, replace(state, **left_out), teams or _rows_by_team(space, job.number))
     space.save(job, state)
 
 

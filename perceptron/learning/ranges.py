@@ -26,6 +26,10 @@ class RangeState(State):
 
     feature_count: int  # how many rows its weights have
 
+    def fixed_arrays(self) -> list[str]:
+        """Names the arrays of [features] that no round changes. `select` and `join` must let them be None."""
+        return []
+
 
 class RangeModel(Model):
     @staticmethod

@@ -3,7 +3,7 @@
 On the graph, each step is a team of its own, whose rows are those that the schema lists for its shard.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from perceptron.core.records import U32, Record
 
@@ -22,3 +22,4 @@ class Teams(NamedTuple):
     of_step: list[int]
     rows_by_range: dict[int, dict[int, SelectedRows]]  # and then by team
     rows_of_shard: dict[int, U32]  # as in `ShardIndex`, for its team's state
+    fixed_arrays: dict[str, Any]  # those of its state, by name, which are sent only for the first round

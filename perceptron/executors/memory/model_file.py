@@ -65,17 +65,17 @@ class DividedModel:
         return list(self._parallel_map(place, range(len(parts))))
 
     def _checksums(self) -> dict[str, int]:
-        """A checksum runs through its array in order, so the ranks take turns. That is as quick as reading memory."""
-        hashes = {name: RunningHash() for name in self._sizes}
+        """A checksum runs through its array in order, so the ranks take turns. Only the first learns the results."""
+        ranks, hashes = self._ranks, {name: RunningHash() for name in self._sizes}
 
         def add_pieces(name: str) -> None:
             for piece in self._pieces[name]:
                 hashes[name].add(piece.cast("B"))
 
-        for rank in range(self._ranks.count):
-            if rank == self._ranks.number:
+        for turn in range(ranks.count):
+            if is_ours := turn == ranks.number:
                 list(self._parallel_map(add_pieces, list(self._pieces)))
-            hashes = self._ranks.broadcast(hashes, source=rank)
+            hashes = ranks.exchange({(turn + 1) % ranks.count: hashes} if is_ours else {}).get(turn, hashes)
         return {name: running.value() for name, running in hashes.items()}
 
     def write_together(self, path: str) -> None:

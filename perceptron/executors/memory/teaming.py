@@ -47,4 +47,4 @@ def teams_of(space: MemoryWorkspace, parallel_map: Map) -> Teams:
         }
         for number, by_team in united.items()
     }
-    return Teams(team_of_step, rows_by_range, rows_of_shard)
+    return Teams(team_of_step, rows_by_range, rows_of_shard, fixed_arrays={})

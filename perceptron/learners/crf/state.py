@@ -36,6 +36,9 @@ class CrfState(AveragedState):
     search: StrengthSearch | None = None
     discount: float = 1.0  # see linear/strengths.py
 
+    def fixed_arrays(self) -> list[str]:
+        return ["counts", "fields", "uses"] + ([] if self.search else ["strengths"])
+
     def of_features(self) -> dict[str, memoryview]:
         names = "counts", "strengths", "fields", "uses"
         return {name: each for name in names if (each := getattr(self, name)) is not None}

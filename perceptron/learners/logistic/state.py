@@ -161,6 +161,9 @@ class SvrgState(RangeState):
         """Returns this state with the weights of these consecutive ranges in place of its own."""
         return self.with_columns(list(map(joined, zip(*(state.columns() for state in states), strict=True))))
 
+    def fixed_arrays(self) -> list[str]:
+        return [name for name in _OF_FEATURES if name != "strengths" or not self.search]
+
     def of_rows(self, rows: U32) -> Self:
         taken: dict[str, Any] = {name: take_rows(each, rows) for name, each in self._of_features().items()}
         return replace(self.weights_of_rows(rows), feature_count=len(rows), **taken)
