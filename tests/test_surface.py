@@ -63,7 +63,7 @@ FEATURES = "--template= --lexicon= --label= --formula= --columns= --weight="
 FLAGS = {
     "split-train": f"{READING} {FEATURES} --prefix= --compress --compressed --shard=10 --seed=0",
     "train-mp": f"""{READING} {FEATURES} --output= --type=mp --init= --compressed --debug --iter=10 --seed=0
-                    --mix=adaptive --min-count=1""",
+                    --mix=adaptive --min-count=1 --shard= --dev= --patience= --work= --mpi""",
     "merge-mp": "--dir= --prefix= --output= --init= --debug --mix=adaptive --weights= --type=",
     "predict-mp": f"{READING} --model= --output= --scores --confidence --nbest= --keep= --columns= --bio --part=",
     "eval-mp": f"{READING} --model= --json --errors= --columns= --bio --part=",

@@ -11,6 +11,12 @@ from tests.support import ENVIRONMENT, ROOT, libsvm_text, make_command, tagged_t
 MAKE = shlex.join([shutil.which("make"), *make_command()[1:]])
 PYTHON = shlex.quote(sys.executable)
 _NEVER_STARTED = 'echo "$0 was started by a dry run" >&2; exit 1'
+# A launcher that the manual calls itself runs train-mp here, as the only rank.
+_LAUNCHER = f"""
+    while [ $# -gt 0 ] && [ "$1" != bin/train-mp ]; do shift; done
+    [ $# -gt 0 ] && shift && exec {PYTHON} {shlex.quote(str(ROOT / "bin" / "train-mp"))} "$@"
+    {_NEVER_STARTED}
+"""
 
 # Stand-ins for a cluster of three hosts. They run the command that they are given here, and reach no other host.
 _CLUSTER = {
@@ -23,7 +29,7 @@ _CLUSTER = {
         SLURM_JOB_NODELIST='node[1-3]' exec /bin/sh -c "$2"
     """,
     "scontrol": "printf '%s\\n' node1 node2 node3",
-    "srun": _NEVER_STARTED,
+    "srun": _LAUNCHER,
     "gxpc": """
         case $1 in
         make) GXP_MAKELEVEL=1 GXP_DIR=${0%/*} exec "$@";;
@@ -72,7 +78,7 @@ def rehearsal_shell():
         _write_script(programs / name, code)
     full_path = shlex.quote(f"{programs}:{ENVIRONMENT['PATH']}")
     _write_script(programs / "make", f'PATH={full_path} exec {MAKE} -n "$@"')
-    _write_script(Path(".venv/bin/mpiexec"), _NEVER_STARTED)
+    _write_script(Path(".venv/bin/mpiexec"), _LAUNCHER)
     collect = f'cd {shlex.quote(str(ROOT))} && exec {PYTHON} -m pytest --collect-only "$@"'
     _write_script(Path(".venv/bin/pytest"), collect)
     return Shell(str(programs))
