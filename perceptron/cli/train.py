@@ -1,10 +1,12 @@
 """Trains a model on a file, in one shard or in several. With --type, --help also lists that learner's flags."""
 
 import argparse
+import shlex
 import sys
 from typing import Any
 
 from perceptron.cli.arguments import ToolParser, guard_files, sources_of
+from perceptron.cli.launched_ranks import launched_ranks, warn_if_launched
 from perceptron.core.errors import warn
 from perceptron.core.flags import given_values
 from perceptron.core.options import ITER, MIN_COUNT, MIX, PRIOR, SEED, Option, OptionValues, optional, whole
@@ -39,11 +41,10 @@ _AS_IN_MAKE: list[Option[Any]] = [
 
 def main(words: list[str]) -> None:
     if _MPI in words and not {"-h", "--help"} & set(words):
-        from perceptron.cli.launched_ranks import launched_ranks
-
         with launched_ranks() as ranks:
             _train(words, ranks)
     else:
+        warn_if_launched()
         _train(words, Ranks())
 
 
@@ -73,7 +74,7 @@ def _train(words: list[str], ranks: Ranks) -> None:
     if arguments.mpi or given_values(arguments, _AS_IN_MAKE):
         from perceptron.cli.train_in_shards import train_in_shards
 
-        train_in_shards(arguments, options, init, ranks)
+        train_in_shards(arguments, options, init, ranks, command=shlex.join(["train-mp", *words]))
     else:
         guard_files(arguments)
         _train_on_one_shard(arguments, options, init)

@@ -10,7 +10,7 @@ from functools import partial, reduce
 from operator import or_
 from tempfile import NamedTemporaryFile
 
-from perceptron.core.errors import UserError, listing, warn
+from perceptron.core.errors import UserError, counted, listing, warn
 from perceptron.core.kernels.buffers import keep_freed_memory
 from perceptron.core.options import PRIOR, SHARD, OptionValues
 from perceptron.core.privacy import restrict_new_files
@@ -41,13 +41,16 @@ from perceptron.workspace.placement import Placement
 from perceptron.workspace.plan import Plan
 
 _OWN_TO_A_RANK = INPUT.name, WORK.name, "output"
+_NOT_RESUMED = "starting again: of the {rounds} in --work, none is whole on the ranks that own its ranges"
 _SKEWED = (
     "the hosts' labels differ too much for the {type} learner, so the ranks exchange their records, in memory; "
     "with logistic, tron or lbfgs, no record leaves its host"
 )
 
 
-def train_in_shards(arguments: argparse.Namespace, options: OptionValues, init: Model | None, ranks: Ranks) -> None:
+def train_in_shards(
+    arguments: argparse.Namespace, options: OptionValues, init: Model | None, ranks: Ranks, command: str
+) -> None:
     """Only the first rank has `init`."""
     keep_freed_memory()
     settings = _settings(arguments, options, ranks)
@@ -58,33 +61,35 @@ def train_in_shards(arguments: argparse.Namespace, options: OptionValues, init: 
         train, dev, privacy_mask = _files(settings, ranks, stack)
         digests = FileDigests(settings.work or None)
         plan, placement = plan_training(settings, learner, init, train, dev, digests, ranks, held_out_shards=[])
-        plan = replace(plan, is_in_memory=True, rank_count=ranks.count, privacy_mask=privacy_mask)
+        plan = replace(plan, is_in_memory=True, rank_count=ranks.count, privacy_mask=privacy_mask, tool_command=command)
         parallel_map = stack.enter_context(threads(ranks.threads))
 
-        def prepared(plan: Plan, placement: Placement) -> Training:
-            if settings.work:
-                space = stack.enter_context(checkpointed(plan, settings.work, ranks, placement, init))
-                digests.remember()
-            else:
-                space = MemoryWorkspace(with_ranges_for_ranks(plan, ranks), ranks, placement, init)
-            training = Training(space, parallel_map)
-            training.prepare()
-            return training
+        def with_shards(plan: Plan, placement: Placement) -> MemoryWorkspace:
+            space = MemoryWorkspace(with_ranges_for_ranks(plan, ranks), ranks, placement, init)
+            Training(space, parallel_map).prepare_shards()
+            return space
 
-        training = prepared(plan, placement)
-        if is_too_skewed(training.space):
+        space = with_shards(plan, placement)
+        if is_too_skewed(space):
             if ranks.is_first:
                 warn(_SKEWED.format(type=learner.settings.type))
-            training.space.forget(lambda *_: True)
-            training = prepared(*with_records_spread(plan, placement))
-        _train(training, settings.output, arguments.debug)
+            space.forget(lambda *_: True)
+            space = with_shards(*with_records_spread(plan, placement))
+        if settings.work:
+            space = stack.enter_context(checkpointed(space, settings.work))
+            digests.remember()
+        _train(Training(space, parallel_map), settings.output, arguments.debug)
 
 
 def _settings(arguments: argparse.Namespace, options: OptionValues, ranks: Ranks) -> Settings:
     values = {each.name: value for each in VARIABLES if (value := getattr(arguments, each.name, None)) is not None}
-    shared = {name: value for name, value in values.items() if name not in _OWN_TO_A_RANK}, options, WORK.name in values
-    if ranks.broadcast(shared) != shared:
-        raise UserError("its flags are not those of rank 0; only the paths of --input and --work may differ")
+    shared = {name: name in values if name in _OWN_TO_A_RANK else value for name, value in (values | options).items()}
+    of_first = ranks.broadcast(shared)
+    if differing := [name for name in shared | of_first if shared.get(name) != of_first.get(name)]:
+        raise UserError(
+            f"--{differing[0].replace('_', '-')} is not as on rank 0; "
+            "only the paths of --input, --work and --output may differ"
+        )
     if percent := dev_percent(DEV.value_in(values)):
         del values[DEV.name]
     if PATIENCE.name in values and not arguments.dev:
@@ -122,7 +127,7 @@ def _files(settings: Settings, ranks: Ranks, stack: ExitStack) -> tuple[list[Sou
 
     train, dev = usable(files.input), usable(files.dev) if ranks.is_first else []
     if ranks.is_first and settings[DEV] and not dev:
-        raise UserError(f"--dev {settings[DEV]}: there is nothing there to score")
+        raise UserError(f"--dev {settings[DEV]}: {'is empty' if files.dev else 'no such file or folder'}")
     _check_has_data(settings, bool(train), ranks)
     return train, dev, privacy_mask
 
@@ -150,6 +155,7 @@ def _check_has_data(settings: Settings, has_data: bool, ranks: Ranks) -> None:
 
 def _train(training: Training, output: str, is_verbose: bool) -> None:
     space, ranks, say = training.space, training.space.ranks, partial(print, file=sys.stderr, flush=True)
+    training.prepare()
     if ranks.is_first and is_verbose:
         say(introduction(space.totals, space.key_count))
         space.on_round = lambda finished: say(round_line(space, finished))
@@ -160,6 +166,9 @@ def _train(training: Training, output: str, is_verbose: bool) -> None:
         return
     if ranks.is_first:
         _warn_of_data(space)
+        if trained := len(space.rounds()):
+            saved = space.latest_saved(space.rounds().wanted)
+            say(f"going on from round {saved}" if saved else _NOT_RESUMED.format(rounds=counted(trained, "round")))
     DividedModel(training.train(), ranks, training.parallel_map).write_on_first(output)
     if ranks.is_first:
         rounds = space.rounds()

@@ -44,7 +44,11 @@ def _activity(run: Run) -> str:
     if locks.is_held(run.lock_path):
         return "running"
     has_delivered = os.path.basename(run.receipt_path) in os.listdir(run.folder)
-    return "finished" if run.rounds().have_ended and (run.plan.trial or has_delivered) else "stopped"
+    return (
+        "finished"
+        if run.rounds().have_ended and (run.plan.trial or run.plan.tool_command or has_delivered)
+        else "stopped"
+    )
 
 
 def _title(run: Run) -> str:

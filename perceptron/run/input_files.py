@@ -53,7 +53,8 @@ def seen_files(sources: list[Source], reader: AnyReader, digests: FileDigests, r
     found = digests.of([files[at] for at in hashed], [readers[at] for at in hashed], ranks)
     for at, digest in zip(hashed, found, strict=True):
         files[at] = replace(files[at], digest=digest)
-    return _without_copies(files, readers, ranks.number)
+    seen = _without_copies(files, readers, ranks.number)
+    return seen if ranks.count == 1 else _with_hosts_in_names(seen, ranks)
 
 
 def _identity(source: Source) -> tuple[int, ...]:
@@ -82,6 +83,17 @@ def _without_copies(files: list[InputFile], readers: list[list[int]], rank: int)
         )
         for _, alike in sorted(copies.items())
     ]
+
+
+def _with_hosts_in_names(seen: list[SeenFile], ranks: Ranks) -> list[SeenFile]:
+    """Any rank may be the one to find a fault in a file, so its name must say which it is, as scp would."""
+    own = {
+        at: f"{os.uname().nodename}:{file.path}"
+        for at, (file, readers) in enumerate(seen)
+        if readers[0] == ranks.number and len(readers) < ranks.count
+    }
+    names = {at: name for each in ranks.allgather(own) for at, name in each.items()}
+    return [SeenFile(replace(file, name=names.get(at, file.name)), readers) for at, (file, readers) in enumerate(seen)]
 
 
 def divided_input(

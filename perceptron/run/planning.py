@@ -11,7 +11,7 @@ from perceptron.core.records import replace
 from perceptron.data.description import ENCODING, Description
 from perceptron.data.formats.reader import TextReader
 from perceptron.data.formats.readers import reader_for
-from perceptron.data.formats.training_input import training_spec
+from perceptron.data.formats.training_input import check_further_files, training_spec
 from perceptron.data.io.command_files import CommandFiles
 from perceptron.data.io.overrides import DIALECT, NO_OVERRIDES
 from perceptron.data.io.shares import Share
@@ -108,6 +108,8 @@ def plan_training(
     description = Description.of(settings.values)
     spec = training_spec(train, description, learner.needs, inherited) if ranks.number == with_data else None
     spec = ranks.broadcast(spec, source=with_data)
+    if ranks.number != with_data and not inherited:
+        check_further_files(spec, train)
     learner = learner.for_input(spec)
     learner.check(spec, init)
     reader, share = reader_for(spec), _share_for_dev(settings)

@@ -85,6 +85,7 @@ class Plan(Graph):
     privacy_mask: int = 0  # the permissions that all it writes must lack
     trial: Trial | None = None
     trial_folders: list[str] = []  # in WORK: of the trials that chose this run's flags and rounds
+    tool_command: str | None = None  # if it is not make that runs it
     variables: dict[str, str] = {}  # those that the user gave and that matter to the result, by lower-case name
 
     def files_of(self, part: Section | FileGroup) -> list[InputFile]:

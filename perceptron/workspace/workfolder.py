@@ -49,6 +49,8 @@ def latest_run(work: str, wanted: dict[str, str]) -> Run:
 
 
 def command_line(run: Run) -> str:
+    if run.plan.tool_command:
+        return run.plan.tool_command
     return " ".join(["make", *(f"{name.upper()}={shlex.quote(value)}" for name, value in run.plan.variables.items())])
 
 

@@ -7,9 +7,14 @@ import sys
 import time
 from types import SimpleNamespace
 
-from perceptron.core.kernels.buffers import uninitialised
+from perceptron.core.kernels.buffers import return_freed_memory, uninitialised
 from perceptron.executors.make import recipe
 from tests.pretend_ranks import PretendRanks
+
+
+def available_bytes():
+    with open("/proc/meminfo") as sizes:
+        return next(int(line.split()[1]) << 10 for line in sizes if line.startswith("MemAvailable"))
 
 
 class ModelledRanks(PretendRanks):
@@ -32,6 +37,8 @@ class ModelledRanks(PretendRanks):
         paused, paused_here = time.process_time(), time.thread_time()
         start = os.lseek(self._wire, 0, os.SEEK_END)
         os.write(self._wire, content)
+        if available_bytes() < 3e9:  # all the ranks share this one machine. Getting the memory back counts against us
+            return_freed_memory()
         seconds, self._counted_until = paused - self._counted_until, paused
         self._tell(seconds, operation, [(start + at, size) for at, size in spans])
         parts = pickle.load(self._from_launcher)

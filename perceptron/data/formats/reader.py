@@ -60,6 +60,9 @@ class Reader(ABC, Generic[SpecT, DialectT, BlockT]):
         """Makes the spec for training on from a model of this format. Refuses options that contradict the model."""
         return self.spec
 
+    def check_further_file(self, source: Source) -> None:
+        """Refuses a file of which the new spec, which was made of another, would silently leave something out."""
+
     def with_columns(self, columns: str) -> SpecT:
         """Returns the spec for predicting on files whose columns have these names."""
         raise UserError(f"--columns is for conll and tables, and the model reads {self.spec.format}")

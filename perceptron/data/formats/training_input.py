@@ -34,12 +34,21 @@ def training_spec(
         raise UserError(f"--cross is for vw input, not {format}; a table's FORMULA crosses columns, as in a:b")
     _check_intercept(description.formula or (inherited.formula if isinstance(inherited, TableSpec) else None), needs)
     if not inherited:
-        return replace(reader_type.new_spec(source, description, needs), quantity=needs.quantity)
+        spec = replace(reader_type.new_spec(source, description, needs), quantity=needs.quantity)
+        check_further_files(spec, sources[sources.index(source) + 1 :])
+        return spec
     if isinstance(inherited, VwSpec) and inherited.crosses != needs.crosses:
         raise UserError("the model to continue from has another --cross; leave it unset")
     if reader_name(format) != inherited.format:
         raise UserError(f"the model to continue from reads {inherited.format}, not {format}")
     return reader_for(inherited).continued_spec(source, description)
+
+
+def check_further_files(new_spec: InputSpec, sources: list[Source]) -> None:
+    if sources:
+        reader = reader_for(new_spec)
+        for source in sources:
+            reader.check_further_file(source)
 
 
 def _check_intercept(formula: str | None, needs: LearnerNeeds) -> None:

@@ -28,7 +28,7 @@ class Listing:
     def __init__(self, pattern: str | None, may_be_absent: bool = False) -> None:
         if pattern is not None and not os.path.exists(pattern):
             pattern = os.path.expanduser(pattern)
-            if may_be_absent and glob.escape(pattern) == pattern and not os.path.lexists(pattern):
+            if may_be_absent and pattern != "-" and glob.escape(pattern) == pattern and not os.path.lexists(pattern):
                 pattern = None
         self._pattern, self._may_be_absent = pattern, may_be_absent
         self._root = ""  # the folder that the pattern spells out

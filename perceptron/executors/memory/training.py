@@ -37,10 +37,14 @@ class Training:
         self.parallel_map = parallel_map
         self._router = Router(space) if space.ranks.count > 1 else None
 
+    def prepare_shards(self) -> None:
+        space, ranks = self.space, self._ranks
+        self._do(ranks.broadcast(ranks.is_first and list(space.plan.backlog(PREPARED_SHARDS, space.missing))))
+
     def prepare(self) -> None:
         """Goes as far as the schema."""
         space, ranks = self.space, self._ranks
-        self._do(ranks.broadcast(ranks.is_first and list(space.plan.backlog(PREPARED_SHARDS, space.missing))))
+        self.prepare_shards()
         space.totals = ranks.broadcast(ranks.is_first and space.totals)
         self._do([Rule(SCHEMA)])
         own_keys = sum(len(load_schema(space, job.number).keys) for job in space.own_jobs(Rule(SCHEMA)))

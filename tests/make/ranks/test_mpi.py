@@ -91,9 +91,9 @@ def test_a_copy_on_another_host_counts_once_and_a_namesake_counts_too():
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["--input", "bad.svm"], r"\(rank 1\): bad.svm:1: 'oops' is not a finite number"),
-        (["--input", "rows.svm", "--seed", "1"], r"\(rank 1\): its flags are not those of rank 0.*"),
-        (["--input", "rows.svm", "--itr", "1"], r"\(rank 1\): unrecognized arguments: --itr.*"),
+        (["--input", "bad.svm"], r"HOST:/\S+/bad.svm:1: 'oops' is not a finite number"),
+        (["--input", "rows.svm", "--seed", "1"], r"on HOST \(rank 1\): --seed is not as on rank 0.*"),
+        (["--input", "rows.svm", "--itr", "1"], r"on HOST \(rank 1\): unrecognized arguments: --itr.*"),
     ],
     ids=["input", "flags", "usage"],
 )
@@ -101,7 +101,7 @@ def test_a_copy_on_another_host_counts_once_and_a_namesake_counts_too():
 def test_train_mp_stops_with_one_message_that_names_the_host(words, message):
     write("rows.svm", libsvm_text(40)), write("bad.svm", "1 1:oops\n")
     done = run(MPIEXEC, *rank_in(".", "--input", "rows.svm"), ":", *rank_in(".", *words), status=2)
-    assert re.fullmatch(f"train-mp: on {os.uname().nodename} {message}\n", done.stdout + done.stderr)
+    assert re.fullmatch(f"train-mp: {message.replace('HOST', os.uname().nodename)}\n", done.stdout + done.stderr)
     assert not os.path.exists("model")
 
 

@@ -3,6 +3,7 @@
 import gzip
 import os
 import random
+import re
 from contextlib import redirect_stderr
 from io import StringIO
 from pathlib import Path
@@ -132,6 +133,40 @@ def test_a_tables_columns_are_typed_by_all_hosts_together():
     ) == pytest.approx(1001)
 
 
+def test_a_fault_that_the_first_rank_finds_names_the_other_hosts_file():
+    rows = [f"{row % 2},{row}\n" for row in range(3000)]
+    write("0.csv", "y,x\n" + "".join(rows)), write("1.csv", "y,x\n" + "".join(rows) + "1,old\n")
+    with pytest.raises(UserError, match=f"^{os.uname().nodename}:{os.getcwd()}/1.csv:3002: x is a column of numbers"):
+        with_mpi(["0.csv", "1.csv"], "--formula", "y ~ x")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_column_that_only_some_files_have_is_refused_in_any_order_unless_the_formula_leaves_it_out(order):
+    os.mkdir("data")
+    texts = "y,a\n0,1\n1,2\n", "y,A,b\n0,1,5\n1,2,6\n"
+    names = [write(f"data/{number}.csv", text) for number, text in enumerate(texts[::order])]
+    message = "1.csv: has b, which the first file lacks" if order == 1 else "1.csv: has no column b"
+    with pytest.raises(UserError, match=message):
+        with_mpi(names, "--formula", "y ~ .")
+    assert message in refusal("train-mp", "--input", "data", "--formula", "y ~ .", "--output", "ours")
+    with_mpi(names, "--formula", "y ~ a")
+
+
+def test_hosts_in_another_order_say_that_they_start_again():
+    inputs = [write(f"{host}.svm", libsvm_text(100, seed=host)) for host in range(3)]
+    with_mpi(inputs, "--iter", 2, "--work", "work{}")
+    expected = model("ours")
+    for old, new in ("work1", "spare"), ("work2", "work1"), ("spare", "work2"):
+        os.rename(old, new)
+    assert with_mpi(inputs, "--iter", 2, "--work", "work{}")[1].startswith("starting again: of the 2 rounds")
+    assert model("ours") == expected
+
+
+def test_a_rank_without_the_flag_warns(monkeypatch):
+    monkeypatch.setenv("PMI_SIZE", "2")
+    assert "one of 2 MPI ranks, but it lacks --mpi" in train_mp("--input", "train.txt", "--iter", 1).stderr
+
+
 def test_arrays_on_two_hosts_give_the_components_of_both():
     rows = np.random.default_rng(0).normal(size=(80, 3)) * [3, 1, 0.3]
     np.save("0.npy", rows[:30]), np.save("1.npy", rows[30:]), np.save("all.npy", rows)
@@ -163,7 +198,9 @@ def test_ranks_resume_from_their_own_folders(kind, monkeypatch):
     expected = model("ours")
     with_mpi(inputs, *words, "--iter", 3, "--work", "work{}")
     with patch.object(jobs, "do", wraps=jobs.do) as done:
-        assert with_mpi(inputs, *words, "--iter", 5, "--work", "work{}")[1] == undisturbed
+        _, said = with_mpi(inputs, *words, "--iter", 5, "--work", "work{}")
+    assert "going on from round 3\n" in said and said.replace("going on from round 3\n", "") == undisturbed
+    assert re.match(r"train-mp --mpi .*\n  finished: ", target("status", WORK="work0").stdout)
     assert model("ours") == expected
     assert {call.args[1].round for call in done.call_args_list if call.args[1].stage is TRAIN} <= {4, 5}
     assert "start" not in {call.args[1].stage.name for call in done.call_args_list}
@@ -193,8 +230,9 @@ def test_a_model_is_as_private_as_the_data_of_any_host():
 @pytest.mark.parametrize(
     ("inputs", "words", "message"),
     [
+        (["-", "-"], [], "--mpi needs files, and not a pipe"),
         (["absent", "absent*"], [], "no rank finds any data there"),
-        (["train.txt"] * 2, ["--dev", "absent"], "nothing there to score"),
+        (["train.txt"] * 2, ["--dev", "absent"], "--dev absent: no such file"),
         (["train.txt"] * 2, ["--type", "forest"], "--mpi does not apply to TYPE=forest"),
         (["train.txt"] * 2, ["--lexicon", "absent"], "absent: no such file"),
     ],

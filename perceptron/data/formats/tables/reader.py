@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 
-from perceptron.core.errors import UserError, counted, warn
+from perceptron.core.errors import UserError, counted, listing, warn
 from perceptron.core.records import replace
 from perceptron.data.building import finished_shard, new_builder
 from perceptron.data.description import COLUMNS, FORMULA, WEIGHT, Description, LearnerNeeds
@@ -104,6 +104,23 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
 
     def warnings(self) -> list[str]:
         return self._unseen_levels.warnings() if self._unseen_levels else []
+
+    def check_further_file(self, source: Source) -> None:
+        spec, text = self.spec, self.spec.formula or "."
+        if "." not in formula.tokens(text) or spec.given_names or source.is_empty():
+            return
+        if source.binary_format == "parquet":
+            names, index = parquet.columns(source)[0], parquet.index_columns(source)
+        else:
+            names, index = self._head(source, need_labels=True).dialect.names, []
+        known = Header(list(filter(None, [*spec.sources(), *formula.names_in(text), spec.weight])), source.name)
+        header = Header(names + partition_names(source, names), source.name, index)
+        if extra := [name for name in header.variables if name not in known]:
+            self.dialect(source, need_labels=True)  # which first refuses a file that lacks columns
+            raise UserError(
+                f"{source.name}: has {listing(extra)}, which the first file lacks, so it is unclear what all the "
+                "columns are; name those to use in FORMULA (--formula)"
+            )
 
     def dialect(self, source: Source, need_labels: bool) -> TableDialect:
         spec = self.spec
