@@ -38,7 +38,7 @@ class MemoryWorkspace(Workspace):
         self.ranks, self.placement, self.init = ranks, placement, init
         self.outputs: dict[Job, HeldMessages] = {}
         self.done: dict[Rule, None] = {}  # on whichever ranks, in the order of their ends
-        self.gathered_names: list[NamedFeatures] = []  # of the ranges of the schema, for a model that has none
+        self.names_by_range: list[NamedFeatures] = []  # among several ranks, they take the place of the shards' own
         self.on_state: Callable[[State], None] = lambda state: None  # is called with each round's, or its first range
         self.on_round: Callable[[Round], None] = lambda finished: None  # likewise, once the round is scored
         self._cached: dict[Job, Any] = {}
@@ -82,7 +82,9 @@ class MemoryWorkspace(Workspace):
         return self.outputs[Job(PREPARE, number=shard)].one_for(key_range.number, ShardFeatures)
 
     def sources_of_names(self, key_range: KeyRange) -> Iterable[NamedFeatures]:
-        return self.gathered_names or super().sources_of_names(key_range)
+        if not self.names_by_range:
+            return super().sources_of_names(key_range)
+        return [named for named in self.names_by_range if named.keys[key_range.within(named.keys)]]
 
     def own_shards(self) -> list[int]:
         return [shard for shard in self.plan.training_shards if self.placement.of_shard(shard) == self.ranks.number]

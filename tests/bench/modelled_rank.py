@@ -37,8 +37,10 @@ class ModelledRanks(PretendRanks):
         paused, paused_here = time.process_time(), time.thread_time()
         start = os.lseek(self._wire, 0, os.SEEK_END)
         os.write(self._wire, content)
-        if available_bytes() < 3e9:  # all the ranks share this one machine. Getting the memory back counts against us
+        if available_bytes() < 8e9:  # all the ranks share this one machine. Getting the memory back counts against us
             return_freed_memory()
+        if available_bytes() < 1e9:
+            raise MemoryError
         seconds, self._counted_until = paused - self._counted_until, paused
         self._tell(seconds, operation, [(start + at, size) for at, size in spans])
         parts = pickle.load(self._from_launcher)

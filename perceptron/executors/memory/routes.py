@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from perceptron.core.kernels.buffers import zeros
 from perceptron.core.messages import HeldMessages
 from perceptron.core.ranks import FIRST
 from perceptron.core.records import Record, replace
@@ -61,11 +62,10 @@ class Router:
                 self._hand_on(stages.TRAIN, lambda number: placement.of_range(number, space.graph.range_count))
             case stages.SCORE_DEV | stages.SCORE_TEST if space.graph.range_count > 1:
                 self._deliver(self._states_for_first(rule.round))
-            case stages.FINISH if space.graph.range_count == 1:
-                self._gather_names()
 
     def after_schema(self) -> None:
         self._deliver(self._schema_for_its_users())
+        self._keep_each_name_once()
 
     def _deliver(self, deliveries: Iterable[_Delivery]) -> None:
         outgoing = defaultdict(list)
@@ -146,9 +146,18 @@ class Router:
         for job in self._space.own_jobs(state_rule(round)):
             yield _Delivery(FIRST, job, WHOLE, [self._space.state(round, job.number)])
 
-    def _gather_names(self) -> None:
+    def _keep_each_name_once(self) -> None:
+        """A name is next needed by the rank that finishes its range, so the shards' own lists are dropped."""
         space, named = self._space, []
         for job in space.own_jobs(Rule(stages.SCHEMA)):
             keys = load_schema(space, job.number).keys
             named.append(named_features(space, keys, space.key_range(job), starting_part(space, job)))
-        space.gathered_names = [each for own in self._ranks.exchange({FIRST: named}).values() for each in own]
+        if space.graph.range_count == 1:
+            named = [each for own in self._ranks.exchange({FIRST: named}).values() for each in own]
+        space.names_by_range = named
+
+        shards = {number: space.shard(number) for number in space.own_shards()}
+        for number in space.plan.training_shards:
+            space.outputs.pop(Job(stages.PREPARE, number=number), None)
+        for number, shard in shards.items():
+            space.save_shard(number, replace(shard, names=zeros("B", 0), name_ends=zeros("Q", 0)))
