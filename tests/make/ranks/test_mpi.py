@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from perceptron.learning.memory_limit import memory_limit
 from tests.make.executors.test_retries import processes_here
 from tests.make.runs import Background, expected_model, in_work, model, train, wait_until
 from tests.support import ROOT, libsvm_text, run, write
@@ -120,8 +121,8 @@ def test_another_mpis_launcher_is_refused():
 
 @pytest.mark.long
 def test_a_message_may_exceed_two_gigabytes():
-    if os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 7e9:
-        pytest.skip("it needs 7 GB of free memory")
+    if memory_limit() < 12e9:
+        pytest.skip("it needs 12 GB of memory")
     script = """
 import mmap
 from perceptron.core.mpi import MpiRanks
