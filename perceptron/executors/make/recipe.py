@@ -43,7 +43,7 @@ def execute(run: Run, job: Job) -> Event | None:
     failure = log.new_event(FAILED)
     try:
         if job.stage in STAGES_ON_RANKS:
-            run.ranks = _ranks_for(run)
+            run.ranks = _ranks_for(run, job)
         with run.ranks.stopping_together():
             once_visible(log.path, log.note_start)
             _do(run, job)
@@ -68,9 +68,10 @@ def execute(run: Run, job: Job) -> Event | None:
     return failure
 
 
-def _ranks_for(run: Run) -> Ranks:
+def _ranks_for(run: Run, job: Job) -> Ranks:
     if run.plan.rank_count == 1:
-        return Ranks(min(core_count(), given_job_limit() or core_count()))
+        most_threads = given_job_limit() if job.stage is IN_MEMORY else None  # to -j, a solver is one job
+        return Ranks(min(core_count(), most_threads or core_count()))
     from perceptron.core.mpi import MpiRanks
 
     ranks = MpiRanks()

@@ -24,5 +24,5 @@ def on_pretend_ranks(threads=1):
 
         on_ranks(run.plan.rank_count, as_rank, threads)
 
-    with patch.object(job, "train_in_memory", on_each), patch.object(recipe, "_ranks_for", lambda run: Ranks()):
+    with patch.object(job, "train_in_memory", on_each), patch.object(recipe, "_ranks_for", lambda run, job: Ranks()):
         yield used
