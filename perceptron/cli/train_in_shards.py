@@ -20,7 +20,6 @@ from perceptron.data.description import ENCODING, Description
 from perceptron.data.io.command_files import CommandFiles
 from perceptron.data.io.overrides import DIALECT, NO_OVERRIDES
 from perceptron.data.io.sources import Source
-from perceptron.data.label_checks import unlabelled_warnings
 from perceptron.evaluation.display import figure_line
 from perceptron.executors.memory.model_file import DividedModel
 from perceptron.executors.memory.training import Training, threads
@@ -31,7 +30,7 @@ from perceptron.models.model import Model
 from perceptron.run.checkpointing import checkpointed
 from perceptron.run.naming import with_ranges_for_ranks
 from perceptron.run.planning import check_runs_on_ranks, chosen_learner, plan_training
-from perceptron.run.progress import round_line
+from perceptron.run.progress import data_warnings, round_line
 from perceptron.run.settings import Settings, dev_percent
 from perceptron.run.skew import is_too_skewed, with_records_spread
 from perceptron.run.variables import DEV, INIT, INPUT, PATIENCE, VARIABLES, WORK
@@ -165,7 +164,8 @@ def _train(training: Training, output: str, is_verbose: bool) -> None:
             save_model(output, space.init)
         return
     if ranks.is_first:
-        _warn_of_data(space)
+        for warning in data_warnings(space):
+            warn(warning)
         if trained := len(space.rounds()):
             saved = space.latest_saved(space.rounds().wanted)
             say(f"going on from round {saved}" if saved else _NOT_RESUMED.format(rounds=counted(trained, "round")))
@@ -177,10 +177,3 @@ def _train(training: Training, output: str, is_verbose: bool) -> None:
         if rounds.best.dev:
             chosen = f", from round {rounds.best.number}, the best on --dev" if rounds.dev_chooses else ""
             say(f"dev {figure_line(rounds.best.dev.figures)}{chosen}")
-
-
-def _warn_of_data(space: MemoryWorkspace) -> None:
-    totals = space.totals
-    warnings = unlabelled_warnings(totals.unlabelled, totals.input, space.plan.input_files[0].name)
-    for warning in warnings + space.learner.check_data(totals):
-        warn(warning)

@@ -25,6 +25,13 @@ def round_line(run: Workspace, finished: Round) -> str:
     return "  ".join(parts)
 
 
+def data_warnings(run: Workspace) -> list[str]:
+    """Also refuses data that does not suit the learner."""
+    totals = run.totals
+    warnings = unlabelled_warnings(totals.unlabelled, totals.input, run.plan.input_files[0].name)
+    return warnings + run.learner.check_data(totals)
+
+
 class _Position(NamedTuple):
     phase: str  # the bar starts again when this changes
     text: str
@@ -77,8 +84,7 @@ class Progress:
             return
         check_has_features(totals, key_count)
         self._print(introduction(totals, key_count), sys.stdout)
-        warnings = unlabelled_warnings(totals.unlabelled, totals.input, self._run.plan.input_files[0].name)
-        for warning in warnings + self._run.learner.check_data(totals):
+        for warning in data_warnings(self._run):
             self.warn(warning)
 
     def say_retraining(self, round: int) -> None:
