@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from perceptron.core import extras
-from perceptron.core.errors import UserError, explain, warn
+from perceptron.core.errors import UserError, explain
 from perceptron.core.ranks import OtherRankFailed, Ranks
 
 # How the launchers of MPICH, Open MPI and Slurm tell a rank how many they have started.
@@ -20,12 +20,18 @@ def _launched_count(variables: tuple[str, ...]) -> int:
     return next((int(os.environ[name]) for name in variables if os.environ.get(name, "").isdecimal()), 0)
 
 
-def warn_if_launched() -> None:
-    """For a command without --mpi. It may be meant, as when each of the processes is given its own shard."""
+def _stop_all_ranks(message: str) -> None:
+    """For a rank that has not joined the others. Unless it is killed, the launcher lets them wait for ever."""
+    print(f"train-mp: on {os.uname().nodename}, {message}", file=sys.stderr, flush=True)
+    signal.raise_signal(signal.SIGKILL)
+
+
+def refuse_if_launched() -> None:
+    """For a command without --mpi, whose model would have only this host's data."""
     if (count := _launched_count(_COUNTS_OF_MPI)) > 1:
-        warn(
-            f"on {os.uname().nodename}, this is one of {count} MPI ranks, but it lacks --mpi, so it trains alone; "
-            "any ranks that have --mpi will wait for it for ever"
+        _stop_all_ranks(
+            f"this is one of {count} MPI ranks, but it lacks --mpi; give that to all, "
+            f"or unset {' and '.join(_COUNTS_OF_MPI)} if each is to train a model of its own"
         )
 
 
@@ -55,11 +61,8 @@ def _joined() -> Ranks:
 
         ranks = MpiRanks()
     except (UserError, ImportError, RuntimeError) as error:  # mpi4py raises the last if it finds no MPI
-        if launched:  # after any other end, the launcher would let the rest wait for ever
-            print(
-                f"train-mp: on {os.uname().nodename}, MPI cannot start: {explain(error)}", file=sys.stderr, flush=True
-            )
-            signal.raise_signal(signal.SIGKILL)
+        if launched:
+            _stop_all_ranks(f"MPI cannot start: {explain(error)}")
         raise UserError(f"MPI cannot start: {error}") from None
     finally:
         for number, handler in handlers.items():

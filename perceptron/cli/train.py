@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from perceptron.cli.arguments import ToolParser, guard_files, sources_of
-from perceptron.cli.launched_ranks import launched_ranks, warn_if_launched
+from perceptron.cli.launched_ranks import launched_ranks, refuse_if_launched
 from perceptron.core.errors import warn
 from perceptron.core.flags import given_values
 from perceptron.core.options import ITER, MIN_COUNT, MIX, PRIOR, SEED, Option, OptionValues, optional, whole
@@ -40,12 +40,14 @@ _AS_IN_MAKE: list[Option[Any]] = [
 
 
 def main(words: list[str]) -> None:
-    if _MPI in words and not {"-h", "--help"} & set(words):
+    wants_help = bool({"-h", "--help"} & set(words))
+    if _MPI in words and not wants_help:
         with launched_ranks() as ranks:
             _train(words, ranks)
-    else:
-        warn_if_launched()
-        _train(words, Ranks())
+        return
+    if not wants_help:
+        refuse_if_launched()
+    _train(words, Ranks())
 
 
 def _train(words: list[str], ranks: Ranks) -> None:

@@ -114,6 +114,14 @@ def test_train_mp_stops_if_mpi_cannot_start_on_one_host():
     assert f"train-mp: on {os.uname().nodename}, MPI cannot start: " in run(*command, status=9, timeout=60).stderr
 
 
+@pytest.mark.parametrize("first", [[], ["--mpi"]], ids=["none", "some"])
+@pytest.mark.long
+def test_a_rank_without_the_flag_stops_all_and_writes_nothing(first):
+    rank = "-n", 1, sys.executable, ROOT / "bin" / "train-mp", "--input", "train.txt", "--output", "model"
+    done = run(MPIEXEC, *rank, *first, ":", *rank, status=9, timeout=60)
+    assert "one of 2 MPI ranks, but it lacks --mpi" in done.stderr and not os.path.exists("model")
+
+
 def test_another_mpis_launcher_is_refused():
     done = run(*TRAIN_MP, "--input", "train.txt", status=2, env=os.environ | {"OMPI_COMM_WORLD_SIZE": "2"})
     assert "the number of ranks is 2, but MPI started a job of 1" in done.stderr and not os.path.exists("model")

@@ -162,11 +162,6 @@ def test_hosts_in_another_order_say_that_they_start_again():
     assert model("ours") == expected
 
 
-def test_a_rank_without_the_flag_warns(monkeypatch):
-    monkeypatch.setenv("PMI_SIZE", "2")
-    assert "one of 2 MPI ranks, but it lacks --mpi" in train_mp("--input", "train.txt", "--iter", 1).stderr
-
-
 def test_arrays_on_two_hosts_give_the_components_of_both():
     rows = np.random.default_rng(0).normal(size=(80, 3)) * [3, 1, 0.3]
     np.save("0.npy", rows[:30]), np.save("1.npy", rows[30:]), np.save("all.npy", rows)
