@@ -1,5 +1,6 @@
-"""Sharded training of taggers, classifiers and clusterings. Only the names in `__all__` are public."""
+"""Sharded training of taggers, classifiers and clusterings. Only `__all__`, `metrics` and `scorers` are public."""
 
+from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 from perceptron.core.imports import import_name as _import_name
@@ -29,6 +30,8 @@ def __getattr__(name: str) -> object:
     """The public names are imported on first use. The estimators need scikit-learn, which is slow to import."""
     if name == "__all__":
         return __dir__()
+    if name in ("metrics", "scorers"):
+        return _import_module(f"{__name__}.{name}")
     if name not in _public_paths():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if name != "Predictor":

@@ -55,3 +55,8 @@ def entry_for(type_name: str) -> Entry:
 def learner_class(type_name: str) -> Any:
     """Returns a subclass of `Learner`, which this module is too low to name."""
     return import_name(f"learners.{entry_for(type_name).learner}")
+
+
+def crfsuite_model(path: str) -> Any:
+    """Returns the `Model` that a file of CRFsuite's comes to."""
+    return import_name("learners.exact.crfsuite_files.crfsuite_model")(path)

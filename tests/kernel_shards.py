@@ -24,6 +24,6 @@ def as_shard(arrays):
         feature_count=feature_count,
         unlabelled=0,
         label_names=[str(label) for label in range(label_count)],
-        label_counts=np.bincount(given["labels"], minlength=label_count).tolist(),
+        label_counts=[list(given["labels"]).count(label) for label in range(label_count)],
         index=index,
     )

@@ -30,7 +30,7 @@ CHECKOUT_TARGETS = """test test-sanitized test-cluster lint fuzz bench
                       data-turkish data-ewt data-conll2000 data-a9a data-flights"""
 VARIABLES = """INPUT OUTPUT TYPE SHARD ITER TEMPLATE LABEL FORMULA COLUMNS WEIGHT DEV PATIENCE TEST INIT OPTS FORMAT
                ENCODING MIN_COUNT MIX SEED WORK V RUN MERGE_ON RANKS MPIEXEC KEEP RETRIES DIALECT LEXICON
-               FOLDS SWEEP SHOW"""
+               FOLDS SWEEP SHOW LABEL_NAMES"""
 # Accepted too, though `make help` does not list them.
 OTHER_VARIABLES = "TMPDIR PYTHON CC CFLAGS LDFLAGS CORPORA BENCH"
 
@@ -48,7 +48,21 @@ TYPES = {
     "kmeans+fuzzy+pca": "kmeans+fuzzy+pca",
     "PCA+KMeans": "kmeans+pca",
 }
-FORMATS = ["conll", "conllu", "crfsuite", "libsvm", "vw", "fasttext", "csv", "tsv", "parquet", "npy", "netcdf"]
+FORMATS = [
+    "conll",
+    "conllu",
+    "jsonl",
+    "spans",
+    "crfsuite",
+    "libsvm",
+    "vw",
+    "fasttext",
+    "csv",
+    "tsv",
+    "parquet",
+    "npy",
+    "netcdf",
+]
 # The other flags whose value is one of a few words.
 WORDS = {
     "--mix": "adaptive uniform",
@@ -59,14 +73,15 @@ WORDS = {
 # The tools. A flag is a switch, `--flag=` if it takes a value, or `--flag=DEFAULT`.
 
 READING = "--input= --format= --encoding=utf-8 --dialect="
-FEATURES = "--template= --lexicon= --label= --formula= --columns= --weight="
+FEATURES = "--template= --lexicon= --label= --label-names= --formula= --columns= --weight="
 FLAGS = {
     "split-train": f"{READING} {FEATURES} --prefix= --compress --compressed --shard=10 --seed=0",
     "train-mp": f"""{READING} {FEATURES} --output= --type=mp --init= --compressed --debug --iter=10 --seed=0
                     --mix=adaptive --min-count=1 --shard= --dev= --patience= --work= --mpi""",
     "merge-mp": "--dir= --prefix= --output= --init= --debug --mix=adaptive --weights= --type=",
-    "predict-mp": f"{READING} --model= --output= --scores --confidence --nbest= --keep= --columns= --bio --part=",
-    "eval-mp": f"{READING} --model= --json --errors= --columns= --bio --part=",
+    "predict-mp": f"""{READING} --model= --output= --scores --confidence --nbest= --keep= --columns= --bio --part=
+                      --spans --hold --explain= --label-names=""",
+    "eval-mp": f"{READING} --model= --json --errors= --columns= --bio --part= --label-names=",
     "dump-mp": "--model= --top= --part= --output= --compact --liblinear --summary --strengths",
 }
 DENSE_FLAGS = "--k=8 --components= --fuzzifier=2.0 --tol=0.0001 --scale --area-weights --device=cpu"
@@ -153,7 +168,8 @@ METHODS = {
 }
 FITTED_ATTRIBUTES = {
     "SequenceTagger": "n_iter_ classes_ dev_scores_",
-    "CRF": "n_iter_ classes_ dev_scores_ state_features_ transition_features_ attributes_ num_attributes_ size_",
+    "CRF": "n_iter_ classes_ dev_scores_ state_features_ transition_features_ attributes_ num_attributes_ size_ "
+    "tagger_",
     "Perceptron": "n_iter_ n_features_in_ classes_ coef_ intercept_",
     "LogisticRegression": "n_iter_ n_features_in_ classes_ coef_ intercept_",
     "LinearRegression": "n_iter_ n_features_in_ coef_ intercept_",
@@ -218,7 +234,7 @@ def sample_of(format):
             dimensions = file.createDimension("time", 6), file.createDimension("place", 2)
             file.createVariable("sst", "f4", dimensions)[:] = np.arange(12).reshape(6, 2)
         return "input"
-    return write("input", (RELEASED / f"input.{format}").read_bytes())
+    return write("input", min(RELEASED.parent.glob(f"*/input.{format}")).read_bytes())
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -30,6 +30,8 @@ def main(words: list[str]) -> None:
         raise UserError("--errors ranks mistakes by a model's confidence, so it needs --model")
     elif arguments.bio:
         raise UserError("--bio changes what a model predicts, so it needs --model")
+    elif arguments.label_names:
+        raise UserError("--label-names needs --model; without one, write the names in the file")
     elif arguments.part:
         raise UserError("--part chooses among a model's parts, so it needs --model")
     else:

@@ -1,5 +1,6 @@
 """Prints a model's predictions: a new last column for sequences, and a line for each row."""
 
+import argparse
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -14,17 +15,21 @@ from perceptron.core.own_files import check_spares_model
 from perceptron.core.threads import InOrder, map_in_order
 from perceptron.data.description import FORMAT_TO_PREDICT, PLAIN_TEXT
 from perceptron.data.formats.readers import reader_for
+from perceptron.data.formats.spans.reader import TextsReader
 from perceptron.data.formats.tables.header import parse_column_names
 from perceptron.data.formats.tokens.conllu import has_only_words
 from perceptron.data.io.blocks import until_bad_record
 from perceptron.data.io.pipes import LivePipe
 from perceptron.data.io.sources import Source
-from perceptron.data.specs import ConlluSpec, TemplateSpec
+from perceptron.data.specs import ConlluSpec, SpansSpec, TemplateSpec
 from perceptron.models.model import Model
 from perceptron.prediction.predictor import ModelPredictor, predictor_for
 from perceptron.prediction.printer import Printer, Wanted
 
 _NBEST = optional("nbest", whole(1, 1000), "this many best sequences of labels for each sentence, with probabilities")
+_EXPLAIN = optional(
+    "explain", whole(1), "the features that did most for each prediction, with their shares of its score"
+)
 _KEEP = optional("keep", parse_column_names, "a table's columns, or tag for vw, to print before each prediction")
 
 
@@ -35,25 +40,30 @@ def main(words: list[str]) -> None:
     parser.add_output()
     parser.add_argument("--scores", action="store_true", help="a table with each label's score or probability")
     parser.add_argument("--confidence", action="store_true", help="after each prediction, its probability")
-    parser.add_options([_NBEST, _KEEP])
+    parser.add_argument("--spans", action="store_true", help="with --format text: each line's entities, with offsets")
+    parser.add_argument(
+        "--hold", action="store_true", help="keep the labels that the input gives, and predict the rest"
+    )
+    parser.add_options([_NBEST, _EXPLAIN, _KEEP])
     parser.add_options(PREDICTION_OPTIONS, defaults=False)
     arguments = parser.parse(words)
-    sources, model = sources_of(arguments), model_to_predict_with(arguments)
+    _check_flags(arguments)
+    sources, model = sources_of(arguments), model_to_predict_with(arguments, gives_spans=arguments.spans)
     check_spares_model(arguments.output)
     for source in sources:
         if source.is_stream and not os.path.isfile(0 if source.path == "-" else source.path):
             source.live = LivePipe(reader_for(model.input).shows_dialect)
     predictor = _predictor_for(model, sources[0], arguments.format)
+    if arguments.hold:
+        if not model.input.has_sequences:
+            raise UserError("--hold is for taggers, and this model predicts rows")
+        predictor.reader.holds_labels = True
     if is_netcdf(arguments.output):
-        if arguments.keep or arguments.confidence or arguments.nbest:
-            raise UserError(f"{arguments.output}: --keep, --confidence and --nbest are not for netCDF")
         from perceptron.learners.dense.netcdf_output import write_predictions
 
         write_predictions(predictor, sources, arguments.scores, arguments.output)
         return
-    if arguments.nbest and (arguments.scores or arguments.confidence):
-        raise UserError("--nbest gives the probabilities of whole sentences, so leave out --scores and --confidence")
-    printer = predictor.printer(Wanted(arguments.scores, arguments.confidence, arguments.nbest))
+    printer = predictor.printer(Wanted(arguments.scores, arguments.confidence, arguments.nbest, arguments.explain))
     if arguments.keep:
         printer.keep(arguments.keep)
     _write(predictor, printer, sources, arguments.output)
@@ -61,12 +71,28 @@ def main(words: list[str]) -> None:
         warn(warning)
 
 
+def _check_flags(arguments: argparse.Namespace) -> None:
+    """Refuses those that do not go together."""
+    if is_netcdf(arguments.output) and (arguments.keep or arguments.confidence or arguments.nbest or arguments.explain):
+        raise UserError(f"{arguments.output}: --keep, --confidence, --nbest and --explain are not for netCDF")
+    if arguments.nbest and (arguments.scores or arguments.confidence):
+        raise UserError("--nbest gives the probabilities of whole sentences, so leave out --scores and --confidence")
+    if arguments.explain and (arguments.scores or arguments.nbest):
+        raise UserError("--explain is about the one prediction, so leave out --scores and --nbest")
+    if arguments.spans and arguments.format not in (None, PLAIN_TEXT, "spans"):
+        raise UserError(f"--spans gives offsets into a text, and {arguments.format} has none; give --format text")
+    if arguments.hold and arguments.format == PLAIN_TEXT:
+        raise UserError("--hold keeps the labels that the input gives, and plain text has none")
+
+
 def _predictor_for(model: Model, first: Source, format: str | None) -> ModelPredictor:
     spec = model.input
     if isinstance(spec, ConlluSpec) and not format and spec.template_columns == 1 and has_only_words(first):
         model = with_plain_tokens(model)
     predictor = predictor_for(model)
-    if format == PLAIN_TEXT and isinstance(spec, TemplateSpec):
+    if format == PLAIN_TEXT and isinstance(spec, SpansSpec):
+        predictor.reader = TextsReader(spec, model)  # type: ignore[assignment]
+    elif format == PLAIN_TEXT and isinstance(spec, TemplateSpec):
         if spec.template_columns > 1:
             raise UserError(f"--format text gives only words, and the model needs {spec.template_columns} columns")
         from perceptron.data.formats.tokens.plain_text import PlainTextReader
@@ -90,7 +116,13 @@ def _write(predictor: ModelPredictor, printer: Printer, sources: list[Source], p
 
         for source in sources:
             last_two_bytes = b"\n\n"
-            blocks = partial(predictor.blocks_of, source, printer.has_scores, need_labels=False, copies=printer.copies)
+            blocks = partial(
+                predictor.blocks_of,
+                source,
+                printer.has_scores,
+                need_labels=predictor.reader.holds_labels,
+                copies=printer.copies,
+            )
             if source.live:
                 _answer_pipe(printer, source.live, blocks, write)
             else:

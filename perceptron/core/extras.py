@@ -22,6 +22,7 @@ MODULES = {
     "estimators": ["sklearn", "scipy", "joblib", "threadpoolctl"],
     "report": ["jinja2", "matplotlib"],
     "netcdf": ["netCDF4"],
+    "crfsuite": ["pycrfsuite"],
     "cuda": ["cupy"],
 }
 

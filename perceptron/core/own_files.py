@@ -16,6 +16,7 @@ DIGESTS = f"digests-{hash64(b'[]'):016x}"  # the folder in WORK for the hashes o
 
 _HEAD_BYTES = 300
 _REPORT_MARK = b"""content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">\n<title>"""  # of page.html
+_CRFSUITE_MODEL = re.compile(rb"lCRF....FOMC", re.DOTALL)
 _RUN = re.compile(r"run-[0-9a-f]{16}")
 _STAGE = re.compile(r"(split|data|schema|train)-[0-9a-f]{16}")
 _UNFINISHED = re.compile(re.escape(UNFINISHED) + "[0-9a-f]{16}")
@@ -26,20 +27,28 @@ def _head(path: str) -> bytes:
         return file.read(_HEAD_BYTES)
 
 
+def _starts_a_model(head: bytes) -> bool:
+    return store.starts_a_record(head) or bool(_CRFSUITE_MODEL.match(head))
+
+
+def is_crfsuite_model(path: str) -> bool:
+    return _has_contents(path) and bool(_CRFSUITE_MODEL.match(_head(path)))
+
+
 def is_model_or_report(path: str) -> bool:
     head = _head(path)
-    return store.starts_a_record(head) or _REPORT_MARK in head
+    return _starts_a_model(head) or _REPORT_MARK in head
 
 
 def check_replaces_model(path: str) -> None:
     """Refuses to write a model over anything else. A damaged model, or an empty file, may be replaced."""
-    if _has_contents(path) and not store.starts_a_record(_head(path)):
+    if _has_contents(path) and not _starts_a_model(_head(path)):
         raise UserError(f"{path}: is not a model, so a model would destroy it; choose another name, or remove it")
 
 
 def check_spares_model(path: str) -> None:
     """Refuses to write predictions or a listing over a model."""
-    if _has_contents(path) and store.starts_a_record(_head(path)):
+    if _has_contents(path) and _starts_a_model(_head(path)):
         raise UserError(f"{path}: is a model, which this would destroy; choose another name, or remove it")
 
 

@@ -11,13 +11,14 @@ from perceptron.data.kernels.targets import sum_targets
 from perceptron.data.keys import RENAMED_BIAS, TRANSITIONS_NAME, key_of, position_of
 from perceptron.data.labels import shortest_form
 from perceptron.data.shard import Shard
-from perceptron.data.specs import InputSpec
+from perceptron.data.specs import InputSpec, TemplateSpec
 
 
 def new_builder(spec: InputSpec, training: bool) -> Builder:
     renames_bias = training or bool(spec.renames_bias)
     field_names = spec.field_names() if training else None
-    return Builder(training, spec.has_sequences, spec.supervised, renames_bias, spec.quantity, field_names)
+    label_names = spec.label_names if isinstance(spec, TemplateSpec) else None
+    return Builder(training, spec.has_sequences, spec.supervised, renames_bias, spec.quantity, field_names, label_names)
 
 
 def finished_shard(builder: Builder, merges_numbers: bool | None = None) -> Shard:

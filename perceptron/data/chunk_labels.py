@@ -10,6 +10,7 @@ ROLE_COUNT = 6
 OUTSIDE, BEGIN, INSIDE, END, SINGLE, STRAY = range(ROLE_COUNT)
 _ROLES = {"B": BEGIN, "I": INSIDE, "M": INSIDE, "E": END, "L": END, "S": SINGLE, "U": SINGLE, "W": SINGLE}
 _OUTSIDE_LABELS = ("O", "o", "0")
+MARKS_OF_NO_LABEL = ("?", "_")
 _NO_KIND = "_"
 _SPELLINGS = (
     r"(?P<role>[BIMELSUW])(?P<kind>)-?",
@@ -42,7 +43,9 @@ def stray_label_warnings(labels: Collection[str], file: str) -> list[str]:
     strays = [label for label in labels if role_and_kind(label)[0] == STRAY]
     if not strays or not are_chunk_labels(labels):
         return []
+    marks = [label for label in strays if label in MARKS_OF_NO_LABEL]
     return [
         f"{file}: most labels mark chunks, but not {listing(strays)}, so each run of such a label is scored as a "
         "chunk; write O for a token outside any chunk"
+        + "".join(f"; if {mark} means not annotated, set DIALECT=unlabelled={mark} (--dialect)" for mark in marks)
     ]

@@ -16,6 +16,7 @@ FORMAT_TO_PREDICT = optional(
 )
 TEMPLATE = optional("template", expanduser, "a file of feature templates for sequences; by default, built in")
 LABEL = optional("label", str, "the column of sequences to learn; by default upos, or `label`, or the last")
+LABEL_NAMES = optional("label_names", str, "the names of the labels 0, 1, 2 and so on of sequences, between commas")
 LEXICON = optional("lexicon", str, "files, between commas, of phrase<TAB>value or of word vectors")
 FORMULA = optional("formula", str, "the label and features of a table, such as 'y ~ a + b*c' or 'y ~ .'")
 COLUMNS = optional(
@@ -23,7 +24,7 @@ COLUMNS = optional(
 )
 WEIGHT = optional("weight", str, "a table's column of row weights")
 # The options that say how to make features. Each format takes some of them.
-FEATURE_OPTIONS = (TEMPLATE, LEXICON, LABEL, FORMULA, COLUMNS, WEIGHT)
+FEATURE_OPTIONS = (TEMPLATE, LEXICON, LABEL, LABEL_NAMES, FORMULA, COLUMNS, WEIGHT)
 
 
 class Description(Record):
@@ -33,6 +34,7 @@ class Description(Record):
     template: str | None = None
     lexicon: str | None = None
     label: str | None = None
+    label_names: str | None = None
     formula: str | None = None
     columns: str | None = None
     weight: str | None = None

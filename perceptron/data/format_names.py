@@ -4,6 +4,7 @@ READERS = {
     "conll": "tokens.conll.ConllReader",
     "conllu": "tokens.conllu.ConlluReader",
     "jsonl": "tokens.jsonl.JsonlReader",
+    "spans": "spans.reader.SpansReader",
     "crfsuite": "sparse.CrfsuiteReader",
     "libsvm": "sparse.LibsvmReader",
     "vw": "sparse.VwReader",

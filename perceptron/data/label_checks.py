@@ -5,12 +5,13 @@ import re
 from perceptron.core.errors import UserError, counted, listing
 from perceptron.data.chunk_labels import are_chunk_labels, stray_label_warnings
 from perceptron.data.labels import NOT_CLASSES, check_are_classes, numbers_among
-from perceptron.data.specs import ConlluSpec, InputSpec, TableSpec, TemplateSpec
+from perceptron.data.specs import ConlluSpec, InputSpec, SpansSpec, TableSpec, TemplateSpec
 
 TOKENS_IN_A_TABLE = (
     "this looks like a CSV of tokens, which a tagger cannot read; write a token and its label on each line, "
     "between tabs, with a blank line after each sentence"
 )
+NAME_THEM = "give the names of 0, 1, 2 and so on with LABEL_NAMES (--label-names), as in O,B-PER,I-PER"
 _FEW_NUMBERS = 20  # so many whole numbers may be classes, whatever they are
 _MANY_NUMBERS = 100
 _FEW_EXAMPLES = 10  # of a label, on average
@@ -70,12 +71,28 @@ def _check_spellings(spec: InputSpec, labels: list[str]) -> None:
             )
 
 
+def check_knows_outside(spec: InputSpec, labels: list[str]) -> None:
+    """For data in which some tokens have no label."""
+    if isinstance(spec, SpansSpec) and "O" not in labels:
+        raise UserError(
+            "the texts only have single spans accepted, so nothing shows what is no entity, and the model would mark "
+            "every word; add texts that are annotated whole"
+        )
+
+
+def gap_warnings(count: int) -> list[str]:
+    have = "has no label, and may have" if count == 1 else "have no label, and each may have"
+    return [f"{counted(count, 'token')} {have} any that fits its neighbours"] if count else []
+
+
 def label_warnings(spec: InputSpec, labels: list[str], example_count: int) -> list[str]:
     if spec.has_sequences:
         warnings = stray_label_warnings(labels, "the training data")
         if isinstance(spec, TemplateSpec) and len(labels) == 1 and example_count > 1:
-            setting = "LABEL (--label)" if isinstance(spec, ConlluSpec) else "COLUMNS (--columns)"
+            setting = "LABEL (--label)" if isinstance(spec, ConlluSpec | SpansSpec) else "COLUMNS (--columns)"
             warnings.append(f"every token has the label {labels[0]}; if that is the wrong column, set {setting}")
+        if isinstance(spec, TemplateSpec) and not spec.label_names and 2 < len(labels) == len(numbers_among(labels)):
+            warnings.append(f"the labels are numbers, and are scored token by token; if they mark chunks, {NAME_THEM}")
         return warnings
     if not _has_formula_label(spec):
         return []
@@ -93,6 +110,8 @@ def nothing_to_train_on(spec: InputSpec, file: str) -> UserError:
     message = f"{file}: has no labelled examples; there is nothing to train on"
     if spec.format == "vw" or (isinstance(spec, TableSpec) and spec.weight):
         message += ". A row of weight 0 is no example"
+    if isinstance(spec, SpansSpec):
+        message += ". Each text is rejected, ignored or not annotated"
     if isinstance(spec, ConlluSpec):
         message += f". Where {spec.label} is _, a word is not annotated; LABEL (--label) chooses another column"
     return UserError(message)

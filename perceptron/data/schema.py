@@ -13,11 +13,12 @@ from perceptron.data.fields import FieldSizes, FieldTally
 from perceptron.data.history import History, Repeats, Sample, pooled
 from perceptron.data.key_ranges import ALL_KEYS, KeyRange
 from perceptron.data.keys import BIAS_NAME, TRANSITIONS_NAME, named_features, position_of
-from perceptron.data.label_checks import check_labels
+from perceptron.data.label_checks import check_knows_outside, check_labels
 from perceptron.data.labels import in_label_order
 from perceptron.data.matching import check_matched
 from perceptron.data.schemes import LabelStep, common_schemes, find_schemes
 from perceptron.data.shard import NamedFeatures, Shard, ShardIndex, TargetSums
+from perceptron.data.span_counts import SpanCounts
 from perceptron.data.specs import InputSpec
 
 # The shards' counts are added up this many tables at a time, so that memory does not grow with their number.
@@ -66,6 +67,8 @@ class Totals(Record):
     repeats: Repeats | None = None  # how the data repeats what that model has learned from
     history: History  # of a model that learns from this data, and remembers the rest
     unlabelled: int  # how many examples were left out for having no label
+    gap_count: int = 0  # how many tokens have no label, in sentences that have some
+    span_counts: SpanCounts = SpanCounts()
     digest: int  # a hash of all the records, whatever their order and their shards
 
     @property
@@ -112,8 +115,8 @@ def add_totals(
     label_weights = dict.fromkeys(label_counts, 0.0)
     sizes, widths = [], []
     total_weight = count_of_b = 0.0
-    unlabelled = digest = entry_count = 0
-    target_sums, sample = TargetSums(), Sample.empty()
+    unlabelled = gap_count = digest = entry_count = 0
+    target_sums, span_counts, sample = TargetSums(), SpanCounts(), Sample.empty()
     has_base_scores = False
     steps: list[LabelStep] = []
     matched: list[list[str] | None] = []
@@ -130,8 +133,10 @@ def add_totals(
         total_weight += shard.total_weight
         count_of_b += shard.count_of_b
         unlabelled += shard.unlabelled
+        gap_count += shard.gap_count
         has_base_scores |= shard.has_base_scores
         target_sums += shard.target_sums
+        span_counts += shard.span_counts
         entry_count += shard.entry_count
         steps += shard.label_steps
         matched.append(shard.matched)
@@ -147,6 +152,9 @@ def add_totals(
         check_labels(spec, labels, sum(sizes))
     if sum(sizes) and not init:  # a few new records need not use all that a model has
         check_matched(spec, matched)
+    span_counts.check()
+    if gap_count:
+        check_knows_outside(spec, labels)
     scheme_fault = None
     if steps and are_chunk_labels(labels):
         schemes, scheme_fault = find_schemes(steps)
@@ -182,6 +190,8 @@ def add_totals(
         repeats=repeats,
         history=history,
         unlabelled=unlabelled,
+        gap_count=gap_count,
+        span_counts=span_counts,
         digest=digest,
     )
 

@@ -1,10 +1,11 @@
 """The schemes by which labels mark chunks, and which of them some gold labels follow."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
 from perceptron.core.records import Record
-from perceptron.data.chunk_labels import BEGIN, END, INSIDE, OUTSIDE, SINGLE, STRAY, role_and_kind
+from perceptron.data.chunk_labels import BEGIN, END, INSIDE, OUTSIDE, ROLE_COUNT, SINGLE, STRAY, role_and_kind
 
 # Real corpora have a few slips of the annotator's. Labels follow a scheme if one token of so many in chunks breaks it.
 _TOKENS_A_SLIP = 1000
@@ -75,10 +76,30 @@ def common_schemes(lists: list[list[str] | None]) -> list[str] | None:
     return [name for name in SCHEMES if all(name in schemes for schemes in known)] if known else None
 
 
-def scheme_of(schemes: list[str] | None, labels: Collection[str]) -> Scheme:
-    """The scheme of a model. Its labels choose among its `schemes`, and must tell alone if it keeps none."""
-    suggested = _suggested_by(labels)
-    return SCHEMES[suggested if not schemes or suggested in schemes else schemes[0]]
+class LabelOrder(Record):
+    """The orders in which a model's labels may come."""
+
+    scheme: str
+    labels: list[str]
+
+    @classmethod
+    def of(cls, schemes: list[str] | None, labels: list[str]) -> "LabelOrder":
+        """The labels choose among the model's `schemes`, and must tell alone if it keeps none."""
+        suggested = _suggested_by(labels)
+        return cls(scheme=suggested if not schemes or suggested in schemes else schemes[0], labels=labels)
+
+    def allowed(self) -> memoryview:
+        """[before, after]: whether one label may follow another. The last index is the edge of the sentence."""
+        allows, parts = SCHEMES[self.scheme].allows, [role_and_kind(label) for label in [*self.labels, "O"]]
+        places_of_kind = defaultdict(list)
+        for place, (_, kind) in enumerate(parts):
+            places_of_kind[kind].append(place)
+        to_other_kinds = [bytes(allows(before, after, False) for after, _ in parts) for before in range(ROLE_COUNT)]
+        table = bytearray().join(to_other_kinds[role] for role, _ in parts)
+        for before, (role, kind) in enumerate(parts):
+            for after in places_of_kind[kind]:
+                table[before * len(parts) + after] = allows(role, parts[after][0], True)
+        return memoryview(table).cast("B", (len(parts), len(parts)))
 
 
 def _suggested_by(labels: Collection[str]) -> str:

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 from perceptron.core.records import F32, F64, U8, U32, U64, ArrayGroup, Record
 from perceptron.data.common_features import CommonFeatures
+from perceptron.data.documents import Document
 from perceptron.data.fields import FieldSizes
 from perceptron.data.history import Sample
 from perceptron.data.schemes import LabelStep
+from perceptron.data.span_counts import SpanCounts
 
 
 class NamedFeatures(Record):
@@ -87,6 +89,7 @@ class Shard(NamedFeatures):
     common: CommonFeatures | None = None  # of rows
     label_steps: list[LabelStep] = []  # of sequences
     matched: list[str] | None = None  # which of the spec's crosses and lexicons made a feature; see matching.py
+    span_counts: SpanCounts = SpanCounts()
     digest: int = 0  # a hash of its records. The digests of shards add up to that of all their records, in any order
 
     sample: Sample = Sample.empty()
@@ -98,8 +101,16 @@ class Shard(NamedFeatures):
     # Only in a shard for prediction, which has no names.
     spans: U32 | None = None  # [examples, 3]: the start and end of the text that a prediction replaces, and a separator
 
+    documents: list[Document] | None = None  # of raw text: those whose tokens it has
+    holds_labels: bool = False  # whether the tokens that have a label are to keep it
+
     # A step gets this filled in; a predictor calls `indexed`.
     index: ShardIndex | None = None
+
+    @property
+    def gap_count(self) -> int:
+        """How many of its tokens have no label."""
+        return 0 if self.bounds is None else self.example_count - sum(self.label_counts)
 
     @property
     def record_count(self) -> int:

@@ -1,5 +1,8 @@
 """A shard's list of features, which is read by range of keys."""
 
+from itertools import pairwise
+
+from perceptron.core.kernels.names import split_names
 from perceptron.core.records import F32, U32
 from perceptron.data.key_ranges import KeyRange, sliced_names
 from perceptron.data.shard import NamedFeatures, Shard
@@ -32,3 +35,9 @@ class ShardFeatures(NamedFeatures):
 
 
 ARRAYS_OF_FEATURES = "keys", "names", "name_ends", "counts", "fields"
+
+
+def first_features(shard: Shard) -> list[str]:
+    """[examples] of a shard that has names: that of its first feature, or nothing if it has none."""
+    names = dict(zip(shard.ids, split_names(shard.names, shard.name_ends), strict=True))
+    return [names[shard.features[start]] if start < end else "" for start, end in pairwise(shard.offsets)]

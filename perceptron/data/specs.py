@@ -6,6 +6,7 @@ anything with which a kernel could go out of bounds.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
@@ -24,6 +25,7 @@ LARGEST_VALUE = 1e15
 SINGLE_DIGITS = 7  # of a number in single precision
 ROUNDING = 2.0**-48  # doubles that differ by a smaller share of their size are taken for one number
 CONLLU_COLUMNS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
+TOKENISERS = ("small tokens",)  # the rules of kernels/segmenting.pyx. Other rules would need another name
 COMPARISONS = (">", ">=", "<", "<=", "==", "!=")
 
 # How a learner wants a table's numbers.
@@ -126,6 +128,8 @@ class TemplateSpec(InputSpec):
     # Both are None without LEXICON.
     lexicons: list[LexiconKind] | None = None
     lexicon: LexiconEntries | None = None
+    label_names: list[str] | None = None  # of the labels 0, 1 and so on
+    tokeniser: str | None = None  # one of TOKENISERS. Without one, text is split as the model's own words suggest
 
     @property
     def has_sequences(self) -> bool:
@@ -151,6 +155,8 @@ class TemplateSpec(InputSpec):
         super().check()
         require(all(map(is_text, [*(self.names or []), *(self.seen or [])])), "the name of a column is not text")
         require(all(map(is_text, self.template)), "a template is not text")
+        require(all(name and is_text(name) for name in self.label_names or []), "the name of a label is not text")
+        require(self.tokeniser in (None, *TOKENISERS), "its tokeniser is not one that this release knows")
         require(bool(self.lexicons) == (self.lexicon is not None), "its lexicons are not whole")
         if self.lexicon is not None:
             self.lexicon.check(self.lexicons or [])
@@ -192,6 +198,17 @@ class JsonlSpec(TemplateSpec):
 
     def check(self) -> None:
         require(self.seen and is_text(self.label), "the keys of its lists are missing")
+        super().check()
+
+
+class SpansSpec(TemplateSpec):
+    """Texts with labelled offsets. Templates see the word alone."""
+
+    text: str  # the key of the text
+    label: str | None = None  # that of the spans, if the training data showed one
+
+    def check(self) -> None:
+        require(not self.seen and is_text(self.text + (self.label or "")), "the keys of its texts are not text")
         super().check()
 
 
@@ -390,6 +407,7 @@ _BY_FORMAT: dict[str, type[InputSpec]] = {
     "conll": ConllSpec,
     "conllu": ConlluSpec,
     "jsonl": JsonlSpec,
+    "spans": SpansSpec,
     "table": TableSpec,
     "array": ArraySpec,
 }
@@ -397,4 +415,4 @@ _BY_FORMAT: dict[str, type[InputSpec]] = {
 
 def is_text(text: str) -> bool:
     """False for a string that cannot be written as UTF-8, as JSON and file names can hold."""
-    return text.isascii() or not any("\ud800" <= character <= "\udfff" for character in text)
+    return text.isascii() or not re.search("[\ud800-\udfff]", text)

@@ -7,12 +7,10 @@ from dataclasses import KW_ONLY, dataclass, field
 from math import ceil
 from typing import Any, Self
 
-from perceptron.core import store
-from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.core.options import ITER, Option, one_of, real
-from perceptron.data.keys import TRANSITIONS_NAME
 from perceptron.data.specs import CrfsuiteSpec
-from perceptron.estimators.sentences import SentenceEstimator, checked_labels, scores_of, sentences_to_fit
+from perceptron.estimators.crfsuite_tagger import CrfsuiteTagger
+from perceptron.estimators.sentences import SentenceEstimator, scores_of, sentences_to_fit
 from perceptron.evaluation.display import figure_line
 from perceptron.evaluation.metrics import ACCURACY
 from perceptron.learners.exact.lbfgs import MAX_ITER, TOL
@@ -23,6 +21,8 @@ from perceptron.models.files import open_trained_model
 from perceptron.models.model import Model
 from perceptron.prediction.predictor import ModelPredictor
 from perceptron.sequence.model import BIO
+from perceptron.sequence.tagger import Tagger
+from perceptron.serving.sentences import checked_labels
 
 # For each of CRFsuite's algorithms, the nearest TYPE.
 _TYPES = {"lbfgs": "lbfgs", "l2sgd": "crf", "ap": "mp", "pa": "mp", "arow": "mp"}
@@ -43,6 +43,7 @@ class CRF(SentenceEstimator):
     _parameters = {L1: "c1", L2: "c2", PAIRS: "all_possible_states", TOL: "delta", MAX_ITER: "max_iterations"}
     _parameters |= {BIO: "bio"}
     _model: LinearModel = field(init=False)
+    _crfsuite_tagger: CrfsuiteTagger | None = field(init=False, default=None)
 
     algorithm: str | None = None
     min_freq: float | None = None
@@ -120,47 +121,47 @@ class CRF(SentenceEstimator):
         return scores_of(checked_labels(y, predicted), predicted).value_of(ACCURACY) or 0.0
 
     @property
-    def state_features_(self) -> dict[tuple[str, str], float]:
+    def tagger_(self) -> CrfsuiteTagger | None:
+        """This and the attributes below are None until there is a model."""
+        if not (self.__sklearn_is_fitted__() or (self.model_filename and os.path.exists(self.model_filename))):
+            return None
+        if self._crfsuite_tagger is None:
+            assert isinstance(tagger := self._predictor(), Tagger)
+            self._crfsuite_tagger = CrfsuiteTagger(tagger)
+        return self._crfsuite_tagger
+
+    @property
+    def classes_(self) -> list[str] | None:  # type: ignore[override]
+        return self.tagger_.labels() if self.tagger_ else None
+
+    @property
+    def state_features_(self) -> dict[tuple[str, str], float] | None:
         """The weights, by feature and label."""
-        return {(name, label): weight for name, previous, label, weight in self._weights() if previous is None}
+        return self.tagger_.info().state_features if self.tagger_ else None
 
     @property
-    def transition_features_(self) -> dict[tuple[str, str], float]:
+    def transition_features_(self) -> dict[tuple[str, str], float] | None:
         """The weights, by the label before and the label after."""
-        return {
-            (previous, label): weight
-            for name, previous, label, weight in self._weights()
-            if previous is not None and name == TRANSITIONS_NAME
-        }
+        return self.tagger_.info().transitions if self.tagger_ else None
 
     @property
-    def attributes_(self) -> list[str]:
-        return list(dict.fromkeys(name for name, _ in self.state_features_))
+    def attributes_(self) -> list[str] | None:
+        return list(self.tagger_.info().attributes) if self.tagger_ else None
 
     @property
-    def num_attributes_(self) -> int:
-        return len(self.attributes_)
+    def num_attributes_(self) -> int | None:
+        return len(self.tagger_.info().attributes) if self.tagger_ else None
 
     @property
-    def size_(self) -> int:
+    def size_(self) -> int | None:
         """The size of the model's file, in bytes."""
-        return len(store.to_bytes(self._predictor().model))
+        return int(self.tagger_.info().header["size"]) if self.tagger_ else None
 
-    def _weights(self) -> list[tuple[str, str | None, str, float]]:
-        """(feature, the label before if any, label, weight) for those that are not 0."""
-        predictor, weights = self._predictor(), self._model.weights
-        addresses, labels = weights.addresses(), predictor.labels
-        columns = (
-            predictor.model.feature_names(addresses.rows),
-            addresses.previous_labels,
-            addresses.labels,
-            weights.weight,
-        )
-        return [
-            (name, None if previous == MISSING else labels[previous], labels[label], weight)
-            for name, previous, label, weight in zip(*columns, strict=True)
-            if weight
-        ]
+    def _set_attributes(self) -> None:
+        self._crfsuite_tagger = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_crfsuite_tagger": None}
 
     def _predictor(self) -> ModelPredictor:
         if not hasattr(self, "_model") and self.model_filename:

@@ -24,6 +24,7 @@ from perceptron.serving.sentences import (
     SENTENCES_AT_ONCE,
     Sentence,
     add_sentences,
+    checked_labels,
     checked_sentences,
     labels_by_sentence,
     marginals_by_sentence,
@@ -59,6 +60,8 @@ class SentenceEstimator(Estimator):
     ) -> None:
         """With a dev set, the model is that of the round that scores best on it."""
         learner, labels, features = self._learner(init), checked_labels(y, sentences), TokenFeatures(spec)
+        if not any(map(any, labels)):
+            raise ValueError("y has no labels")
         with_tokens = [number for number, sentence in enumerate(sentences) if sentence]
         if (X_dev is None) != (y_dev is None):
             raise ValueError("give both X_dev and y_dev, or neither")
@@ -95,10 +98,14 @@ class SentenceEstimator(Estimator):
 def scores_of(
     gold: list[list[str]], predicted: list[list[str]], class_weights: dict[str, float] | None = None
 ) -> Scores:
+    """Tokens without a gold label are left out."""
     names, gold_then_predicted = np.unique(list(chain(*gold, *predicted)), return_inverse=True)
     gold_ids, predicted_ids = np.split(gold_then_predicted, 2)
+    weights = (names != "")[gold_ids].astype(float)
+    if not weights.any():
+        raise ValueError("there are no labels to score by")
     scorer, bounds = Scorer(class_weights), np.cumsum([0, *map(len, predicted)])
-    scorer.add(Batch(names.tolist(), gold_ids, predicted_ids, np.ones(len(gold_ids)), bounds))
+    scorer.add(Batch(names.tolist(), gold_ids, predicted_ids, weights, bounds))
     return scorer.result()
 
 
@@ -107,17 +114,3 @@ def sentences_to_fit(X: Iterable[Any]) -> list[Sentence]:
     if not any(sentences):
         raise ValueError("X has no tokens")
     return sentences
-
-
-def checked_labels(y: Iterable[Any], sentences: list[Sentence]) -> list[list[str]]:
-    labels = [["" if _is_missing(tag) else str(tag) for tag in tags] for tags in y]
-    if len(labels) != len(sentences):
-        raise ValueError(f"X has {len(sentences)} sentences, and y has {len(labels)}")
-    for number, (sentence, tags) in enumerate(zip(sentences, labels, strict=True)):
-        if len(sentence) != len(tags) or "" in tags:
-            raise ValueError(f"sentence {number} has {len(sentence)} tokens and {sum(map(bool, tags))} labels")
-    return labels
-
-
-def _is_missing(tag: Any) -> bool:
-    return tag is None or (isinstance(tag, float) and np.isnan(tag))

@@ -13,10 +13,11 @@ from perceptron.core.options import Option
 from perceptron.data.description import Description
 from perceptron.data.formats.tokens.reader import with_templates
 from perceptron.data.specs import ConllSpec, CrfsuiteSpec, InputSpec, TemplateSpec
-from perceptron.estimators.sentences import SentenceEstimator, checked_labels, scores_of, sentences_to_fit
+from perceptron.estimators.sentences import SentenceEstimator, scores_of, sentences_to_fit
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.models.files import ONLY_PREDICTS
 from perceptron.sequence.model import BIO
+from perceptron.serving.sentences import checked_labels
 
 _TOKENS_LOOKED_AT = 200
 _HAS_FEATURES = "it makes features of tokens, and does not apply to dicts of features"
@@ -92,7 +93,7 @@ class SequenceTagger(SentenceEstimator):
         if isinstance(first_token, Mapping):
             self._refuse_if_set(["template", "lexicon"], _HAS_FEATURES)
             return CrfsuiteSpec(format="crfsuite", supervised=True)
-        if isinstance(first_token, str):
+        if isinstance(first_token, str | bytes):
             columns = 1
         elif isinstance(first_token, tuple | list | np.ndarray) and len(first_token):
             columns = len(first_token)

@@ -47,6 +47,14 @@ def _add_by_name(totals: defaultdict[str, float], names: Sequence[str], ids: Ids
         totals[names[number]] += float(sums[number])
 
 
+class Chunk(NamedTuple):
+    """Gold ones may be given in this form, since labels cannot show one that overlaps another or cuts a token."""
+
+    first_token: int
+    last_token: int | None  # None if it has only a part of some token, so that no prediction can match it
+    kind: str
+
+
 class Batch(NamedTuple):
     """Some examples to score."""
 
@@ -57,6 +65,7 @@ class Batch(NamedTuple):
     sentence_bounds: Ids | None = None
     # [examples, labels]. A gold label past the last column is one that the model lacks.
     probabilities: NDArray[np.floating] | None = None
+    gold_chunks: list[Chunk] | None = None  # by default, those that the gold labels mark
 
     def with_weight(self) -> "Batch":
         """The batch without its examples of weight 0."""
@@ -88,6 +97,9 @@ class Scorer:
         self._second_label: str | None = None
 
     def add(self, batch: Batch) -> None:
+        has_given_chunks = batch.gold_chunks is not None
+        if has_given_chunks:
+            self._add_given_chunks(batch)
         batch = batch.with_weight()
         if not len(batch.gold):
             return
@@ -95,7 +107,8 @@ class Scorer:
         self._add_labels(batch)
         if batch.sentence_bounds is not None:
             self._has_sentences = True
-            self._add_chunks(batch, batch.sentence_bounds)
+            if not has_given_chunks:
+                self._add_chunks(batch, batch.sentence_bounds)
         if batch.probabilities is not None:
             self._add_probabilities(batch, batch.probabilities)
         if self._class_weighted:
@@ -123,6 +136,20 @@ class Scorer:
         _add_by_name(self.chunks.gold, kinds, gold.kinds, weights[gold.first_tokens])
         _add_by_name(self.chunks.predicted, kinds, predicted.kinds, weights[predicted.first_tokens])
         _add_by_name(self.chunks.correct, kinds, gold.kinds[correct], weights[gold.first_tokens[correct]])
+
+    def _add_given_chunks(self, batch: Batch) -> None:
+        assert batch.gold_chunks is not None and batch.sentence_bounds is not None
+        finder, weights, gold = ChunkFinder(batch.names), batch.weights.tolist(), set(batch.gold_chunks)
+        _, firsts, lasts, kinds = (each.tolist() for each in finder.find(batch.predicted, batch.sentence_bounds))
+        predicted = [
+            Chunk(first, last, finder.kind_names[kind]) for first, last, kind in zip(firsts, lasts, kinds, strict=True)
+        ]
+        correct = [chunk for chunk in predicted if chunk in gold]
+        tally = self.chunks
+        for totals, chunks in (tally.gold, batch.gold_chunks), (tally.predicted, predicted), (tally.correct, correct):
+            for chunk in chunks:
+                if weights[chunk.first_token]:
+                    totals[chunk.kind] += weights[chunk.first_token]
 
     def _add_probabilities(self, batch: Batch, probabilities: NDArray[np.floating]) -> None:
         gold, weights, label_count = batch.gold, batch.weights, probabilities.shape[1]

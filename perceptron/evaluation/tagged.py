@@ -77,7 +77,7 @@ def _last_two_columns(source: Source, columns: str | None) -> Iterator[Batch]:
     # The file is read as unlabelled tagging data, whose only features are `U` followed by each of the two cells.
     reader = ConllReader(ConllSpec(format="conll", supervised=False, columns=2, template=["U%x[0,0]", "U%x[0,1]"]))
     dialect = ConllDialect(
-        tabs=reading.tabs, indented=reading.indented, width=reading.width, seen=places[-2:], label=None
+        tabs=reading.tabs, indented=reading.indented, width=reading.width, seen=places[-2:], label=None, unlabelled=None
     )
     for block in reader.blocks(source, dialect, BLOCK_BYTES):
         shard = reader.prepare([block])

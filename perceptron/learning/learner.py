@@ -15,7 +15,7 @@ from perceptron.core.kernels.hashing import derive_seed
 from perceptron.core.options import ITER, Option, OptionValues
 from perceptron.core.records import Record
 from perceptron.data.description import LearnerNeeds
-from perceptron.data.label_checks import NEEDLESS_BASE_SCORES, label_warnings
+from perceptron.data.label_checks import NEEDLESS_BASE_SCORES, gap_warnings, label_warnings
 from perceptron.data.schema import Schema, Totals
 from perceptron.data.shard import Shard
 from perceptron.data.specs import STANDARDISED, InputSpec
@@ -127,7 +127,8 @@ class Learner(ABC, Generic[StateT, ModelT]):
         """Refuses what only all the data can show not to suit. Returns any warnings."""
         if totals.has_base_scores and (not self.takes_base_scores or len(totals.labels) > 2):
             raise UserError(NEEDLESS_BASE_SCORES)
-        return label_warnings(totals.input, totals.labels, totals.example_count)
+        of_annotation = totals.span_counts.warnings() + gap_warnings(totals.gap_count)
+        return of_annotation + label_warnings(totals.input, totals.labels, totals.example_count)
 
     def has_nothing_to_learn(self, totals: Totals) -> bool:
         """Whether the model to continue from has learned from all this data, and so is the result as it stands."""

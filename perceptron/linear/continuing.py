@@ -60,8 +60,8 @@ class RememberingLearner(Learner[StateT, LinearModel]):
             _check_new_labels(totals)
         if self.remembers(totals) and not totals.history.earlier.hashes and self.option(REMEMBER) is None:
             warnings.append(
-                "the model to continue from is of an earlier release, and cannot tell which records it has seen, so "
-                "all are taken as new; if this data includes its own, give --remember 0"
+                "the model to continue from is of an earlier release or of CRFsuite, and cannot tell which records it "
+                "has seen, so all are taken as new; if this data includes its own, give --remember 0"
             )
         if totals.new_labels and totals.input.has_sequences and self.remembers(totals):
             warnings.append(

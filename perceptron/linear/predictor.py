@@ -1,6 +1,7 @@
 """Predicting rows with a linear model, and listing its weights."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,9 @@ from perceptron.data.specs import COUNT
 from perceptron.linear.flags import bias_of
 from perceptron.linear.kernels.table import WeightTable
 from perceptron.linear.model import LinearModel
+from perceptron.linear.shares import shares_of
 from perceptron.linear.weights import Weights
+from perceptron.prediction.explanations import Shares
 from perceptron.prediction.labeller import Labeller, ProbabilisticLabeller
 from perceptron.prediction.labels import Prediction
 from perceptron.prediction.numbers import Regressor
@@ -26,6 +29,8 @@ _LARGEST_LOG_MEAN = 300  # whose square is still finite
 
 
 class LinearScorer(ModelPredictor):
+    model: LinearModel
+
     def __init__(self, model: LinearModel) -> None:
         super().__init__(model)
         self.weights = model.weights
@@ -47,6 +52,10 @@ class LinearScorer(ModelPredictor):
 
     def weight_table(self, shard: Shard) -> WeightTable:
         return WeightTable(self.indexed(shard), self.weights.cells, self.weights.weight, len(self.labels), self.bias)
+
+    def shares(self, shard: Shard, answers: NDArray[Any]) -> Shares:
+        labels = answers if self.classes else np.zeros(len(answers), np.uint32)
+        return shares_of(self.model, self.indexed(shard), labels)
 
     def entries(self, top: int | None) -> Iterator[Entry]:
         cells, values = np.asarray(self.weights.cells), np.asarray(self.weights.weight)

@@ -9,9 +9,10 @@ from perceptron.core import store
 from perceptron.core.errors import DamagedFile, UserError, warn
 from perceptron.core.extras import ZSTD
 from perceptron.core.files import check_output
-from perceptron.core.own_files import check_replaces_model
+from perceptron.core.own_files import check_replaces_model, is_crfsuite_model
 from perceptron.core.records import U8, Record
 from perceptron.models.model import Model
+from perceptron.registry import crfsuite_model
 
 ONLY_PREDICTS = "is compact, so it lacks what training needs and can only predict; use the model that it was made of"
 _ZSTD_LEVEL = 9
@@ -38,7 +39,10 @@ def save_model(path: str, model: Model) -> None:
     store.save(path, record, durable=True)
 
 
-def _unpacked(path: str, copied: bool) -> Model:
+def load_unchecked(path: str, copied: bool = False) -> Model:
+    """For a model that has been validated before."""
+    if is_crfsuite_model(path):
+        return crfsuite_model(path)
     record: Any = store.load(path, _ModelFile, copied)
     if not isinstance(record, _Packed):
         return record
@@ -50,11 +54,11 @@ def _unpacked(path: str, copied: bool) -> Model:
 
 
 def type_of_model(path: str) -> str:
-    return _unpacked(path, copied=False).type
+    return load_unchecked(path).type
 
 
 def _opened(path: str, quietly: bool) -> Model:
-    model = _unpacked(path, copied=True)  # the user may overwrite the file while the model is in use
+    model = load_unchecked(path, copied=True)  # the user may overwrite the file while the model is in use
     store.read_every_field(model)
     try:
         model.check()

@@ -10,9 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perceptron.core.errors import one_field
+from perceptron.data.formats.reader import TextReader
+from perceptron.data.formats.spans.reader import SpansReader
 from perceptron.data.formats.tokens.conllu import GLOBAL_COLUMNS
 from perceptron.data.kernels.records import splice
 from perceptron.data.shard import Shard
+from perceptron.prediction.explanations import as_fields
 from perceptron.prediction.labels import GivesLabels
 from perceptron.prediction.printer import Printer
 
@@ -147,29 +150,75 @@ class LabelLines(_LabelPrinter):
         return "".join(lines).encode()
 
 
-class ScoreTable(_LabelPrinter):
-    """A column for the prediction, and one for each label's score."""
+class _Table(_LabelPrinter):
+    """A line for each example, and a blank one after each sentence."""
 
-    def __init__(self, predictor: GivesLabels, with_confidence: bool) -> None:
-        super().__init__(
-            predictor, with_confidence, ["prediction", *["confidence"] * with_confidence, *predictor.labels]
-        )
+    def __init__(self, predictor: GivesLabels, with_confidence: bool, headings: Sequence[str] = ()) -> None:
+        super().__init__(predictor, with_confidence, headings)
         self.has_scores = True
         self._labels = [one_field(label) for label in predictor.labels]
         if predictor.model.input.has_sequences:
             self.answer_pattern = rb"(?:[^\n]+\n)*\n"
 
-    def _text(self, block: Any, shard: Shard) -> bytes:
-        labels, scores = self.predictor.predict(shard, with_scores=True)
-        assert scores is not None
-        starts = [self._labels[label] for label in labels.tolist()]
-        if self.with_confidence:
-            starts = list(map("\t".join, zip(starts, self._confidences(shard, labels), strict=True)))
-        pattern = "%s" + "\t%.8g" * len(self._labels) + "\n"
-        lines = [pattern % (start, *row) for start, row in zip(starts, scores.tolist(), strict=True)]
+    def _predictions(self, shard: Shard, labels: NDArray[np.uint32]) -> list[str]:
+        names = [self._labels[label] for label in labels.tolist()]
+        if not self.with_confidence:
+            return names
+        return list(map("\t".join, zip(names, self._confidences(shard, labels), strict=True)))
+
+    def _joined(self, lines: list[str], block: Any, shard: Shard) -> bytes:
         if self.predictor.model.input.format == "jsonl":  # whose records may have no tokens
             return "".join("".join(lines[tokens]) + "\n" for _, tokens in _json_lines(block, shard)).encode()
         if shard.bounds is not None:
             for sentence_end in shard.bounds[1:]:
                 lines[sentence_end - 1] += "\n"
         return "".join(lines).encode()
+
+
+class ScoreTable(_Table):
+    """A column for the prediction, and one for each label's score."""
+
+    def __init__(self, predictor: GivesLabels, with_confidence: bool) -> None:
+        super().__init__(
+            predictor, with_confidence, ["prediction", *["confidence"] * with_confidence, *predictor.labels]
+        )
+
+    def _text(self, block: Any, shard: Shard) -> bytes:
+        labels, scores = self.predictor.predict(shard, with_scores=True)
+        assert scores is not None
+        pattern = "%s" + "\t%.8g" * len(self._labels) + "\n"
+        rows = zip(self._predictions(shard, labels), scores.tolist(), strict=True)
+        return self._joined([pattern % (start, *row) for start, row in rows], block, shard)
+
+
+class ExplainedLabels(_Table):
+    """A token's word, the prediction, its score, and the shares of that."""
+
+    def __init__(self, predictor: GivesLabels, with_confidence: bool, top: int) -> None:
+        super().__init__(predictor, with_confidence)
+        self.top = top
+
+    def _text(self, block: Any, shard: Shard) -> bytes:
+        labels, reader = self.predictor.answers(shard), self.predictor.reader
+        explanations = self.predictor.explanations(shard, labels, self.top)
+        columns = [self._predictions(shard, labels), list(map(as_fields, explanations))]
+        if shard.bounds is not None and isinstance(reader, TextReader):
+            columns.insert(0, list(map(one_field, reader.words(block))))
+        return self._joined(["\t".join(fields) + "\n" for fields in zip(*columns, strict=True)], block, shard)
+
+
+class Spans(_LabelPrinter):
+    """Each record of the input, or else each text as an object, with its entities."""
+
+    def __init__(self, predictor: GivesLabels, explained: int | None) -> None:
+        super().__init__(predictor, with_confidence=False)
+        self.explained = explained
+
+    def _text(self, block: Any, shard: Shard) -> bytes:
+        assert isinstance(reader := self.predictor.reader, SpansReader)
+        lines = []
+        for record, spans in zip(reader.records(block), self.predictor.spans(shard, self.explained), strict=True):
+            for span in spans:
+                span["confidence"] = float(_PROBABILITY % span["confidence"])
+            lines.append(_with_members(record, f', "predicted": {json.dumps(spans, ensure_ascii=False)}'))
+        return b"".join(lines)

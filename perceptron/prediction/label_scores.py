@@ -10,8 +10,11 @@ from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.core.records import replace
 from perceptron.core.threads import map_in_order
 from perceptron.data.chunk_labels import stray_label_warnings
-from perceptron.data.label_checks import unlabelled_warnings
-from perceptron.evaluation.scorer import Batch, Scorer
+from perceptron.data.documents import Document
+from perceptron.data.label_checks import NAME_THEM, unlabelled_warnings
+from perceptron.data.labels import numbers_among
+from perceptron.data.specs import TemplateSpec
+from perceptron.evaluation.scorer import Batch, Chunk, Scorer
 from perceptron.evaluation.scores import Mistake, Scores
 from perceptron.prediction.labels import GivesLabels
 from perceptron.prediction.mistakes import mistakes_in, most_confident
@@ -41,6 +44,8 @@ def label_scores(labeller: GivesLabels, blocks: Iterable[Any], name: str, detail
         gold[labelled] = positions[np.asarray(shard.labels)[labelled]]
         bounds = None if shard.bounds is None else np.asarray(shard.bounds)
         batch = Batch(names, gold, labels, weights * labelled, bounds, scores if has_log_loss else None)
+        if shard.documents is not None:
+            batch = batch._replace(gold_chunks=_gold_chunks(shard.documents))
         return batch, int((weights[~labelled] > 0).sum()), worst
 
     scorer, unlabelled = Scorer(detail.class_weights), 0
@@ -54,7 +59,11 @@ def label_scores(labeller: GivesLabels, blocks: Iterable[Any], name: str, detail
     if not seen:
         raise UserError(f"{name}: {NOTHING_TO_SCORE}")
     if known.isdisjoint(seen):
-        raise UserError(f"{name}: its labels ({listing(seen)}) are not the model's ({listing(labeller.labels)})")
+        are_numbers = isinstance(labeller.model.input, TemplateSpec) and numbers_among(seen)
+        remedy = f"; {NAME_THEM}" if are_numbers else ""
+        raise UserError(
+            f"{name}: its labels ({listing(seen)}) are not the model's ({listing(labeller.labels)}){remedy}"
+        )
     unseen = [label for label in seen if label not in known]
     warnings = [f"{name} has labels that training never saw, which count as wrong: {listing(unseen)}"] if unseen else []
     warnings += unlabelled_warnings(unlabelled, labeller.model.input, name)
@@ -68,3 +77,14 @@ def label_scores(labeller: GivesLabels, blocks: Iterable[Any], name: str, detail
         mistakes=mistakes if detail.mistakes else None,
         warnings=warnings,
     )
+
+
+def _gold_chunks(documents: list[Document]) -> list[Chunk]:
+    chunks, offset = [], 0
+    for document in documents:
+        for span in document.spans:
+            touched = document.tokens.touched_by(span)
+            last = None if document.tokens.are_cut_by(span) else offset + touched[-1]
+            chunks.append(Chunk(offset + touched[0], last, span.label))
+        offset += len(document.words)
+    return chunks

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from perceptron.core.errors import UserError
 from perceptron.data.shard import Shard
 from perceptron.evaluation.scores import Scores
 from perceptron.prediction import label_printers
@@ -28,6 +29,14 @@ class Labeller(GivesLabels):
 
     def printer(self, wanted: Wanted) -> Printer:
         spec = self.model.input
+        if spec.format == "spans":
+            if wanted.scores or wanted.nbest:
+                raise UserError(
+                    "--scores and --nbest are for tokens, and not spans; give --format text without --spans"
+                )
+            return label_printers.Spans(self, wanted.explain)
+        if wanted.explain:
+            return label_printers.ExplainedLabels(self, wanted.confidence, wanted.explain)
         if wanted.scores:
             return label_printers.ScoreTable(self, wanted.confidence)
         if wanted.nbest:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,10 @@ class GivesLabels(ModelPredictor):
     @abstractmethod
     def predict(self, shard: Shard, with_scores: bool) -> Prediction:
         """Without `with_scores`, it may leave them out."""
+
+    def spans(self, shard: Shard, explained: int | None = None) -> list[list[dict[str, Any]]]:
+        """The entities in each of the shard's documents, perhaps with so many features' shares."""
+        raise NotImplementedError
 
     def best_paths(self, shard: Shard, most: int) -> BestPaths:
         raise UserError("--nbest is for taggers, and this model labels rows; --scores ranks a row's labels")

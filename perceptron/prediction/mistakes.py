@@ -7,13 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from perceptron.core.kernels.names import split_names, take_names
 from perceptron.core.kernels.sorted_keys import MISSING
-from perceptron.core.records import replace
-from perceptron.data.formats.readers import reader_for
+from perceptron.data.formats.reader import TextReader
 from perceptron.data.io.blocks import Block
 from perceptron.data.shard import Shard
-from perceptron.data.specs import InputSpec, TemplateSpec
 from perceptron.evaluation.scores import Mistake
 from perceptron.prediction.labels import GivesLabels
 from perceptron.prediction.predictor import weights_of
@@ -45,7 +42,8 @@ def mistakes_in(
     if not chosen:
         return []
     if shard.spans is not None and shard.bounds is not None:
-        words = _first_features(labeller.model.input, block)
+        assert isinstance(labeller.reader, TextReader)
+        words = labeller.reader.words(block)
         places = [block.place_at(shard.spans[3 * token]) for token in chosen]
         contexts = [_around(token, shard.bounds, words) for token in chosen]
     else:
@@ -63,19 +61,6 @@ def mistakes_in(
         )
         for example, (file, line), context in zip(chosen, places, contexts, strict=True)
     ]
-
-
-def _first_features(spec: InputSpec, block: Block[Any]) -> list[str]:
-    """For each token its word or, if it lists its own features, the first of those."""
-    spec, skipped = replace(spec, supervised=False), 0
-    if isinstance(spec, TemplateSpec):
-        spec, skipped = replace(spec, template=["U%x[0,0]"]), len("U")
-    shard = reader_for(spec).prepare([block])
-    offsets = np.asarray(shard.offsets)
-    has_features = offsets[:-1] < offsets[1:]
-    rows = np.argsort(shard.ids)[np.asarray(shard.features)[offsets[:-1][has_features]]].astype(np.uint32)
-    names = iter(split_names(*take_names(shard.names, shard.name_ends, rows)))
-    return [next(names)[skipped:] if has_any else "" for has_any in has_features.tolist()]
 
 
 def _around(token: int, bounds: memoryview, words: list[str]) -> str:

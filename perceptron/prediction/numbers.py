@@ -16,6 +16,7 @@ from perceptron.data.specs import COUNT
 from perceptron.evaluation.metrics import Figure
 from perceptron.evaluation.regression import regression_scores
 from perceptron.evaluation.scores import Scores
+from perceptron.prediction.explanations import as_fields
 from perceptron.prediction.predictor import (
     NOTHING_TO_SCORE,
     Detail,
@@ -37,11 +38,16 @@ class _NumberLines(Printer):
         super().__init__(predictor.reader, predictor.shard_of, headings)
         self.has_scores = bool(headings)
         self._predictor = predictor
+        self._explained = wanted.explain
         self._pattern = "\t".join([f"{{:.{digits}g}}"] * (len(headings) or 1)) + "\n"
 
     def _text(self, block: Any, shard: Shard) -> bytes:
-        columns = np.atleast_2d(self._predictor.answers(shard).T)
-        return "".join(map(self._pattern.format, *columns.tolist())).encode()
+        answers = self._predictor.answers(shard)
+        lines = list(map(self._pattern.format, *np.atleast_2d(answers.T).tolist()))
+        if self._explained:
+            explanations = self._predictor.explanations(shard, answers, self._explained)
+            lines = [f"{line[:-1]}\t{as_fields(each)}\n" for line, each in zip(lines, explanations, strict=True)]
+        return "".join(lines).encode()
 
 
 class Regressor(ModelPredictor):

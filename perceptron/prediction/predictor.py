@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from perceptron.core.errors import UserError, listing
 from perceptron.core.records import replace
+from perceptron.data.chunk_labels import MARKS_OF_NO_LABEL
 from perceptron.data.formats.readers import reader_for
 from perceptron.data.io.sources import BLOCK_BYTES, Source
 from perceptron.data.keys import position_of
@@ -18,6 +19,7 @@ from perceptron.data.shard import Shard
 from perceptron.data.specs import TableSpec
 from perceptron.evaluation.scores import Scores
 from perceptron.models.model import Model
+from perceptron.prediction.explanations import Explanation, Shares
 from perceptron.prediction.printer import Printer, Wanted
 from perceptron.registry import learner_class
 
@@ -76,6 +78,15 @@ class ModelPredictor(ABC):
         cause = "" if self.classes else "predicts no labels, so it "
         raise UserError(f"a {self.model.type} model {cause}has no probabilities")
 
+    def shares(self, shard: Shard, answers: NDArray[Any]) -> Shares:
+        """The terms of the score of each example's answer."""
+        raise UserError(
+            f"the predictions of a {self.model.type} model are no sums of shares, so it cannot explain them"
+        )
+
+    def explanations(self, shard: Shard, answers: NDArray[Any], top: int) -> list[Explanation]:
+        return self.shares(shard, answers).explanations(shard.example_count, top, by_size=not self.classes)
+
     @abstractmethod
     def entries(self, top: int | None) -> Iterator[Entry]:
         """All that the model has learned, or the `top` largest."""
@@ -112,7 +123,13 @@ class ModelPredictor(ABC):
         if self.model.input.format == "crfsuite":
             _check_label_column(self.model, shard.label_names, block.name)
         self.check_base_scores(shard, block.name)
-        return shard
+        return self.holding_labels(shard, block.name) if self.reader.holds_labels else shard
+
+    def holding_labels(self, shard: Shard, file: str) -> Shard:
+        """The shard of sentences, with its labels to be kept by prediction."""
+        if unknown := sorted(set(shard.label_names).difference(self.labels, MARKS_OF_NO_LABEL)):
+            raise UserError(f"{file}: the model lacks the labels {listing(unknown)}, so it cannot hold them")
+        return replace(shard, holds_labels=True)
 
     def evaluate_files(self, sources: list[Source], detail: Detail) -> Scores:
         with_scores, spec = self.has_log_loss or detail.log_loss or detail.mistakes > 0, self.model.input

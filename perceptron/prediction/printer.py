@@ -19,6 +19,7 @@ class Wanted(NamedTuple):
     scores: bool
     confidence: bool
     nbest: int | None
+    explain: int | None = None
 
 
 class Printer(ABC):

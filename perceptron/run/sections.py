@@ -28,7 +28,8 @@ def sections_of(
     sections: list[Section] = []
     sizes: list[int] = []
     for position, file in enumerate(files):
-        cuts = _cuts(file, encoding, round(_cost(file) / share), reader.has_paragraphs)
+        part_count = round(_cost(file) / share) if reader.can_be_cut(file.dialect) else 1
+        cuts = _cuts(file, encoding, part_count, reader.has_paragraphs)
         if cuts:
             for start, end in pairwise([0, *cuts, file.size]):
                 sections.append(Section(first_file=position, start=start, end=None if end == file.size else end))

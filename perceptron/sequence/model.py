@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Self
 
 from perceptron.core.errors import UserError, require
-from perceptron.core.options import optional, switch
+from perceptron.core.options import OptionValues, optional, switch
 from perceptron.core.records import F32, replace
 from perceptron.data.chunk_labels import are_chunk_labels
 from perceptron.data.schema import Totals
-from perceptron.data.schemes import SCHEMES
+from perceptron.data.schemes import SCHEMES, LabelOrder
 from perceptron.linear.model import Training
 from perceptron.linear.weights import Weights
 
@@ -22,6 +22,12 @@ def check_scheme(totals: Totals) -> list[str]:
     if totals.scheme_fault and not totals.input.schemes:
         raise UserError(f"{totals.scheme_fault}; --bio needs labels that follow one of {', '.join(SCHEMES)}")
     return [f"{totals.scheme_fault}; --bio never predicts that"] if totals.scheme_fault else []
+
+
+def order_for_gaps(options: OptionValues, totals: Totals) -> LabelOrder | None:
+    """What a token without a label must fit in training, if there is such a token and the labels have a scheme."""
+    is_needed = totals.gap_count and totals.input.schemes and BIO.value_in(options) is not False
+    return LabelOrder.of(totals.input.schemes, totals.labels) if is_needed else None
 
 
 class PerceptronWeights(Weights):

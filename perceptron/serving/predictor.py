@@ -1,17 +1,32 @@
 """The public class that puts any model to use."""
 
 import os
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from perceptron.core.options import Option, whole
 from perceptron.data.labels import as_python_values
 from perceptron.models.files import open_trained_model
 from perceptron.models.model import Model
 from perceptron.prediction.predictor import shared_predictor
 from perceptron.serving.rows import shards_of_rows
-from perceptron.serving.sentences import checked_sentences, labels_by_sentence, marginals_by_sentence
+from perceptron.serving.sentences import (
+    Labels,
+    Sentence,
+    checked_labels,
+    checked_sentences,
+    explanations_by_sentence,
+    labels_by_sentence,
+    marginals_by_sentence,
+)
+
+if TYPE_CHECKING:
+    from perceptron.serving.texts import TextTagger
+
+_TOP = Option("top", 10, whole(1), "")
 
 
 class Predictor:
@@ -31,21 +46,66 @@ class Predictor:
 
     def __setstate__(self, model: Model) -> None:
         self._predictor = shared_predictor(model)
+        self._text_tagger: TextTagger | None = None
         self._has_sequences = model.input.has_sequences
         labels = self._predictor.classes
         self.classes_ = np.array(labels if self._has_sequences else as_python_values(labels))
 
-    def predict(self, X: Any) -> Any:
-        """For sentences, a list of labels for each. For rows, an array of labels, numbers or coordinates."""
+    def predict(self, X: Any, held: Any = None) -> Any:
+        """For sentences, a list of labels for each. For rows, an array of labels, numbers or coordinates.
+
+        `held` has a list for each sentence, with a label for each token that is to keep it, and None for the others.
+        """
         predictor = self._predictor
         if self._has_sequences:
-            return labels_by_sentence(predictor, checked_sentences(X))
-        answers = np.concatenate([predictor.answers(shard) for shard in shards_of_rows(predictor, X)])
-        return self.classes_[answers] if len(self.classes_) else answers
+            sentences = checked_sentences(X)
+            return labels_by_sentence(predictor, sentences, held=_checked_held(held, sentences))
+        _refuse_held(held)
+        return self._public(np.concatenate([predictor.answers(shard) for shard in shards_of_rows(predictor, X)]))
 
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Any, held: Any = None) -> Any:
         """For sentences, a dict for each token. For rows, an array with a column for each of `classes_`."""
         predictor = self._predictor
         if self._has_sequences:
-            return marginals_by_sentence(predictor, checked_sentences(X))
+            sentences = checked_sentences(X)
+            return marginals_by_sentence(predictor, sentences, held=_checked_held(held, sentences))
+        _refuse_held(held)
         return np.concatenate([predictor.probabilities(shard) for shard in shards_of_rows(predictor, X)], dtype=float)
+
+    def spans(self, texts: Iterable[str], explain: int | None = None) -> list[list[dict[str, Any]]]:
+        """For each text its entities: dicts of `start`, `end`, `label` and `confidence`. Offsets index the string.
+
+        With `explain`, each also has the `score`, `features` and `others` of the method `explain`, for all its tokens.
+        """
+        if self._text_tagger is None:
+            from perceptron.serving.texts import TextTagger
+
+            self._text_tagger = TextTagger(self._predictor)
+        return self._text_tagger.spans(texts, _TOP.parse(explain, "explain") if explain is not None else None)
+
+    def explain(self, X: Any, top: int = 10) -> list[Any]:
+        """A dict for each row or token: its `prediction`, that one's `score`, and the shares of the score.
+
+        `features` has the `top` shares by name, and `others` is the sum of the rest.
+        """
+        predictor, top = self._predictor, _TOP.parse(top, "top")
+        if self._has_sequences:
+            return explanations_by_sentence(predictor, checked_sentences(X), top)
+        explained = []
+        for shard in shards_of_rows(predictor, X):
+            answers = predictor.answers(shard)
+            pairs = zip(self._public(answers).tolist(), predictor.explanations(shard, answers, top), strict=True)
+            explained += [{"prediction": prediction, **each} for prediction, each in pairs]
+        return explained
+
+    def _public(self, answers: NDArray[Any]) -> NDArray[Any]:
+        return self.classes_[answers] if len(self.classes_) else answers
+
+
+def _checked_held(held: Any, sentences: list[Sentence]) -> Labels | None:
+    return None if held is None else checked_labels(held, sentences, "held")
+
+
+def _refuse_held(held: Any) -> None:
+    if held is not None:
+        raise ValueError("held is for taggers, and this model predicts rows")

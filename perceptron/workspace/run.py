@@ -21,6 +21,7 @@ from perceptron.data.shard_features import ShardFeatures
 from perceptron.graph.jobs import MERGE, PREPARE, SCHEMA, START, Job
 from perceptron.graph.rules import state_rule
 from perceptron.learning.learner import State
+from perceptron.models.files import load_unchecked
 from perceptron.models.model import Model
 from perceptron.workspace import shards
 from perceptron.workspace.base import Workspace
@@ -156,7 +157,7 @@ class Run(Workspace):
 
             return open_start(init.path if init else None, prior.path, quietly=True)
         # The driver has validated this very file, so a job reads only the fields that it needs.
-        return store.load(init.path, Model) if init else None
+        return load_unchecked(init.path) if init else None
 
     def note_bytes_split(self, job: Job, count: int) -> None:
         with open(os.path.join(os.path.dirname(self.path(job)), f"{_PROGRESS}{job.number}"), "a") as note:

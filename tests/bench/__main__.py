@@ -16,6 +16,8 @@ BENCHMARKS = {
     "crf_sparse": "crf",
     "crf_marginals": "crf",
     "confidence": "crf",
+    "spans": "entities",
+    "gaps": "entities",
     "clicks": "clicks",
     "untuned": "untuned",
     "lasso": "linear",

@@ -6,8 +6,7 @@ from itertools import pairwise, product
 import pytest
 
 import perceptron
-from perceptron.data.schemes import SCHEMES
-from perceptron.evaluation.chunks import allowed_transitions
+from perceptron.data.schemes import LabelOrder
 from perceptron.models.files import open_model
 from tests.cli.tools import call, predict, refusal, scores, train
 from tests.make.runs import make
@@ -60,7 +59,7 @@ def all_chunkings(length):
 def test_the_constraints_allow_just_what_the_scheme_writes(scheme):
     written = {tuple(labels_of(chunks, scheme)) for chunks in all_chunkings(4)}
     labels = sorted({label for each in written for label in each})
-    allowed, edge = allowed_transitions(labels, SCHEMES[NAMES[scheme]]), len(labels)
+    allowed, edge = LabelOrder(scheme=NAMES[scheme], labels=labels).allowed(), len(labels)
     paths = [
         path for path in product(range(edge), repeat=4) if all(allowed[step] for step in pairwise([edge, *path, edge]))
     ]

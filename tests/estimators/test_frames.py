@@ -77,8 +77,9 @@ def test_labels_come_back_from_a_file(labels):
 def test_a_missing_label_is_no_class(gap):
     with pytest.raises(ValueError, match="y contains N|contains NaN"):
         fitted(CODES, np.array([gap, *"ab" * 29, "a"], object))
-    with pytest.raises(ValueError, match="sentence 0 has 2 tokens and 1 labels"):
-        perceptron.SequenceTagger().fit([["a", "b"]], [["X", gap]])
+    assert perceptron.SequenceTagger().fit([["a", "b"]], [["X", gap]]).classes_ == ["X"]
+    with pytest.raises(ValueError, match="y has no labels"):
+        perceptron.SequenceTagger().fit([["a", "b"]], [[gap, gap]])
 
 
 def test_an_unknown_start_is_refused_in_plain_words():

@@ -8,8 +8,7 @@ from seqeval.scheme import IOB2, IOBES, Tokens
 from sklearn import metrics as sklearn
 
 from perceptron.data.chunk_labels import are_chunk_labels
-from perceptron.data.schemes import scheme_of
-from perceptron.evaluation.chunks import allowed_transitions
+from perceptron.data.schemes import LabelOrder
 from perceptron.evaluation.metrics import AUC, LOG_LOSS
 from perceptron.evaluation.scorer import Batch, Scorer
 from tests.cli.tools import scores
@@ -38,7 +37,7 @@ def test_chunks_agree_with_seqeval(roles, seed):
 @pytest.mark.parametrize(("roles", "scheme"), [("BI", IOB2), ("BIES", IOBES)])
 def test_a_sequence_is_allowed_when_strict_seqeval_leaves_no_tag_outside_an_entity(roles, scheme):
     labels = labels_of(roles, "XY")
-    allowed = allowed_transitions(labels, scheme_of(None, labels))
+    allowed = LabelOrder.of(None, labels).allowed()
     for path in itertools.product(range(len(labels)), repeat=3):
         tags = [labels[number] for number in path]
         covered = sum(entity.end - entity.start for entity in Tokens(tags, scheme).entities)

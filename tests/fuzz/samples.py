@@ -9,6 +9,8 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -125,4 +127,30 @@ OPTION_VALUES = [
     b"1",
     b"_,word,label",
     b"separator=tab quote=none skip=1 header=no",
+]
+SPANS = [
+    '{"text": "Jo 😀 left U.S. Port\\r\\nAve", "label": [[0, 2, "PER"], [11, 20, "LOC"], [16, 24, "X"]]}\n'.encode(),
+    b'{"text": "Jo left", "tokens": [{"start": 0, "end": 2}, {"start": 3, "end": 7}], "answer": "accept",'
+    b' "spans": [{"start": 0, "end": 2, "label": "PER"}]}\n{"text": "Al", "_view_id": "ner", "answer": "reject"}\n',
+    b'[{"data": {"text": "Jo left"}, "annotations": [{"was_cancelled": false, "result":\n'
+    b' [{"value": {"start": 0, "end": 2, "text": "Jo", "labels": ["PER"]}}]}]},\n {"text": "", "entities": []}]',
+    b"Jo left. Then Al\n\n",
+]
+
+
+def _parquet(rows, **metadata):
+    parquet.write_table(
+        pa.Table.from_pylist(rows).replace_schema_metadata(metadata),
+        sink := pa.BufferOutputStream(),
+        compression="none",
+    )
+    return sink.getvalue().to_pybytes()
+
+
+PARQUET_SENTENCES = [
+    _parquet(
+        [{"tokens": ["Jo", "left"], "ner_tags": [1, -1]}, {"tokens": ["a"], "ner_tags": [0]}],
+        huggingface='{"info": {"features": {"ner_tags": {"feature": {"names": ["O", "B-PER"]}}}}}',
+    ),
+    _parquet([{"text": "Jo left", "spans": [{"start": 0, "end": 2, "label": "PER"}]}]),
 ]

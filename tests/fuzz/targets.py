@@ -93,7 +93,24 @@ CONLLU_USES = [
     split,
     training("--columns", "form,upos", "--label", "feats"),
 ]
-JSONL_USES = [training(), training("--bio"), training("--columns", "words,pos,labels"), *predicting("mp.jsonl"), split]
+JSONL_USES = [
+    training(),
+    training("--bio"),
+    training("--columns", "words,pos,labels", "--label-names", "O,B-X"),
+    lambda path: predict(released_model("mp.jsonl"), path, "--hold", "--explain", 2),
+    *predicting("mp.jsonl"),
+    split,
+]
+SPANS_USES = [
+    training(),
+    training("--format", "spans", "--type", "crf", "--dialect", "offsets=utf16"),
+    lambda path: predict(released_model("mp.spans"), path, "--explain", 2),
+    lambda path: predict(released_model("mp.spans"), path, "--hold"),
+    lambda path: predict(released_model("mp.spans"), path, "--format", "text", "--spans"),
+    lambda path: predict(released_model("mp.jsonl"), path, "--format", "text", "--spans"),
+    lambda path: evaluate(released_model("mp.spans"), path, "--errors", 2),
+    split,
+]
 CSV_USES = [
     *(training(*flags, "--formula", "late ~ .") for flags in ROW_LEARNERS[:-1]),
     training(*DENSE, "--formula", "~ ."),
@@ -235,6 +252,8 @@ TARGETS = {
     "conll": file_target("input.txt", samples.CONLL, CONLL_USES),
     "conllu": file_target("input.conllu", samples.CONLLU, CONLLU_USES),
     "jsonl": file_target("input.jsonl", samples.JSONL, JSONL_USES),
+    "spans": file_target("input.json", samples.SPANS, SPANS_USES),
+    "parquet-sentences": file_target("input", samples.PARQUET_SENTENCES, [training(), *predicting("mp.jsonl")]),
     "crfsuite": file_target(
         "input.crfsuite",
         samples.CRFSUITE,

@@ -65,6 +65,9 @@ INPUTS = {
     "conllu": CONLLU,
     "named": "".join(f"7\t{line}\n".replace(" ", "\t") if line else "\n" for line in tagged_text(4).splitlines()),
     "jsonl": '{"tokens": ["Mira", "Holt", "left"], "tags": ["I-PER", "I-PER", "O"]}\n',
+    "spans": '{"text": "Jo\'s 10kg 👨\\u200d🚒 left U.S. Port-Ave. Then 東京", '
+    '"label": [[0, 2, "PER"], [24, 32, "LOC"]]}\n',
+    "numbered": '{"tokens": ["Mira", "Holt", "left"], "tags": [1, 2, 0]}\n',
     "crfsuite": "A\tw=a\tlength:2\nB\tw=b\n\nB\tw=b\tlength:0.5\n",
     "libsvm": libsvm_text(20, classes=3, width=8),
     "vw": "1 2 |user a b:0.5 |ad x\n-1 |user c |ad x\n-1 |user a |ad y\n",
@@ -82,6 +85,8 @@ MODELS = {
     "mp.conllu": [],
     "mp.named": ["--columns", "_,word,label,chunk"],
     "mp.jsonl": ["--bio"],
+    "mp.spans": [],
+    "crf.numbered": ["--label-names", "O,B-PER,I-PER"],
     "mp.crfsuite": [],
     "mp.libsvm": [],
     "mp.vw": [],
@@ -116,9 +121,9 @@ MODELS = {
 
 
 def scoring_flags(name):
-    """With which predict-mp prints the model's numbers. A regression prints them anyway."""
+    """With which predict-mp prints the model's numbers. A regression, and spans, have them anyway."""
     is_regression = "--loss" in MODELS.get(name, [])
-    return [] if is_regression else ["--scores", *last_part(name.partition(".")[0])]
+    return [] if is_regression or name.endswith(".spans") else ["--scores", *last_part(name.partition(".")[0])]
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Models that earlier releases saved. These files must never be made again."""
 
+import re
+
 import pytest
 
 import perceptron
@@ -12,7 +14,7 @@ FILES = sorted(RELEASED.glob("*/*.model"))
 
 
 def words(text, number=float):
-    return [number(word) if word.lstrip("-")[:1].isdigit() else word for word in text.split()]
+    return [number(word) if re.fullmatch(r"-?\d[-+.\de]*", word) else word for word in re.split(r"[\s,}\]]+", text)]
 
 
 def nearly(word):

@@ -161,6 +161,28 @@ def twin_epoch(case, order, class_weights, margin):
     }, wrong
 
 
+def test_an_epoch_takes_a_gap_to_have_the_label_of_the_best_path_that_fits():
+    updates = 0
+    for seed in range(60):
+        case = Case(seed, sequences=True)
+        first, end = map(int, case.bounds[:2])
+        gaps = [example for example in range(first, end) if case.rng.random() < 0.5]
+        case.shard["labels"][gaps] = MISSING
+        cells, changes, wrong = Epoch(case.table(), np.ones(case.labels, np.float32), case.transitions).run(
+            np.zeros(1, np.uint32), 0
+        )
+
+        def fits(path, case=case, gaps=gaps):
+            return all(example in gaps or label == case.gold[example] for example, label in enumerate(path))
+
+        case.gold[first:end] = case.best(0, allowed=fits)
+        expected, expected_wrong = twin_epoch(case, [0], [1] * case.labels, 0)
+        moves = {cell: final for cell, final in zip(cells, changes[::CHANGE_WIDTH], strict=True) if final}
+        assert (moves, wrong) == ({cell: final for cell, (final, _) in expected.items() if final}, expected_wrong)
+        updates += bool(gaps and moves)
+    assert updates > 10
+
+
 def check_epoch(case, table, margin, passes=1):
     """Trains the table, and the case's model by the twin, and compares what they report."""
     order = case.rng.sample(range(RECORDS), RECORDS) * passes

@@ -30,7 +30,9 @@ def sentences_in(text, columns=slice(2)):
 
 
 def in_memory(path):
-    format = {".cells": "csv", ".ids": "csv", ".uniform": "conll"}.get(path.suffix, path.suffix[1:])
+    format = {".cells": "csv", ".ids": "csv", ".uniform": "conll", ".numbered": "jsonl"}.get(
+        path.suffix, path.suffix[1:]
+    )
     if format == "npy":
         return np.load(path)
     if format == "nc":
@@ -55,6 +57,10 @@ def in_memory(path):
 def test_every_kind_of_model_answers_as_the_tool_does(model):
     data = model.with_name("input" + Path(model.stem).suffix)
     predictor, X = Predictor(model), in_memory(data)
+    if data.suffix == ".spans":
+        printed = json.loads(call("predict-mp", "--model", model, "--input", data).stdout)
+        assert predictor.spans([printed["text"]]) == [[pytest.approx(each, abs=1e-5) for each in printed["predicted"]]]
+        return
     predicted = [each for one in range(len(X)) for each in np.ravel(predictor.predict(X[one : one + 1]))]
     assert predicted == pytest.approx(list(np.concatenate(list(map(np.ravel, predictor.predict(X))))))
     assert len(predictor.predict([])) == 0

@@ -116,21 +116,21 @@ def _check_reach(template: Template, columns: int, lexicons: Sequence[LexiconKin
             raise ValueError("a lexicon of vectors must be the only macro of a template that starts with U")
 
 
-def built_in(columns: int, lexicons: Sequence[LexiconKind] = ()) -> list[str]:
+def built_in(columns: int, lexicons: Sequence[LexiconKind] = (), longest_affix: int = 4) -> list[str]:
     """Words, affixes and shapes in a window, n-grams of each further column, and what the lexicons say."""
 
     def ngram(name: str, function: str, column: int, *rows: int) -> str:
         places = ",".join(f"{row:+d}" if row else "0" for row in rows)
         return f"U{name}[{places}]:" + "/".join(f"%{function}[{row},{column}]" for row in rows)
 
-    window = range(-2, 3)
+    window, lengths = range(-2, 3), range(1, longest_affix + 1)
     templates = ["Ubias", ngram("word", "x", 0, 0)]
     templates += [ngram("lower", "lower", 0, row) for row in window]
     templates += [ngram("lower", "lower", 0, row, row + 1) for row in (-1, 0)]
     templates += [ngram("shape", "shape", 0, row) for row in (-1, 0, 1)]
     templates += [ngram("shape", "shape", 0, -1, 0, 1)]
-    templates += [f"Uprefix{length}[0]:%prefix[0,0,{length}]" for length in (1, 2, 3, 4)]
-    templates += [f"Usuffix{length}[0]:%suffix[0,0,{length}]" for length in (1, 2, 3, 4)]
+    templates += [f"Uprefix{length}[0]:%prefix[0,0,{length}]" for length in lengths]
+    templates += [f"Usuffix{length}[0]:%suffix[0,0,{length}]" for length in lengths]
     templates += [f"Usuffix3[{row:+d}]:%suffix[{row},0,3]" for row in (-1, 1)]
     for column in range(1, columns):
         name = f"column{column}"

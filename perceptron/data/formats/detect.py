@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 from perceptron.core.errors import UserError
 from perceptron.data.chunk_labels import are_chunk_labels
+from perceptron.data.formats.json_records import starts_as_values
+from perceptron.data.formats.spans.recognising import format_of_json, refuse_brat
 from perceptron.data.formats.tokens.conllu import GLOBAL_COLUMNS
 from perceptron.data.io.sources import Source
 
@@ -32,6 +34,7 @@ _VW_START = re.compile(
 # A label and a tag without a quote, before a namespace and a feature. A token of CoNLL with a bar may look the same.
 _VW_WITH_BARE_TAG = re.compile(r"[^| \t]+ ([-+\d.]+ ){0,2}[^| \t=]+\|[^| \t]* +[^ \t]")
 _JSON_OBJECT = re.compile(r'\{\s*"[^"]*"\s*:')
+_JSON_START = re.compile(r"\[\s*\]$|\[?\s*" + _JSON_OBJECT.pattern)
 _FASTTEXT_LABEL = re.compile(r"(^|[ \t])__label__\S")
 # Such as Mira/NNP or Mira_NNP.
 _TAGGED_WORD = re.compile(r".+[/_][^\d/_][^/_]{0,20}")
@@ -47,7 +50,10 @@ _SENTENCE_ENDS = {".", "!", "?", "。", "।"}
 
 def detect_format(source: Source) -> str:
     known = source.binary_format or FORMAT_BY_SUFFIX.get(source.suffix)
+    if known == "jsonl":
+        return format_of_json(source)
     if known is None:
+        refuse_brat(source)
         _refuse_other_layouts(source)
         known = format_of_text(source)
     if known is None:
@@ -81,8 +87,8 @@ def format_of_text(source: Source) -> str | None:
     head = [line.strip(" \t")[:_CHARACTERS_A_LINE] for line in source.head()]
     filled = [line for line in head if line]
     lines = [line for line in filled if not line.startswith("#")] or filled
-    if _most(lines, _JSON_OBJECT.match):
-        return "jsonl"
+    if _most(lines, _JSON_OBJECT.match) or (starts_as_values(source) and _JSON_START.match("".join(filled))):
+        return format_of_json(source)
     if _most(lines, _FASTTEXT_LABEL.search):
         return "fasttext"
     if any(line.startswith("@weight:") for line in lines):

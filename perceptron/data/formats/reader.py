@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from perceptron.core.errors import BadRecord, UserError
 from perceptron.core.options import Option
-from perceptron.core.records import Record
+from perceptron.core.records import Record, replace
 from perceptron.data.building import finished_shard, new_builder
 from perceptron.data.description import Description, LearnerNeeds
 from perceptron.data.io.blocks import NOT_TEXT, UNDECODABLE, Block, whole_records
@@ -19,6 +19,7 @@ from perceptron.data.io.dialects import Dialect
 from perceptron.data.kernels.builder import Builder
 from perceptron.data.schema import Vocabulary
 from perceptron.data.shard import Shard
+from perceptron.data.shard_features import first_features
 from perceptron.data.specs import InputSpec
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class Reader(ABC, Generic[SpecT, DialectT, BlockT]):
     options: tuple[Option[str | None], ...] = ()  # which of FEATURE_OPTIONS apply
     overridable: tuple[str, ...] = ()  # which settings of DIALECT apply
     answers_each_line = False  # whether prediction prints something even for a blank line, so that no answer shifts
+    holds_labels = False  # whether prediction is to keep the labels that the input gives
     blank_row = b""  # the row that a blank line then stands for, if any. Otherwise its answer is a blank line
 
     def __init__(self, spec: SpecT, model: Vocabulary | None = None) -> None:
@@ -48,7 +50,7 @@ class Reader(ABC, Generic[SpecT, DialectT, BlockT]):
     @classmethod
     def check_overrides(cls, source: Source, format: str) -> None:
         for name in source.overrides.given():
-            if name not in cls.overridable or source.binary_format:
+            if name not in cls.overridable or (source.binary_format and name != "offsets"):
                 raise UserError(f"DIALECT (--dialect): {name} does not apply to {source.binary_format or format} input")
 
     @classmethod
@@ -127,6 +129,10 @@ class TextReader(Reader[SpecT, DialectT, Block[DialectT]]):
             return []  # which spares most blocks the search
         return [bisect_left(block.starts, found.start()) for found in re.finditer(rb"(?m)^[ \t]*\n", block.text)]
 
+    def can_be_cut(self, dialect: DialectT) -> bool:
+        """Whether a file can be read from any of its records on."""
+        return True
+
     def header(self, dialect: DialectT) -> bytes:
         """What a file of this dialect has before its records."""
         return b""
@@ -141,6 +147,10 @@ class TextReader(Reader[SpecT, DialectT, Block[DialectT]]):
             self.parse(block, builder)
             builder.locate(block.place_at)
         return finished_shard(builder, self.spec.merges_numbers)
+
+    def words(self, block: Block[DialectT]) -> list[str]:
+        """For each token its word or, if it lists its own features, the first of those."""
+        return first_features(type(self)(replace(self.spec, supervised=False)).prepare([block]))
 
     def check_text(self, block: Block[DialectT]) -> None:
         try:

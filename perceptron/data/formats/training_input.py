@@ -6,13 +6,19 @@ from typing import Any
 from perceptron.core.errors import UserError
 from perceptron.core.records import replace
 from perceptron.data.description import Description, LearnerNeeds
-from perceptron.data.formats.detect import FORMAT_BY_SUFFIX, detect_format, format_of_text, has_sentences
+from perceptron.data.formats.detect import (
+    FORMAT_BY_SUFFIX,
+    detect_format,
+    format_of_text,
+    has_sentences,
+)
 from perceptron.data.formats.reader import Surveyor
 from perceptron.data.formats.readers import reader_class, reader_for, reader_name
+from perceptron.data.formats.spans.recognising import BRAT_SUFFIX, format_of_json, refuse_brat
 from perceptron.data.formats.tables.formula import has_intercept
 from perceptron.data.io.sources import BLOCK_BYTES, Source
 from perceptron.data.shard import Shard
-from perceptron.data.specs import InputSpec, TableSpec, VwSpec
+from perceptron.data.specs import InputSpec, JsonlSpec, SpansSpec, TableSpec, VwSpec
 
 
 def training_spec(
@@ -24,7 +30,17 @@ def training_spec(
         if inherited:
             return inherited
         raise UserError(f"{sources[0].name}: is empty; there is nothing to train on")
+    if not (description.format or inherited):
+        for each in sources:  # brat has a text beside each such file, and the first of those may be empty
+            if each.suffix == BRAT_SUFFIX:
+                refuse_brat(each)
     format = description.format or (inherited.format if inherited else _likely_format(source, description, needs))
+    if (
+        format == "parquet"
+        and source.binary_format == format
+        and _holds_sentences(source, description, needs, inherited)
+    ):
+        format = inherited.format if inherited else format_of_json(source)
     reader_type = reader_class(reader_name(format))
     for option in description.given_options():
         if option not in reader_type.options:
@@ -59,6 +75,17 @@ def _check_intercept(formula: str | None, needs: LearnerNeeds) -> None:
         )
 
 
+def _holds_sentences(
+    parquet: Source, description: Description, needs: LearnerNeeds, inherited: InputSpec | None
+) -> bool:
+    """A table of labelled rows would need a formula."""
+    from perceptron.data.formats.parquet_records import has_lists
+
+    if inherited:
+        return isinstance(inherited, JsonlSpec | SpansSpec)
+    return description.formula is None and (needs.supervised or not needs.learns) and has_lists(parquet)
+
+
 def _likely_format(source: Source, description: Description, needs: LearnerNeeds) -> str:
     """What the user has said shows whether a text holds a table or sentences."""
     if source.binary_format or source.suffix in FORMAT_BY_SUFFIX:
@@ -66,10 +93,13 @@ def _likely_format(source: Source, description: Description, needs: LearnerNeeds
     if description.formula is not None:
         return "csv"
     if description.columns is None:
-        is_table = set(source.overrides.given()) - {"separator"} or (source.overrides.separator or " ") not in "\t "
+        is_table = (
+            set(source.overrides.given()) - {"separator", "unlabelled", "offsets"}
+            or (source.overrides.separator or " ") not in "\t "
+        )
         return "csv" if is_table else detect_format(source)
     found = format_of_text(source)
-    if found in ("conllu", "jsonl"):
+    if found in ("conllu", "jsonl", "spans"):
         return found
     if description.label is not None or description.template is not None:
         return "conll"

@@ -9,10 +9,17 @@ class ConllDialect(Record):
     width: int  # how many columns it has
     seen: list[int]  # the places of those that templates see
     label: int | None  # the place of the label, if it has labels
+    unlabelled: str | None  # what stands there for a token that has none
 
 
 class ConlluDialect(Record):
     names: list[str]  # of its columns, in lower case
+
+
+class JsonDialect(Record):
+    layout: str  # one of the three in formats/json_records.py
+    labelled: bool  # whether its spans are read
+    offsets: str | None  # what they count, if the user has said
 
 
 class TableDialect(Record):
@@ -40,4 +47,4 @@ class ArrayDialect(Record):
 
 
 # None is for the formats whose files are all alike.
-Dialect = ConllDialect | ConlluDialect | TableDialect | ArrayDialect | None
+Dialect = ConllDialect | ConlluDialect | JsonDialect | TableDialect | ArrayDialect | None

@@ -10,10 +10,11 @@ from perceptron.core.records import Record
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "bar": "|"}
 _POINTS = {"point": ".", "comma": ","}
 MOST_SKIPPED = 1000
+CODE_POINTS, UTF16 = "codepoints", "utf16"
 
 
 class Overrides(Record):
-    """Each is None unless it is given. docs/tables.md describes them."""
+    """Each is None unless it is given. docs/tables.md describes those of tables."""
 
     separator: str | None = None
     quote: str | None = None
@@ -22,6 +23,8 @@ class Overrides(Record):
     header: bool | None = None
     row_names: bool | None = None
     totals: bool | None = None
+    unlabelled: str | None = None  # of conll
+    offsets: str | None = None  # of spans
 
     def given(self) -> list[str]:
         return [name for name, value in self.field_values().items() if value is not None]
@@ -36,6 +39,12 @@ def _separator(text: str) -> str:
 
 def _decimal(text: str) -> str:
     return text if text in _POINTS.values() else _POINTS[one_of(*_POINTS)(text)]
+
+
+def _mark(text: str) -> str:
+    if not (text and text.isprintable()):
+        raise ValueError("expected what stands in place of a label, such as ?")
+    return text
 
 
 def _yes_or_no(text: str) -> bool:
@@ -56,6 +65,8 @@ _CONVERTERS: dict[str, Callable[[str], Any]] = {
     "header": _yes_or_no,
     "row_names": _yes_or_no,
     "totals": _only_no,
+    "unlabelled": _mark,
+    "offsets": one_of(CODE_POINTS, UTF16, **{"utf-16": UTF16}),
 }
 
 

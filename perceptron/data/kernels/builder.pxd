@@ -31,6 +31,7 @@ cdef class Builder:
     cdef KeyTable label_table
     cdef Buffer label_names
     cdef Buffer label_name_ends   # [distinct labels] uint64
+    cdef dict named_labels        # LABEL_NAMES, by their numbers as text
     cdef StepTally label_steps    # None unless it is training on sequences
     cdef list field_names
     cdef uint32_t field           # of the features that are being added: a position in `field_names`
@@ -66,7 +67,9 @@ cdef class Builder:
     cdef int add_pair(self) except -1 nogil
     cdef int fill_pair_offsets(self) except -1 nogil
     cdef bint accepts_label(self, Span label) noexcept nogil
+    cdef bint accepts_sentence(self, size_t length, bint has_label) noexcept nogil
     cdef int end_example(self, Span label, double weight) except -1 nogil
+    cdef int add_label(self, str name) except -1
     cdef int store_target(self, Span label) except -1 nogil
     cdef int set_base_score(self, double score) except -1 nogil
     cdef int weigh_from(self, size_t first, double weight) except -1 nogil

@@ -32,14 +32,16 @@ cdef class Builder:
     """A Builder collects examples, one feature at a time, into a `Shard`.
 
     A parser calls `extend_name` and then `add` for each feature, `end_example` after each row or token, and
-    `end_sentence` after each sentence. With `training`, names are kept and unlabelled examples are dropped.
+    `end_sentence` after each sentence. With `training`, names are kept and unlabelled records are dropped.
     Without `supervised`, labels are ignored. With `renames_bias`, a feature of the input named `(bias)` is
-    renamed, to keep it apart from the built-in one. `quantity` and `field_names` are those of the `InputSpec`.
+    renamed, to keep it apart from the built-in one. The last three are those of the `InputSpec`.
     """
 
     def __init__(
-        self, bint training, bint sequences, bint supervised, bint renames_bias, quantity=None, field_names=None
+        self, bint training, bint sequences, bint supervised, bint renames_bias, quantity=None, field_names=None,
+        label_names=None,
     ):
+        self.named_labels = {str(number): name for number, name in enumerate(label_names or [])}
         self.field_names = list(field_names or [specs.ONLY_FIELD])
         self.fields = Buffer()
         self.field_table = KeyTable()
@@ -154,6 +156,13 @@ cdef class Builder:
             return False
         return True
 
+    cdef bint accepts_sentence(self, size_t length, bint has_label) noexcept nogil:
+        """Does the same for a sentence. One label is enough, since its other tokens may have any that fit."""
+        if self.training and self.supervised and not has_label:
+            self.unlabelled += length
+            return False
+        return True
+
     cdef int end_example(self, Span label, double weight) except -1 nogil:
         """Ends the current row or token. An empty label means that it has none."""
         if self.has_targets:
@@ -167,15 +176,13 @@ cdef class Builder:
             label_id = self.label_table.intern(xxh64(label.start, size, 0))
         self.labels.append32(label_id)
         if self.label_table.count > known:
-            self.label_names.append(label.start, size)
-            self.label_name_ends.append64(self.label_names.size)
             with gil:
-                if known == MOST_LABELS and self.training:
-                    self.refuse(f"more than {MOST_LABELS:,} different labels; {labels.NOT_CLASSES}")
-                if self.label_steps is not None:
-                    self.label_steps.add_label(label.start[:size].decode())
-        if self.label_steps is not None and label_id != NONE:
-            self.label_steps.count_label(label_id, self.position)
+                self.add_label(label.start[:size].decode())
+        if self.label_steps is not None:
+            if label_id == NONE:
+                self.label_steps.skip_token()
+            else:
+                self.label_steps.count_label(label_id, self.position)
         if max(self.value_count, self.example_count, self.pairs.size // sizeof(uint32_t)) > MOST_VALUES:
             with gil:
                 self.refuse(f"more than {MOST_VALUES:,} values in one shard; raise SHARD")
@@ -183,6 +190,17 @@ cdef class Builder:
         if self.has_weights or weight != 1:
             self.weigh_from(self.example_count - 1, weight)
         return self.offsets.append32(self.value_count)
+
+    cdef int add_label(self, str name) except -1:
+        if self.label_table.count > MOST_LABELS and self.training:
+            self.refuse(f"more than {MOST_LABELS:,} different labels; {labels.NOT_CLASSES}")
+        if self.named_labels and name not in self.named_labels and name.isdecimal() and self.training:
+            self.refuse(f"has the label {name}, and LABEL_NAMES (--label-names) names 0 to {len(self.named_labels) - 1}")
+        name = self.named_labels.get(name, name)
+        cdef bytes text = name.encode()
+        self.label_names.append(<const char*>text, len(text))
+        self.label_name_ends.append64(self.label_names.size)
+        return 0 if self.label_steps is None else self.label_steps.add_label(name)
 
     cdef int store_target(self, Span label) except -1 nogil:
         cdef double target = NAN

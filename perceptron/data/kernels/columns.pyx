@@ -1,7 +1,7 @@
 """Parsers for the formats that have one token a line, in columns: CoNLL and CoNLL-U."""
 
 from libc.stdint cimport uint32_t
-from libc.string cimport memmove
+from libc.string cimport memcmp, memmove
 
 from perceptron.core.kernels.buffers cimport Buffer
 from perceptron.data.kernels.builder cimport LONGEST_SENTENCE
@@ -89,11 +89,15 @@ cdef class ConllParser(SentenceParser):
     """This parser reads CoNLL of a `ConllDialect`."""
 
     cdef bint tabs, indented
+    cdef bytes unlabelled
+    cdef Span mark_of_no_label  # its text
 
     def __init__(self, spec, dialect):
         super().__init__(spec, dialect.width, dialect.seen, dialect.label)
         self.tabs = dialect.tabs
         self.indented = dialect.indented
+        self.unlabelled = (dialect.unlabelled or "").encode()
+        self.mark_of_no_label = Span(self.unlabelled, <const char*>self.unlabelled + len(self.unlabelled))
 
     cdef int read_line(self, Span line) except -1 nogil:
         cdef Span content = trimmed(line.start, line.end)
@@ -108,7 +112,9 @@ cdef class ConllParser(SentenceParser):
                 )
         cdef const char* end = self.fields[self.width - 1].end
         self.builder.add_prediction_span(end, end, c"\t" if self.tabs else c" ")
-        return self.add_token(Span(NULL, NULL) if self.label_place == ABSENT else self.fields[self.label_place])
+        if self.label_place == ABSENT or are_equal(self.fields[self.label_place], self.mark_of_no_label):
+            return self.add_token(Span(NULL, NULL))
+        return self.add_token(self.fields[self.label_place])
 
     cdef inline size_t split(self, Span line) noexcept nogil:
         """Fills `fields`, and returns how many the line has. A run of separators counts as one."""
@@ -162,6 +168,11 @@ cdef class ConllParser(SentenceParser):
 
 cdef inline bint is_empty(Span cell) noexcept nogil:
     return cell.start == cell.end
+
+
+cdef inline bint are_equal(Span cell, Span other) noexcept nogil:
+    cdef size_t size = cell.end - cell.start
+    return size == <size_t>(other.end - other.start) and memcmp(cell.start, other.start, size) == 0
 
 
 cdef inline bint is_mark(Span cell, char mark) noexcept nogil:

@@ -2,6 +2,8 @@ cimport cython
 from libc.math cimport fabs, floor
 from libc.stdint cimport uint32_t, uint64_t
 
+from perceptron.core.kernels.buffers cimport NONE
+
 cdef enum:
     # The ids of our own features, which no example lists. Only a shard of sequences has the second.
     BIAS_ID = 0
@@ -12,6 +14,7 @@ cdef enum:
 cdef class Examples:
     cdef list arrays  # keeps the memory below alive
     cdef readonly size_t count, record_count, feature_count
+    cdef bint has_gaps, holds_labels  # as in the Shard
     # Example i has features[offsets[i]:offsets[i + 1]], which are ids local to the shard.
     cdef const uint32_t* offsets       # [count + 1]
     cdef const uint32_t* features      # [offsets[count]]
@@ -34,6 +37,10 @@ cdef class Examples:
 
     cdef inline uint32_t label(self, size_t example) noexcept nogil:
         return self.label_map[self.labels[example]]
+
+    cdef inline uint32_t known_label(self, size_t example) noexcept nogil:
+        """Returns NONE if the example has no label, or one that the model lacks."""
+        return NONE if self.labels[example] == NONE else self.label(example)
 
     cdef inline float weight(self, size_t example) noexcept nogil:
         return self.weights[example] if self.weights else 1

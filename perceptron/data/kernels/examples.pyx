@@ -18,6 +18,8 @@ cdef class Examples:
         self.count = shard.example_count
         self.record_count = shard.record_count
         self.feature_count = len(shard.ids)
+        self.has_gaps = shard.gap_count > 0
+        self.holds_labels = shard.holds_labels
         self.offsets = <const uint32_t*>self.address_of(shard.offsets)
         self.features = <const uint32_t*>self.address_of(shard.features)
         self.values = <const float*>self.address_of(shard.values)

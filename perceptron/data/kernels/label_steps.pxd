@@ -36,15 +36,13 @@ cdef class StepTally:
         self.step_to(label + 1, position)
         self.is_after_gap = False
 
-    cdef inline void start_sentence(self) noexcept nogil:
-        self.is_after_gap = False
-
     cdef inline void skip_token(self) noexcept nogil:
         """A token without a label might have any, so the steps to it and from it show nothing."""
         self.is_after_gap = True
 
     cdef inline void end_sentence(self) noexcept nogil:
         self.step_to(0, self.previous_position)
+        self.is_after_gap = False
 
     cdef inline void step_to(self, uint32_t label, size_t position) noexcept nogil:
         cdef LabelParts before = (<LabelParts*>self.parts.data)[self.previous]

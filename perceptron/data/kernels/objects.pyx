@@ -23,7 +23,7 @@ cdef inline Span utf8(str text) except *:
 
 
 cdef inline str as_text(value):
-    return value if type(value) is str else str(value)
+    return value if type(value) is str else value.decode() if isinstance(value, bytes) else str(value)
 
 
 def add_rows(Builder builder, const int64_t[::1] offsets, const int64_t[::1] columns, const double[::1] values):
@@ -95,7 +95,7 @@ cdef add_tokens(Builder builder, Expander expander, size_t columns, list sentenc
     cdef size_t i, _, length, first = 0
     for i in range(len(sentences)):
         for token, tag in zip(sentences[i], labels[i], strict=True):
-            if isinstance(token, str):
+            if isinstance(token, (str, bytes)):
                 token = (token,)
             elif type(token) is not tuple and not hasattr(token, "__len__"):  # such as the NaN of pandas for "null"
                 raise ValueError(f"a token must be a string or a tuple of strings, not {token!r}")
@@ -131,6 +131,8 @@ cdef add_items(Builder builder, list sentences, list labels, list positions):
     """Adds sentences whose tokens are dicts or lists of features, named as python-crfsuite names them."""
     for sentence, tags, position in zip(sentences, labels, positions, strict=True):
         builder.position = position
+        if not builder.accepts_sentence(len(sentence), any(tags)):
+            continue
         for token, tag in zip(sentence, tags, strict=True):
             if isinstance(token, (str, bytes)):
                 raise ValueError(f"every token must be a dict or a list of features, not {token!r}")
@@ -148,7 +150,7 @@ cdef int add_features(Builder builder, str prefix, features) except -1:
     # Here and below, the built-in types are tested first because a test for Mapping is slow.
     if not isinstance(features, dict) and not isinstance(features, Mapping):
         if isinstance(features, (set, frozenset)):
-            features = [str(name) for name in sorted(features)]  # a set's order differs from run to run
+            features = sorted([as_text(name) for name in features])  # a set's order differs from run to run
         elif hasattr(features, "tolist"):
             features = features.tolist()
         for place, item in enumerate(features):
@@ -162,7 +164,7 @@ cdef int add_features(Builder builder, str prefix, features) except -1:
                 builder.add(item)
         return 0
     for name, value in features.items():
-        if isinstance(value, str):
+        if isinstance(value, (str, bytes)):
             add_to_name(builder, prefix, name)
             add_to_name(builder, ":", value)
             builder.add(1)
@@ -173,7 +175,7 @@ cdef int add_features(Builder builder, str prefix, features) except -1:
                 add_to_name(builder, prefix, name)
                 builder.add(value)
         else:
-            add_features(builder, f"{prefix}{name}:", value)
+            add_features(builder, f"{prefix}{as_text(name)}:", value)
     return 0
 
 

@@ -337,9 +337,12 @@ cdef class Expander:
     ) except -1 nogil:
         """Adds a sentence to the builder. `cells` is [length, columns], and `labels` is [length]."""
         cdef size_t token, i, edge_text_size = self.view_text.size
+        cdef bint has_label = False
+        for token in range(length):
+            has_label |= labels[token].start < labels[token].end
+        if not builder.accepts_sentence(length, has_label):
+            return 0
         self.compute_views(cells, columns, length)
-        if builder.label_steps is not None:
-            builder.label_steps.start_sentence()
         cdef const Step* steps = <Step*>self.steps.data
         cdef const Piece* token_pieces = <Piece*>self.pieces.data + self.max_offset * self.view_count
         # These are locals for speed: the compiler would load a field again after every write through a char pointer.
@@ -349,13 +352,6 @@ cdef class Expander:
         cdef size_t longest_name = self.literals.size + self.most_macros * self.longest_view
         cdef char* at = NULL  # where the current feature's name goes on; NULL between features
         for token in range(length):
-            if not builder.accepts_label(labels[token]):
-                # It stays its neighbours' context, but no transition is learned across it.
-                if builder.label_steps is not None:
-                    builder.label_steps.skip_token()
-                builder.end_sentence()
-                token_pieces += self.view_count
-                continue
             for i in range(step_count):
                 if at == NULL:
                     at = builder.pending_names.extend(longest_name)

@@ -10,6 +10,7 @@ from perceptron.core.kernels.hashing import derive_seed, permutation
 from perceptron.core.options import optional, real
 from perceptron.core.records import Array, replace
 from perceptron.data.schema import Schema
+from perceptron.data.schemes import LabelOrder
 from perceptron.data.shard import Shard
 from perceptron.data.specs import TableSpec
 from perceptron.evaluation.metrics import Figure, percentage
@@ -23,7 +24,7 @@ from perceptron.linear.model import LinearModel
 from perceptron.models.model import ModelFields
 from perceptron.sequence.averaging import AveragedLearner, AveragedState, Mixing, Moves, starting_point
 from perceptron.sequence.long_records import in_pieces
-from perceptron.sequence.model import BIO, Averaging, PerceptronWeights
+from perceptron.sequence.model import BIO, Averaging, PerceptronWeights, order_for_gaps
 
 if TYPE_CHECKING:
     from perceptron.prediction.predictor import ModelPredictor
@@ -45,6 +46,7 @@ class PerceptronState(AveragedState):
     bias: float
     has_transitions: bool
     has_feature_b: bool  # as in the schema
+    label_order: LabelOrder | None = None  # for tokens without a label
     share_updated: float = 0.0  # of the examples, in the last round
 
 
@@ -80,6 +82,7 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
             bias=bias,
             has_transitions=schema.input.has_transitions,
             has_feature_b=schema.has_feature_b,
+            label_order=order_for_gaps(self.settings.options, schema),
         )
 
     def step(self, state: PerceptronState, shard: Shard, job: int) -> Moves:
@@ -87,7 +90,8 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
         table = WeightTable(shard, state.weights.cells, state.weights.current, len(state.rates), state.bias)
         ignores_feature_b = shard.bounds is not None and not state.has_feature_b
         scales_values = bool(state.averaging.scales_values)
-        epoch = Epoch(table, array_of("f", state.rates), state.has_transitions, ignores_feature_b, scales_values)
+        rates, allowed = array_of("f", state.rates), state.label_order.allowed() if state.label_order else None
+        epoch = Epoch(table, rates, state.has_transitions, ignores_feature_b, scales_values, allowed)
         order = permutation(shard.record_count, self.seed_for(state, job))
         try:
             cells, values, updates = epoch.run(order, MARGIN if self.settings.mix == "adaptive" else 0)

@@ -58,13 +58,33 @@ cdef class Directory:
         """Returns a WeightTable for predicting the builder's sentences. Nothing may be added to it after this."""
         if not builder.sequences:
             raise ValueError("the builder has rows, not sentences")
-        cdef WeightTable table = WeightTable.__new__(WeightTable)
-        table.lay_out(examples_in(builder), label_count, bias, None)
-        cdef size_t feature, count = builder.table.count
-        cdef Buffer memory = Buffer((count + 1) * sizeof(Wanted))
+        cdef Examples examples = examples_in(builder)
+        cdef KeyTable features = builder.table
+        cdef Buffer memory = Buffer((features.count + 1) * sizeof(Wanted))
         cdef Wanted* wanted = <Wanted*>memory.data
+        cdef size_t i
+        for i in range(features.mask + 1):  # a free slot goes to the spare place at the end
+            wanted[features.slots[i].id + (features.slots[i].count == 0) * features.count].key = features.slots[i].key
+        return self.table_of(examples, wanted, label_count, bias)
+
+    def table_for_shard(self, shard, size_t label_count, float bias):
+        """Does the same for a shard of sentences, which needs no index unless it holds its labels."""
+        cdef Examples examples = Examples(shard)
+        cdef const uint64_t[::1] keys = shard.keys
+        cdef Buffer memory = Buffer((examples.feature_count + 1) * sizeof(Wanted))
+        cdef Wanted* wanted = <Wanted*>memory.data
+        cdef size_t i
+        for i in range(examples.feature_count):
+            wanted[examples.ids[i]].key = keys[i]
+        return self.table_of(examples, wanted, label_count, bias)
+
+    cdef WeightTable table_of(self, Examples examples, Wanted* wanted, size_t label_count, float bias):
+        """`wanted` has the key of each feature, by id."""
+        cdef WeightTable table = WeightTable.__new__(WeightTable)
+        table.lay_out(examples, label_count, bias, None)
+        cdef size_t feature, count = examples.feature_count
         with nogil:
-            self.find(builder.table, wanted)
+            self.find(wanted, count)
             for feature in range(count):
                 self.expect(table, feature, wanted + feature)
             table.allocate()
@@ -96,11 +116,9 @@ cdef class Directory:
                 table.weight(feature, column)[0] = weights[at]
         return 0
 
-    cdef void find(self, KeyTable table, Wanted* wanted) noexcept nogil:
-        """Fills in `wanted`, by id. Each step is taken for all of them, so that their waits for memory overlap."""
-        cdef size_t i, row, count = table.count, row_count = self.keys.shape[0]
-        for i in range(table.mask + 1):  # a free slot goes to the spare place at the end
-            wanted[table.slots[i].id + (table.slots[i].count == 0) * count].key = table.slots[i].key
+    cdef void find(self, Wanted* wanted, size_t count) noexcept nogil:
+        """Finds their cells. Each step is taken for all of them, so that their waits for memory overlap."""
+        cdef size_t i, row, row_count = self.keys.shape[0]
         for i in range(count):
             wanted[i].first = self.first_rows[wanted[i].key >> self.shift]
             prefetch(&self.keys[0] + wanted[i].first)

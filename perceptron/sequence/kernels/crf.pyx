@@ -2,6 +2,8 @@
 
 The loss of a sentence is minus the logarithm of the right path's probability. Its slope by a score is the marginal
 probability of that label or pair, less 1 if that is the right one.
+
+In a sentence with gaps, all the paths through its known labels are right. Their marginals then take the place of that 1.
 """
 
 cimport cython
@@ -12,6 +14,7 @@ from libc.string cimport memset
 from perceptron.core.kernels.buffers cimport NONE, Buffer
 from perceptron.sequence.kernels.chain cimport Chain
 from perceptron.sequence.kernels.crf_table cimport CrfTable, Home, Learning, Slot, Use, descend
+from perceptron.sequence.kernels.known_labels cimport has_gap, keep_to_known_labels
 
 from perceptron.core.kernels.buffers import zeros
 
@@ -37,15 +40,21 @@ cdef class Pass:
 
     cdef CrfTable table
     cdef Chain chain
+    cdef Chain right_paths     # None if the shard has no gaps
+    cdef bint has_gap          # whether the current sentence has
     cdef bint wants_curvature  # whether the slopes are replaced by the second derivatives of single scores
     cdef float* pair_slopes    # [labels, width]
     cdef float* scratch        # [labels, width]
+    cdef float* right_pairs    # [labels, width]; only with gaps
 
     def __init__(self, CrfTable table not None):
         self.table = table
         self.chain = Chain(table)
         self.pair_slopes = <float*>table.allocate(table.pair_size * sizeof(float))
         self.scratch = <float*>table.allocate(table.pair_size * sizeof(float))
+        if table.examples.has_gaps:
+            self.right_paths = Chain(table)
+            self.right_pairs = <float*>table.allocate(table.pair_size * sizeof(float))
 
     cdef void take_token(self, size_t token, const float* slopes) noexcept nogil:
         """`slopes` is [width]."""
@@ -59,27 +68,62 @@ cdef class Pass:
         self.table.take_sentence(sentence)
         self.chain.run()
         cdef float weight = self.table.examples.weight(self.table.first)
-        cdef double loss = weight * (self.chain.log_total - self.table.gold_score())
+        cdef double loss = weight * (self.chain.log_total - self.right_score())
         cdef float* slopes = self.chain.marginals
         self.to_slopes(slopes, self.table.length * width, weight)
+        if self.has_gap:
+            self.subtract(slopes, self.right_paths.marginals, self.table.length * width, weight)
         for token in range(self.table.length):
-            if not self.wants_curvature:
+            if not (self.wants_curvature or self.has_gap):
                 slopes[token * width + self.table.gold(token)] -= weight
             self.take_token(token, slopes + token * width)
 
         if self.table.has_pair_features:
             self.visit_pair_features(weight)
         else:
-            self.chain.summed_pair_marginals(self.pair_slopes, self.scratch)
-            for i in range(pair_size):
-                self.pair_slopes[i] = weight * self.pair_slopes[i] if self.pair_slopes[i] > LEAST_PROBABILITY else 0
-            for token in range(1, self.table.length):
-                self.pair_slopes[self.table.gold_pair(token)] -= weight
+            self.sum_pairs(self.chain, self.pair_slopes, weight)
+            if self.has_gap:
+                self.sum_pairs(self.right_paths, self.right_pairs, weight)
+                for i in range(pair_size):
+                    self.pair_slopes[i] -= self.right_pairs[i]
+            else:
+                for token in range(1, self.table.length):
+                    self.pair_slopes[self.table.gold_pair(token)] -= weight
             if self.wants_curvature:  # about the same, since most probabilities are near 0 or 1
                 for i in range(pair_size):
                     self.pair_slopes[i] = fabsf(self.pair_slopes[i])
         self.take_pairs(Slot(start=0, end=pair_size), self.pair_slopes)
         return loss
+
+    cdef double right_score(self) except? -1 nogil:
+        """Returns the logarithm of the sum of exp(score) over the right paths. A gap spoils the table's scores."""
+        cdef size_t first = self.table.first, length = self.table.length
+        self.has_gap = has_gap(self.table.examples, first, length)
+        if not self.has_gap:
+            return self.table.gold_score()
+        keep_to_known_labels(
+            self.table.scores, self.table.width, self.table.label_count, self.table.examples, first, length,
+            self.table.allowed,
+        )
+        if not self.table.has_pair_features:
+            self.right_paths.load_transitions(0)
+        self.right_paths.run()
+        return self.right_paths.log_total
+
+    cdef inline void sum_pairs(self, Chain chain, float* total, float weight) noexcept nogil:
+        cdef size_t i
+        chain.summed_pair_marginals(total, self.scratch)
+        for i in range(self.table.pair_size):
+            total[i] = weight * total[i] if total[i] > LEAST_PROBABILITY else 0
+
+    cdef void subtract(self, float* slopes, float* right_marginals, size_t count, float weight) noexcept nogil:
+        cdef size_t i
+        self.to_slopes(right_marginals, count, weight)
+        for i in range(count):
+            slopes[i] -= right_marginals[i]
+        if self.wants_curvature:  # with gaps the loss is not convex
+            for i in range(count):
+                slopes[i] = fabsf(slopes[i])
 
     cdef void visit_pair_features(self, float weight) noexcept nogil:
         """Leaves the sum of the tokens' slopes in `pair_slopes`."""
@@ -89,7 +133,10 @@ cdef class Pass:
         for token in range(1, self.table.length):
             self.chain.pair_marginals(token, self.scratch)
             self.to_slopes(self.scratch, pair_size, weight)
-            if not self.wants_curvature:
+            if self.has_gap:
+                self.right_paths.pair_marginals(token, self.right_pairs)
+                self.subtract(self.scratch, self.right_pairs, pair_size, weight)
+            elif not self.wants_curvature:
                 self.scratch[self.table.gold_pair(token)] -= weight
             example = self.table.first + token
             for i in range(offsets[example], offsets[example + 1]):
@@ -221,6 +268,8 @@ cdef class TokenSums(Pass):
     cdef void take_token(self, size_t token, const float* slopes) noexcept nogil:
         cdef size_t k, at, width = self.table.width
         cdef Use use
+        if self.table.gold(token) == NONE:
+            return
         memset(self.spreads, 0, width * sizeof(float))
         for use in self.table.blocks[self.table.block_ends[token] : self.table.block_ends[token + 1]]:
             for k in range(width):

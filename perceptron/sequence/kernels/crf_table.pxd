@@ -49,6 +49,7 @@ cdef class CrfTable(ScoredSentence):
     cdef const Home* homes      # [home_count], in the order of the cells
     cdef size_t home_count
     cdef const float[::1] gold_shifts  # [labels]: what is added to the score of a token's right label
+    cdef const unsigned char* allowed  # as for `keep_to_known_labels`
     cdef list memory
 
     # The current sentence.
@@ -67,7 +68,8 @@ cdef class CrfTable(ScoredSentence):
     cdef double gold_score(self) noexcept nogil
 
     cdef inline uint32_t gold(self, size_t token) noexcept nogil:
-        return self.examples.label(self.first + token)
+        """Returns NONE for a token without a label."""
+        return self.examples.known_label(self.first + token)
 
     cdef inline size_t gold_pair(self, size_t token) noexcept nogil:
         """Returns the place of the right step into the token, among the transitions."""

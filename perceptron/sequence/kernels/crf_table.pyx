@@ -14,6 +14,7 @@ from perceptron.data.kernels.examples cimport TRANSITIONS_ID
 from perceptron.linear.kernels.addresses cimport (
     column_of, fits_labels, is_pair, label_of, make_cell, pair_column, previous_label_of, row_of,
 )
+from perceptron.sequence.kernels.known_labels cimport certain_label, start_of
 
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.buffers import zeros
@@ -29,17 +30,18 @@ cdef struct Cells:  # those of one feature, by their positions among the model's
     size_t end
 
 
-def seen_cells(shard, size_t label_count, bint transitions, bint every_label, bint ignores_feature_b):
+def seen_cells(shard, size_t label_count, bint transitions, bint every_label, bint ignores_feature_b, allowed=None):
     """Returns the ascending cells whose feature and labels the shard has together, and all those of the transitions.
 
-    With `every_label`, a feature has a cell for each label. `ignores_feature_b` is as for the perceptron.
+    With `every_label`, a feature has a cell for each label. The last two arguments are as for the perceptron.
     """
     cdef Examples examples = Examples(shard)
     cdef KeyTable cells = KeyTable()
     cdef uint32_t[::1] rows = zeros("I", examples.feature_count)
     # Most cells are seen again and again, and a bit tells that sooner than the table does.
     cdef uint64_t[::1] labels_seen = zeros("Q", examples.feature_count)
-    cdef size_t i, other, sentence, example, first
+    cdef size_t i, other, sentence, example, first, length
+    cdef const unsigned char* steps = start_of(allowed, label_count)
     cdef uint32_t feature, label, pair
     cdef uint64_t bit
     with nogil:
@@ -51,8 +53,11 @@ def seen_cells(shard, size_t label_count, bint transitions, bint every_label, bi
             rows[TRANSITIONS_ID] = NONE
         for sentence in range(examples.record_count):
             first = examples.bounds[sentence]
-            for example in range(first, examples.bounds[sentence + 1]):
-                label = examples.label(example)
+            length = examples.bounds[sentence + 1] - first
+            for example in range(first, first + length):
+                label = certain_label(examples, first, length, example - first, steps, label_count)
+                if label == NONE and not every_label:
+                    continue
                 bit = 1 if every_label else 1ULL << label if label < 64 else 0
                 for i in range(examples.offsets[example], examples.offsets[example + 1]):
                     feature = examples.features[i]
@@ -61,7 +66,7 @@ def seen_cells(shard, size_t label_count, bint transitions, bint every_label, bi
                     labels_seen[feature] |= bit
                     for other in range(0 if every_label else label, label_count if every_label else label + 1):
                         cells.intern(make_cell(rows[feature], other))
-                if examples.pair_offsets and example > first:
+                if examples.pair_offsets and example > first and NONE not in (label, examples.labels[example - 1]):
                     pair = pair_column(examples.label(example - 1), label)
                     for i in range(examples.pair_offsets[example], examples.pair_offsets[example + 1]):
                         if rows[examples.pairs[i]] != NONE:
@@ -73,7 +78,9 @@ def seen_cells(shard, size_t label_count, bint transitions, bint every_label, bi
 cdef class CrfTable(ScoredSentence):
     """Its weights start at 0. `gold_shifts` is [labels], and also gives their number."""
 
-    def __init__(self, shard, const uint64_t[::1] cells, const float[::1] gold_shifts, str instructions=None):
+    def __init__(
+        self, shard, const uint64_t[::1] cells, const float[::1] gold_shifts, str instructions=None, allowed=None
+    ):
         self.examples = Examples(shard)
         if self.examples.bounds == NULL:
             raise ValueError("the shard has rows, not sentences")
@@ -84,7 +91,8 @@ cdef class CrfTable(ScoredSentence):
         self.instruction_set = INSTRUCTION_SETS.index(instructions) if instructions else usable_instruction_sets() - 1
         self.loops = block_loops_for(self.instruction_set)
         self.has_pair_features = self.examples.pair_offsets != NULL
-        self.memory = []
+        self.allowed = start_of(allowed, self.label_count)
+        self.memory = [allowed]
         self.sentence_memory = Buffer()
         self.slots = <Slot*>self.allocate(self.examples.feature_count * sizeof(Slot))
         if self.has_pair_features:
@@ -196,7 +204,8 @@ cdef class CrfTable(ScoredSentence):
                 for at in range(use.start, use.end, 2):
                     scores[columns[at]] += use.value * weights[at]
                     scores[columns[at + 1]] += use.value * weights[at + 1]
-            scores[self.gold(token)] += self.gold_shifts[self.gold(token)]
+            if self.gold(token) != NONE:
+                scores[self.gold(token)] += self.gold_shifts[self.gold(token)]
         return 0
 
     cdef void sort_uses(self) noexcept nogil:

@@ -33,6 +33,7 @@ cdef class Lattice(ScoredSentence):
     cdef int constrain(self, const unsigned char[:, ::1] allowed) except -1
     cdef int reserve(self, size_t length) except -1 nogil
     cdef void forbid_at_edges(self) noexcept nogil
+    cdef void hold_known_labels(self) noexcept nogil
     cdef void find_best_path(self) noexcept nogil
     cdef void trace_back(self, uint32_t* path, size_t token) noexcept nogil
 
@@ -48,4 +49,6 @@ cdef class Lattice(ScoredSentence):
             self.transitions = <float*>self.allowed_transitions.data
         elif self.table.examples.bounds:  # a table of rows has none
             self.transitions = self.table.transitions()
+        if self.table.examples.holds_labels:
+            self.hold_known_labels()
         return 0

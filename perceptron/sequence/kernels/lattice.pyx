@@ -4,14 +4,12 @@ cimport cython
 from libc.string cimport memcpy
 
 from perceptron.data.kernels.examples cimport Examples
+from perceptron.sequence.kernels.known_labels cimport FORBIDDEN, LEAST_ALLOWED_SCORE, keep_to_known_labels, start_of
 
 from perceptron.core.kernels.buffers import zeros
 
 cdef extern from "lattice.h" nogil:
     ViterbiStep viterbi_step_for(int instruction_set)
-
-# The score of what a constraint forbids. It is finite, so that some path is best even if all are forbidden.
-cdef float FORBIDDEN = -1e30
 
 
 @cython.final
@@ -36,8 +34,7 @@ cdef class Lattice(ScoredSentence):
     cdef int constrain(self, const unsigned char[:, ::1] allowed) except -1:
         """Forbids what `best_labels` describes. It copies the table's transitions, so it is not for training."""
         cdef size_t previous, label, count = self.label_count
-        if not <size_t>allowed.shape[0] == <size_t>allowed.shape[1] == count + 1:
-            raise ValueError("the allowed transitions do not have the shape [labels + 1, labels + 1]")
+        start_of(allowed, count)  # which checks its shape
         self.is_constrained = True
         self.allowed = allowed
         self.allowed_transitions = Buffer()
@@ -69,6 +66,19 @@ cdef class Lattice(ScoredSentence):
                 self.scores[label] = FORBIDDEN
             if not self.allowed[label, edge]:
                 last_scores[label] = FORBIDDEN
+
+    cdef void hold_known_labels(self) noexcept nogil:
+        """Where the labels that are given break the scheme, they win, and the sentence is free of it."""
+        cdef size_t last = self.length - 1
+        keep_to_known_labels(self.scores, self.width, self.label_count, self.table.examples, self.first, self.length, NULL)
+        if not self.is_constrained:
+            return
+        self.find_best_path()
+        if self.best[last * self.width + self.path[last]] > LEAST_ALLOWED_SCORE:
+            return
+        self.transitions = self.table.transitions()
+        self.table.score_examples(self.first, self.length, self.scores)
+        keep_to_known_labels(self.scores, self.width, self.label_count, self.table.examples, self.first, self.length, NULL)
 
     cdef const float* transitions_into(self, size_t token) noexcept nogil:
         if not self.has_pair_features:

@@ -9,11 +9,10 @@ from perceptron.core.kernels.buffers cimport Buffer
 from perceptron.data.kernels.examples cimport Examples
 from perceptron.linear.kernels.table cimport WeightTable
 from perceptron.sequence.kernels.chain cimport Chain
+from perceptron.sequence.kernels.known_labels cimport LEAST_ALLOWED_SCORE
 from perceptron.sequence.kernels.lattice cimport Lattice
 
 from perceptron.core.kernels.buffers import zeros
-
-cdef double LEAST_ALLOWED_SCORE = -1e29  # below this, a path has a step that a constraint forbids
 
 # A path that has the labels of an earlier one after `token`, `label` there, and the best labels for that before it.
 cdef struct Deviation:
@@ -34,6 +33,7 @@ cdef class Posteriors:
     cdef Chain chain
     cdef Examples examples
     cdef const float[::1] scales
+    cdef const float* loaded_transitions  # those that the chain has
     # For `best_paths`.
     cdef Buffer waiting  # Deviation: the best that have not been taken yet, the very best last
     cdef Buffer paths    # uint32 [paths so far, length] for each sentence
@@ -54,7 +54,8 @@ cdef class Posteriors:
         cdef size_t first = self.examples.bounds[sentence]
         cdef float scale = 1 if self.scales is None else self.scales[sentence]
         self.lattice.score_sentence(first, self.examples.bounds[sentence + 1] - first)
-        if sentence == 0 or scale != self.chain.scale:
+        if self.lattice.transitions != self.loaded_transitions or scale != self.chain.scale:
+            self.loaded_transitions = self.lattice.transitions
             self.chain.scale = scale
             self.chain.load_transitions(0)
         return self.chain.run()
@@ -69,6 +70,50 @@ cdef class Posteriors:
                 for token in range(self.lattice.length):
                     result.append(self.chain.marginals + token * self.lattice.width, count * sizeof(float))
         return result.view("f")
+
+    def chunk_probabilities(
+        self, const uint32_t[::1] labels, const uint32_t[::1] firsts, const uint32_t[::1] lasts,
+        const unsigned char[:, ::1] joins,
+    ):
+        """Returns [chunks]: the probability that a chunk's tokens have their `labels`, and that no neighbour joins it.
+
+        The chunks are in order, each from its first token to its last. `joins[a, b]` says that b goes on a's chunk.
+        """
+        cdef double[::1] result = zeros("d", len(firsts))
+        cdef float[::1] pairs = zeros("f", self.lattice.label_count * self.lattice.width)
+        cdef size_t chunk, first, end = 0, sentence = 0
+        with nogil:
+            for chunk in range(<size_t>len(firsts)):
+                if firsts[chunk] >= end:
+                    while self.examples.bounds[sentence + 1] <= firsts[chunk]:
+                        sentence += 1
+                    self.take_sentence(sentence)
+                    first, end = self.examples.bounds[sentence], self.examples.bounds[sentence + 1]
+                result[chunk] = self.chunk_probability(
+                    &labels[first], firsts[chunk] - first, lasts[chunk] - first, &joins[0, 0], &pairs[0]
+                )
+        return result.base
+
+    cdef double chunk_probability(
+        self, const uint32_t* labels, size_t first, size_t last, const unsigned char* joins, float* pairs
+    ) noexcept nogil:
+        """Given a token's label, those before it and those after it are independent. So this is a product of steps."""
+        cdef size_t token, label, other, count = self.lattice.label_count, width = self.lattice.width
+        cdef double step, result = self.chain.marginals[first * width + labels[first]]
+        if first:
+            self.chain.pair_marginals(first, pairs)
+            for other in range(count):
+                result -= joins[other * count + labels[first]] * pairs[other * width + labels[first]]
+        for token in range(first, min(last + 1, self.lattice.length - 1)):
+            label, step = labels[token], 0
+            self.chain.pair_marginals(token + 1, pairs)
+            if token < last:
+                step = pairs[label * width + labels[token + 1]]
+            else:
+                for other in range(count):
+                    step += (not joins[label * count + other]) * pairs[label * width + other]
+            result *= step / max(self.chain.marginals[token * width + label], <float>1e-30)
+        return result
 
     def best_paths(self, size_t most):
         """Returns (how many paths each sentence has, their probabilities, their labels), a sentence's best first."""

@@ -211,9 +211,10 @@ def test_conllu_with_other_columns_as_features():
 
 def test_unannotated_is_not_a_label():
     text = conllu_row(1, "a", "X") + conllu_row(2, "b") + conllu_row(3, "c", "Y") + "\n" + conllu_row(1, "d")
-    assert tokens(text, "U%x[-1,0]") == [("X", "_B-1"), ("Y", "b")]
-    assert sentence_lengths(text) == [1, 1]
-    assert "2 tokens with no label were left out" in training_warnings(text)
+    assert tokens(text, "U%x[-1,0]") == [("X", "_B-1"), (None, "a"), ("Y", "b")]
+    assert sentence_lengths(text) == [3]
+    warnings = training_warnings(text)
+    assert "1 token with no label was left out" in warnings and "1 token has no label, and may have any" in warnings
     found = scores(text, "--model", "model")
     assert (found["examples"], found["unlabelled"], list(found["labels"])) == (2, 2, ["X", "Y"])
     assert "_\t_\t_\t_\t_\t_\t_\t_" not in predict("model", text)
@@ -221,7 +222,7 @@ def test_unannotated_is_not_a_label():
 
 
 def test_the_lemma_of_an_underscore():
-    assert tokens(conllu_row(1, "_", "SYM") + conllu_row(2, "a", "X"), label="lemma") == [("_", "_")]
+    assert tokens(conllu_row(1, "_", "SYM") + conllu_row(2, "a", "X"), label="lemma") == [("_", "_"), (None, "a")]
 
 
 PLUS = "# global.columns = ID FORM UPOS NER\n" + laid_out("{n}\t{word}\t{pos}\t{tag}")
@@ -264,7 +265,8 @@ def test_json_lines():
     assert tokens(json_lines(ner_tags=2, pos_tags=1, tokens=0)) == WORDS_AND_TAGS
     assert tokens(json_lines(text=0, entities=2)) == WORDS_AND_TAGS
     assert tokens(json_lines(a=1, b=2, c=0), "U%x[0,0]/%x[0,1]", columns="c,a,b")[0] == ("B-PER", "Mira/NNP")
-    assert tokens('{"tokens": ["a b", "c", "d"], "tags": [3, null, 0]}\n') == [("3", "a b"), ("0", "d")]
+    with_gap = '{"tokens": ["a b", "c", "d"], "tags": ["3", null, "0"]}\n'
+    assert tokens(with_gap) == [("3", "a b"), (None, "c"), ("0", "d")]
     assert "COLUMNS" in training_refusal(json_lines(tokens=0, pos=1, ner=2))
 
 

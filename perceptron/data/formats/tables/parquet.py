@@ -19,7 +19,7 @@ _FEWEST_ROWS_AT_ONCE = 64
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[Any]:
+def opened(source: Source) -> Iterator[Any]:
     extras.require("tables")
     from pyarrow import ArrowException, OSFile, parquet
 
@@ -34,13 +34,13 @@ def _opened(source: Source) -> Iterator[Any]:
 
 def columns(source: Source) -> tuple[list[str], set[str]]:
     """The names of its columns, and of those that are categories."""
-    with _opened(source) as file:
+    with opened(source) as file:
         schema = file.schema_arrow
         return [name for name in schema.names if not arrow.is_row_numbers(name)], arrow.category_columns(schema)
 
 
 def index_columns(source: Source) -> list[str]:
-    with _opened(source) as file:
+    with opened(source) as file:
         return arrow.index_columns(file.schema_arrow)
 
 
@@ -48,7 +48,7 @@ def first_texts(source: Source, names: list[str]) -> dict[str, list[str]]:
     """The first cells of these columns, which hold text."""
     if not names:
         return {}
-    with _opened(source) as file:
+    with opened(source) as file:
         batch = next(file.iter_batches(_FEWEST_ROWS_AT_ONCE, columns=names, use_threads=False), None)
         cells = batch.to_pydict() if batch is not None else {}
         return {name: [cell for cell in column if isinstance(cell, str)] for name, column in cells.items()}
@@ -75,7 +75,7 @@ def chunks(source: Source, dialect: TableDialect, chunk_bytes: int) -> Iterator[
     names = dialect.names[1 : len(dialect.names) - len(dialect.partition_names)]
     cells_at_once = min(chunk_bytes // _BYTES_A_CELL, _CELLS_AT_ONCE)
     rows_at_once = max(cells_at_once // len(dialect.names), _FEWEST_ROWS_AT_ONCE)
-    with _opened(source) as file:
+    with opened(source) as file:
         for field in file.schema_arrow:
             if field.name in names:
                 arrow.refuse_nested(source.name, field.name, field.type)

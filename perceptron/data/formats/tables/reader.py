@@ -22,7 +22,6 @@ from perceptron.data.formats.tables.survey import TableSurvey, completed_table_s
 from perceptron.data.formats.tables.unseen_levels import UnseenLevels
 from perceptron.data.io.blocks import Block, whole_records
 from perceptron.data.io.dialects import TableDialect
-from perceptron.data.io.overrides import NO_OVERRIDES
 from perceptron.data.io.sources import Source
 from perceptron.data.kernels.builder import Builder
 from perceptron.data.kernels.records import Framing
@@ -35,7 +34,7 @@ _TOTALS_ROW = re.compile(rb'(?i)[ ",;|\t]*(grand )?(totals?|sum):?[ "]*[,;|\t]')
 
 class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block[TableDialect], TableSurvey]):
     options = (FORMULA, COLUMNS, WEIGHT)
-    overridable = tuple(NO_OVERRIDES.field_values())
+    overridable = ("separator", "quote", "decimal", "skip", "header", "row_names", "totals")
     survey_type = TableSurvey
 
     def __init__(self, spec: TableSpec, model: Vocabulary | None = None) -> None:

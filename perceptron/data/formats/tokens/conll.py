@@ -35,7 +35,7 @@ class _Layout(NamedTuple):
 
 
 class ConllReader(TokenReader[ConllSpec, ConllDialect], LineReader[ConllSpec, ConllDialect]):
-    overridable = ("separator",)
+    overridable = ("separator", "unlabelled")
     has_paragraphs = True
 
     @classmethod
@@ -138,7 +138,12 @@ class ConllReader(TokenReader[ConllSpec, ConllDialect], LineReader[ConllSpec, Co
         # With one column there is no tab to see, and a token may still hold a space.
         tabs = reading.tabs or layout.width == 1
         return ConllDialect(
-            tabs=tabs, indented=reading.indented, width=layout.width, seen=layout.seen, label=layout.label
+            tabs=tabs,
+            indented=reading.indented,
+            width=layout.width,
+            seen=layout.seen,
+            label=layout.label,
+            unlabelled=source.overrides.unlabelled,
         )
 
     def _has_known_labels(self, reading: Reading, layout: _Layout) -> bool:

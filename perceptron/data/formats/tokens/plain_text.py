@@ -12,12 +12,13 @@ from perceptron.core.kernels.buffers import array_of
 from perceptron.core.records import replace
 from perceptron.data.description import Description, LearnerNeeds
 from perceptron.data.formats.tokens.reader import TokenReader
-from perceptron.data.formats.tokens.tokenising import Tokeniser
+from perceptron.data.formats.tokens.tokenising import tokeniser_for
 from perceptron.data.io.blocks import Block, LongLine, until_bad_record
 from perceptron.data.io.sources import Source
 from perceptron.data.kernels.builder import Builder
 from perceptron.data.kernels.records import Framing
-from perceptron.data.shard import NamedFeatures, Shard
+from perceptron.data.schema import Vocabulary
+from perceptron.data.shard import Shard
 from perceptron.data.specs import TemplateSpec
 from perceptron.data.unicode import composed
 
@@ -27,9 +28,9 @@ _LONGEST_LINE = 2 << 20  # room for as many tokens as a sentence may have
 class PlainTextReader(TokenReader[TemplateSpec, None]):
     answers_each_line = True
 
-    def __init__(self, spec: TemplateSpec, model: NamedFeatures) -> None:
+    def __init__(self, spec: TemplateSpec, model: Vocabulary) -> None:
         super().__init__(spec)
-        self._tokeniser = Tokeniser(spec, model)
+        self._tokenise = tokeniser_for(spec, model)
 
     @classmethod
     def new_spec(cls, source: Source, description: Description, needs: LearnerNeeds) -> TemplateSpec:
@@ -56,7 +57,8 @@ class PlainTextReader(TokenReader[TemplateSpec, None]):
             if end - start > _LONGEST_LINE:
                 raise LongLine(block.place_at(start), _LONGEST_LINE)
         lines = composed(str(block.text, "utf-8")).removesuffix("\n").split("\n") if block.text else []
-        sentences = ["\n".join([*self._tokeniser.tokens(line), "\n"]).encode() for line in lines]
+        words = ([line[start:end] for start, end in zip(*self._tokenise(line), strict=True)] for line in lines)
+        sentences = ["\n".join([*each, "\n"]).encode() for each in words]
         starts = [0, *accumulate(map(len, sentences))]
         with_tokens = [line for line, sentence in enumerate(sentences) if len(sentence) > 1]
         return replace(
@@ -66,6 +68,9 @@ class PlainTextReader(TokenReader[TemplateSpec, None]):
             ends=array_of("I", [starts[line + 1] - 2 for line in with_tokens]),
             lines=array_of("I", with_tokens),
         )
+
+    def words(self, block: Block[None]) -> list[str]:
+        return list(filter(None, str(block.text, "utf-8").split("\n")))
 
     def parse(self, block: Block[None], builder: Builder) -> None:
         texts = (str(block.text[start:end], "utf-8") for start, end in zip(block.starts, block.ends, strict=True))

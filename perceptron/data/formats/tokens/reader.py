@@ -6,8 +6,9 @@ from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from perceptron.core.errors import UserError, listing, suggestion
+from perceptron.core.options import Option
 from perceptron.core.records import replace
-from perceptron.data.description import COLUMNS, LABEL, LEXICON, TEMPLATE, Description
+from perceptron.data.description import COLUMNS, LABEL, LABEL_NAMES, LEXICON, TEMPLATE, Description
 from perceptron.data.features import templates
 from perceptron.data.formats.reader import DialectT, TextReader, refuse_other_value
 from perceptron.data.kernels.objects import TokenFeatures
@@ -15,6 +16,7 @@ from perceptron.data.schema import Vocabulary
 from perceptron.data.specs import TemplateSpec, is_text
 
 if TYPE_CHECKING:
+    from perceptron.data.io.blocks import Block
     from perceptron.data.io.sources import Source
 
 TemplateSpecT = TypeVar("TemplateSpecT", bound=TemplateSpec)
@@ -24,7 +26,7 @@ USUAL_LABEL = "label"
 
 
 class TokenReader(TextReader[TemplateSpecT, DialectT]):
-    options = (TEMPLATE, LABEL, COLUMNS, LEXICON)
+    options: tuple[Option[str | None], ...] = (TEMPLATE, LABEL, LABEL_NAMES, COLUMNS, LEXICON)
 
     def __init__(self, spec: TemplateSpecT, model: Vocabulary | None = None) -> None:
         super().__init__(spec, model)
@@ -39,17 +41,31 @@ class TokenReader(TextReader[TemplateSpecT, DialectT]):
                 raise refuse_other_value(LEXICON)
         if path is not None and _templates_for(spec, path) != spec.template:
             raise refuse_other_value(TEMPLATE)
+        return with_label_names(spec, description.label_names)
+
+    def words(self, block: Block[DialectT]) -> list[str]:
+        spec = replace(self.spec, template=["U%x[0,0]"], lexicons=None, lexicon=None)
+        return [name.removeprefix("U") for name in TextReader.words(type(self)(spec), block)]
+
+
+def with_label_names(spec: TemplateSpecT, text: str | None) -> TemplateSpecT:
+    """`text` is LABEL_NAMES."""
+    if text is None:
         return spec
+    names = [name.strip() for name in text.split(",")]
+    if len(names) < 2 or not all(names) or not is_text(text):
+        raise UserError(f"LABEL_NAMES (--label-names) {text!r}: expected names between commas, as in O,B-PER,I-PER")
+    return replace(spec, label_names=names)
 
 
 def with_templates(spec: TemplateSpecT, description: Description) -> TemplateSpecT:
-    """Gives the spec the user's templates, or else the built-in ones, and any lexicons."""
+    """Gives the spec the user's templates, or else the built-in ones, and any lexicons and names of labels."""
     if description.lexicon is not None:
         from perceptron.data.formats.tokens.lexicon_files import read_lexicons
 
         kinds, entries = read_lexicons(description.lexicon)
         spec = replace(spec, lexicons=kinds, lexicon=entries)
-    spec = replace(spec, template=_templates_for(spec, description.template))
+    spec = with_label_names(replace(spec, template=_templates_for(spec, description.template)), description.label_names)
     used = {macro.lexicon for template in spec.parsed_templates() for macro in template.macros}
     for number in range(1, len(spec.lexicons or []) + 1):
         if number not in used:
@@ -62,7 +78,9 @@ def with_templates(spec: TemplateSpecT, description: Description) -> TemplateSpe
 def _templates_for(spec: TemplateSpec, path: str | None) -> list[str]:
     columns, lexicons = spec.template_columns, spec.lexicons or []
     if path is None:
-        return templates.checked(templates.built_in(columns, lexicons), columns, "the built-in template", lexicons)
+        # Entities are open classes of long words, and gain from longer affixes on held-out data.
+        lines = templates.built_in(columns, lexicons, longest_affix=6 if spec.tokeniser else 4)
+        return templates.checked(lines, columns, "the built-in template", lexicons)
     from perceptron.data.io.sources import Source
 
     return templates.checked(Source(path).short_lines(), columns, path, lexicons)

@@ -11,6 +11,7 @@ class Epoch:
         transitions: bool,
         ignores_feature_b: bool = False,
         scales_values: bool = False,
+        allowed: Array | None = None,
     ) -> None: ...
     def run(self, order: Array, margin: float) -> tuple[memoryview, memoryview, int]: ...
 

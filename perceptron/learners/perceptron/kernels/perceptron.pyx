@@ -7,6 +7,7 @@ cimport cython
 from libc.float cimport FLT_MAX
 from libc.math cimport fabsf
 from libc.stdint cimport UINT64_MAX, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
 from perceptron.core.kernels.keytable cimport KeyTable
@@ -14,6 +15,7 @@ from perceptron.data.kernels.examples cimport BIAS_ID, TRANSITIONS_ID, Examples
 from perceptron.linear.kernels.addresses cimport make_cell, pair_column
 from perceptron.linear.kernels.sparse_row cimport SparseRow, sparse_row, value_at
 from perceptron.linear.kernels.table cimport WeightTable
+from perceptron.sequence.kernels.known_labels cimport certain_label, has_gap, keep_to_known_labels, start_of
 from perceptron.sequence.kernels.lattice cimport Lattice
 
 from perceptron.core.kernels.buffers import zeros
@@ -21,6 +23,9 @@ from perceptron.core.kernels.buffers import zeros
 cdef enum:
     RECORDS_AHEAD = 8  # the furthest that prefetching looks
     IDS_PER_CACHE_LINE = 16
+
+# Where the label of a gap is only a guess, it may even lose by a little. This was chosen on held-out data.
+cdef float MARGIN_OF_GUESS = -0.5
 
 # What an epoch reports of one weight. The mix gets the sum of these over the shards.
 cdef struct Change:
@@ -39,6 +44,9 @@ cdef class Epoch:
     belong to the feature "B", which a token may also list as its own. If that use of it is too rare to be kept,
     `ignores_feature_b` leaves it untrained. With `scales_values`, a feature of large values learns as if they had been
     divided by their root mean square in the shard.
+
+    A token without a label is taken to have that of the best path through the labels that its sentence does have.
+    `allowed` is as for `keep_to_known_labels`.
     """
 
     cdef WeightTable table
@@ -50,13 +58,17 @@ cdef class Epoch:
     cdef uint32_t[::1] model_rows  # [features], by local id; NONE if the model lacks the feature
     cdef bint scales_values
     cdef double[::1] step_sizes    # [features], by local id; only with `scales_values`
+    cdef object allowed_array      # keeps `allowed` alive
+    cdef const unsigned char* allowed
+    cdef uint32_t* right           # [length]: the right labels of the current record
+    cdef Buffer record_memory      # holds those, and then a copy of the record's scores if it has a gap
     cdef KeyTable changed_cells    # numbers the cells in the order of `changes`
     cdef Buffer changes            # Change [changed cells]
     cdef float remaining_share     # of the epoch's steps, which is how much an update made now counts in the mean
 
     def __init__(
         self, WeightTable table not None, const float[::1] class_weights, bint transitions,
-        bint ignores_feature_b=False, bint scales_values=False,
+        bint ignores_feature_b=False, bint scales_values=False, allowed=None,
     ):
         if <size_t>len(class_weights) != table.label_count:
             raise ValueError("there must be a class weight for each label")
@@ -68,6 +80,9 @@ cdef class Epoch:
         self.ignored_feature = NONE
         if ignores_feature_b and self.examples.bounds:
             self.ignored_feature = TRANSITIONS_ID
+        self.allowed_array = allowed
+        self.allowed = start_of(allowed, table.label_count)
+        self.record_memory = Buffer()
         self.changed_cells = KeyTable()
         self.changes = Buffer()
         self.model_rows = zeros("I", self.examples.feature_count)
@@ -100,18 +115,40 @@ cdef class Epoch:
         cdef const uint32_t* bounds = self.examples.bounds
         cdef size_t first = bounds[record] if bounds else record
         cdef size_t length = bounds[record + 1] - first if bounds else 1
-        cdef size_t token, label, width = self.table.width
+        cdef size_t token, width = self.table.width, label_count = self.table.label_count
         self.lattice.score_sentence(first, length)
+        self.find_right_labels()
         cdef float* scores = self.lattice.scores
+        cdef float share
+        cdef bint is_guess
         if margin:
             for token in range(length):
-                label = self.examples.label(first + token)
-                scores[token * width + label] -= margin * self.squared_length(first + token)
+                is_guess = certain_label(self.examples, first, length, token, self.allowed, label_count) == NONE
+                share = MARGIN_OF_GUESS if is_guess else 1
+                scores[token * width + self.right[token]] -= share * margin * self.squared_length(first + token)
         self.lattice.find_best_path()
         # Each token's own score is a term of its best path's score, so this checks both.
         if not all_finite(self.lattice.best, (length - 1) * width + self.table.label_count):
             with gil:
                 raise OverflowError("a score is not finite")
+        return 0
+
+    cdef inline int find_right_labels(self) except -1 nogil:
+        cdef size_t token, first = self.lattice.first, length = self.lattice.length, width = self.table.width
+        cdef size_t score_bytes = length * width * sizeof(float) if has_gap(self.examples, first, length) else 0
+        self.record_memory.reserve(length * sizeof(uint32_t) + score_bytes)
+        self.right = <uint32_t*>self.record_memory.data
+        if not score_bytes:
+            for token in range(length):
+                self.right[token] = self.examples.label(first + token)
+            return 0
+        memcpy(self.right + length, self.lattice.scores, score_bytes)
+        keep_to_known_labels(
+            self.lattice.scores, width, self.table.label_count, self.examples, first, length, self.allowed
+        )
+        self.lattice.find_best_path()
+        memcpy(self.right, self.lattice.path, length * sizeof(uint32_t))
+        memcpy(self.lattice.scores, self.right + length, score_bytes)
         return 0
 
     cdef inline float squared_length(self, size_t example) noexcept nogil:
@@ -133,7 +170,7 @@ cdef class Epoch:
         cdef uint32_t label, previous = 0
         for token in range(self.lattice.length):
             example = self.lattice.first + token
-            label = self.examples.label(example)
+            label = self.right[token]
             if path[token] != label:
                 mistakes += 1
                 self.correct_label(example, label, path[token])
@@ -170,7 +207,7 @@ cdef class Epoch:
         return 0
 
     cdef inline float rate(self, size_t example) noexcept nogil:
-        return self.examples.weight(example) * self.class_weights[self.examples.label(example)]
+        return self.examples.weight(example) * self.class_weights[self.right[example - self.lattice.first]]
 
     cdef inline int update(self, uint32_t feature, uint32_t right, uint32_t predicted, float amount) except -1 nogil:
         """Raises the feature's weight in the `right` column, and lowers it in the `predicted` one."""

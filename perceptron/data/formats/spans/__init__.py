@@ -1,0 +1,1 @@
+"""Texts whose entities are marked by offsets, as annotation tools export them."""
