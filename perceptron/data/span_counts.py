@@ -13,6 +13,8 @@ class SpanCounts(Record):
     spans: int = 0
     overlapped: int = 0  # those left out for a longer one
     cutting: int = 0  # those that start or end inside a word
+    crossing: int = 0  # those within which a sentence ends
+    blank: int = 0
     texts_left_out: int = 0
 
     def __add__(self, other: SpanCounts) -> SpanCounts:
@@ -30,5 +32,7 @@ class SpanCounts(Record):
             (self.texts_left_out, "text", "left out of training as rejected, ignored or not annotated"),
             (self.overlapped, "span", "left out of training for overlapping another that is at least as long"),
             (self.cutting, "span", "starting or ending inside a word, which training splits but prediction cannot"),
+            (self.crossing, "span", "crossing the end of a sentence, which training joins but prediction cannot"),
+            (self.blank, "span", "left out for holding no text"),
         ]
         return [f"{counted(count, noun)} {cause}" for count, noun, cause in causes if count]

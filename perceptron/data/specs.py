@@ -206,6 +206,11 @@ class SpansSpec(TemplateSpec):
 
     text: str  # the key of the text
     label: str | None = None  # that of the spans, if the training data showed one
+    undivided: list[str] | None = None  # where no sentence ends, which the survey finds; see spans/divisions.py
+
+    @property
+    def needs_survey(self) -> bool:
+        return self.undivided is None
 
     def check(self) -> None:
         require(not self.seen and is_text(self.text + (self.label or "")), "the keys of its texts are not text")

@@ -93,6 +93,10 @@ def _json_lines(block: Any, shard: Shard) -> Iterator[tuple[bytes, slice]]:
 
 
 def _with_members(line: bytes, members: str) -> bytes:
+    if b'"predicted"' in line:  # earlier output, whose keys must not come twice
+        added = json.loads(f"{{{members.removeprefix(',')}}}")
+        kept = {key: value for key, value in json.loads(line, strict=False).items() if key not in added}
+        line = json.dumps(kept, ensure_ascii=False).encode(errors="backslashreplace")
     return line.rstrip().removesuffix(b"}") + members.encode() + b"}\n"
 
 

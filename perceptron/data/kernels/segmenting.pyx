@@ -14,11 +14,12 @@ cdef enum:
     ATTACHED  # belongs to the character before it
     SINGLE    # a token by itself
 
+LONGEST_SENTENCE = 2000  # tokens
+
 cdef enum:
     JOINER = 0x200D
     LONGEST_CLITIC = 2        # letters, as in 'll
     LONGEST_ABBREVIATION = 4  # letters, as in Prof
-    LONGEST_SENTENCE = 2000   # tokens
     SHORTEST_WRAPPED_LINE = 50
 
 
@@ -119,7 +120,7 @@ cdef inline bint is_flag_letter(Py_UCS4 character) noexcept:
 def sentence_starts(str text not None, list starts not None, list ends not None):
     """Returns the first token of each sentence. In doubt it does not divide, since no entity can cross a division."""
     cdef list firsts = [0] if starts else []
-    cdef Py_ssize_t token, start, end_before, breaks, line_start = 0, first = 0
+    cdef Py_ssize_t token, start, end_before, breaks, line_start = 0, first = 0, longest = LONGEST_SENTENCE
     cdef bint is_after_stop = False, needs_space = True, divides
     cdef Py_UCS4 last
     for token in range(1, len(starts)):
@@ -131,7 +132,7 @@ def sentence_starts(str text not None, list starts not None, list ends not None)
         breaks = line_breaks(text, end_before, start)
         divides = is_after_stop and (end_before < start or not (needs_space or is_closing(text[start]) or is_stop(text[start])))
         divides |= breaks > 0 and end_before - line_start < SHORTEST_WRAPPED_LINE
-        if (divides and not properties_of(text[start]) & LOWER_CASE) or breaks > 1 or token - first >= LONGEST_SENTENCE:
+        if (divides and not properties_of(text[start]) & LOWER_CASE) or breaks > 1 or token - first >= longest:
             firsts.append(token)
             first = token
         if breaks:

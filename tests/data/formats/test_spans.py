@@ -166,15 +166,61 @@ def test_prodigy_s_answers_and_tokens():
         prodigy("Jo and Al", [(7, 9, "PER")], _view_id="ner"),
         whole
         | {
-            "text": "Jo-Al\nleft",
-            "tokens": [{"start": 0, "end": 5}, {"start": 5, "end": 6}, {"start": 6, "end": 10}],
+            "text": "Jo-Al\ncannot",
+            "tokens": [{"start": 0, "end": 5}, {"text": "\n", "start": 0, "end": 1}, {"start": 6, "end": 9}],
             "spans": [],
         },
     ]
-    assert sentences(*records) == ["Jo/S-PER left", "Jo/None and/None Al/S-PER", "Jo-Al left"]
+    assert sentences(*records) == ["Jo/S-PER left", "Jo/None and/None Al/S-PER", "Jo - Al can not"]
     assert "2 texts left out" in messages(*records)
     assert scores(json_lines(records), "--model", "m")["support"] == 1
     assert "nothing shows what is no entity" in messages(records[3], status=2)
+
+
+def test_prodigy_s_stale_quotes_are_not_compared():
+    span = {"start": 0, "end": 6, "token_start": 0, "token_end": 0, "text": "Eliš", "label": "PER"}
+    assert sentences(prodigy("Eliška left", []) | {"spans": [span]}) == ["Eliška/S-PER left"]
+
+
+@pytest.mark.parametrize(
+    "name", ["18 Elm Street\nSpringfield", "Elm Street\r\n\r\nOslo", "Yahoo! Japan", "Messrs. Smith"]
+)
+def test_a_model_does_not_end_a_sentence_where_its_spans_go_on(name):
+    record = doccano(f"It came. Send to {name} today", [(17, 17 + len(name), "TO")])
+    assert len(sentences(record)) == 2
+    assert "crossing" not in messages(*[record] * 20)
+    assert scores(json_lines([record]), "--model", "m")["correct"] == 1
+
+
+def test_a_rare_span_across_lines_does_not_join_them_all():
+    records = [doccano("Jo\nAl", [(0, 2, "PER")])] * 200 + [doccano("Jo\nNg", [(0, 5, "PER"), (2, 3, "PER")])]
+    assert sentences(*records)[-3:] == ["Jo/S-PER", "Al", "Jo/B-PER Ng/E-PER"]
+    assert re.search("1 span crossing the end(.|\n)*1 span left out for holding no text", messages(*records))
+
+
+@pytest.mark.parametrize("as_lists", [False, True])
+def test_spans_in_parquet_have_hugging_face_s_names(as_lists):
+    label = {"names": ["LOC", "PER"], "_type": "ClassLabel"}
+    spans = {"start": [0], "end": [2], "label": [1]} if as_lists else [{"start": 0, "end": 2, "label": 1}]
+    for feature in {"feature": {"label": label}}, [{"label": label}], {"label": {"feature": label}}:
+        metadata = {"huggingface": json.dumps({"info": {"features": {"text": {}, "spans": feature}}})}
+        parquet.write_table(pa.Table.from_pylist([{"text": "Jo left", "spans": spans}], metadata=metadata), "p")
+        assert sentences(Path("p").read_bytes()) == ["Jo/S-PER left"]
+
+
+def test_earlier_output_has_its_prediction_replaced():
+    model = train(export(DOCUMENTS))
+    once = call("predict-mp", "--model", model, "--input", write("texts", export(DOCUMENTS))).stdout
+    assert call("predict-mp", "--model", model, "--input", write("again", once)).stdout == once
+
+
+def test_label_studio_says_which_field_is_annotated():
+    def task(value):
+        result = {"to_name": "body", "value": value}
+        return {"data": {"url": "a much longer string", "body": "Jo left"}, "annotations": [{"result": [result]}]}
+
+    assert sentences(task({"start": 0, "end": 2, "labels": ["PER"]})) == ["Jo/S-PER left"]
+    assert "regions of an image" in messages(task({"x": 1, "y": 2, "rectanglelabels": ["PER"]}), status=2)
 
 
 def test_label_studio_s_annotations():

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from perceptron.core.errors import listing
-from perceptron.data.documents import Span, Tokens
+from perceptron.data.documents import Span
 from perceptron.data.formats.json_records import JsonObject
 from perceptron.data.labels import as_number
 from perceptron.data.specs import is_text
@@ -38,6 +38,8 @@ def text_of(record: JsonObject, key: str) -> str:
     texts = texts_of(record)
     found = next((each for each in (key, *TEXT_KEYS) if each in texts), None)
     if found is None:
+        if key in record:
+            raise ValueError(f"{key} must be a string, and is {shown(record[key])}")
         has = f"only {listing(list(texts))}; COLUMNS (--columns) names its key" if texts else "nor any other"
         raise ValueError(f"has no text named {key}, {has}")
     if not is_text(texts[found]):
@@ -45,23 +47,25 @@ def text_of(record: JsonObject, key: str) -> str:
     return texts[found]
 
 
-def tokens_of(record: JsonObject, text: str) -> Tokens | None:
-    """Prodigy's, but for those that are only space."""
-    given = record.get("tokens")
+def token_edges(record: JsonObject, text: str) -> set[int]:
+    """Where Prodigy's tokens start and end. It often misplaces those that are only space."""
+    given, edges = record.get("tokens"), set[int]()
     if not (isinstance(given, list) and given and isinstance(given[0], dict) and "start" in given[0]):
-        return None
-    tokens, end_before = Tokens([], []), 0
+        return edges
     for token in given:
-        start, end = (token.get("start"), token.get("end")) if isinstance(token, dict) else (None, None)
-        if type(start) is int and start == end:  # such as [SEP]
+        start, end, word = map(token.get, ("start", "end", "text")) if isinstance(token, dict) else (None,) * 3
+        if (isinstance(word, str) and word.isspace()) or (type(start) is int and start == end):  # or such as [SEP]
             continue
-        if not (type(start) is int and type(end) is int and end_before <= start < end <= len(text)):
-            raise ValueError(f"the token {shown(token)} is not within the text, after the token before it")
-        end_before = end
-        if not text[start:end].isspace():
-            tokens.starts.append(start)
-            tokens.ends.append(end)
-    return tokens
+        if not (type(start) is int and type(end) is int and 0 <= start < end <= len(text)):
+            raise ValueError(f"the token {shown(token)} is not within the text")
+        edges.update((start, end))
+    return edges
+
+
+def annotated_fields(record: JsonObject) -> set[str]:
+    """Label Studio's names for what its regions lie in, which are usually the keys of the texts."""
+    names = (result.get("to_name") for result in _results_in(record.get("annotations")))
+    return {name for name in names if isinstance(name, str)}
 
 
 def span_keys(record: JsonObject) -> list[str]:
@@ -91,6 +95,9 @@ def annotation_of(record: JsonObject, key: str | None) -> Annotation | None:
     is_task = isinstance(record.get("data"), dict) and keys[0] in ("annotations", "completions")
     if is_task and _chosen_annotation(value) is None:
         return None
+    regions = [result.get("value") for result in _results_in(value)]
+    if any(isinstance(each, dict) and _has_labels(each) and "start" not in each for each in regions):
+        raise ValueError("marks regions of an image or a video, not of a text")
     # Prodigy's binary questions are about one span, and say nothing of the rest.
     is_binary = record.get("_is_binary") is True or record.get("_view_id") == "ner"
     return Annotation(list(map(_mark, _items_in(value))), is_whole=not is_binary)
@@ -111,12 +118,14 @@ def _items_in(value: Any) -> list[Any]:
     items = value["entities"] if isinstance(value, dict) else value  # doccano with relations
     if not (items and isinstance(items[0], dict) and "result" in items[0]):
         return items
-    results = (_chosen_annotation(items) or {}).get("result")
-    values = (
-        [result.get("value") for result in results if isinstance(result, dict)] if isinstance(results, list) else []
-    )
+    values = [result.get("value") for result in _results_in(items)]
     # The others are such things as relations, or the class of the whole text.
     return [each for each in values if isinstance(each, dict) and "start" in each and _has_labels(each)]
+
+
+def _results_in(annotations: Any) -> list[JsonObject]:
+    results = (_chosen_annotation(annotations) or {}).get("result") if isinstance(annotations, list) else None
+    return [result for result in results if isinstance(result, dict)] if isinstance(results, list) else []
 
 
 def _has_labels(value: JsonObject) -> bool:
@@ -149,6 +158,8 @@ def _mark(item: Any) -> Mark:
     elif isinstance(item, dict):
         start, end = item.get("start", item.get("start_offset")), item.get("end", item.get("end_offset"))
         label, quote = item.get("label", item.get("labels")), item.get("text")
+        if "token_start" in item:  # Prodigy goes by the offsets, and leaves a quote as it was when they are changed
+            quote = None
         if isinstance(label, list):
             label = label[0] if label else ""
         if item.get("answer") in ("reject", "ignore"):

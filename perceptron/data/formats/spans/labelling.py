@@ -1,10 +1,12 @@
 """From a text and its spans to sentences of labelled tokens."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 from perceptron.core.records import replace
 from perceptron.data.documents import Document, Span, Tokens
-from perceptron.data.kernels.segmenting import sentence_starts
+from perceptron.data.formats.spans.divisions import divisions
+from perceptron.data.span_counts import SpanCounts
 from perceptron.data.unicode import composed
 
 OUTSIDE, UNKNOWN = "O", ""
@@ -13,7 +15,14 @@ OUTSIDE, UNKNOWN = "O", ""
 ROLES = {"BIOES": "BIES", "IOB2": "BIIB"}
 
 
-def document_of(text: str, tokens: Tokens, spans: Iterable[Span], rest: str, scheme: str) -> Document:
+class Conventions(NamedTuple):
+    """A model's."""
+
+    scheme: str  # one of ROLES
+    undivided: Collection[str]  # the kinds of division at which no sentence ends
+
+
+def document_of(text: str, tokens: Tokens, spans: Iterable[Span], rest: str, conventions: Conventions) -> Document:
     """The spans change neither the tokens nor the sentences, so this is what a score may be taken on."""
     words = [text[start:end] for start, end in zip(*tokens, strict=True)]
     if composed(text) is not text:
@@ -21,18 +30,20 @@ def document_of(text: str, tokens: Tokens, spans: Iterable[Span], rest: str, sch
     spans, labels = _distinct(tokens, spans), [rest] * len(words)
     for span in _without_overlaps(tokens, spans):
         touched = tokens.touched_by(span)
-        first, inner, last, only = (span.label and f"{role}-{span.label}" for role in ROLES[scheme])
+        first, inner, last, only = (span.label and f"{role}-{span.label}" for role in ROLES[conventions.scheme])
         labels[touched.start : touched.stop] = [first, *[inner] * (len(touched) - 2), last] if touched[1:] else [only]
-    firsts = sentence_starts(text, *tokens)
+    firsts = divisions(text, tokens, conventions.undivided)
     known = [span for span in spans if span.label]
     return Document(text=text, tokens=tokens, words=words, labels=labels, sentence_starts=firsts, spans=known)
 
 
-def fitted_document(text: str, tokens: Tokens, spans: list[Span], rest: str, scheme: str) -> Document:
+def fitted_document(text: str, tokens: Tokens, spans: list[Span], rest: str, conventions: Conventions) -> Document:
     """One that has each span as whole tokens of one sentence. Of spans that overlap, it has only the longest."""
     finest = tokens.cut_at({offset for span in spans for offset in span[:2]})
     spans = _without_overlaps(finest, _distinct(finest, spans))
-    document = document_of(text, tokens.cut_at({offset for span in spans for offset in span[:2]}), spans, rest, scheme)
+    document = document_of(
+        text, tokens.cut_at({offset for span in spans for offset in span[:2]}), spans, rest, conventions
+    )
     firsts = [first for first in document.sentence_starts if not document.labels[first].startswith(("I-", "E-"))]
     return replace(document, sentence_starts=firsts)
 
@@ -47,8 +58,17 @@ def _distinct(tokens: Tokens, spans: Iterable[Span]) -> list[Span]:
     return list(dict.fromkeys(trimmed))
 
 
-def distinct_count(tokens: Tokens, spans: list[Span]) -> int:
-    return sum(bool(span.label) for span in _distinct(tokens, spans))
+def counts_of(fitted: Document, tokens: Tokens, spans: list[Span], undivided: Collection[str]) -> SpanCounts:
+    """What fitting a document to its spans took. `tokens` are those that prediction would have."""
+    given = sum(bool(span.label) for span in _distinct(tokens, spans))
+    firsts = set(divisions(fitted.text, tokens, undivided))
+    return SpanCounts(
+        spans=given,
+        blank=sum(not fitted.text[start:end].strip() for start, end, _ in spans),
+        overlapped=given - len(fitted.spans),
+        cutting=sum(map(tokens.are_cut_by, fitted.spans)),
+        crossing=sum(not firsts.isdisjoint(tokens.touched_by(span)[1:]) for span in fitted.spans),
+    )
 
 
 def _without_overlaps(tokens: Tokens, spans: list[Span]) -> list[Span]:

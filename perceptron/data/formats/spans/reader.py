@@ -15,12 +15,15 @@ from perceptron.data.chunk_labels import are_chunk_labels
 from perceptron.data.description import COLUMNS, LABEL, LEXICON, TEMPLATE, Description, LearnerNeeds
 from perceptron.data.documents import Document, Span, Tokens
 from perceptron.data.formats.json_records import LINES, JsonObject, first_records, objects_in
+from perceptron.data.formats.reader import Surveyor
 from perceptron.data.formats.spans import exports
+from perceptron.data.formats.spans.divisions import Crossings, crossings_in, kinds_to_omit
 from perceptron.data.formats.spans.labelling import (
     OUTSIDE,
     ROLES,
     UNKNOWN,
-    distinct_count,
+    Conventions,
+    counts_of,
     document_of,
     fitted_document,
 )
@@ -42,21 +45,25 @@ if TYPE_CHECKING:
     from perceptron.data.io.sources import Source
 
 
-class SpansReader(JsonReader[SpansSpec]):
+class SpansReader(JsonReader[SpansSpec], Surveyor[SpansSpec, Block[JsonDialect], Crossings]):
     options = (TEMPLATE, LABEL, COLUMNS, LEXICON)
     overridable = ("offsets",)
+    survey_type = Crossings
 
     def __init__(self, spec: SpansSpec, model: Vocabulary | None = None) -> None:
         super().__init__(spec, model)
         self._tokenise = tokeniser_for(spec, model)
-        self._scheme = LabelOrder.of(spec.schemes, model.labels).scheme if model and not spec.tokeniser else "BIOES"
+        scheme = LabelOrder.of(spec.schemes, model.labels).scheme if model and not spec.tokeniser else "BIOES"
+        self._conventions = Conventions(scheme, frozenset(spec.undivided or ()))
 
     @classmethod
     def new_spec(cls, source: Source, description: Description, needs: LearnerNeeds) -> SpansSpec:
         refuse_brat(source)
         records = [record for _, record in first_records(source)]
         texts = {key: text for key, text in exports.texts_of(records[0]).items() if is_text(key)}
-        text = max(texts, key=lambda key: (key == "text", key in exports.TEXT_KEYS, len(texts[key])), default="text")
+        named = {name for record in records for name in exports.annotated_fields(record)}
+        ranks = {key: (key in named, key == "text", key in exports.TEXT_KEYS, len(texts[key])) for key in texts}
+        text = max(ranks, key=ranks.__getitem__, default="text")
         keys = {key for record in records for key in exports.span_keys(record) if is_text(key)}
         label = keys.pop() if len(keys) == 1 else None
         spec = SpansSpec(
@@ -79,12 +86,19 @@ class SpansReader(JsonReader[SpansSpec]):
     def dialect(self, source: Source, need_labels: bool) -> JsonDialect:
         refuse_brat(source)
         if need_labels and self.model and not self.spec.tokeniser:
-            _check_labels_suit_spans(self._scheme, self.model.labels)
+            _check_labels_suit_spans(self._conventions.scheme, self.model.labels)
         dialect = super().dialect(source, need_labels)
         if dialect.layout == LINES and not "".join(source.head()).lstrip().startswith("{") and not source.is_empty():
             remedy = "" if need_labels else "; for a text on each line, give --format text --spans"
             raise UserError(f"{source.name}: expected texts as objects of JSON{remedy}")
         return dialect
+
+    def survey(self, blocks: Iterable[Block[JsonDialect]]) -> Crossings:
+        texts = (each for block in blocks for each in self._annotated_texts(block))
+        return crossings_in((text, tokens, spans) for _, text, tokens, spans, _ in texts if spans)
+
+    def completed_spec(self, surveys: Iterable[Crossings]) -> SpansSpec:
+        return replace(self.spec, undivided=kinds_to_omit(surveys))
 
     def parse(self, block: Block[JsonDialect], builder: Builder) -> None:
         self._add_for_training(block, builder)
@@ -107,7 +121,7 @@ class SpansReader(JsonReader[SpansSpec]):
         return [word for document in self.documents(block) for word in document.words]
 
     def document_of_text(self, text: str) -> Document:
-        return document_of(text, self._tokenise(text), [], UNKNOWN, self._scheme)
+        return document_of(text, self._tokenise(text), [], UNKNOWN, self._conventions)
 
     def shard_of_documents(self, documents: list[Document], positions: list[int] | None = None) -> Shard:
         """For prediction. `positions` are those of their records in a block."""
@@ -120,11 +134,11 @@ class SpansReader(JsonReader[SpansSpec]):
         documents = []
         for _, text, tokens, spans, is_whole in self._annotated_texts(block):
             if self.holds_labels:
-                documents.append(fitted_document(text, tokens, spans or [], UNKNOWN, self._scheme))
+                documents.append(fitted_document(text, tokens, spans or [], UNKNOWN, self._conventions))
             elif spans is None or not is_whole:
-                documents.append(document_of(text, tokens, [], UNKNOWN, self._scheme))
+                documents.append(document_of(text, tokens, [], UNKNOWN, self._conventions))
             else:
-                documents.append(document_of(text, tokens, spans, OUTSIDE, self._scheme))
+                documents.append(document_of(text, tokens, spans, OUTSIDE, self._conventions))
         return documents
 
     def _add_for_training(self, block: Block[JsonDialect], builder: Builder) -> SpanCounts:
@@ -133,9 +147,8 @@ class SpansReader(JsonReader[SpansSpec]):
             if spans is None:
                 counts += SpanCounts(texts_left_out=1)
                 continue
-            document = fitted_document(text, tokens, spans, OUTSIDE if is_whole else UNKNOWN, self._scheme)
-            kept, given = document.spans, distinct_count(tokens, spans)
-            counts += SpanCounts(spans=given, overlapped=given - len(kept), cutting=sum(map(tokens.are_cut_by, kept)))
+            document = fitted_document(text, tokens, spans, OUTSIDE if is_whole else UNKNOWN, self._conventions)
+            counts += counts_of(document, tokens, spans, self._conventions.undivided)
             documents.append(document)
             positions.append(position)
         try:
@@ -157,7 +170,7 @@ class SpansReader(JsonReader[SpansSpec]):
             text = None
             try:
                 text = exports.text_of(record, self.spec.text)
-                tokens = exports.tokens_of(record, text) or self._tokenise(text)
+                tokens = self._tokenise(text).cut_at(exports.token_edges(record, text))
                 annotation = exports.annotation_of(record, self.spec.label) if block.dialect.labelled else None
                 spans = annotation and in_code_points(text, tokens, annotation.marks, block.dialect.offsets)
             except ValueError as error:  # a whole array may be one line, so the text shows which record it is
@@ -199,7 +212,9 @@ def spec_for_spans(spec: InputSpec, labels: list[str]) -> SpansSpec:
     if not are_chunk_labels(labels):
         raise UserError(f"spans need labels such as B-PER and I-PER, and the model's are {listing(labels)}")
     shared = {name: getattr(spec, name) for name in TemplateSpec._fields}
-    return replace(SpansSpec(**shared, text="text"), format="spans", names=None, seen=None, label_names=None)
+    return replace(
+        SpansSpec(**shared, text="text", undivided=[]), format="spans", names=None, seen=None, label_names=None
+    )
 
 
 def _check_labels_suit_spans(scheme: str, labels: list[str]) -> None:

@@ -137,7 +137,9 @@ class JsonlReader(JsonReader[JsonlSpec]):
 def _cells(sentence: dict[str, Any], key: str, is_label: bool) -> list[str]:
     cells = sentence.get(key)
     if not isinstance(cells, list):
-        raise ValueError(f"has no list named {key}; its keys are {listing(list(sentence)) or 'none'}")
+        hint = "; a tagger of tokens takes raw text only to predict or score, with --format spans"
+        keys = listing(list(sentence)) or "none"
+        raise ValueError(f"has no list named {key}; its keys are {keys}{hint if 'text' in sentence else ''}")
     types = set(map(type, cells))
     if not types <= _CELL_TYPES | ({type(None)} if is_label else set()):
         raise ValueError(f"each item of {key} must be a string or a number")
