@@ -8,12 +8,14 @@ from perceptron.core.imports import import_name as _import_name
 if TYPE_CHECKING:
     from perceptron.estimators import CRF as CRF
     from perceptron.estimators import PCA as PCA
+    from perceptron.estimators import FactorizationMachine as FactorizationMachine
     from perceptron.estimators import FuzzyKMeans as FuzzyKMeans
     from perceptron.estimators import KMeans as KMeans
     from perceptron.estimators import LinearRegression as LinearRegression
     from perceptron.estimators import LogisticRegression as LogisticRegression
     from perceptron.estimators import Perceptron as Perceptron
     from perceptron.estimators import RandomForest as RandomForest
+    from perceptron.estimators import RandomForestRegressor as RandomForestRegressor
     from perceptron.estimators import SequenceTagger as SequenceTagger
     from perceptron.estimators import load as load
     from perceptron.serving.predictor import Predictor as Predictor

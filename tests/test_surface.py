@@ -90,11 +90,12 @@ EXACT_FLAGS = f"{PENALTY_FLAGS} --loss=logistic --class-weight= --standard-error
 LEARNER_FLAGS = {
     "mp": "--bias= --class-weight= --bio --cross=",
     "logistic": f"{PENALTY_FLAGS} --class-weight= --pairs=",
-    "regression": f"{PENALTY_FLAGS} --loss=squared",
+    "regression": f"{PENALTY_FLAGS} --loss=squared --power=",
+    "fm": f"{PENALTY_FLAGS} --loss=logistic --factors=8",
     "tron": f"{EXACT_FLAGS} --tol=0.001 --prior=",
     "crf": "--c=auto --l2=1.0 --class-weight= --pairs= --bio",
     "lbfgs": f"{EXACT_FLAGS} --pairs= --bio --tol=1e-05",
-    "forest": "--trees=500 --mtry= --min-leaf=1 --max-depth= --class-weight=",
+    "forest": "--trees=500 --mtry= --min-leaf=1 --max-depth= --class-weight= --loss=gini",
     "kmeans": DENSE_FLAGS,
     "fuzzy": DENSE_FLAGS,
     "pca": DENSE_FLAGS,
@@ -144,7 +145,7 @@ SIGNATURES = {
 }
 
 ESTIMATOR = {"save": "path", "get_params": "deep=True", "set_params": ""}
-CLASSIFIER = ESTIMATOR | {"fit": "X, y, sample_weight=None", "predict": "X", "score": "X, y, sample_weight=None"}
+CLASSIFIER = ESTIMATOR | {"fit": "X, y=None, sample_weight=None", "predict": "X", "score": "X, y, sample_weight=None"}
 TRANSFORMER = ESTIMATOR | {
     "fit": "X, y=None",
     "transform": "X",

@@ -70,7 +70,11 @@ def _lines(model: Model, arguments: argparse.Namespace) -> Iterator[str]:
         return strength_lines(model, arguments.top)
     spec = model.input
     if isinstance(model, LinearModel) and isinstance(spec, TableSpec) and any(spec.scaling or []):
-        remedy = "; --summary gives them in the columns' own units" if isinstance(model, PenalisedModel) else ""
+        remedy = (
+            "; --summary gives them in the columns' own units"
+            if isinstance(model, PenalisedModel) and model.is_linear
+            else ""
+        )
         warn(f"the weights of numeric columns are for scaled numbers{remedy}")
     entries = predictor_for(model).entries(arguments.top)
     return (f"{one_field(feature)}\t{one_field(label)}\t{value!s}\n" for feature, label, value in entries)

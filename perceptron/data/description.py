@@ -59,4 +59,5 @@ class LearnerNeeds(Record):
     intercept: bool = True  # whether the model has a constant term, which makes up for centring a table's numbers
     bools_are_numbers: bool = False  # whether a table's column of true and false is one number, and not two levels
     learns_penalty: bool = False  # if so, features that may be of no use do no harm
+    pairs_levels: bool = False  # whether it pairs them, so that even a named column of ids needs its levels
     area_weights: bool = False  # for a field on latitudes

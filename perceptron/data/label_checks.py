@@ -38,7 +38,7 @@ def check_labels(spec: InputSpec, labels: list[str], example_count: int) -> None
 
 def _are_a_quantity(spec: InputSpec, labels: list[str], example_count: int) -> bool:
     """Classes are often numbered too, but not with fractions, and seldom with gaps or from below -1."""
-    if spec.has_sequences or spec.format == "fasttext":
+    if spec.has_sequences or spec.several_labels or spec.format == "fasttext":
         return False
     numbers = numbers_among(labels)
     if len(numbers) < 3 or len(numbers) < 0.9 * len(labels):
@@ -61,7 +61,7 @@ def _check_spellings(spec: InputSpec, labels: list[str]) -> None:
     first_like: dict[str, str] = {}
     for label in labels:
         if spec.format == "fasttext" and "__label__" in label:
-            raise UserError(f"{'__label__' + label!r} is several labels; a row has one")
+            raise UserError(f"{'__label__' + label!r} is several labels; put spaces between them")
         text = label.strip()
         # Single letters, and the lemmas of CoNLL-U, differ by their case alone.
         other = first_like.setdefault(text if len(text) == 1 or isinstance(spec, ConlluSpec) else text.lower(), label)

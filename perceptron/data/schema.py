@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Protocol
 
-from perceptron.core.errors import UserError
+from perceptron.core.errors import UserError, counted
 from perceptron.core.kernels.buffers import array_of, joined, zeros
 from perceptron.core.kernels.sorted_keys import MISSING, add_tables, find_keys, frequent_keys
 from perceptron.core.records import F32, U32, U64, Record, replace
@@ -75,6 +75,11 @@ class Totals(Record):
     def example_count(self) -> int:
         return sum(self.shard_sizes)
 
+    @property
+    def score_count(self) -> int:
+        """How many a row has under a loss. Of two labels that exclude each other, only the second has one."""
+        return 1 if len(self.labels) == 2 and not self.input.several_labels else len(self.labels)
+
     def input_feature_count(self, key_count: int) -> int:
         """Given the number of all the schema's keys, that without our own features, the bias and the transitions."""
         return key_count - 2 + self.has_feature_b
@@ -117,7 +122,8 @@ def add_totals(
     total_weight = count_of_b = 0.0
     unlabelled = gap_count = digest = entry_count = 0
     target_sums, span_counts, sample = TargetSums(), SpanCounts(), Sample.empty()
-    has_base_scores = False
+    has_base_scores = has_several_labels = False
+    rows_without_label = 0
     steps: list[LabelStep] = []
     matched: list[list[str] | None] = []
     fields = FieldTally()
@@ -135,6 +141,9 @@ def add_totals(
         unlabelled += shard.unlabelled
         gap_count += shard.gap_count
         has_base_scores |= shard.has_base_scores
+        has_several_labels |= shard.further_label_count > 0
+        if spec.supervised and spec.format == "libsvm":
+            rows_without_label += shard.rows_without_label
         target_sums += shard.target_sums
         span_counts += shard.span_counts
         entry_count += shard.entry_count
@@ -146,6 +155,14 @@ def add_totals(
             spec = replace(spec, one_based=None)
         if shard.renamed_bias:
             spec = replace(spec, renames_bias=True)
+    if has_several_labels and not spec.several_labels:
+        if init:
+            raise UserError("some rows have several labels, and the model to continue from gives each row one")
+        spec = replace(spec, several_labels=True)
+    if rows_without_label and not spec.several_labels:
+        raise UserError(
+            f"the label is missing in {counted(rows_without_label, 'row')}; see lines that start with a space"
+        )
     labels = in_label_order(label_counts)
     new_labels = in_label_order(set(labels).difference(init.labels)) if init else []
     if not init or new_labels:  # a model's own labels are classes, whatever they look like

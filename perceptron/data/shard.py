@@ -72,6 +72,10 @@ class Shard(NamedFeatures):
     dense: F32 | F64 | None = None  # [examples, features]
 
     labels: U32  # [examples], as positions in `label_names`; MISSING for an example with no label
+    # Where rows have several labels, example i has these too, from further_offsets[i] up to further_offsets[i + 1].
+    further_offsets: U32 | None = None  # [examples + 1]
+    further_labels: U32 | None = None
+    further_label_count: int = 0
     targets: F64 | None = None  # [examples]: the numbers that a regression learns. Its rows all have one label
     weights: F32 | F64 | None = None  # [examples]; None when all are 1. Only a dense shard may have doubles
     class_weights: list[float] | None = None  # [labels]: factors that an estimator has put in those weights
@@ -106,6 +110,11 @@ class Shard(NamedFeatures):
 
     # A step gets this filled in; a predictor calls `indexed`.
     index: ShardIndex | None = None
+
+    @property
+    def rows_without_label(self) -> int:
+        """For rows, how many it has that have none."""
+        return self.example_count - sum(self.label_counts) + self.further_label_count
 
     @property
     def gap_count(self) -> int:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 from perceptron.core.errors import require
@@ -36,10 +36,16 @@ PRECISE = "precise"  # moved towards 0 without crossing it, so that single preci
 # What the labels of a regression are.
 NUMBER = "number"
 COUNT = "count"  # or a rate: 0 or more
+AMOUNT = "amount"  # 0 or more
+POSITIVE_AMOUNT = "positive amount"
+LOSS_BY_QUANTITY = {NUMBER: "squared", COUNT: "poisson", AMOUNT: "tweedie", POSITIVE_AMOUNT: "gamma"}
 
 FUNCTIONS = ("log", "log1p")
 # What a formula may make of a column, besides a number or a category. Each has the range of its second argument.
-USES = {"cut": range(2, 1001), "text": range(1, 6), "offset": range(1)}
+USES = {"cut": range(2, 1001), "text": range(1, 6), "offset": range(1), "s": range(2, 101)}
+OPERATORS = ("+", "-", "*", "/", "^")  # of I()
+OPERAND = "`"  # comes before the name of a column among the words of I()
+EXPANDING = ("text", "s")  # the uses that give a row many features
 LEVELS = "levels"  # a use that no formula spells: the category that a column of whole numbers is besides
 ANY_NAMESPACE = ":"
 ONLY_FIELD = "(all features)"
@@ -54,10 +60,11 @@ class InputSpec(Record):
     renames_bias: bool | None = None  # true once the training data has had a feature named `(bias)`; see keys.py
     merges_numbers: bool | None = None  # true in a model of format version 1, to which the labels 042 and 42 are one
     schemes: list[str] | None = None  # those that the chunk labels of the training data follow, the likeliest first
-    quantity: str | None = None  # NUMBER or COUNT, if the labels are not classes
+    quantity: str | None = None  # a key of LOSS_BY_QUANTITY, if the labels are not classes
     # For a NUMBER. Weights have seven digits, so labels that lie close together far from 0 are learned less an offset.
     label_offset: float | None = None  # added to every score. None before format version 3
     label_digits: int | None = None  # how many significant digits of a prediction mean something
+    several_labels: bool | None = None  # true if a row may have any number of labels
     one_based: bool | None = None  # true if it learned from LIBSVM files that have no index 0
 
     @classmethod
@@ -80,6 +87,11 @@ class InputSpec(Record):
         return False
 
     @property
+    def has_log_link(self) -> bool:
+        """Whether a score is the logarithm of the prediction."""
+        return self.quantity not in (None, NUMBER)
+
+    @property
     def is_centred(self) -> bool:
         """Whether an offset is taken from its labels, or from any of its columns."""
         return bool(self.label_offset)
@@ -91,10 +103,11 @@ class InputSpec(Record):
     def check(self) -> None:
         require(not self.needs_survey, "its description of the input is not complete")
         require(SCHEMES.keys() >= set(self.schemes or []), "the scheme of its labels is not known")
-        require(self.quantity in (None, NUMBER, COUNT), "the kind of its labels is not known")
+        require(self.quantity in (None, *LOSS_BY_QUANTITY), "the kind of its labels is not known")
         require(abs(self.label_offset or 0) <= 2 * LARGEST_VALUE, "the offset of its labels is out of range")
         require(0 < (self.label_digits or 1) <= 17, "the number of its labels' digits is out of range")
         require(not (self.quantity and self.has_sequences), "its tokens have no classes")
+        require(not (self.several_labels and (self.quantity or self.has_sequences)), "it cannot have several labels")
 
 
 class VwSpec(InputSpec):
@@ -220,12 +233,18 @@ class SpansSpec(TemplateSpec):
 class Transform(Record):
     """What a formula makes of a column, as in `log(x)`, `cut(x, 20)` or `offset(log(x))`."""
 
-    source: str  # the column of the table
+    source: str  # the column of the table; of I(), the first
+    postfix: list[str | float] | None = (
+        None  # of I(): constants, OPERATORS, FUNCTIONS and columns, as a stack takes them
+    )
     function: str | None = None  # one of FUNCTIONS, which is applied first
     use: str | None = None  # one of USES, or LEVELS
-    size: int = 0  # how many bins `cut` aims at, or how many words the longest phrase of `text` has
-    edges: list[float] = []  # of `cut`, which the survey finds: the largest number of each bin but the last
+    size: int = 0  # how many bins `cut` or pieces `s` aims at, or how many words the longest phrase of `text` has
+    edges: list[float] = []  # the survey's: of `cut`, the largest number of each bin but the last; of `s`, the knots
     bounds: tuple[float, float] | None = None  # of LEVELS: the source, as a number, is kept within these
+
+    def operands(self) -> list[str]:
+        return [word[1:] for word in self.postfix or [] if isinstance(word, str) and word.startswith(OPERAND)]
 
     def bin_names(self) -> list[str]:
         ends = ["-inf", *(repr(edge).removesuffix(".0") for edge in self.edges), "inf"]
@@ -239,6 +258,13 @@ class Transform(Record):
         )
         require(all(low < high for low, high in pairwise(self.edges)), "its bins are out of order")
         require(not self.bounds or self.bounds[0] <= self.bounds[1], "the bounds of a column are out of order")
+        if self.postfix is not None:
+            # How many numbers each word adds to the stack.
+            known: dict[str | float, int] = {OPERAND + name: 1 for name in self.operands() if is_text(name)}
+            known |= {word: -(word in OPERATORS) for word in OPERATORS + FUNCTIONS}
+            require(all(word in known for word in self.postfix if isinstance(word, str)), "its I() is not known")
+            depths = list(accumulate(known.get(word, 1) for word in self.postfix))
+            require(depths and min(depths) == depths[-1] == 1, "its I() is not whole")
 
 
 class TableSpec(InputSpec):
@@ -252,6 +278,7 @@ class TableSpec(InputSpec):
     comparison: tuple[str, float | str] | None  # such as (">", 60.0), for a label that is true or false
     columns: list[str]  # those that features use. One that is transformed is named as in `log(x)`
     transforms: list[Transform | None] | None = None  # [columns]; None if there are none
+    failures: str | None = None  # of `cbind`: the column that counts the other outcome than `label` does
     label_function: str | None = None  # one of FUNCTIONS
     terms: list[list[int]]  # each makes one feature of a row, by crossing the `columns` at these positions
     categories: list[str]  # the columns that are categories even if they hold numbers
@@ -282,13 +309,18 @@ class TableSpec(InputSpec):
         return self.transforms or [None] * len(self.columns)
 
     def sources(self) -> list[str]:
-        """[columns]: the column of the table that each is made of."""
+        """The column of the table that each of `columns` is made of, and then any others that I() needs."""
         transforms = zip(self.columns, self.column_transforms(), strict=True)
-        return [transform.source if transform else name for name, transform in transforms]
+        sources = [transform.source if transform else name for name, transform in transforms]
+        operands = {name for transform in self.transforms or [] if transform for name in transform.operands()}
+        return sources + sorted(operands.difference(sources)) if operands else sources
 
-    def used_as(self, use: str) -> list[int]:
-        """The positions of the columns with this use."""
-        return [column for column, transform in enumerate(self.transforms or []) if transform and transform.use == use]
+    def label_columns(self) -> list[str]:
+        return [name for name in (self.label, self.failures) if name is not None]
+
+    def used_as(self, *uses: str) -> list[int]:
+        """The positions of the columns with any of these uses."""
+        return [column for column, each in enumerate(self.transforms or []) if each and each.use in uses]
 
     def column_bounds(self) -> list[tuple[float, float]]:
         """[columns]. They are finite only for a numeric column that has levels too."""
@@ -323,8 +355,10 @@ class TableSpec(InputSpec):
             transform.check()
         require(self.label_function in (None, *FUNCTIONS), "the function of its label is not known")
         require(self.true_label in (None, "True", "TRUE"), "the spelling of its labels is not known")
-        texts = set(self.used_as("text"))
-        require(all(sum(map(texts.__contains__, term)) <= 1 for term in self.terms), "a term crosses two texts")
+        texts = set(self.used_as(*EXPANDING))
+        require(
+            all(sum(map(texts.__contains__, term)) <= 1 for term in self.terms), "a term crosses two texts or splines"
+        )
         require(self.label is not None or not self.supervised, "its formula has no label")
         if self.comparison:
             operator, value = self.comparison

@@ -40,7 +40,6 @@ class Estimator(BaseEstimator):
     _type: str  # the TYPE that it trains
     _parameters: dict[Option[Any], str]  # for each of the learner's flags that it offers, the parameter that gives it
     _takes_sequences = False
-    _predicts_numbers = False
     _warns_of_state = True  # such as that a limit on the iterations was reached
 
     _flags_kept: tuple[Option[Any], ...] = ()  # those that no parameter gives, and that a loaded model passes on
@@ -49,6 +48,7 @@ class Estimator(BaseEstimator):
     # From `load`: the model's settings that no parameter holds, such as its formula. Every later fit has them too.
     _loaded_input: InputSpec | None = None
     _loaded_options: OptionValues = {}
+    _own_table: TableSpec | None = None  # what the parameter `formula` came to, in the latest fit
     n_shards: int
     n_jobs: int | None
     random_state: Any
@@ -74,6 +74,11 @@ class Estimator(BaseEstimator):
         return tags
 
     @classmethod
+    def _suits(cls, spec: InputSpec) -> bool:
+        """Whether it is the estimator for a model of its type that has this input."""
+        return cls._takes_sequences == spec.has_sequences and not spec.quantity
+
+    @classmethod
     def _fitted_as(cls, model: Model) -> Self:
         known = {name: flag for flag, name in cls._parameters.items() if flag.name in model.options}
         estimator = cls(**{name: flag.value_in(model.options) for name, flag in known.items()})
@@ -86,20 +91,20 @@ class Estimator(BaseEstimator):
         return self
 
     @property
-    def _loaded_table(self) -> TableSpec | None:
-        """The loaded model's description of its table, if that has a formula."""
-        spec = self._loaded_input
+    def _table(self) -> TableSpec | None:
+        """The description of the table to fit, if a formula gives one: the estimator's own, or a loaded model's."""
+        spec = self._own_table or self._loaded_input
         return spec if isinstance(spec, TableSpec) and spec.formula else None
 
     def _loaded_weights(self, X: Any) -> NDArray[np.float64] | None:
         """The column that weighed the rows of a loaded model, if X has it."""
-        column = self._loaded_table.weight if self._loaded_table else None
+        column = self._table.weight if self._table else None
         is_there = column and column in (getattr(X, "column_names", None) or X.columns)
         return np.asarray(X[column], float) if is_there else None
 
     def _refuse_formula_without_frame(self, X: Any) -> None:
-        if self._loaded_table and not is_frame(X):
-            raise ValueError(f"the model's formula, {self._loaded_table.formula!r}, needs X to be a data frame")
+        if self._table and not is_frame(X):
+            raise ValueError(f"the model's formula, {self._table.formula!r}, needs X to be a data frame")
 
     def _set_attributes(self) -> None:
         """Sets the fitted attributes that follow from the model alone."""
@@ -136,7 +141,12 @@ class Estimator(BaseEstimator):
         else:
             seed = int(check_random_state(self.random_state).randint(2**31))
         kept = {name: value for name, value in self._loaded_options.items() if value}
-        return new_learner(self._type, kept | options, seed, self._setting(MIX, "mix"), init, self._chosen_rounds())
+        given = kept | options | self._fixed_options()
+        return new_learner(self._type, given, seed, self._setting(MIX, "mix"), init, self._chosen_rounds())
+
+    def _fixed_options(self) -> OptionValues:
+        """Flags that follow from something other than their own parameters."""
+        return {}
 
     def _records_of_shards(self, record_count: int, learner: AnyLearner) -> list[NDArray[np.intp]]:
         """The numbers of each shard's records, as the split of a file would assign them."""

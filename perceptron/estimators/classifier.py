@@ -34,27 +34,27 @@ class Classifier(ClassifierMixin, SupervisedEstimator):
     class_weight: Any
     classes_: NDArray[Any]
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """X is an array, a sparse matrix, or a data frame, whose text and categorical columns are categories."""
-        X = self._checked_rows(X, y)
+    def _targets(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Targets:
         label_column, y = getattr(y, "name", None), _checked_targets(X, y)
         y = self._as_classes_of_formula(y)
         check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
-        weights = self._row_weights(X, sample_weight, len(y))
+        present, labels = np.unique(y, return_inverse=True)
+        classes = present if classes is None else np.unique(classes)
+        if len(unknown := np.setdiff1d(present, classes)):
+            raise ValueError(f"y has {unknown.tolist()}; give all the classes to the first call of partial_fit")
+        places = np.searchsorted(classes, present)
+        weights, class_weights = self._row_weights(X, sample_weight, len(y)), np.ones(len(classes))
         if self.class_weight == BALANCED:
-            class_weights = np.array(balanced_weights(np.bincount(labels, weights).tolist()))
+            class_weights[places] = balanced_weights(np.bincount(labels, weights).tolist())
         else:
-            class_weights = compute_class_weight(self.class_weight, classes=classes, y=y)
-        self._fit_rows(X, Targets(label_column, _label_names(classes), labels, None, weights, class_weights))
-        self.classes_ = classes
-        return self
+            class_weights = compute_class_weight(self.class_weight, classes=classes, y=classes)
+        return Targets(label_column, _label_names(classes), places[labels], None, weights, class_weights, classes)
 
     def _as_classes_of_formula(self, y: NDArray[Any]) -> NDArray[Any]:
         """With a label such as `delay > 60`, y may be the delays or the outcomes."""
-        if not (self._loaded_table and self._loaded_table.comparison) or y.dtype == bool:
+        if not (self._table and self._table.comparison) or y.dtype == bool:
             return y
-        sign, value = self._loaded_table.comparison
+        sign, value = self._table.comparison
         return _COMPARE[sign](y.astype(type(value)), value)
 
     @classmethod

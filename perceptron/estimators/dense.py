@@ -38,7 +38,7 @@ class DenseEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
             if is_frame(X):
                 validate_data(self, X, skip_check_array=True)
                 rows_of_shards = self._records_of_shards(len(X), learner)
-                table, weights = self._loaded_table, self._loaded_weights(X)
+                table, weights = self._table, self._loaded_weights(X)
                 spec, shards = frame_shards(X, rows_of_shards, learner.needs, parallel_map, table, weights)
                 column_names = spec.columns
             elif sparse.issparse(X := checked_matrix(self, X, reset=True)):

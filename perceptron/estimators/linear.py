@@ -1,52 +1,32 @@
 """The linear estimators of rows."""
 
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import RegressorMixin
-from sklearn.utils import check_consistent_length, column_or_1d
-from sklearn.utils.validation import check_array
 
 from perceptron.core.options import ITER, Option, one_of
-from perceptron.data.keys import BIAS_NAME
-from perceptron.data.labels import QUANTITY
-from perceptron.data.specs import LARGEST_VALUE
 from perceptron.estimators.base import Estimator
 from perceptron.estimators.classifier import Classifier
+from perceptron.estimators.coefficients import weight_table
+from perceptron.estimators.regressor import Regressor
 from perceptron.estimators.rows import shards_to_predict
-from perceptron.estimators.supervised import SupervisedEstimator, Targets
+from perceptron.estimators.supervised import Continuing
 from perceptron.learners.exact import lbfgs
 from perceptron.learners.exact.tron import MAX_ITER, TOL
 from perceptron.learners.perceptron.learner import BIAS
 from perceptron.learning.learner import AnyLearner
-from perceptron.linear.flags import INTERCEPT, L1, L2, LOSS, PAIRS, REGRESSION_LOSS, STANDARD_ERRORS, C
+from perceptron.linear.flags import INTERCEPT, L1, L2, LOSS, PAIRS, POWER, REGRESSION_LOSS, STANDARD_ERRORS, C
 from perceptron.linear.model import LinearModel
-from perceptron.linear.predictor import LinearPredictor, LinearScorer, RegressionPredictor
+from perceptron.linear.predictor import LinearPredictor
 from perceptron.models.model import Model
 
 _SOLVER = Option("solver", "mixing", one_of("mixing", "tron", "lbfgs"), "")
 
 
-def _weight_table(estimator: Estimator) -> NDArray[np.float64]:
-    """[labels, features + 1], with the intercepts last."""
-    scorer = estimator._predictor()
-    assert isinstance(scorer, LinearScorer)
-    if scorer.model.input.format != "libsvm":
-        raise AttributeError("this model's features have names, not numbers; save it, and see dump-mp")
-    addresses = scorer.weights.addresses()
-    columns = np.array(
-        [-1 if name == BIAS_NAME else int(name) for name in scorer.model.feature_names(addresses.rows)], int
-    )
-    feature_count = getattr(estimator, "n_features_in_", columns.max(initial=-1) + 1)
-    table = np.zeros((len(scorer.labels), feature_count + 1))
-    table[np.asarray(addresses.labels), columns] = scorer.weights.weight
-    table[:, -1] *= scorer.bias
-    return table
-
-
-class Linear(Classifier):
+class Linear(Continuing, Classifier):
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """A score for each class; with two classes, how far the second is ahead."""
         predictor = self._predictor()
@@ -56,17 +36,28 @@ class Linear(Classifier):
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     @property
-    def coef_(self) -> NDArray[np.float64]:
-        """[classes, features], or one row for two classes. Only a model of a matrix has it."""
-        return self._coefficients()[:, :-1]
+    def coef_(self) -> Any:
+        """[classes, features], or one row for two classes. For a table it is a pandas DataFrame."""
+        table = weight_table(self)
+        slopes = self._by_class(table.slopes)
+        if table.names is None:
+            return slopes
+        return _pandas().DataFrame(slopes, index=self.classes_[-len(slopes) :], columns=table.names)
 
     @property
     def intercept_(self) -> NDArray[np.float64]:
-        return self._coefficients()[:, -1]
+        return self._by_class(weight_table(self).intercepts)
 
-    def _coefficients(self) -> NDArray[np.float64]:
-        table = _weight_table(self)[self._labels_of_classes()]
+    def _by_class(self, by_label: NDArray[np.float64]) -> NDArray[np.float64]:
+        table = by_label[self._labels_of_classes()]
         return table[1:] - table[:1] if len(table) == 2 else table
+
+
+def _pandas() -> Any:
+    try:
+        return import_module("pandas")
+    except ImportError:
+        raise AttributeError("a table's coef_ has names, which need pandas; or see dump-mp --summary") from None
 
 
 class Penalised(Estimator):
@@ -120,6 +111,7 @@ class Perceptron(Linear):
     _type = "mp"
     _parameters = {BIAS: "bias"}
 
+    formula: str | None = None
     bias: float = 1.0
     class_weight: Any = None
     min_count: int = 1
@@ -136,6 +128,7 @@ class LogisticRegression(Penalised, Linear):
 
     _type_by_mixing = "logistic"
 
+    formula: str | None = None
     C: float | str | None = None
     solver: str = "mixing"
     tol: float = 0.001
@@ -160,15 +153,16 @@ class LogisticRegression(Penalised, Linear):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LinearRegression(RegressorMixin, Penalised, SupervisedEstimator):
-    """Ridge, lasso, elastic net or Poisson regression. The solver `mixing` is `TYPE=regression`."""
+class LinearRegression(Penalised, Continuing, Regressor):
+    """Ridge, lasso, elastic net, or Poisson, Tweedie or Gamma regression. The solver `mixing` is `TYPE=regression`."""
 
     _type_by_mixing = "regression"
-    _predicts_numbers = True
     _parameters = {flag: name for flag, name in Penalised._parameters.items() if flag is not PAIRS}
-    _parameters |= {LOSS: "loss", REGRESSION_LOSS: "loss"}
+    _parameters |= {LOSS: "loss", REGRESSION_LOSS: "loss", POWER: "power"}
 
+    formula: str | None = None
     loss: str = "squared"
+    power: float | None = None
     C: float | str | None = None
     l1: float | None = None
     l2: float | None = None
@@ -183,41 +177,15 @@ class LinearRegression(RegressorMixin, Penalised, SupervisedEstimator):
     n_jobs: int | None = -1
     random_state: Any = 0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """X is an array, a sparse matrix, or a data frame, whose text and categorical columns are categories."""
-        X = self._checked_rows(X, y)
-        numbers = column_or_1d(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), warn=True)
-        check_consistent_length(X, numbers)
-        numbers = self._on_scale_of_formula(numbers)
-        least = 0 if self._flag_value(LOSS) == "poisson" else -LARGEST_VALUE
-        if numbers.min() < least or numbers.max() > LARGEST_VALUE:
-            raise ValueError(f"with the {self.loss} loss, y must be from {least:g} to {LARGEST_VALUE:g}")
-        labels, weights = np.zeros(len(numbers), np.intp), self._row_weights(X, sample_weight, len(numbers))
-        self._fit_rows(X, Targets(getattr(y, "name", None), [QUANTITY], labels, numbers, weights, np.ones(1)))
-        return self
-
-    def _on_scale_of_formula(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-        if not (self._loaded_table and (function := self._loaded_table.label_function)):
-            return numbers
-        with np.errstate(all="ignore"):
-            numbers = getattr(np, function)(numbers)
-        if not np.isfinite(numbers).all():
-            raise ValueError(f"the model's formula takes {function}() of y, and some of y is too low for that")
-        return numbers
-
-    def predict(self, X: Any) -> NDArray[np.float64]:
-        regressor = self._predictor()
-        assert isinstance(regressor, RegressionPredictor)
-        return np.concatenate([regressor.answers(shard) for shard in shards_to_predict(self, regressor, X)])
-
     @property
-    def coef_(self) -> NDArray[np.float64]:
-        """[features]. Only a model of a matrix has it."""
-        return _weight_table(self)[0, :-1]
+    def coef_(self) -> Any:
+        """[features]. For a table it is a pandas Series."""
+        table = weight_table(self)
+        return table.slopes[0] if table.names is None else _pandas().Series(table.slopes[0], table.names)
 
     @property
     def intercept_(self) -> float:
-        return float(_weight_table(self)[0, -1]) + (self._model.input.label_offset or 0)
+        return float(weight_table(self).intercepts[0])
 
     def _flag_value(self, flag: Option[Any]) -> Any:
         return super()._flag_value(REGRESSION_LOSS if flag is LOSS else flag)

@@ -35,10 +35,16 @@ def frame_shards(
     loaded: TableSpec | None,
     weights: NDArray[np.float64] | None = None,
 ) -> tuple[TableSpec, list[Shard]]:
+    spec, shards = frames().training_shards(frame, rows_of_shards, needs, parallel_map, loaded, weights)
+    return spec, shards
+
+
+def frames() -> Any:
+    """The module of that name, which needs an extra."""
     extras.require("tables")
     from perceptron.estimators import frames
 
-    return frames.training_shards(frame, rows_of_shards, needs, parallel_map, loaded, weights)
+    return frames
 
 
 def shards_to_predict(estimator: Any, predictor: ModelPredictor, X: Any) -> Iterator[Shard]:

@@ -15,10 +15,7 @@ def figure_line(figures: Iterable[Figure]) -> str:
 def as_table(scores: Scores) -> str:
     """The report of conlleval for chunks, and one like it for other labels."""
     accuracy = scores.value_of(ACCURACY)
-    if accuracy is None:
-        heading = f"processed {scores.example_count} examples."
-        return "\n".join([heading, figure_line(scores.figures), *_calibration_lines(scores.calibration)])
-    overall = [f"accuracy: {100 * accuracy:6.2f}%"]
+    overall = [figure_line(scores.figures) if accuracy is None else f"accuracy: {100 * accuracy:6.2f}%"]
     if chunks := scores.chunks:
         gold, found, correct = (round(count, 2) for count in (chunks.gold, chunks.predicted, chunks.correct))
         counts = f"{gold} phrases; found: {found} phrases; correct: {correct}"
@@ -26,7 +23,7 @@ def as_table(scores: Scores) -> str:
         overall.append(_rates(chunks))
     else:
         heading = f"processed {scores.example_count} examples."
-        for figure in scores.figures:
+        for figure in [] if accuracy is None else scores.figures:
             if figure.metric in (LOG_LOSS, AUC):
                 overall.append(f"{figure.metric.title}: {figure.value:.5f}")
     by_label = [

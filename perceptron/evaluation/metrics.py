@@ -45,6 +45,8 @@ def percentage(name: str, title: str, higher_is_better: bool) -> Metric:
 
 
 F1 = Metric(name="f1", title="F1", higher_is_better=True, pattern="{:.2f}", scale=100)
+MICRO_F1 = replace(F1, name="micro_f1", title="micro F1")
+MACRO_F1 = replace(F1, name="macro_f1", title="macro F1")
 LOG_LOSS = Metric(name="log_loss", title="log-loss", higher_is_better=False, pattern="{:.4f}")
 AUC = Metric(name="auc", title="AUC", higher_is_better=True, pattern="{:.4f}")
 ACCURACY = percentage("accuracy", "accuracy", higher_is_better=True)

@@ -12,7 +12,7 @@ _LEAST_MEAN = 1e-15
 
 
 def regression_scores(
-    gold: NDArray[np.float64], predicted: NDArray[np.float64], weights: Weights, are_counts: bool
+    gold: NDArray[np.float64], predicted: NDArray[np.float64], weights: Weights, variance_power: float
 ) -> Scores:
     def mean(values: NDArray[np.float64]) -> float:
         return float(np.average(values, weights=weights))
@@ -28,10 +28,9 @@ def regression_scores(
             MAE.of(mean(np.abs(gold - predicted))),
             R_SQUARED.of(1 - mean_square / variance if variance else float(not mean_square)),
         ]
-        if not are_counts:
+        if not variance_power:
             return [*figures, DEVIANCE.of(mean_square)]
-        log_ratios = np.log(np.where(gold > 0, gold, 1) / predicted.clip(_LEAST_MEAN))
-        return [DEVIANCE.of(2 * mean(gold * log_ratios - gold + predicted)), *figures]
+        return [DEVIANCE.of(2 * mean(_half_deviances(gold, predicted.clip(_LEAST_MEAN), variance_power))), *figures]
 
     constant = figures_of(np.full_like(gold, best_constant))[0]
     return Scores(
@@ -39,3 +38,12 @@ def regression_scores(
         figures=figures_of(predicted),
         calibration=calibration_of(predicted, gold, weights, constant, "the mean"),
     )
+
+
+def _half_deviances(gold: NDArray[np.float64], means: NDArray[np.float64], power: float) -> NDArray[np.float64]:
+    if power == 1:
+        return gold * np.log(np.where(gold > 0, gold, 1) / means) - gold + means
+    if power == 2:
+        return np.log(means / gold) + gold / means - 1
+    at_gold = gold ** (2 - power)
+    return (means ** (2 - power) - at_gold) / (2 - power) + (gold * means ** (1 - power) - at_gold) / (power - 1)

@@ -73,7 +73,7 @@ class Scores(Record):
     unlabelled: int = 0  # how many examples were left out for having no label
     mistakes: list[Mistake] | None = None  # the most confident first, if they were asked for
     calibration: Calibration | None = None  # for rows, if the model gives probabilities or numbers
-    class_weighted_constant: Figure | None = None  # set if the first figure counts class weights too
+    own_constant: Figure | None = None  # set if `constant` does not follow from the other fields
     warnings: list[str] = []  # of what may make the figures mislead
 
     @property
@@ -85,8 +85,8 @@ class Scores(Record):
     def constant(self) -> Figure | None:
         """The deciding figure of the best model that ignores its input, for data with labels."""
         metric = self.deciding.metric
-        if self.class_weighted_constant:
-            return self.class_weighted_constant
+        if self.own_constant:
+            return self.own_constant
         if self.calibration:
             return self.calibration.constant
         if self.chunks:
@@ -101,7 +101,7 @@ class Scores(Record):
         return replace(
             self,
             figures=[metric.of(class_weighted.deciding.value), *self.figures],
-            class_weighted_constant=metric.of(class_weighted.constant.value),
+            own_constant=metric.of(class_weighted.constant.value),
         )
 
     def value_of(self, metric: Metric) -> float | None:

@@ -19,7 +19,7 @@ _BITS_ROUNDED_OFF = 16  # of the 24 that single precision has
 
 
 def compact(model: Model, most_weights: int | None) -> Model:
-    if isinstance(model, LinearModel):
+    if isinstance(model, LinearModel) and model.is_linear:
         model = _pruned(model, most_weights).as_part_of_mix()
     elif most_weights:
         raise UserError(f"--compact --top is for linear models, and this is a {model.type} model")

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from perceptron.core import extras
 from perceptron.core.errors import UserError, one_field, warn
-from perceptron.data.specs import NUMBER
+from perceptron.data.specs import COUNT
 from perceptron.learners.exact.model import ExactModel
 from perceptron.linear.coefficients import MOST_UNKNOWN_SHARE, Coefficients
 from perceptron.linear.flags import L2
@@ -20,7 +20,7 @@ _LEAST_EIGENVALUE = 1e-13  # as a share of the largest. Below it, the data says 
 
 
 def summary_lines(model: Model) -> Iterator[str]:
-    if not isinstance(model, PenalisedModel):
+    if not (isinstance(model, PenalisedModel) and model.is_linear):
         raise UserError("--summary needs a model of rows from logistic, regression, tron or lbfgs")
     if model.is_compact:
         raise UserError("--summary needs all the weights, and a compact model lacks some; use the one it was made of")
@@ -32,16 +32,23 @@ def summary_lines(model: Model) -> Iterator[str]:
         estimates[coefficients.are_unbounded(model.unbounded)] = np.nan
 
     headings, table = ["estimate"], estimates
-    if len(model.labels) > 2:
+    if model.input.several_labels:
+        headings = model.labels
+    elif len(model.labels) > 2:
         headings = [f"{label} against {model.labels[0]}" for label in model.labels[1:]]
     elif isinstance(model, ExactModel) and model.hessian is not None:
-        headings += ["std_error", "t" if model.input.quantity == NUMBER else "z", "p", "low", "high"]
+        headings += ["std_error", "t" if _has_dispersion(model) else "z", "p", "low", "high"]
         table = np.column_stack([estimates, *_inference(model, coefficients, estimates[:, 0])])
     yield "\t".join(map(one_field, ["term", *headings, "reference"])) + "\n"
     for contrast, numbers in zip(contrasts, table.tolist(), strict=True):
         digits = model.input.label_digits if offset and contrast is contrasts[0] else _DIGITS
         cells = ["NA" if np.isnan(number) else f"{number:.{digits}g}" for number in numbers]
         yield "\t".join([one_field(contrast.name), *cells, one_field(contrast.reference)]) + "\n"
+
+
+def _has_dispersion(model: Model) -> bool:
+    """Whether the size of the errors is estimated. For classes and counts, it follows from the mean."""
+    return model.input.quantity not in (None, COUNT)
 
 
 def _inference(
@@ -69,7 +76,7 @@ def _inference(
         warn("the data cannot tell some terms apart, so their estimates are arbitrary and their errors are NA")
 
     distribution = stats.norm()
-    if model.input.quantity == NUMBER:
+    if _has_dispersion(model):
         freedom = model.examples - int(is_known.sum())
         variances *= 2 * (model.training.loss or 0) / freedom if freedom > 0 else np.nan
         distribution = stats.t(max(freedom, 1))

@@ -3,6 +3,7 @@
 from perceptron.core.errors import counted, listing, one_line
 from perceptron.data.formats.readers import reader_for
 from perceptron.data.schema import Totals
+from perceptron.data.specs import AMOUNT
 
 _LABELS_SHOWN = 4
 _CHARACTERS_A_LABEL = 20
@@ -18,10 +19,13 @@ def introduction(totals: Totals, key_count: int) -> str:
     ]
     line = f"{', '.join(counted(count, noun) for count, noun in counts if count)}; {reader_for(spec).summary()}"
     if spec.quantity:
-        line += f": a {spec.quantity} with the mean {totals.target_sums.targets / (totals.total_weight or 1):.5g}"
+        mean = totals.target_sums.targets / (totals.total_weight or 1)
+        line += f": {'an' if spec.quantity == AMOUNT else 'a'} {spec.quantity} with the mean {mean:.5g}"
     elif totals.labels:
         by_count = sorted(zip(totals.labels, totals.label_counts, strict=True), key=lambda pair: -pair[1])
         line += ": " + listing([label[:_CHARACTERS_A_LABEL] for label, _ in by_count], _LABELS_SHOWN)
+    if spec.several_labels:
+        line += " (any number a row)"
     if spec.schemes is not None:
         line += f" ({spec.schemes[0] if spec.schemes else 'of no one scheme'})"
     return one_line(line)

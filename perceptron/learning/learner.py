@@ -70,6 +70,7 @@ class Learner(ABC, Generic[StateT, ModelT]):
     own_flags: tuple[Option[Any], ...] = ()  # those whose value in another type of model means something else
     needs = LearnerNeeds(supervised=True, numbers=STANDARDISED)
     takes_sequences = False
+    takes_several_labels = False  # for one row
     takes_base_scores = False  # see `Shard.base_scores`
     # Whether it converges, so that a state can be `finished`. Its last round is then the answer, whatever DEV says.
     may_finish_early = False
@@ -125,8 +126,11 @@ class Learner(ABC, Generic[StateT, ModelT]):
 
     def check_data(self, totals: Totals) -> list[str]:
         """Refuses what only all the data can show not to suit. Returns any warnings."""
-        if totals.has_base_scores and (not self.takes_base_scores or len(totals.labels) > 2):
+        if totals.has_base_scores and (not self.takes_base_scores or totals.score_count > 1):
             raise UserError(NEEDLESS_BASE_SCORES)
+        if totals.input.several_labels and not self.takes_several_labels:
+            name = self.settings.type
+            raise UserError(f"some rows have several labels, and {name} learns one a row; use TYPE=logistic (--type)")
         of_annotation = totals.span_counts.warnings() + gap_warnings(totals.gap_count)
         return of_annotation + label_warnings(totals.input, totals.labels, totals.example_count)
 
@@ -270,7 +274,7 @@ AnyRoundLearner = RoundLearner[State, Record, Model]
 
 def flags_implied_by(formula: str | None) -> OptionValues:
     """`y ~ x - 1` stands for `--bias 0`."""
-    from perceptron.data.formats.tables.formula import has_intercept
+    from perceptron.data.formats.tables.formula_tokens import has_intercept
 
     return {} if formula is None or has_intercept(formula) else {"bias": 0.0}
 

@@ -10,7 +10,7 @@ from perceptron.data.labels import in_label_order
 from perceptron.data.specs import TableSpec
 from perceptron.linear.contrasts import INTERCEPT_NAME, Contrast, contrasts_of
 from perceptron.linear.flags import L1, bias_of
-from perceptron.linear.model import PenalisedModel
+from perceptron.linear.model import LinearModel, PenalisedModel
 from perceptron.linear.weights import dense_width
 
 MOST_UNKNOWN_SHARE = 1e-5  # of a coefficient, in the directions of which the data says nothing
@@ -29,7 +29,7 @@ def separation_warning(model: PenalisedModel, unbounded: Array) -> str | None:
 
 
 class Coefficients:
-    def __init__(self, model: PenalisedModel) -> None:
+    def __init__(self, model: LinearModel) -> None:
         self._model = model
         names = model.feature_names(range(len(model.keys)))
         self.contrasts = _contrasts(model, [name for name in names if name != BIAS_NAME])
@@ -39,7 +39,10 @@ class Coefficients:
         ]
 
     def of(self, column: Array) -> NDArray[np.float64]:
-        """[contrasts, labels but the first]: for these values of the cells. A regression has one column."""
+        """[contrasts, labels but the first]: for these values of the cells. A regression has one column.
+
+        Where a row may have several labels, each has a column.
+        """
         return self._combined(self._by_feature(column))
 
     def are_unbounded(self, direction: Array) -> NDArray[np.bool_]:
@@ -50,9 +53,10 @@ class Coefficients:
 
     def _by_feature(self, column: Array) -> NDArray[np.float64]:
         model = self._model
-        dense = model.weights.dense(np.asarray(column, np.float32).data, len(model.keys), len(model.labels))
-        table = np.asarray(dense, float).reshape(-1, dense_width(len(model.labels)))
-        return table[:, 1:] - table[:, :1] if len(model.labels) > 2 else table
+        labels, several = len(model.labels), model.input.several_labels
+        dense = model.weights.dense(np.asarray(column, np.float32).data, len(model.keys), labels, several)
+        table = np.asarray(dense, float).reshape(-1, dense_width(labels, several))
+        return table[:, 1:] - table[:, :1] if labels > 2 and not several else table
 
     def _combined(self, table: NDArray[np.float64], ignores_signs: bool = False) -> NDArray[np.float64]:
         lines = [
@@ -62,7 +66,7 @@ class Coefficients:
         return np.reshape(lines, (-1, table.shape[1]))
 
 
-def _contrasts(model: PenalisedModel, names: list[str]) -> list[Contrast]:
+def _contrasts(model: LinearModel, names: list[str]) -> list[Contrast]:
     bias = bias_of(model.options)
     if isinstance(model.input, TableSpec):
         contrasts = contrasts_of(model.input, names, bool(bias), has_every_level=not L1.value_in(model.options))

@@ -127,7 +127,7 @@ def _check_new_labels(totals: Totals) -> None:
     """Only rows of the old labels can show what a new label is not. Without enough of them, it takes over theirs."""
     counts = dict(zip(totals.labels, totals.label_counts, strict=True))
     new_rows = sum(counts.pop(label) for label in totals.new_labels)
-    if not new_rows or len(totals.labels) <= 2:
+    if not new_rows or totals.score_count == 1:
         return
     # The new labels may be twice as common as the old ones are on average.
     wanted = new_rows * min(len(counts) / len(totals.new_labels) / 2, _MOST_OLD_ROWS_EACH)

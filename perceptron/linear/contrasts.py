@@ -11,7 +11,7 @@ from math import prod
 from typing import NamedTuple
 
 from perceptron.data.labels import in_label_order
-from perceptron.data.specs import TableSpec
+from perceptron.data.specs import EXPANDING, TableSpec
 
 INTERCEPT_NAME = "(Intercept)"
 _MISSING = "NA"
@@ -97,7 +97,7 @@ class _Column:
         self.unseen = _UNSEEN
         while self.unseen in levels:
             self.unseen = f"({self.unseen})"
-        self.has_reference = not self.scaling and has_every_level and use != "text"
+        self.has_reference = not self.scaling and has_every_level and use not in EXPANDING
         self.is_centred = bool(self.scaling and self.scaling[0])
         self.base: Values = {}  # at the reference level, or where the number is 0
         if self.scaling and self.is_centred:

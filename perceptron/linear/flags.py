@@ -2,7 +2,7 @@
 
 from perceptron.core.options import PRIOR, ListOption, Option, OptionValues, one_of, optional, real, switch
 from perceptron.data.description import LearnerNeeds
-from perceptron.data.specs import COUNT, NUMBER, STANDARDISED, is_text
+from perceptron.data.specs import LOSS_BY_QUANTITY, STANDARDISED, is_text
 
 AUTO = "auto"
 
@@ -33,8 +33,23 @@ PAIRS = optional(
     one_of("all", "seen"),
     "which pairs of a feature and a label have weights: all, or those seen together, as by default in a CRF",
 )
-LOSS = Option("loss", "logistic", one_of("logistic", "squared", "poisson"), "logistic, squared or poisson")
-REGRESSION_LOSS = Option("loss", "squared", one_of("squared", "poisson"), "squared or poisson")
+_QUANTITY_BY_LOSS = {loss: quantity for quantity, loss in LOSS_BY_QUANTITY.items()}
+LOSS = Option(
+    "loss", "logistic", one_of("logistic", *_QUANTITY_BY_LOSS), "logistic, squared, poisson, tweedie or gamma"
+)
+REGRESSION_LOSS = Option("loss", "squared", one_of(*_QUANTITY_BY_LOSS), "squared, poisson, tweedie or gamma")
+
+
+def _parse_power(text: str) -> float:
+    if not 1 < (power := real(1, 2)(text)) < 2:
+        raise ValueError("expected a number between 1 and 2; those two are --loss poisson and --loss gamma")
+    return power
+
+
+_USUAL_POWER = 1.5
+POWER = optional(
+    "power", _parse_power, f"for --loss tweedie: the variance is this power of the mean; by default {_USUAL_POWER}"
+)
 REMEMBER = optional("remember", real(0, 1000), "how much the old data of INIT counts: by default 1; 0 forgets it")
 STANDARD_ERRORS = Option("standard_errors", False, switch, "keep what dump-mp --summary needs for standard errors")
 
@@ -65,6 +80,12 @@ def with_implied_c(options: OptionValues, given: OptionValues) -> OptionValues:
     return options | {C.name: 1.0} if is_fixed and learns_penalty(options) and C.name not in given else options
 
 
+def variance_power(options: OptionValues) -> float:
+    """A regression takes a label's variance to grow as this power of its mean."""
+    powers = {"poisson": 1.0, "tweedie": POWER.value_in(options) or _USUAL_POWER, "gamma": 2.0}
+    return powers.get(LOSS.value_in(options), 0.0)
+
+
 def bias_of(options: OptionValues) -> float:
     """The value of the constant feature."""
     given = INTERCEPT.value_in(options)
@@ -81,7 +102,7 @@ def needs_of(options: OptionValues) -> LearnerNeeds:
     return LearnerNeeds(
         supervised=True,
         numbers=STANDARDISED,
-        quantity={"squared": NUMBER, "poisson": COUNT}.get(LOSS.value_in(options)),
+        quantity=_QUANTITY_BY_LOSS.get(LOSS.value_in(options)),
         intercept=bias_of(options) != 0,
         learns_penalty=learns_penalty(options),
         crosses=crosses.split(",") if crosses else None,

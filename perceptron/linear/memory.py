@@ -156,7 +156,7 @@ def _aligned(memory: Memory, model: LinearModel, schema: Schema) -> Memory:
 
 def _cells_of_new_labels(weights: Weights, schema: Schema) -> U64:
     """Only a model of rows that has a weight for each label needs such cells."""
-    labels = [] if schema.input.has_sequences or len(schema.labels) <= 2 else schema.new_labels
+    labels = [] if schema.input.has_sequences or schema.score_count == 1 else schema.new_labels
     return _cells_of(np.unique(_rows(weights)), np.array([schema.labels.index(label) for label in labels]))
 
 

@@ -87,7 +87,7 @@ def checked_alike(models: dict[str, Model], type_name: str | None) -> dict[str, 
     for path, model in models.items():
         if model.type != type_name:
             raise UserError(f"{path}: is a model of type {model.type}, not {type_name}")
-        if not isinstance(model, LinearModel):
+        if not (isinstance(model, LinearModel) and model.is_linear):
             raise UserError(f"{path}: models of type {model.type} cannot be mixed; train with make instead")
         if (setting := _differing_setting(models[first_path], model)) not in (None, _LABEL_OFFSET):
             message = f"{path}: differs from {first_path} in its {setting}, so they cannot be mixed"

@@ -43,6 +43,11 @@ class LinearModel(RangeModel):
         return np.ones(len(self.weights.cells)) if learned is None else np.abs(learned, dtype=float)
 
     @property
+    def is_linear(self) -> bool:
+        """Whether its weights are all that it predicts with."""
+        return True
+
+    @property
     def counts_uses(self) -> bool:
         """Whether it keeps how often each feature was used, for want of curvatures."""
         return True
@@ -133,7 +138,7 @@ class PenalisedModel(LinearModel):
 
     @property
     def has_binary_form(self) -> bool:
-        return not self.input.has_sequences
+        return not (self.input.has_sequences or self.input.several_labels)
 
     @property
     def counts_uses(self) -> bool:

@@ -10,12 +10,25 @@ from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.core.options import PRIOR
 from perceptron.core.records import F32
 from perceptron.data.keys import BIAS_NAME, position_of
-from perceptron.data.schema import Schema
+from perceptron.data.schema import Schema, Totals
 from perceptron.data.specs import InputSpec
 from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.learner import LearnerSettings, StateT
 from perceptron.linear.continuing import RememberingLearner
-from perceptron.linear.flags import CROSS, INTERCEPT, L1, L2, LOSS, REMEMBER, C, bias_of, learns_penalty, needs_of
+from perceptron.linear.flags import (
+    CROSS,
+    INTERCEPT,
+    L1,
+    L2,
+    LOSS,
+    POWER,
+    REMEMBER,
+    C,
+    bias_of,
+    learns_penalty,
+    needs_of,
+    variance_power,
+)
 from perceptron.linear.losses import RowLoss
 from perceptron.linear.model import LinearModel, MemoryPenalty
 from perceptron.linear.weights import Addresses, Weights
@@ -28,7 +41,7 @@ SHARED_FLAGS = (C, L1, L2, INTERCEPT, CROSS, REMEMBER)
 
 
 class PenalisedLearner(RememberingLearner[StateT]):
-    takes_base_scores = True
+    takes_base_scores = takes_several_labels = True
     continues: tuple[str, ...] = ("logistic", "regression", "tron", "lbfgs")
 
     def __init__(self, settings: LearnerSettings) -> None:
@@ -37,14 +50,20 @@ class PenalisedLearner(RememberingLearner[StateT]):
 
     @staticmethod
     def predictor(model: LinearModel) -> ModelPredictor:
-        from perceptron.linear.predictor import LogisticPredictor, RegressionPredictor
+        from perceptron.linear.predictor import LogisticPredictor, RegressionPredictor, SetPredictor
 
+        if model.input.several_labels:
+            return SetPredictor(model)
         return RegressionPredictor(model) if model.input.quantity else LogisticPredictor(model)
 
     def check(self, spec: InputSpec, init: Model | None) -> None:
         super().check(spec, init)
         if init and (their_loss := LOSS.value_in(init.options)) != self.option(LOSS):
             raise UserError(f"the model to continue from has the {their_loss} loss, not the {self.option(LOSS)} one")
+        if POWER.value_in(self.settings.options) and self.option(LOSS) != "tweedie":
+            raise UserError("--power is for --loss tweedie")
+        if init and variance_power(init.options) != variance_power(self.settings.options):
+            raise UserError("the model to continue from has another --power; leave it unset")
         if init and bias_of(init.options) and not self.needs.intercept and spec.is_centred:
             raise UserError("the model to continue from has centred numbers, which need its intercept; drop --bias 0")
         if self.needs.quantity and self.option(CLASS_WEIGHT):
@@ -53,6 +72,11 @@ class PenalisedLearner(RememberingLearner[StateT]):
             raise UserError("--remember and --prior each say what the penalty pulls towards; give only one")
         if learns_penalty(self.settings.options) and self.option(PRIOR):
             raise UserError("--prior holds every weight alike, so the penalty cannot be learned; give --c a number")
+
+    def check_data(self, totals: Totals) -> list[str]:
+        if totals.input.several_labels and (self.option(CLASS_WEIGHT) or totals.has_base_scores):
+            raise UserError("--class-weight and offsets need one label a row, and some rows have several")
+        return super().check_data(totals)
 
     def best_constant(self, schema: Schema) -> Weights:
         """Where training starts, unless it has a model to start from."""

@@ -12,13 +12,13 @@ from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.core.records import replace
 from perceptron.data.keys import BIAS_NAME
 from perceptron.data.shard import Shard
-from perceptron.data.specs import COUNT
-from perceptron.linear.flags import bias_of
+from perceptron.linear.flags import bias_of, variance_power
 from perceptron.linear.kernels.table import WeightTable
 from perceptron.linear.model import LinearModel
 from perceptron.linear.shares import shares_of
 from perceptron.linear.weights import Weights
 from perceptron.prediction.explanations import Shares
+from perceptron.prediction.label_sets import SetLabeller
 from perceptron.prediction.labeller import Labeller, ProbabilisticLabeller
 from perceptron.prediction.labels import Prediction
 from perceptron.prediction.numbers import Regressor
@@ -35,7 +35,7 @@ class LinearScorer(ModelPredictor):
         super().__init__(model)
         self.weights = model.weights
         self.bias = bias_of(model.options)
-        self.takes_base_scores = len(model.labels) <= 2
+        self.takes_base_scores = len(model.labels) <= 2 and not model.input.several_labels
         self._has_warned = False
 
     def linear_scores(self, shard: Shard) -> np.ndarray:
@@ -74,13 +74,17 @@ class LinearScorer(ModelPredictor):
 
 
 class RegressionPredictor(LinearScorer, Regressor):
+    def __init__(self, model: LinearModel) -> None:
+        super().__init__(model)
+        self.variance_power = variance_power(model.options)
+
     def answers(self, shard: Shard) -> NDArray[np.float64]:
         offset = self.model.input.label_offset
         if offset is not None:  # the offset and the base scores may need all the digits of a double
             bases = offset if shard.base_scores is None else offset + np.asarray(shard.base_scores)
             return self.linear_scores(replace(shard, base_scores=None))[:, 0].astype(np.float64) + bases
         scores = self.linear_scores(shard)[:, 0].astype(np.float64)
-        return np.exp(scores.clip(max=_LARGEST_LOG_MEAN)) if self.model.input.quantity == COUNT else scores
+        return np.exp(scores.clip(max=_LARGEST_LOG_MEAN)) if self.model.input.has_log_link else scores
 
     def entries(self, top: int | None) -> Iterator[Entry]:
         offset = self.model.input.label_offset
@@ -102,6 +106,11 @@ class LogisticPredictor(LinearPredictor, ProbabilisticLabeller):
         if not with_scores or scores is None:
             return Prediction(labels, None)
         return Prediction(labels, softmax(scores))
+
+
+class SetPredictor(LinearScorer, SetLabeller):
+    def probabilities(self, shard: Shard) -> NDArray[np.float64]:
+        return 1 / (1 + np.exp(-self.linear_scores(shard).astype(np.float64).clip(-_LARGEST_LOG_MEAN)))
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:

@@ -112,18 +112,20 @@ class Weights(ArrayGroup):
 
     # The learners of logistic regression hold each column densely, as [features, dense_width(labels)].
 
-    def dense(self, column: F32, feature_count: int, label_count: int) -> F32:
-        return addresses.dense_column(self.cells, column, feature_count, label_count)
+    def dense(self, column: F32, feature_count: int, label_count: int, are_independent: bool | None = False) -> F32:
+        return addresses.dense_column(self.cells, column, feature_count, label_count, bool(are_independent))
 
     @classmethod
-    def from_dense(cls, columns: list[Array], label_count: int) -> Self:
+    def from_dense(cls, columns: list[Array], label_count: int, are_independent: bool) -> Self:
         """It has the cells in which any column is not 0."""
-        return cls.from_columns(*sparse_columns(columns, label_count))
+        return cls.from_columns(*sparse_columns(columns, label_count, are_independent))
 
 
-def sparse_columns(columns: list[Array], label_count: int) -> tuple[U64, list[Array]]:
+def sparse_columns(
+    columns: list[Array], label_count: int, are_independent: bool | None = False
+) -> tuple[U64, list[Array]]:
     """The cells in which any of these dense columns is not 0, and the columns in just those cells."""
-    return addresses.sparse_columns(columns, label_count)
+    return addresses.sparse_columns(columns, label_count, bool(are_independent))
 
 
 def united(cell_lists: Sequence[U64]) -> U64:
@@ -147,6 +149,6 @@ def renumbered_cells(cells: U64, new_rows: U32, first: int) -> U64:
     return addresses.renumber_cells(cells, new_rows, first)
 
 
-def dense_width(label_count: int) -> int:
-    """How many weights a feature has. Of two labels only the second has any, which is the usual binary form."""
-    return addresses.width_for(label_count)
+def dense_width(label_count: int, are_independent: bool | None) -> int:
+    """How many weights a feature has. Of two labels only the second has any, unless a row may have both."""
+    return addresses.width_for(label_count, bool(are_independent))

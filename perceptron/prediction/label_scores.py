@@ -29,6 +29,8 @@ def label_scores(labeller: GivesLabels, blocks: Iterable[Any], name: str, detail
     def predict(block: Any) -> tuple[Batch, int, list[Mistake]]:
         """Returns the block's examples, how many of them lack a label, and the worst mistakes."""
         shard = labeller.shard_of(block)
+        if shard.further_label_count:
+            raise UserError(f"{name}: has rows with several labels, and the model was trained to give each row one")
         labels, scores = labeller.predict(shard, with_scores=has_probabilities)
         if not has_probabilities:
             scores = labeller.probabilities(shard) if has_log_loss or detail.mistakes else None

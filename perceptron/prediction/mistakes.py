@@ -41,26 +41,33 @@ def mistakes_in(
     chosen = wrong[np.argsort(-confidence, kind="stable")[:most]].tolist()
     if not chosen:
         return []
+    contexts: list[dict[str, Any]]
     if shard.spans is not None and shard.bounds is not None:
         assert isinstance(labeller.reader, TextReader)
         words = labeller.reader.words(block)
         places = [block.place_at(shard.spans[3 * token]) for token in chosen]
-        contexts = [_around(token, shard.bounds, words) for token in chosen]
-    else:
-        places = [block.place_of(block.lines[row]) for row in chosen]
-        rows = (block.text[block.starts[row] : block.ends[row]][:_BYTES_OF_A_ROW] for row in chosen)
-        contexts = [str(row, "utf-8", "ignore") for row in rows]
+        contexts = [
+            {"file": file, "line": line, "context": _around(token, shard.bounds, words)}
+            for token, (file, line) in zip(chosen, places, strict=True)
+        ]
+    else:  # cbind() makes two examples of each row
+        contexts = [row_in_context(block, example * block.record_count // shard.example_count) for example in chosen]
     return [
         Mistake(
-            file=file,
-            line=line,
+            **context,
             gold=shard.label_names[own_labels[example]],
             predicted=labeller.labels[predicted[example]],
             probability=float(probabilities[example, predicted[example]]),
-            context=context,
         )
-        for example, (file, line), context in zip(chosen, places, contexts, strict=True)
+        for example, context in zip(chosen, contexts, strict=True)
     ]
+
+
+def row_in_context(block: Block[Any], row: int) -> dict[str, Any]:
+    """The fields of a `Mistake` that say where it is."""
+    file, line = block.place_of(block.lines[row])
+    text = block.text[block.starts[row] : block.ends[row]][:_BYTES_OF_A_ROW]
+    return {"file": file, "line": line, "context": str(text, "utf-8", "ignore")}
 
 
 def _around(token: int, bounds: memoryview, words: list[str]) -> str:

@@ -12,7 +12,7 @@ from perceptron.core.records import replace
 from perceptron.core.threads import map_in_order
 from perceptron.data.label_checks import unlabelled_warnings
 from perceptron.data.shard import Shard
-from perceptron.data.specs import COUNT
+from perceptron.data.specs import POSITIVE_AMOUNT
 from perceptron.evaluation.metrics import Figure
 from perceptron.evaluation.regression import regression_scores
 from perceptron.evaluation.scores import Scores
@@ -53,6 +53,8 @@ class _NumberLines(Printer):
 class Regressor(ModelPredictor):
     """Its `answers` are one number for each row, which is scored against the row's label."""
 
+    variance_power = 0.0  # which says what the deviance is
+
     def printer(self, wanted: Wanted) -> Printer:
         if wanted.scores:
             raise UserError("a regression predicts one number for each row, and has no labels for --scores")
@@ -71,11 +73,13 @@ class Regressor(ModelPredictor):
         labelled, spec = ~np.isnan(gold), self.model.input
         if not labelled.any():
             raise UserError(f"{name}: {NOTHING_TO_SCORE}")
-        if spec.quantity == COUNT and (gold < 0).any():
-            raise UserError(f"{name}: has the label {np.nanmin(gold):g}, and the model's are counts of 0 or more")
+        lowest, needs_positive = np.nanmin(gold), spec.quantity == POSITIVE_AMOUNT
+        if spec.has_log_link and (lowest <= 0 if needs_positive else lowest < 0):
+            allowed = "amounts above 0" if needs_positive else f"{spec.quantity}s of 0 or more"
+            raise UserError(f"{name}: has the label {lowest:g}, and the model's are {allowed}")
         unlabelled = int((~labelled).sum())
         warnings = unlabelled_warnings(unlabelled, spec, name) + self.reader.warnings()
-        scores = regression_scores(gold[labelled], predicted[labelled], weights[labelled], spec.quantity == COUNT)
+        scores = regression_scores(gold[labelled], predicted[labelled], weights[labelled], self.variance_power)
         return replace(scores, unlabelled=unlabelled, warnings=warnings)
 
 

@@ -52,7 +52,7 @@ class Predictor:
         self.classes_ = np.array(labels if self._has_sequences else as_python_values(labels))
 
     def predict(self, X: Any, held: Any = None) -> Any:
-        """For sentences, a list of labels for each. For rows, an array of labels, numbers or coordinates.
+        """For sentences, a list of labels for each. For rows, an array of labels, their lists, numbers or points.
 
         `held` has a list for each sentence, with a label for each token that is to keep it, and None for the others.
         """
@@ -99,6 +99,8 @@ class Predictor:
         return explained
 
     def _public(self, answers: NDArray[Any]) -> NDArray[Any]:
+        if self._predictor.model.input.several_labels:
+            return np.fromiter((self.classes_[has].tolist() for has in answers), object, len(answers))
         return self.classes_[answers] if len(self.classes_) else answers
 
 

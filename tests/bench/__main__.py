@@ -40,6 +40,12 @@ BENCHMARKS = {
     "forest": "forest",
     "forest_digits": "forest",
     "forest_accuracy": "forest",
+    "forest_numbers": "richer",
+    "pairs": "richer",
+    "pairs_speed": "richer",
+    "splines": "richer",
+    "amounts": "richer",
+    "several_labels": "richer",
 }
 USUAL = ["chunking", "clicks"]
 

@@ -109,6 +109,8 @@ FORMULAS = [
     b"miles > 1000 ~ (origin + month + late)^2 - origin:late",
     b'origin == "EWR" ~ . - `miles`',
     b"~ .",
+    b"cbind(month, miles) ~ origin",
+    b"labels(origin) ~ s(., 3):late + I(-log(miles)^2 / (month - 1e-1))",
     b"log1p(month) ~ text(origin,2)*cut(miles,3) + offset(log(miles)) + log(miles)",
 ]
 TEMPLATES = [

@@ -31,8 +31,9 @@ def test_a_released_model_predicts_as_it_did_and_can_be_trained_further(model):
     assert words(scores) == words(model.with_suffix(".scores").read_text(), nearly)
     assert call("dump-mp", "--model", model, *last_part(kind)).stdout
     part = kind.rpartition("+")[2] if "+" in kind else None
-    perceptron.load(model, part).save("again")
-    assert call("predict-mp", "--model", "again", *predicting).stdout == scores
+    if format != "topics":  # no estimator gives several labels
+        perceptron.load(model, part).save("again")
+        assert call("predict-mp", "--model", "again", *predicting).stdout == scores
     if learner_class(kind).continues or kind in ("kmeans", "fuzzy"):
         call("train-mp", "--init", model, "--input", data, "--output", "further", "--iter", 1)
 

@@ -15,7 +15,7 @@ from perceptron.data.formats.detect import (
 from perceptron.data.formats.reader import Surveyor
 from perceptron.data.formats.readers import reader_class, reader_for, reader_name
 from perceptron.data.formats.spans.recognising import BRAT_SUFFIX, format_of_json, refuse_brat
-from perceptron.data.formats.tables.formula import has_intercept
+from perceptron.data.formats.tables.formula_tokens import has_intercept
 from perceptron.data.io.sources import BLOCK_BYTES, Source
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec, JsonlSpec, SpansSpec, TableSpec, VwSpec

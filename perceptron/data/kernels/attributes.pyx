@@ -42,7 +42,7 @@ cdef int compare_entries(const void* first, const void* second) noexcept nogil:
 
 
 cdef class LibsvmParser(Parser):
-    """This parser reads lines of `label index:value index:value`.
+    """This parser reads lines of `label index:value index:value`, or with labels such as `1,3`.
 
     A row is sorted by index and its repeats are added up, so that the order in the file does not change the model.
     """
@@ -60,10 +60,9 @@ cdef class LibsvmParser(Parser):
         cdef Span first_word = label
         if find(label.start, label.end, c":") < label.end:
             label.end = label.start  # the first word is a feature, so there is no label
-        elif find(label.start, label.end, c",") < label.end:
-            with gil:
-                self.builder.refuse(f"{quote_text(label)} is not one label; a row has one, without a comma")
-        if not self.builder.accepts_label(label):
+        # Where rows have any number of labels, one that has none starts with a space.
+        cdef bint may_have_none = first_word.start > line.start and not self.builder.has_targets
+        if not (may_have_none or self.builder.accepts_label(label)):
             with gil:
                 self.builder.refuse(
                     f"the row has no label; if {quote_text(first_word)} is a label and its weight, as XGBoost writes "
@@ -85,6 +84,8 @@ cdef class LibsvmParser(Parser):
             elif entries[i].value != 0:
                 self.builder.extend_name(entries[i].digits)
                 self.builder.add(entries[i].value)
+        if not self.builder.has_targets and find(label.start, label.end, c",") < label.end:
+            return self.builder.end_example_with_labels(label, self.weight)
         return self.builder.end_example(label, self.weight)
 
     cdef int read_entries(self, const char* at, const char* end) except -1 nogil:
@@ -403,7 +404,7 @@ cdef class CrfsuiteParser(Parser):
 
 @cython.final
 cdef class FasttextParser(Parser):
-    """This parser reads lines of text, in which a word such as `__label__spam` gives the label."""
+    """This parser reads lines of text, in which a word such as `__label__spam` gives a label."""
 
     cdef Words words
 
@@ -413,13 +414,13 @@ cdef class FasttextParser(Parser):
     cdef int read_line(self, Span line) except -1 nogil:
         cdef Span label = Span(line.start, line.start), word = next_word(line.start, line.end)
         cdef size_t i
+        cdef const char* last_label = line.start  # where it ends, if it is not the first
         self.words.start()
         while word.start < word.end:
             if not starts_with(word, "__label__", 9):
                 self.words.add(word)
             elif label.start < label.end:
-                with gil:
-                    self.builder.refuse(f"{quote_text(word)} is a second label; a row has one")
+                last_label = word.end
             else:
                 label = Span(word.start + 9, word.end)
             word = next_word(word.end, line.end)
@@ -429,4 +430,10 @@ cdef class FasttextParser(Parser):
         for i in range(self.words.count):
             self.builder.extend_name(self.words.at(i))
             self.builder.add(1)
-        return self.builder.end_example(label, 1)
+        self.builder.end_example(label, 1)
+        word = label
+        while word.end < last_label:
+            word = next_word(word.end, line.end)
+            if starts_with(word, "__label__", 9):
+                self.builder.add_further_label(Span(word.start + 9, word.end))
+        return 0

@@ -20,7 +20,9 @@ cdef class Builder:
     cdef size_t value_count, example_count
     cdef size_t unlabelled        # how many examples were left out for lack of a label
     cdef bint has_values, has_weights
-    cdef bint has_targets, takes_negative_targets
+    cdef bint has_targets, takes_negative_targets, takes_zero_targets
+    cdef object quantity
+    cdef Buffer further_offsets, further_labels  # as in the Shard
     # How a label becomes a target. A table may have a decimal comma, and a function in its formula.
     cdef char point
     cdef int target_function
@@ -69,6 +71,10 @@ cdef class Builder:
     cdef bint accepts_label(self, Span label) noexcept nogil
     cdef bint accepts_sentence(self, size_t length, bint has_label) noexcept nogil
     cdef int end_example(self, Span label, double weight) except -1 nogil
+    cdef int add_further_label(self, Span label) except -1 nogil
+    cdef int end_example_with_labels(self, Span labels, double weight) except -1 nogil
+    cdef uint32_t id_of_label(self, Span label) except 0xFFFFFFFFU nogil
+    cdef int fill_further_offsets(self, size_t count) except -1 nogil
     cdef int add_label(self, str name) except -1
     cdef int store_target(self, Span label) except -1 nogil
     cdef int set_base_score(self, double score) except -1 nogil

@@ -46,7 +46,9 @@ cdef class Builder:
         self.fields = Buffer()
         self.field_table = KeyTable()
         self.has_targets = supervised and quantity is not None
-        self.takes_negative_targets = quantity != specs.COUNT or not training
+        self.takes_negative_targets = quantity == specs.NUMBER or not training
+        self.takes_zero_targets = quantity != specs.POSITIVE_AMOUNT or not training
+        self.quantity = quantity
         self.point = c"."
         self.training = training
         self.sequences = sequences
@@ -66,6 +68,8 @@ cdef class Builder:
         self.pair_offsets = Buffer()
         self.pairs = Buffer()
         self.labels = Buffer()
+        self.further_offsets = Buffer()
+        self.further_labels = Buffer()
         self.targets = Buffer()
         self.weights = Buffer()
         self.base_scores = Buffer()
@@ -169,15 +173,8 @@ cdef class Builder:
             self.store_target(label)
             if label.start < label.end:
                 label = QUANTITY
-        cdef size_t size = label.end - label.start
-        cdef size_t known = self.label_table.count
-        cdef uint32_t label_id = NONE
-        if size and self.supervised:
-            label_id = self.label_table.intern(xxh64(label.start, size, 0))
+        cdef uint32_t label_id = self.id_of_label(label) if label.start < label.end and self.supervised else NONE
         self.labels.append32(label_id)
-        if self.label_table.count > known:
-            with gil:
-                self.add_label(label.start[:size].decode())
         if self.label_steps is not None:
             if label_id == NONE:
                 self.label_steps.skip_token()
@@ -190,6 +187,52 @@ cdef class Builder:
         if self.has_weights or weight != 1:
             self.weigh_from(self.example_count - 1, weight)
         return self.offsets.append32(self.value_count)
+
+    cdef int end_example_with_labels(self, Span labels, double weight) except -1 nogil:
+        """Ends a row that has any number of labels, between commas or spaces, and perhaps written as a list of Python's."""
+        cdef bint is_list = labels.start < labels.end and labels.start[0] == c"[" and labels.end[-1] == c"]"
+        cdef Span label = next_label(labels.start + is_list, labels.end - is_list, is_list)
+        self.end_example(label, weight)
+        while label.start < label.end:
+            label = next_label(label.end, labels.end - is_list, is_list)
+            self.add_further_label(label)
+        return 0
+
+    cdef int add_further_label(self, Span label) except -1 nogil:
+        """Gives it to the row that has just ended with another, unless the row has it already."""
+        if label.start == label.end or not self.supervised:
+            return 0
+        cdef size_t at, row = self.example_count - 1
+        cdef uint64_t key = xxh64(label.start, label.end - label.start, 0)
+        cdef uint32_t known = self.label_table.slot_for(key).id if self.label_table.slot_for(key).count else NONE
+        if known == (<uint32_t*>self.labels.data)[row]:
+            return 0
+        if self.has_targets:
+            with gil:
+                self.refuse("the row has several labels, and a regression needs one number")
+        self.fill_further_offsets(self.example_count)
+        for at in range((<uint32_t*>self.further_offsets.data)[row], self.further_labels.size // sizeof(uint32_t)):
+            if (<uint32_t*>self.further_labels.data)[at] == known:
+                return 0
+        if self.further_labels.size // sizeof(uint32_t) - (<uint32_t*>self.further_offsets.data)[row] >= MOST_LABELS:
+            with gil:
+                self.refuse(f"more than {MOST_LABELS:,} labels in one row")
+        return self.further_labels.append32(self.id_of_label(label))
+
+    cdef int fill_further_offsets(self, size_t count) except -1 nogil:
+        """They are filled late, since most shards have none."""
+        while self.further_offsets.size < sizeof(uint32_t) * count:
+            self.further_offsets.append32(self.further_labels.size // sizeof(uint32_t))
+        return 0
+
+    cdef uint32_t id_of_label(self, Span label) except 0xFFFFFFFFU nogil:
+        """Counts it too."""
+        cdef size_t size = label.end - label.start, known = self.label_table.count
+        cdef uint32_t label_id = self.label_table.intern(xxh64(label.start, size, 0))
+        if self.label_table.count > known:
+            with gil:
+                self.add_label(label.start[:size].decode())
+        return label_id
 
     cdef int add_label(self, str name) except -1:
         if self.label_table.count > MOST_LABELS and self.training:
@@ -211,9 +254,12 @@ cdef class Builder:
             with gil:
                 expected = domain_of(self.target_function) if isnan(target) else f"within {LARGEST_VALUE:g} of 0"
                 self.refuse(f"in this regression the label must be {expected}, and here it is {quote_text(label)}")
-        if target < 0 and not self.takes_negative_targets:
+        if target < 0 and not self.takes_negative_targets or target == 0 and not self.takes_zero_targets:
             with gil:
-                self.refuse(f"--loss poisson needs labels of 0 or more, and here it is {target:g}")
+                allowed = "of 0 or more" if self.takes_zero_targets else "above 0"
+                remedy = "" if target else "; --loss tweedie takes zeros"
+                loss = specs.LOSS_BY_QUANTITY[self.quantity]
+                self.refuse(f"--loss {loss} needs labels {allowed}, and here it is {target:g}{remedy}")
         return self.targets.append(&target, sizeof(target))
 
     cdef int weigh_from(self, size_t first, double weight) except -1 nogil:
@@ -278,6 +324,9 @@ cdef class Builder:
         has_pairs = self.pairs.size > 0
         if has_pairs:
             self.fill_pair_offsets()
+        has_further = self.further_labels.size > 0
+        if has_further:
+            self.fill_further_offsets(self.example_count + 1)
         if self.base_scores.size:
             self.base_scores.append_zeros(sizeof(double) * self.example_count - self.base_scores.size)
         _, label_ids, label_counts = self.label_table.in_order()
@@ -300,6 +349,9 @@ cdef class Builder:
             pair_offsets=self.pair_offsets.view("I") if has_pairs else None,
             pairs=self.pairs.view("I") if has_pairs else None,
             labels=self.labels.view("I"),
+            further_offsets=self.further_offsets.view("I") if has_further else None,
+            further_labels=self.further_labels.view("I") if has_further else None,
+            further_label_count=self.further_labels.size // sizeof(uint32_t),
             targets=self.targets.view("d") if self.has_targets else None,
             weights=self.weights.view("f") if self.has_weights else None,
             base_scores=self.base_scores.view("d") if self.base_scores.size else None,
@@ -309,6 +361,20 @@ cdef class Builder:
             bounds=self.bounds.view("I") if self.sequences else None,
             spans=None if self.training else self.prediction_spans.view("I"),
         )
+
+
+cdef inline bint is_between_labels(char character, bint is_list) noexcept nogil:
+    return character in b", \t\r\n" or (is_list and character in b"'\"")
+
+
+cdef inline Span next_label(const char* at, const char* end, bint is_list) noexcept nogil:
+    """It is empty if there is none."""
+    while at < end and is_between_labels(at[0], is_list):
+        at += 1
+    cdef Span label = Span(at, at)
+    while label.end < end and not is_between_labels(label.end[0], is_list):
+        label.end += 1
+    return label
 
 
 cdef uncount_own_features(const uint32_t[::1] ids, float[::1] counts, size_t own_feature_count):

@@ -22,6 +22,8 @@ cdef class Examples:
     cdef const uint32_t* pair_offsets  # [count + 1]; NULL without label-pair features
     cdef const uint32_t* pairs         # [pair_offsets[count]]
     cdef const uint32_t* labels        # [count], local
+    cdef const uint32_t* further_offsets  # [count + 1]; NULL unless some row has several labels
+    cdef const uint32_t* further_labels   # [further_offsets[count]], local
     cdef const double* targets         # [count]; NULL unless the labels are a quantity
     cdef const float* weights          # [count]; NULL when all are 1
     cdef const double* class_weights   # by local label: the factors of `weights` that are those of the class, or NULL
@@ -41,6 +43,14 @@ cdef class Examples:
     cdef inline uint32_t known_label(self, size_t example) noexcept nogil:
         """Returns NONE if the example has no label, or one that the model lacks."""
         return NONE if self.labels[example] == NONE else self.label(example)
+
+    cdef inline size_t label_count(self, size_t example) noexcept nogil:
+        cdef size_t further = self.further_offsets[example + 1] - self.further_offsets[example] if self.further_offsets else 0
+        return (self.labels[example] != NONE) + further
+
+    cdef inline uint32_t local_label(self, size_t example, size_t number) noexcept nogil:
+        """Returns one of its `label_count` labels."""
+        return self.further_labels[self.further_offsets[example] + number - 1] if number else self.labels[example]
 
     cdef inline float weight(self, size_t example) noexcept nogil:
         return self.weights[example] if self.weights else 1

@@ -26,6 +26,8 @@ cdef class Examples:
         self.pair_offsets = <const uint32_t*>self.address_of(shard.pair_offsets)
         self.pairs = <const uint32_t*>self.address_of(shard.pairs)
         self.labels = <const uint32_t*>self.address_of(shard.labels)
+        self.further_offsets = <const uint32_t*>self.address_of(shard.further_offsets)
+        self.further_labels = <const uint32_t*>self.address_of(shard.further_labels)
         self.targets = <const double*>self.address_of(doubles(shard.targets))
         self.weights = <const float*>self.address_of(shard.weights)
         if shard.class_weights:

@@ -69,6 +69,10 @@ def summarise(shard, const uint64_t[::1] label_keys):
                 if label != NONE:
                     label_weights[label] += weight
                     label_key = ~label_keys[label]  # unlike the key of a feature that has the same name
+                for i in range(1, examples.label_count(example)):
+                    label = examples.local_label(example, i)
+                    label_weights[label] += weight
+                    label_key += ~label_keys[label]
                 content = hash_of_features(examples, &key_by_id[0], example)
                 if examples.targets:
                     content += hash_with_value(label_key * label_key, examples.targets[example])

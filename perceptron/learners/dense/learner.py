@@ -10,7 +10,7 @@ from perceptron.core.records import F64, Array, replace
 from perceptron.data.description import LearnerNeeds
 from perceptron.data.schema import Schema
 from perceptron.data.shard import Shard
-from perceptron.data.specs import CENTRED, STANDARDISED, ArraySpec, InputSpec, TableSpec
+from perceptron.data.specs import CENTRED, EXPANDING, STANDARDISED, ArraySpec, InputSpec, TableSpec
 from perceptron.evaluation.metrics import Figure
 from perceptron.learners.dense.clusters import Fuzzy, KMeans
 from perceptron.learners.dense.columns import DenseColumns, choose_columns, column_factors
@@ -63,9 +63,9 @@ class Dense(ShardLearner[DenseState, DenseChange, DenseModel]):
         super().check(spec, init)
         if init and (their_k := K.value_in(init.options)) != self.option(K):
             raise UserError(f"--k={self.option(K)}: the model to continue from has {their_k} centres; leave it unset")
-        if isinstance(spec, TableSpec) and (spec.crosses() or spec.used_as("text")):
+        if isinstance(spec, TableSpec) and (spec.crosses() or spec.used_as(*EXPANDING)):
             raise UserError(
-                f"FORMULA (--formula): the {self.settings.type} learner takes plain columns, and no crosses or text()"
+                f"FORMULA (--formula): the {self.settings.type} learner takes plain columns: no crosses, text() or s()"
             )
         for flag in SCALE, AREA_WEIGHTS:
             if init and flag.value_in(init.options) != self.option(flag):

@@ -8,7 +8,7 @@ import numpy as np
 from perceptron.core.errors import require
 from perceptron.core.kernels.buffers import are_finite
 from perceptron.core.records import F64, ArrayGroup, Record
-from perceptron.data.specs import LARGEST_VALUE, ArraySpec, TableSpec
+from perceptron.data.specs import EXPANDING, LARGEST_VALUE, ArraySpec, TableSpec
 from perceptron.learners.dense.columns import column_factors
 from perceptron.learners.dense.flags import K
 from perceptron.models.model import Model
@@ -50,7 +50,9 @@ class DenseModel(Model):
         if isinstance(self.input, ArraySpec):
             require(self.keys[-1] + 1 == width == self.input.column_count, "its columns do not fit its array")
         if isinstance(self.input, TableSpec):
-            require(not (self.input.crosses() or self.input.used_as("text")), "its formula does not suit its learner")
+            require(
+                not (self.input.crosses() or self.input.used_as(*EXPANDING)), "its formula does not suit its learner"
+            )
 
         for name, part in ("kmeans", self.kmeans), ("fuzzy", self.fuzzy), ("pca", self.pca):
             require((part is not None) == (name in self.parts()), "its arrays are not those of its type")

@@ -73,7 +73,7 @@ class Lbfgs(ExactSolver[LbfgsState]):
 
     def memory_per_feature(self, totals: Totals, key_count: int) -> FeatureMemory:
         if not totals.input.has_sequences:
-            width, remedy = dense_width(len(totals.labels)), "use TYPE=logistic with --pairs seen"
+            width, remedy = totals.score_count, "use TYPE=logistic with --pairs seen"
         else:
             width, remedy = len(totals.labels) if self.option(PAIRS) == "all" else 1, "give --pairs seen"
         return FeatureMemory(training=_BYTES_PER_WEIGHT * width, model=0, remedy=remedy if width > 1 else None)
@@ -122,7 +122,11 @@ class Lbfgs(ExactSolver[LbfgsState]):
             min(ITERATIONS_A_ROUND, most - done) for done in range(state.iterations, most, ITERATIONS_A_ROUND)
         )
         rows = self.row_problem(state, shards, ranks) if state.loss else None
-        objective = PenalisedLoss(*rows) if rows else crf_objective(state, self.settings.options, shards, ranks)
+        objective = (
+            PenalisedLoss(rows.loss, rows.penalty)
+            if rows
+            else crf_objective(state, self.settings.options, shards, ranks)
+        )
         tolerance = min(self.option(TOL), _TIGHT_TOLERANCE if self.needs_tight_tolerance(state) else 1)
         l1 = self.option(L1) * state.weight_strengths() if self.option(L1) else None
         for iterate in minimise(objective, point, history, l1, batch_sizes):

@@ -20,7 +20,9 @@ from perceptron.sequence.sentence_loss import SentenceLoss
 
 class ExactTraining(Training):
     objective: float | None  # None if it had no round
-    loss: float | None = None  # without C or the penalty; only with --standard-errors
+    loss: float | None = (
+        None  # without C or the penalty, or of amounts half the chi-square; only with --standard-errors
+    )
 
 
 class ExactModel(PenalisedModel):

@@ -22,12 +22,12 @@ from perceptron.learning.class_weights import CLASS_WEIGHT
 from perceptron.learning.learner import Solver
 from perceptron.linear.evidence import Evidence
 from perceptron.linear.first_strengths import learned_strengths
-from perceptron.linear.flags import L1, L2, LOSS, STANDARD_ERRORS, cost_of
+from perceptron.linear.flags import L1, L2, LOSS, POWER, STANDARD_ERRORS, cost_of
 from perceptron.linear.losses import RowLoss
 from perceptron.linear.model import CurvedWeights, LinearModel
 from perceptron.linear.penalised import SHARED_FLAGS, PenalisedLearner
 from perceptron.linear.strengths import NEARLY_SETTLED
-from perceptron.linear.weights import Weights, dense_width, rows_of, sparse_columns
+from perceptron.linear.weights import Weights, rows_of, sparse_columns
 from perceptron.models.model import Model, ModelFields
 
 if TYPE_CHECKING:
@@ -36,8 +36,9 @@ if TYPE_CHECKING:
     from perceptron.learners.exact.learning_penalty import SumsOfRows
     from perceptron.learners.exact.objective import TotalLoss
     from perceptron.learners.exact.penalties import L2Penalty
+    from perceptron.linear.kernels.losses import Loss
 
-EXACT_FLAGS = (LOSS, *SHARED_FLAGS, CLASS_WEIGHT, STANDARD_ERRORS)
+EXACT_FLAGS = (LOSS, POWER, *SHARED_FLAGS, CLASS_WEIGHT, STANDARD_ERRORS)
 MOST_WEIGHTS_WITH_ERRORS = 2000  # every round saves their square
 # A search ends with steps by the whole Hessian if it has at most this many weights, which leaves room for our own two.
 # Under a penalty, which keeps the minimum's valley from being flat, it does so only if that takes few multiplications.
@@ -53,6 +54,7 @@ GRADIENT_NORM = Metric(name="gradient_norm", title="gradient norm", higher_is_be
 class RowProblem(NamedTuple):
     loss: TotalLoss[RowPasses]
     penalty: L2Penalty
+    loss_for_errors: TotalLoss[RowPasses] | None  # see `RowLoss.kernel_for_errors`
 
 
 class ExactSolver(PenalisedLearner[ExactStateT], Solver[ExactStateT, LinearModel]):
@@ -67,6 +69,8 @@ class ExactSolver(PenalisedLearner[ExactStateT], Solver[ExactStateT, LinearModel
             raise UserError("--standard-errors are those of the minimum, and PATIENCE stops short of it; give only one")
 
     def check_data(self, totals: Totals) -> list[str]:
+        if self.option(STANDARD_ERRORS) and totals.input.several_labels:
+            raise UserError("--standard-errors needs one label a row")
         if self.option(STANDARD_ERRORS) and len(totals.labels) > 2:
             raise UserError(f"--standard-errors needs a number or two labels, and there are {len(totals.labels):,}")
         warnings = super().check_data(totals)
@@ -113,7 +117,7 @@ class ExactSolver(PenalisedLearner[ExactStateT], Solver[ExactStateT, LinearModel
         return bool(state.loss) and self._is_unpenalised and not state.refines
 
     def _can_refine(self, schema: Schema) -> bool:
-        width, rows = dense_width(len(schema.labels)), schema.example_count
+        width, rows = schema.score_count, schema.example_count
         size = schema.key_count * width
         if self.option(L1) or size > _MOST_WEIGHTS_TO_REFINE:
             return False
@@ -134,7 +138,7 @@ class ExactSolver(PenalisedLearner[ExactStateT], Solver[ExactStateT, LinearModel
         if not (state.refines or may_be_separated):
             return state
         problem, point = self.row_problem(state, shards, ranks), np.asarray(state.weight)
-        objective = PenalisedLoss(*problem)
+        objective = PenalisedLoss(problem.loss, problem.penalty)
         if state.refines:
             point = refine(objective, point)
             value, gradient = objective.move_to(point)
@@ -182,9 +186,16 @@ class ExactSolver(PenalisedLearner[ExactStateT], Solver[ExactStateT, LinearModel
         from perceptron.learners.exact.penalties import L2Penalty
 
         assert state.loss
+        bias = state.loss.bias
+
+        def total(loss: Loss) -> TotalLoss[RowPasses]:
+            return TotalLoss(row_passes(loss, bias, shards), ranks, len(state.weight))
+
+        for_errors = state.loss.kernel_for_errors() if self.option(STANDARD_ERRORS) else None
         return RowProblem(
-            TotalLoss(row_passes(state.loss.kernel(), state.loss.bias, shards), ranks, len(state.weight)),
+            total(state.loss.kernel()),
             L2Penalty(self.option(L2), state.weight_strengths(), state.centre, state.stiffness),
+            total(for_errors) if for_errors else None,
         )
 
     def with_curvature(self, state: ExactStateT, problem: RowProblem) -> ExactStateT:
@@ -199,9 +210,11 @@ class ExactSolver(PenalisedLearner[ExactStateT], Solver[ExactStateT, LinearModel
             return state
         from perceptron.learners.exact.objective import PenalisedLoss
 
-        cost = cost_of(self.settings.options)
-        hessian = PenalisedLoss(*problem).hessian() / cost
-        return replace(state, hessian=hessian.reshape(-1).data, loss_value=problem.loss.value / cost)
+        cost, loss = cost_of(self.settings.options), problem.loss_for_errors or problem.loss
+        if problem.loss_for_errors:
+            loss.move_to(np.asarray(state.weight))
+        hessian = PenalisedLoss(loss, problem.penalty).hessian() / cost
+        return replace(state, hessian=hessian.reshape(-1).data, loss_value=loss.value / cost)
 
     def export_rows(self, state: ExactStateT, schema: Schema, common: ModelFields) -> ExactModel:
         import numpy as np
@@ -212,7 +225,7 @@ class ExactSolver(PenalisedLearner[ExactStateT], Solver[ExactStateT, LinearModel
             np.zeros_like(weight) if column is None else np.asarray(column, np.float32)
             for column in (weight, state.curvature, state.gradient, state.stiffness)
         ]
-        cells, (*kept, gradient, _) = sparse_columns(columns, len(schema.labels))
+        cells, (*kept, gradient, _) = sparse_columns(columns, len(schema.labels), schema.input.several_labels)
         weights, hessian = CurvedWeights.from_columns(cells, kept), state.hessian
         has_cell = np.any(columns, axis=0)
         if hessian is not None:
@@ -238,4 +251,6 @@ class ExactSolver(PenalisedLearner[ExactStateT], Solver[ExactStateT, LinearModel
 def dense(weights: Weights, column: F32, schema: Schema) -> F64:
     import numpy as np
 
-    return np.array(weights.dense(column, len(schema.keys), len(schema.labels)), float).data
+    return np.array(
+        weights.dense(column, len(schema.keys), len(schema.labels), schema.input.several_labels), float
+    ).data

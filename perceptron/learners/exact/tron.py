@@ -21,7 +21,6 @@ from perceptron.learners.exact.solver import EXACT_FLAGS, GRADIENT_NORM, OBJECTI
 from perceptron.learning.learner import FeatureMemory
 from perceptron.linear.flags import L1
 from perceptron.linear.model import LinearModel
-from perceptron.linear.weights import dense_width
 from perceptron.models.model import Model, ModelFields
 
 if TYPE_CHECKING:
@@ -67,7 +66,7 @@ class Tron(ExactSolver[TronState]):
         return self.option(MAX_ITER)
 
     def memory_per_feature(self, totals: Totals, key_count: int) -> FeatureMemory:
-        width = dense_width(len(totals.labels))
+        width = totals.score_count
         remedy = "use TYPE=logistic with --pairs seen" if width > 1 else None
         return FeatureMemory(training=_BYTES_PER_WEIGHT * width, model=0, remedy=remedy)
 
@@ -80,7 +79,7 @@ class Tron(ExactSolver[TronState]):
         tolerance = min(self.option(TOL), _TIGHT_TOLERANCE if self.needs_tight_tolerance(state) else 1)
         # As in LIBLINEAR, a rare label tightens the tolerance.
         rarest = max(min(schema.label_counts, default=0), 1)
-        tolerance *= rarest / max(sum(schema.label_counts), 1)
+        tolerance *= rarest / max(sum(schema.label_counts), schema.example_count, 1)
         return TronState(**state.field_values(), reference=reference, tolerance=tolerance)
 
     def restarted(self, state: TronState) -> TronState:
@@ -94,7 +93,7 @@ class Tron(ExactSolver[TronState]):
         from perceptron.optimize.trust_region import minimise
 
         point, problem = np.asarray(state.weight), self.row_problem(state, shards, ranks)
-        objective = PenalisedLoss(*problem)
+        objective = PenalisedLoss(problem.loss, problem.penalty)
         if state.objective is None:
             reference = np.zeros_like(point) if state.reference is None else np.asarray(state.reference)
             _, gradient = objective.move_to(reference) if state.stiffness is None else problem.loss.move_to(reference)

@@ -2,36 +2,43 @@
 
 from __future__ import annotations
 
-from math import isqrt
+from math import frexp, isqrt, ldexp, sqrt
 from typing import TYPE_CHECKING
 
 from perceptron.core.errors import UserError, listing
 from perceptron.core.kernels.buffers import array_of, zeros
 from perceptron.core.kernels.hashing import derive_seed
-from perceptron.core.options import Option, optional, whole
+from perceptron.core.options import Option, one_of, optional, whole
 from perceptron.core.records import F32, I64, U32, U64, Record, replace
 from perceptron.data.description import LearnerNeeds
 from perceptron.data.keys import key_of, name_in_training
 from perceptron.data.schema import Schema
 from perceptron.data.shard import Shard
-from perceptron.data.specs import PRECISE, InputSpec, TableSpec
-from perceptron.evaluation.metrics import Figure, percentage
+from perceptron.data.specs import EXPANDING, LARGEST_VALUE, NUMBER, PRECISE, InputSpec, TableSpec
+from perceptron.evaluation.metrics import Figure, Metric, percentage
 from perceptron.learners.forest.kernels.growing import UNIT, Grower, add_up
-from perceptron.learners.forest.kernels.out_of_bag import share_wrong
+from perceptron.learners.forest.kernels.out_of_bag import mean_squared_error, share_wrong
 from perceptron.learners.forest.kernels.variables import Columns
 from perceptron.learners.forest.model import ForestModel, TreeArrays
 from perceptron.learning.class_weights import CLASS_WEIGHT, class_weights
-from perceptron.learning.learner import State, WholeDataLearner
+from perceptron.learning.learner import LearnerSettings, State, WholeDataLearner
+from perceptron.linear.losses import label_digits
 from perceptron.models.model import Model, ModelFields
 
 if TYPE_CHECKING:
     from perceptron.prediction.predictor import ModelPredictor
 
 TREES = Option("trees", 500, whole(1, 1_000_000), "how many trees")
-MTRY = optional("mtry", whole(1), "variables tried at each split (default: the square root of their number)")
+MTRY = optional(
+    "mtry",
+    whole(1),
+    "variables tried at each split (default: the square root of their number; for numbers, at least a third)",
+)
 MIN_LEAF = Option("min_leaf", 1, whole(1), "the fewest rows in a leaf")
 MAX_DEPTH = optional("max_depth", whole(1), "the most splits from root to leaf (default: no limit)")
+LOSS = Option("loss", "gini", one_of("gini", "squared"), "gini for classes, or squared for numbers")
 
+OUT_OF_BAG_RMSE = Metric(name="out_of_bag_rmse", title="out-of-bag RMSE", higher_is_better=False)
 OUT_OF_BAG_ERROR = percentage("out_of_bag_error", "out-of-bag error", higher_is_better=False)
 
 # Each job holds four bytes for every row and variable. Past this many, at least one in ten must be in the input.
@@ -46,6 +53,9 @@ class ForestState(State):
     column_keys: U64  # as in the model
     categories: list[tuple[int, str]]  # the variable and the name of each
     class_weights: list[float]  # [labels]
+    # Trees learn numbers as (number - offset) / scale. For classes, the scale is 0.
+    label_offset: float = 0.0
+    label_scale: float = 0.0
 
     # The rest is empty until the round is over.
     trees: TreeArrays
@@ -65,6 +75,7 @@ class ForestChange(Record):
     # These are the same in every job.
     labels: U32  # [rows]
     weights: F32  # [rows]
+    targets: F32  # [rows], or empty
     columns_like_ids: list[str]
 
 
@@ -72,13 +83,20 @@ class Forest(WholeDataLearner[ForestState, ForestChange, ForestModel]):
     state_type = ForestState
     change_type = ForestChange
     model_type = ForestModel
-    flags = (TREES, MTRY, MIN_LEAF, MAX_DEPTH, CLASS_WEIGHT)
+    flags = (TREES, MTRY, MIN_LEAF, MAX_DEPTH, LOSS, CLASS_WEIGHT)
     needs = LearnerNeeds(supervised=True, numbers=PRECISE)
+
+    def __init__(self, settings: LearnerSettings) -> None:
+        super().__init__(settings)
+        if self.option(LOSS) == "squared":
+            self.needs = replace(self.needs, quantity=NUMBER)
 
     def check(self, spec: InputSpec, init: Model | None) -> None:
         super().check(spec, init)
-        if isinstance(spec, TableSpec) and spec.used_as("text"):
-            raise UserError("FORMULA (--formula): text() needs a linear learner, such as TYPE=logistic")
+        if self.needs.quantity and self.option(CLASS_WEIGHT):
+            raise UserError("--class-weight does not apply to a regression; give the rows weights")
+        if isinstance(spec, TableSpec) and spec.used_as(*EXPANDING):
+            raise UserError("FORMULA (--formula): text() and s() need a linear learner, such as TYPE=logistic")
         if isinstance(spec, TableSpec) and spec.crosses():
             names = spec.crosses()[0]
             raise UserError(
@@ -104,8 +122,11 @@ class Forest(WholeDataLearner[ForestState, ForestChange, ForestModel]):
         else:
             _check_sparse_size(schema)
         variable_count = len(column_keys) or len(schema.keys)
+        offset, scale = _offset_and_scale(schema) if self.needs.quantity else (0.0, 0.0)
         return ForestState(
             round=0,
+            label_offset=offset,
+            label_scale=scale,
             variable_count=variable_count,
             column_keys=array_of("Q", column_keys),
             categories=categories,
@@ -116,8 +137,10 @@ class Forest(WholeDataLearner[ForestState, ForestChange, ForestModel]):
         )
 
     def step(self, state: ForestState, shards: list[Shard], job: int) -> ForestChange:
-        columns = Columns(shards, state.column_keys, state.variable_count)
-        mtry = self.option(MTRY) or isqrt(len(columns.varying))
+        columns = Columns(shards, state.column_keys, state.variable_count, state.label_offset, state.label_scale)
+        mtry = self.option(MTRY) or max(
+            isqrt(len(columns.varying)), len(columns.varying) // 3 if state.label_scale else 0
+        )
         max_depth = self.option(MAX_DEPTH) or columns.row_count
         grower = Grower(columns, array_of("d", state.class_weights), mtry, self.option(MIN_LEAF), max_depth)
         trees, jobs = self.option(TREES), self.job_count(len(shards))
@@ -132,6 +155,7 @@ class Forest(WholeDataLearner[ForestState, ForestChange, ForestModel]):
             permutation=grower.permutation(),
             labels=columns.labels,
             weights=columns.weights,
+            targets=columns.targets,
             columns_like_ids=like_ids,
         )
 
@@ -146,18 +170,25 @@ class Forest(WholeDataLearner[ForestState, ForestChange, ForestModel]):
 
     def advance(self, state: ForestState, total: ForestChange) -> ForestState:
         all_impurity, all_trees = sum(total.impurity) or 1, UNIT * self.option(TREES)
+        if state.label_scale:
+            square = mean_squared_error(total.votes, total.targets, total.weights)
+            error = None if square is None else sqrt(square) * state.label_scale
+            all_trees /= state.label_scale**2
+        else:
+            error = share_wrong(total.votes, total.labels, total.weights)
         return replace(
             state,
             round=1,
             trees=total.trees,
             impurity_importance=array_of("f", [part / all_impurity for part in total.impurity]),
             permutation_importance=array_of("f", [part / all_trees for part in total.permutation]),
-            out_of_bag_error=share_wrong(total.votes, total.labels, total.weights),
+            out_of_bag_error=error,
             columns_like_ids=total.columns_like_ids,
         )
 
     def summary(self, state: ForestState) -> list[Figure]:
-        return [] if state.out_of_bag_error is None else [OUT_OF_BAG_ERROR.of(state.out_of_bag_error)]
+        metric = OUT_OF_BAG_RMSE if state.label_scale else OUT_OF_BAG_ERROR
+        return [] if state.out_of_bag_error is None else [metric.of(state.out_of_bag_error)]
 
     def warning(self, state: ForestState) -> str | None:
         if not state.columns_like_ids:
@@ -169,19 +200,30 @@ class Forest(WholeDataLearner[ForestState, ForestChange, ForestModel]):
 
     @staticmethod
     def predictor(model: ForestModel) -> ModelPredictor:
-        from perceptron.learners.forest.predictor import ForestPredictor
+        from perceptron.learners.forest.predictor import ForestLabeller, ForestRegressor
 
-        return ForestPredictor(model)
+        return ForestRegressor(model) if model.input.quantity else ForestLabeller(model)
 
     def export(self, state: ForestState, schema: Schema, common: ModelFields) -> ForestModel:
+        if state.label_scale:
+            digits = label_digits(schema, state.label_offset)
+            common["input"] = replace(schema.input, label_offset=state.label_offset, label_digits=digits)
         return ForestModel(
             **common,
+            label_scale=state.label_scale or None,
             trees=state.trees,
             column_keys=state.column_keys,
             impurity_importance=state.impurity_importance,
             permutation_importance=state.permutation_importance,
             out_of_bag_error=state.out_of_bag_error,
         )
+
+
+def _offset_and_scale(schema: Schema) -> tuple[float, float]:
+    """The point of the labels' range that is nearest to 0, and a power of two. Those lose the least precision."""
+    least, most = schema.target_sums.extremes or (0.0, 0.0)
+    offset = min(max(0.0, least), most)
+    return offset, ldexp(1, frexp(max(most - offset, offset - least, 1 / LARGEST_VALUE))[1])
 
 
 def _check_sparse_size(schema: Schema) -> None:

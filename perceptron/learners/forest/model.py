@@ -6,7 +6,7 @@ A variable is a term of a table's formula or, for sparse rows, a feature. `kerne
 from perceptron.core.errors import require
 from perceptron.core.kernels.buffers import are_finite
 from perceptron.core.records import F32, U8, U32, U64, ArrayGroup
-from perceptron.data.specs import TableSpec
+from perceptron.data.specs import EXPANDING, LARGEST_VALUE, NUMBER, TableSpec
 from perceptron.learners.forest.kernels.trees import Trees
 from perceptron.models.model import Model
 
@@ -32,6 +32,7 @@ class ForestModel(Model):
     impurity_importance: F32  # [variables]
     permutation_importance: F32  # [variables]
     out_of_bag_error: float | None  # None if every tree drew every row
+    label_scale: float | None = None  # of numbers: a prediction is the label offset, plus this times the mean of leaves
 
     @property
     def variable_count(self) -> int:
@@ -45,7 +46,9 @@ class ForestModel(Model):
         super().check()
         term_count = 0
         if isinstance(self.input, TableSpec):
-            require(not (self.input.crosses() or self.input.used_as("text")), "its formula does not suit its learner")
+            require(
+                not (self.input.crosses() or self.input.used_as(*EXPANDING)), "its formula does not suit its learner"
+            )
             term_count = len(self.input.terms)
         require(len(self.column_keys) == term_count, "its variables do not fit its formula")
         require(self.labels and len(self.trees.kinds), "it has no labels, or no trees")
@@ -53,4 +56,7 @@ class ForestModel(Model):
             require(len(importance) == self.variable_count, "its importances and its variables differ in number")
             require(are_finite(importance), "an importance is not a finite number")
         require(are_finite(self.trees.leaf_shares), "a leaf's share is not a finite number")
+        is_of_numbers = self.input.quantity == NUMBER and 0 < (self.label_scale or 0) <= 4 * LARGEST_VALUE
+        is_of_classes = self.label_scale is None and self.input.quantity is None
+        require(is_of_numbers or is_of_classes, "its labels do not suit its leaves")
         self.linked_trees()

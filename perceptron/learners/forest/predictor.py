@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from perceptron.data.shard import Shard
 from perceptron.data.specs import TableSpec
@@ -11,23 +12,23 @@ from perceptron.learners.forest.kernels.variables import Rows
 from perceptron.learners.forest.model import ForestModel
 from perceptron.prediction.labeller import ProbabilisticLabeller
 from perceptron.prediction.labels import Prediction
-from perceptron.prediction.predictor import Entry
+from perceptron.prediction.numbers import Regressor
+from perceptron.prediction.predictor import Entry, ModelPredictor
 
 IMPURITY, PERMUTATION = "impurity", "permutation"
 
 
-class ForestPredictor(ProbabilisticLabeller):
+class ForestPredictor(ModelPredictor):
     model: ForestModel
 
     def __init__(self, model: ForestModel) -> None:
         super().__init__(model)
         self._trees = model.linked_trees()
 
-    def predict(self, shard: Shard, with_scores: bool) -> Prediction:
+    def votes(self, shard: Shard) -> NDArray[np.float64]:
+        """[examples, labels]: the sum of the shares in the leaves that each ends in."""
         rows = Rows(self.indexed(shard), self.model.column_keys)
-        votes = np.asarray(self._trees.votes(rows)).reshape(-1, len(self.labels))
-        votes[votes.sum(axis=1) <= 0] = 1  # no tree drew a row that has weight
-        return Prediction(votes.argmax(axis=1).astype(np.uint32), votes / votes.sum(axis=1, keepdims=True))
+        return np.asarray(self._trees.votes(rows)).reshape(-1, len(self.labels))
 
     def entries(self, top: int | None) -> Iterator[Entry]:
         """The two importances of each variable that any split uses, in order of impurity. The label is the kind."""
@@ -56,3 +57,16 @@ class ForestPredictor(ProbabilisticLabeller):
         if isinstance(spec, TableSpec):
             return [spec.columns[spec.terms[variable][0]] for variable in variables]
         return self.model.feature_names(variables)
+
+
+class ForestLabeller(ForestPredictor, ProbabilisticLabeller):
+    def predict(self, shard: Shard, with_scores: bool) -> Prediction:
+        votes = self.votes(shard)
+        votes[votes.sum(axis=1) <= 0] = 1  # no tree drew a row that has weight
+        return Prediction(votes.argmax(axis=1).astype(np.uint32), votes / votes.sum(axis=1, keepdims=True))
+
+
+class ForestRegressor(ForestPredictor, Regressor):
+    def answers(self, shard: Shard) -> NDArray[np.float64]:
+        means = self.votes(shard)[:, 0] / self._trees.count
+        return (self.model.input.label_offset or 0) + (self.model.label_scale or 1) * means

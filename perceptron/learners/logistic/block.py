@@ -35,7 +35,7 @@ def block_keys(totals: Totals) -> list[int]:
     """
     if not (totals.common and (rows := totals.example_count)):
         return []
-    common, width = totals.common.commonest_first(), dense_width(len(totals.labels))
+    common, width = totals.common.commonest_first(), totals.score_count
     dense_count = sum(count >= rows / 2 for _, count in common)
     wanted = min(max(_MOST_WEIGHTS, (dense_count + 1) * width), _MOST_DENSE_WEIGHTS)
     room = min(wanted, _most_weights_to_send(totals, width)) // width - 1

@@ -25,11 +25,22 @@ from perceptron.learning.learner import FeatureMemory
 from perceptron.learning.ranges import RangeLearner
 from perceptron.linear.evidence import Evidence
 from perceptron.linear.first_strengths import learned_strengths
-from perceptron.linear.flags import INTERCEPT, L1, L2, LOSS, PAIRS, REGRESSION_LOSS, C, bias_of, cost_of, learns_penalty
+from perceptron.linear.flags import (
+    INTERCEPT,
+    L1,
+    L2,
+    LOSS,
+    PAIRS,
+    POWER,
+    REGRESSION_LOSS,
+    C,
+    bias_of,
+    cost_of,
+    learns_penalty,
+)
 from perceptron.linear.losses import RowLoss
 from perceptron.linear.model import LinearModel
 from perceptron.linear.penalised import SHARED_FLAGS, PenalisedLearner
-from perceptron.linear.weights import dense_width
 from perceptron.models.model import Model, ModelFields
 from perceptron.optimize.kernels.vectors import between, sum_of
 
@@ -46,24 +57,24 @@ OBJECTIVE_BEFORE = Metric(name="objective_before", title="objective before", hig
 
 
 class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, LinearModel]):
-    state_type = SvrgState
-    change_type = SvrgChange
-    model_type = SvrgModel
+    state_type: type[SvrgState] = SvrgState
+    change_type: type[SvrgChange] = SvrgChange
+    model_type: type[LinearModel] = SvrgModel
     flags: tuple[Option[Any], ...] = (*SHARED_FLAGS, CLASS_WEIGHT, PAIRS)
 
     def most_rounds(self, given: int | None) -> int:
         return given or _MOST_ROUNDS_TO_LEARN if learns_penalty(self.settings.options) else super().most_rounds(given)
 
     def weights_per_feature(self, totals: Totals) -> int:
-        return dense_width(len(totals.labels))
+        return totals.score_count
 
     def memory_per_feature(self, totals: Totals, key_count: int) -> FeatureMemory:
-        width = 0 if self._is_sparse(totals, key_count) else dense_width(len(totals.labels))
+        width = 0 if self._is_sparse(totals, key_count) else totals.score_count
         remedy = "give --pairs seen" if width > 1 else None
         return FeatureMemory(_TRAINING_BYTES_PER_WEIGHT * width, _MODEL_BYTES_PER_WEIGHT * width, remedy)
 
     def _is_sparse(self, totals: Totals, key_count: int) -> bool:
-        if len(totals.labels) <= 2:
+        if len(totals.labels) <= 2 or PAIRS not in self.flags:
             return False
         if self.option(PAIRS):
             return self.option(PAIRS) == "seen"
@@ -148,7 +159,7 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
     def _pace(self, state: SvrgState) -> pace.Pace:
         is_lone_pass = state.shard_count == 1 and not state.training.age  # as a script that mixes by hand makes
         if state.places is None or is_lone_pass:
-            return pace.pace_without_block(state.training, state.loss.name, self.settings.mix)
+            return pace.pace_without_block(state.training, bool(state.loss.power), self.settings.mix)
         return pace.pace_with_block(state.training, state.loss.name, state.row_length, state.row_count)
 
     def step(self, state: SvrgState, shard: Shard, job: int) -> SvrgChange:
@@ -240,7 +251,7 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
 
 
 class Regression(Logistic):
-    flags = (REGRESSION_LOSS, *SHARED_FLAGS)
+    flags = (REGRESSION_LOSS, POWER, *SHARED_FLAGS)
 
     def check(self, spec: InputSpec, init: Model | None) -> None:
         super().check(spec, init)

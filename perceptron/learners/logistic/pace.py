@@ -17,8 +17,8 @@ WARM_DAMPING = 8.0
 # The weights that the first round starts from are too poor to be an anchor, or to give momentum a direction.
 _ANCHORED_FROM_AGE = 2
 _MOMENTUM, _OVERSHOOT = 0.8, 1.25
-# The exponential punishes overshooting, so the Poisson loss gets none, and less momentum.
-_POISSON_MOMENTUM = 0.4
+# The exponential punishes overshooting, so a loss with a log link gets none, and less momentum.
+_LOG_LINK_MOMENTUM = 0.4
 # Far from the minimum of a loss that flattens out, Newton steps fall short. A round with a large gain is far.
 _LARGE_GAIN, _MOST_STRETCH = 1 / 3, 0.55
 
@@ -67,7 +67,7 @@ def pace_with_block(training: SvrgTraining, loss: str, row_length: float, row_co
     )
 
 
-def pace_without_block(training: SvrgTraining, loss: str, mix: str) -> Pace:
+def pace_without_block(training: SvrgTraining, has_log_link: bool, mix: str) -> Pace:
     is_uniform, is_anchored = mix == "uniform", training.age >= _ANCHORED_FROM_AGE
     has_momentum = is_anchored and not is_uniform and not training.rose
     return Pace(
@@ -76,8 +76,8 @@ def pace_without_block(training: SvrgTraining, loss: str, mix: str) -> Pace:
         is_anchored=is_anchored,
         has_block=False,
         is_uniform=is_uniform,
-        overshoot=1.0 if is_uniform or not training.age or loss == "poisson" else _OVERSHOOT,
-        momentum=has_momentum * (_POISSON_MOMENTUM if loss == "poisson" else _MOMENTUM),
+        overshoot=1.0 if is_uniform or not training.age or has_log_link else _OVERSHOOT,
+        momentum=has_momentum * (_LOG_LINK_MOMENTUM if has_log_link else _MOMENTUM),
         curvature_kept=0.3,
     )
 

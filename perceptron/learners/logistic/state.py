@@ -147,15 +147,15 @@ class SvrgState(RangeState):
         return replace(self, **named)
 
     def with_weights(self, weights: SvrgWeights) -> Self:
-        shape = self.feature_count, self.label_count
+        shape = self.feature_count, self.label_count, self.loss.are_independent
         return self.with_columns([weights.dense(column, *shape) for column in weights.columns()])
 
     def weights(self) -> SvrgWeights:
-        return self.weights_type.from_dense(self.columns(), self.label_count)
+        return self.weights_type.from_dense(self.columns(), self.label_count, self.loss.are_independent)
 
     def weights_of_rows(self, rows: U32) -> Self:
         """Selects these rows of the weights, and of no other field."""
-        return self.with_columns([take_rows(column, rows, dense_width(self.label_count)) for column in self.columns()])
+        return self.with_columns([take_rows(column, rows, self.kernel_width) for column in self.columns()])
 
     def weights_joined(self, states: Sequence[Self]) -> Self:
         """Returns this state with the weights of these consecutive ranges in place of its own."""
@@ -178,7 +178,7 @@ class SvrgState(RangeState):
 
     @property
     def kernel_width(self) -> int:
-        return dense_width(self.label_count)
+        return dense_width(self.label_count, self.loss.are_independent)
 
     def for_kernels(self, of_features: memoryview) -> memoryview:
         """An array of [features] as kernels take it, with an item for each `kernel_width` weights."""

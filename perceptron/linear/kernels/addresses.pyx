@@ -19,9 +19,9 @@ from perceptron.core.kernels.search cimport seek
 from perceptron.core.kernels.buffers import zeros
 
 
-cpdef size_t width_for(size_t label_count):
-    """Returns how many weights a feature has in the dense layout."""
-    return 1 if label_count == 2 else label_count
+cpdef size_t width_for(size_t label_count, bint are_independent=False):
+    """Returns how many weights a feature has in the dense layout. Of two labels that exclude each other, one has none."""
+    return 1 if label_count == 2 and not are_independent else label_count
 
 
 def pack_cells(const uint32_t[::1] rows, const uint32_t[::1] previous_labels, const uint32_t[::1] labels):
@@ -128,11 +128,13 @@ def renumber_cells(const uint64_t[::1] cells, const uint32_t[::1] new_rows, size
     return renumbered.view("Q")
 
 
-def dense_column(const uint64_t[::1] cells, const float[::1] values, size_t feature_count, size_t label_count):
+def dense_column(
+    const uint64_t[::1] cells, const float[::1] values, size_t feature_count, size_t label_count, bint are_independent=False
+):
     """Returns the values of the cells in the dense layout."""
     if len(cells) != len(values):
         raise ValueError("the cells and their values differ in length")
-    cdef size_t row, label, width = width_for(label_count)
+    cdef size_t row, label, width = width_for(label_count, are_independent)
     result = zeros("f", feature_count * width)
     cdef float[::1] dense = result
     cdef Py_ssize_t i
@@ -142,7 +144,7 @@ def dense_column(const uint64_t[::1] cells, const float[::1] values, size_t feat
             label = column_of(cells[i])
             if row >= feature_count or label >= label_count:
                 raise ValueError("a weight belongs to a feature or a label that the model lacks")
-            if label_count != 2:
+            if label_count == width:
                 dense[row * width + label] = values[i]
             elif label == 1:
                 dense[row] += values[i]
@@ -151,9 +153,9 @@ def dense_column(const uint64_t[::1] cells, const float[::1] values, size_t feat
     return result
 
 
-def sparse_columns(list columns, size_t label_count):
+def sparse_columns(list columns, size_t label_count, bint are_independent=False):
     """Takes arrays in the dense layout. Returns the cells where any of them is not 0, and each one's values there."""
-    cdef size_t at, size = len(columns[0]), width = width_for(label_count)
+    cdef size_t at, size = len(columns[0]), width = width_for(label_count, are_independent)
     if any(len(each) != size for each in columns) or (size > 0 and width == 0):
         raise ValueError("the columns do not all have the shape [features, width]")
     cdef unsigned char[::1] is_used = zeros("B", size)
@@ -163,7 +165,7 @@ def sparse_columns(list columns, size_t label_count):
     for at in range(size):
         if not is_used[at]:
             continue
-        if label_count == 2:
+        if label_count != width:
             cells.append64(make_cell(at, 1))
         else:
             cells.append64(make_cell(at // width, at % width))

@@ -169,15 +169,15 @@ cdef class Fit:
                 for k in range(width):
                     sums.squared_slopes += <double>updates[k].gradient * updates[k].gradient * stride / copies
                     sums.curvature += stride * curvature_scale(row.length) * updates[k].curvature
-                sums.bend += stride * hessian_trace(updates, width, &variances[0], 0)
-                sums.spare_bend += stride * hessian_trace(updates, width, &variances[0], 1 / copies)
+                sums.bend += stride * hessian_trace(loss, updates, &variances[0], 0)
+                sums.spare_bend += stride * hessian_trace(loss, updates, &variances[0], 1 / copies)
                 if example % self.stride:
                     continue
                 memset(slots, 0, sizeof(slots))
                 self.sketch_feature(model_rows[BIAS_ID], keys_by_id[BIAS_ID], bias, slots)
                 for k in range(row.length):
                     self.sketch_feature(model_rows[row.features[k]], keys_by_id[row.features[k]], value_at(row, k), slots)
-                add_to_sketch(<double*>(sums + 1), slots, self.stride * bend_of(updates, width, self.sketched_column))
+                add_to_sketch(<double*>(sums + 1), slots, self.stride * bend_of(loss, updates, self.sketched_column))
         return result.base
 
     cdef inline void add_feature(
@@ -264,23 +264,23 @@ def fields_in_use(const uint32_t[::1] fields, const float[::1] counts):
     return result.base
 
 
-cdef inline double bend_of(const Update* updates, size_t width, size_t column) noexcept nogil:
+cdef inline double bend_of(Loss loss, const Update* updates, size_t column) noexcept nogil:
     """Returns the second derivative of a row's loss by one of its margins."""
     cdef double total = 0, bend = updates[column].bend
     cdef size_t k
-    for k in range(width):
+    for k in range(loss.width):
         total += updates[k].bend
-    return bend - bend * bend / total if width > 1 and total else bend
+    return bend - bend * bend / total if loss.is_coupled and total else bend
 
 
 cdef inline double hessian_trace(
-    const Update* updates, size_t width, const double* variances, double scale
+    Loss loss, const Update* updates, const double* variances, double scale
 ) noexcept nogil:
     """Returns that of a row's loss by its margins, if those are free to move with `scale` times these variances."""
     cdef double bend, total = 0, squares = 0
     cdef size_t k
-    for k in range(width):
+    for k in range(loss.width):
         bend = updates[k].bend / (1 + updates[k].bend * scale * variances[k])
         total += bend
         squares += bend * bend
-    return total - squares / total if width > 1 and total else total
+    return total - squares / total if loss.is_coupled and total else total

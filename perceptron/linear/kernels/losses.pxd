@@ -15,7 +15,7 @@ cdef struct Update:
     float gradient   # the slope at `Margins.mixed`
     float curvature  # an estimate of the second derivative there, which sets the next round's step sizes
     float descent    # the loss's slope after the step, less its slope at the anchor if there is one
-    # The second derivative at `Margins.mixed`. With several margins, the Hessian is diag(b) - b b' / sum(b) of these.
+    # The second derivative at `Margins.mixed`. With coupled margins, the Hessian is diag(b) - b b' / sum(b) of these.
     float bend
 
 cdef enum:
@@ -30,6 +30,7 @@ cdef inline double curvature_scale(double row_length) noexcept nogil:
 cdef class Loss:
     cdef readonly size_t width  # how many margins an example has, and so how many weights a feature has
     cdef bint is_scalar         # whether there is one margin, whose `curvature` is just the second derivative
+    cdef bint is_coupled        # whether its margins share one softmax; if not, its Hessian is diagonal
     cdef size_t target_bytes    # the size of an example's entry in the array that `targets` returns
     cdef size_t scratch_size    # how many doubles of scratch space `implicit_step` needs
 
@@ -54,3 +55,7 @@ cdef class Loss:
     cdef void hessian_diagonal(
         self, Examples examples, size_t example, const float* curvature, double* diagonal
     ) noexcept nogil
+
+
+cdef class RegressionLoss(Loss):
+    cdef double cost

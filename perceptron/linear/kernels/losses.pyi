@@ -18,3 +18,6 @@ class SquaredLoss(Loss):
 
 class PoissonLoss(Loss):
     def __init__(self, cost: float, usual_target: float) -> None: ...
+
+class IndependentLoss(Loss):
+    def __init__(self, label_count: int, cost: float, first_curvature: float) -> None: ...

@@ -125,29 +125,97 @@ cdef class BinaryLogisticLoss(ClassificationLoss):
     ) noexcept nogil:
         cdef bint is_positive = examples.label(example)
         cdef double cost = cost_of(self, examples, example)
-        cdef double base = examples.base_score(example)
-        cdef double mixed = base + margins.mixed
-        cdef double target = sigmoid(base + margins.anchor) if anchored else is_positive
-        # The loss comes before the step, so that the processor works on the slow divisions of both at once.
-        cdef double probability = sigmoid(mixed)
-        # It is the loss of the likelier label, plus the size of the margin if that label is wrong.
-        cdef double disagreement = (1 - 2 * is_positive) * mixed
-        cdef double loss = positive_part(disagreement) + portable_log(1 / max(probability, 1 - probability))
-        cdef double residual = solve_sigmoid(base + margins.current, cost * margins.sensitivity, target)
-        updates[0] = logistic_update(cost, residual, probability, is_positive, scale)
-        updates[0].bend = cost * probability * (1 - probability)
-        return cost * loss
+        return binary_step(margins[0], examples.base_score(example), is_positive, cost, anchored, scale, updates)
 
     cdef double differentiate(
         self, Examples examples, size_t example, const double* margins, double* slopes, float* curvature
     ) noexcept nogil:
-        cdef double cost = cost_of(self, examples, example)
-        cdef double sign = 2.0 * examples.label(example) - 1
-        cdef double agreement = sign * (margins[0] + examples.base_score(example))
-        cdef double odds = exp(-fabs(agreement))  # of the less likely label
-        slopes[0] = -sign * cost * max(odds, <double>(agreement < 0)) / (1 + odds)
-        curvature[0] = cost * odds / ((1 + odds) * (1 + odds))
-        return cost * (log1p(odds) + positive_part(-agreement))
+        cdef double margin = margins[0] + examples.base_score(example)
+        return binary_derivatives(margin, examples.label(example), cost_of(self, examples, example), slopes, curvature)
+
+
+cdef inline double binary_step(
+    Margins margins, double base, bint is_positive, double cost, bint anchored, double scale, Update* update
+) noexcept nogil:
+    cdef double mixed = base + margins.mixed
+    cdef double target = sigmoid(base + margins.anchor) if anchored else is_positive
+    # The loss comes before the step, so that the processor works on the slow divisions of both at once.
+    cdef double probability = sigmoid(mixed)
+    # It is the loss of the likelier label, plus the size of the margin if that label is wrong.
+    cdef double disagreement = (1 - 2 * is_positive) * mixed
+    cdef double loss = positive_part(disagreement) + portable_log(1 / max(probability, 1 - probability))
+    cdef double residual = solve_sigmoid(base + margins.current, cost * margins.sensitivity, target)
+    update[0] = logistic_update(cost, residual, probability, is_positive, scale)
+    update.bend = cost * probability * (1 - probability)
+    return cost * loss
+
+
+cdef inline double binary_derivatives(
+    double margin, bint is_positive, double cost, double* slope, float* curvature
+) noexcept nogil:
+    cdef double sign = 2.0 * is_positive - 1
+    cdef double agreement = sign * margin
+    cdef double odds = exp(-fabs(agreement))  # of the less likely label
+    slope[0] = -sign * cost * max(odds, <double>(agreement < 0)) / (1 + odds)
+    curvature[0] = cost * odds / ((1 + odds) * (1 + odds))
+    return cost * (log1p(odds) + positive_part(-agreement))
+
+
+@cython.final
+cdef class IndependentLoss(ClassificationLoss):
+    """For rows with any number of labels: the sum of a log-loss for each label, which the row either has or lacks."""
+
+    cdef double cost, first_curvature
+
+    def __init__(self, size_t label_count, double cost, double first_curvature):
+        self.width = self.scratch_size = label_count
+        self.cost, self.first_curvature = cost, first_curvature
+
+    cdef inline void mark_labels(self, Examples examples, size_t example, double* marks) noexcept nogil:
+        """Fills in 1 for each label that the row has, and 0 for the others."""
+        cdef size_t k
+        for k in range(self.width):
+            marks[k] = 0
+        for k in range(examples.label_count(example)):
+            marks[examples.label_map[examples.local_label(example, k)]] = 1
+
+    cdef double initial_curvature(self, Examples examples, size_t example, double scale) noexcept nogil:
+        return self.cost * examples.weight(example) * scale * self.first_curvature
+
+    cdef double implicit_step(
+        self, Examples examples, size_t example, const Margins* margins, bint anchored, double scale,
+        Update* updates, double* scratch,
+    ) noexcept nogil:
+        cdef double loss = 0, cost = self.cost * examples.weight(example)
+        cdef size_t k
+        self.mark_labels(examples, example, scratch)
+        for k in range(self.width):
+            loss += binary_step(margins[k], 0, scratch[k] != 0, cost, anchored, scale, updates + k)
+        return loss
+
+    cdef double differentiate(
+        self, Examples examples, size_t example, const double* margins, double* slopes, float* curvature
+    ) noexcept nogil:
+        cdef double loss = 0, cost = self.cost * examples.weight(example)
+        cdef size_t k
+        self.mark_labels(examples, example, slopes)
+        for k in range(self.width):
+            loss += binary_derivatives(margins[k], slopes[k] != 0, cost, slopes + k, curvature + k)
+        return loss
+
+    cdef void hessian_product(
+        self, Examples examples, size_t example, const float* curvature, const double* vector, double* product
+    ) noexcept nogil:
+        cdef size_t k
+        for k in range(self.width):
+            product[k] = curvature[k] * vector[k]
+
+    cdef void hessian_diagonal(
+        self, Examples examples, size_t example, const float* curvature, double* diagonal
+    ) noexcept nogil:
+        cdef size_t k
+        for k in range(self.width):
+            diagonal[k] = curvature[k]
 
 
 cdef inline double positive_part(double number) noexcept nogil:
@@ -162,6 +230,7 @@ cdef class MultinomialLoss(ClassificationLoss):
     def __init__(self, const double[::1] costs):
         self.costs = costs
         self.width = len(costs)
+        self.is_coupled = self.width > 1
         self.scratch_size = 7 * self.width
 
     cdef double initial_curvature(self, Examples examples, size_t example, double scale) noexcept nogil:
@@ -244,8 +313,6 @@ cdef class MultinomialLoss(ClassificationLoss):
 
 cdef class RegressionLoss(Loss):
     """A loss whose target is a number. Its one margin includes any base score."""
-
-    cdef double cost
 
     def __init__(self, double cost):
         self.cost = cost

@@ -73,7 +73,7 @@ def test_a_label_may_be_a_comparison(left, comparison):
         "y ~ a - a": "no feature is left",
         "y ~ sqrt(a)": "is not known here",
         "y ~ __import__('os')": "is not known here",
-        "y ~ a^2": "does not square",
+        "y ~ a^2": "squares a number",
         "y ~ a:a": "does not square it",
         "y ~ a * (b - 1)": "stands by itself",
         "y > a ~ b": "expected a number",

@@ -75,7 +75,9 @@ def test_a_fasttext_model_reads_plain_lines():
     model = train("__label__spam Buy now!\nsee you __label__ham\n", "--type", "logistic")
     assert predict(model, "BUY\nyou\n") == "spam\nham\n"
     assert list(perceptron.load(model).predict(["buy", "you", ""]))[:2] == ["spam", "ham"]
-    assert "second label" in refusal("eval-mp", "--model", model, "--input", write("two", "__label__a __label__b c\n"))
+    assert "several labels" in refusal(
+        "eval-mp", "--model", model, "--input", write("two", "__label__a __label__b c\n")
+    )
 
 
 def test_the_model_keeps_its_terms_whatever_the_shards_and_the_format():
@@ -107,12 +109,12 @@ def test_other_learners_take_logarithms_and_bins(kind):
         ("cut(note, 2)", "", "rows.csv:2: cut(note,2) needs a number"),
         ("x + offset(gap)", "", "rows.csv:3: offset(gap) needs a number"),
         ("cut(x)", "", "expected cut(x, n), with a whole number n from 2 to 1000"),
-        ("log(log(x))", "", "Only offset() may hold a logarithm"),
+        ("log(log(x))", "", "and offset() may hold a logarithm"),
         ("log(y)", "", "cannot also be a feature"),
         ("offset(x):note", "", "cannot be crossed"),
         ("text(note):text(x)", "", "nor can two of text()"),
         ("C(log(x))", "", "plain columns"),
-        ("text(note)", "--type forest", "needs a linear learner"),
+        ("text(note)", "--type forest", "need a linear learner"),
         ("note + offset(x)", "--type forest", "only the linear learners"),
         ("x", "--cross ab", "--cross is for vw input"),
         ("x", "--cross abc", "two namespaces"),

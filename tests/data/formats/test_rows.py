@@ -73,7 +73,7 @@ def test_spellings_of_one_number_are_one_label(labels, classes, row):
 
 
 BAD_VALUES = ["nan", "inf", "1e999", "1e16", "", "0,5", "1e", "0x10", "1:2", "-"]
-BAD_LIBSVM = ["1 a:1", "1 -1:1", "1 1", "1.5 1.5:1", "1:1 2:1", "1,2 1:1", f"1 0:1 {2**64}:1"]
+BAD_LIBSVM = ["1 a:1", "1 -1:1", "1 1", "1.5 1.5:1", "1:1 2:1", f"1 0:1 {2**64}:1"]
 BAD_VW = ["1 a b", "1 -2 | a", "1 x | a", "1 2 3 4 | a", "1 2 x | a", "1:0.5 2:1 | a", "1,2 | a", "1 |a:x b"]
 
 

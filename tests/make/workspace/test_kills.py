@@ -31,6 +31,7 @@ LEARNERS = {
     "lbfgs": {"TYPE": "lbfgs", "INPUT": "train.txt", "OPTS": "--l1 0.1 --max-iter 40 --tol 0.01"},
     "logistic": {"TYPE": "logistic", "INPUT": "rows.svm"},
     "regression": {"TYPE": "regression", "INPUT": "rows.svm", "OPTS": "--l1 0.5"},
+    "fm": {"TYPE": "fm", "INPUT": "rows.svm", "OPTS": "--loss squared"},
     "tron": {"TYPE": "tron", "INPUT": "rows.svm", "DEV": "rows.svm"},
     "forest": {"TYPE": "forest", "INPUT": "rows.svm", "OPTS": "--trees 20"},
     "dense": {"TYPE": "kmeans+fuzzy+pca", "INPUT": "rows.npy", "OPTS": "--k 3 --tol 0.5"},

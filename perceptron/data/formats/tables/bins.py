@@ -1,4 +1,4 @@
-"""Bins of equal weight, for `cut`. They are the same however the rows are ordered, or divided among shards.
+"""Bins of equal weight, for `cut` and `s`. They are the same however the rows are ordered, or divided among shards.
 
 Every table's survey imports this module, so NumPy is imported only where it is needed.
 """
@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from perceptron.core.records import Record
+from perceptron.core.records import Record, replace
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -55,3 +55,15 @@ class Histogram(Record):
         # A last number that fills several bins, as a cap does, gets a bin to itself.
         last = len(self.weights) - 1
         return [self.largest[bucket] for bucket in np.unique(buckets.clip(max=last - 1)).tolist() if bucket >= 0]
+
+    def knots(self, piece_count: int, least: float) -> list[float]:
+        """From the least number to the largest. A very common one counts for only one piece."""
+        import numpy as np
+
+        if len(self.largest) <= piece_count + 1:
+            return sorted({least + 0.0, *self.largest}) if self.largest else []
+        # Were the heaviest so many numbers each a piece, the others' pieces would have these weights.
+        heaviest = np.sort(self.weights)[::-1]
+        piece_weights = np.cumsum(heaviest[::-1])[::-1][:piece_count] / np.arange(piece_count, 0, -1)
+        capped = replace(self, weights=np.minimum(self.weights, piece_weights.min()).tolist())
+        return sorted({least + 0.0, *capped.edges(piece_count), self.largest[-1]})

@@ -1,20 +1,20 @@
 """R-style formulas, such as `delay > 60 ~ origin*dest + C(month)`. They are parsed, never evaluated."""
 
 import re
-from collections.abc import Callable
-from itertools import accumulate, pairwise, product
+from collections.abc import Callable, Collection
+from itertools import product
 from typing import NamedTuple
 from unicodedata import normalize
 
 from perceptron.core.errors import UserError
-from perceptron.data.specs import COMPARISONS, FUNCTIONS, USES, Transform, is_text
+from perceptron.core.records import replace
+from perceptron.data.formats.tables.formula_arithmetic import read_sum
+from perceptron.data.formats.tables.formula_tokens import CONSTANTS, NAME, NUMBER, Cursor, depths
+from perceptron.data.specs import COMPARISONS, EXPANDING, FUNCTIONS, USES, Transform, is_text
 
 MOST_TERMS = 200_000
 DEEPEST = 50
-_TOKEN = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|[<>=!]=|[^\s~+\-*:^()`"'<>=!,/]+|\S""")
-_NAME = re.compile(r"""`[^`]+`|[^\s~+\-*:^()`"'<>=!,/]+""")
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_CONSTANTS = ("0", "1")
+_USUAL_PIECES = 20  # of a spline
 
 Comparison = tuple[str, float | str]
 Term = tuple[str, ...]  # the columns that are crossed
@@ -30,89 +30,86 @@ class Formula(NamedTuple):
     offsets: list[str]  # the names of those that make no feature
     label_function: str | None
     named: set[str]  # the columns that stand in it by their plain names, and not only through the dot
+    failures: str | None  # the second column of cbind()
+    several_labels: bool  # whether the label is in labels()
 
 
-def tokens(text: str) -> list[str]:
-    return _TOKEN.findall(text)
+def parse(text: str, column: Callable[[str], str], every_column: list[str], words: Collection[str] = ()) -> Formula:
+    """`column` gives the table's spelling of a name, or refuses it. A dot is `every_column` but the label.
+
+    A function of the dot, as in `s(.)`, leaves the columns of `words` as they are.
+    """
+    return _Parser(text, column, every_column, words).formula()
 
 
-def names_in(text: str) -> list[str]:
-    """The words that may be columns, by which a header can be told from the lines above it."""
-    words = ["", *tokens(text), ""]
-    others = {word for word, following in pairwise(words) if following == "("} | {".", *_CONSTANTS}
-    others |= {word for before, word in pairwise(words) if before == ","}
-    return [word.strip("`") for word in words if _NAME.fullmatch(word) and word not in others]
-
-
-def has_intercept(text: str) -> bool:
-    """False if the last constant among the terms is `- 1` or `+ 0`. The learner must know before any file is read."""
-    words = tokens(text)
-    right = words[words.index("~") :] if "~" in words else []
-    constants = [
-        (word == "1") == (sign != "-") for sign, word in pairwise(right) if word in _CONSTANTS and sign in "~+-"
-    ]
-    return constants[-1] if constants else True
-
-
-def parse(text: str, column: Callable[[str], str], every_column: list[str]) -> Formula:
-    """`column` gives the table's spelling of a name, or refuses it. A dot is `every_column` but the label."""
-    return _Parser(text, column, every_column).formula()
-
-
-class _Parser:
+class _Parser(Cursor):
     """Recursive descent. From the loosest binding to the tightest, the operators are + and -, then *, : and ^."""
 
-    def __init__(self, text: str, column: Callable[[str], str], every_column: list[str]) -> None:
-        self.text = text
-        self.tokens = tokens(text)[::-1]  # those still to be read, the next one last
-        self.column = column
+    def __init__(
+        self, text: str, column: Callable[[str], str], every_column: list[str], words: Collection[str]
+    ) -> None:
+        super().__init__(text, column)
         self.every_column = every_column
+        self.words = words
         self.label: str | None = None
+        self.failures: str | None = None
+        self.several_labels = False
         self.label_function: str | None = None
         self.categories: set[str] = set()
         self.named: set[str] = set()
         self.transforms: dict[str, Transform] = {}
-
-    def fault(self, cause: str) -> UserError:
-        return UserError(f"FORMULA (--formula) {self.text[:200]!r}: {cause}")
-
-    def unexpected(self, expected: str) -> UserError:
-        found = f"found {self.tokens[-1]}" if self.tokens else "found its end"
-        return self.fault(f"expected {expected}, {found}; a name with spaces or signs goes in `backticks`")
-
-    def next_are(self, *wanted: str) -> bool:
-        return self.tokens[-len(wanted) :] == list(reversed(wanted))
-
-    def take(self, *wanted: str) -> str | None:
-        """Reads the next token if it is one of these."""
-        return self.tokens.pop() if self.tokens and self.tokens[-1] in wanted else None
+        self.made_of_dot: dict[str, list[str]] = {}  # by column, the names that functions of the dot made of it
 
     def formula(self) -> Formula:
         if not is_text(self.text):
             raise self.fault("it has bytes that are not UTF-8")
         if "~" not in self.tokens:
             raise self.fault("expected label ~ features, such as y ~ a + b or y ~ .")
-        depths = accumulate({"(": 1, ")": -1}.get(token, 0) for token in reversed(self.tokens))
-        if max(depths) > DEEPEST:
+        if max(depths(self.tokens[::-1])) > DEEPEST:
             raise self.fault(f"brackets are nested more than {DEEPEST} deep")
         comparison = None if self.take("~") else self.left_side()
         terms = list(self.sum(is_outermost=True).values())
         if self.tokens:
             raise self.unexpected("+, -, * or :")
         used = {name: self.transforms[name] for term in terms for name in term if name in self.transforms}
-        if any(self.label in term for term in terms) or any(each.source == self.label for each in used.values()):
-            raise self.fault(f"the label {self.label} cannot also be a feature")
+        sources = {name for each in used.values() for name in (each.source, *each.operands())}.union(*terms)
+        for label in sources.intersection([self.label, self.failures]):
+            raise self.fault(f"the label {label} cannot also be a feature")
         offsets = [name for name, transform in used.items() if transform.use == "offset"]
-        texts = {name for name, transform in used.items() if transform.use == "text"}
+        texts = {name for name, transform in used.items() if transform.use in EXPANDING}
         for term in terms:
             if len(term) > 1 and (not set(term).isdisjoint(offsets) or len(texts.intersection(term)) > 1):
-                raise self.fault(f"{':'.join(term)}: offset() cannot be crossed, and nor can two of text()")
+                raise self.fault(f"{':'.join(term)}: offset() cannot be crossed, and nor can two of text() and s()")
         terms = [term for term in terms if term[0] not in offsets]
         if not terms:
             raise self.fault("no feature is left")
-        return Formula(self.label, comparison, terms, self.categories, used, offsets, self.label_function, self.named)
+        return Formula(
+            self.label,
+            comparison,
+            terms,
+            self.categories,
+            used,
+            offsets,
+            self.label_function,
+            self.named,
+            self.failures,
+            self.several_labels,
+        )
 
     def left_side(self) -> Comparison | None:
+        if self.opens("labels"):
+            self.take("(")
+            self.label, self.several_labels = self.name(), True
+            if not (self.take(")") and self.take("~")):
+                raise self.fault("expected one column, as in labels(topics) ~")
+            return None
+        if self.opens("cbind"):
+            self.take("(")
+            self.label = self.name()
+            self.failures = self.name() if self.take(",") else None
+            if self.failures in (None, self.label) or not (self.take(")") and self.take("~")):
+                raise self.fault("expected two columns, as in cbind(clicks, misses) ~")
+            return None
         self.label_function = self.opens(*FUNCTIONS)
         as_category = self.opens("C")
         bracketed = self.take("(")
@@ -130,68 +127,83 @@ class _Parser:
         while self.tokens and self.tokens[-1] not in ("~", ")"):
             words.append(self.tokens.pop())
         # The signs of a number, as in -1e-3, are tokens of their own.
-        if _NUMBER.fullmatch(re.sub(" ?([-+]) ", r"\1", " ".join(words))):
+        if NUMBER.fullmatch(re.sub(" ?([-+]) ", r"\1", " ".join(words))):
             return float("".join(words))
         if operator not in ("==", "!="):
             raise self.fault(f"expected a number after {operator}")
-        if len(words) == 1 and (len(words[0]) > 1 or _NAME.fullmatch(words[0])):
+        if len(words) == 1 and (len(words[0]) > 1 or NAME.fullmatch(words[0])):
             is_quoted = words[0][0] in "\"'`"
             return normalize("NFC", words[0][1:-1] if is_quoted else words[0])
         raise self.fault(f"expected a number, or a text in quotes, after {operator}")
 
-    def opens(self, *functions: str) -> str | None:
-        """Reads the name of one of these, if that and a bracket come next."""
-        return self.take(*functions) if self.tokens[-2:-1] == ["("] else None
+    def dot(self) -> list[str]:
+        return [name for name in self.every_column if name not in (self.label, self.failures)]
 
-    def close(self) -> None:
-        if not self.take(")"):
-            raise self.unexpected(")")
-
-    def transformed(self, outer: str) -> str:
-        """Reads the brackets after the name of a function, and returns the name of the whole."""
+    def arithmetic(self) -> str:
+        """Reads the brackets of I(), and returns the name of the whole."""
+        start = self.tokens[::-1]
         self.take("(")
-        inner = self.opens(*FUNCTIONS) if outer == "offset" else None
+        transform = Transform(source="", postfix=read_sum(self))
+        self.close()
+        if not transform.operands():
+            raise self.fault("I() needs a column")
+        name = "I" + "".join(start[: len(start) - len(self.tokens)])
+        return self.declared(name, replace(transform, source=transform.operands()[0]))
+
+    def transformed(self, outer: str) -> list[str]:
+        """Reads the brackets after the name of a function, and returns the name of the whole; with a dot, many."""
+        self.take("(")
+        inner = self.opens(*FUNCTIONS) if outer in ("offset", "s") else None
         if inner:
             self.take("(")
-        argument = source = self.name()
+        has_dot = outer not in ("offset", "text") and self.take(".")
+        sources = self.dot() if has_dot else [self.name()]
+        while has_dot and self.take("-"):
+            left_out = self.name()
+            sources = [name for name in sources if name != left_out]
         if inner:
             self.close()
-            argument = f"{inner}({source})"
         sizes = USES.get(outer, range(1))
-        size = sizes[0]
-        if outer == "cut" or (outer == "text" and self.next_are(",")):
+        size = usual_size = _USUAL_PIECES if outer == "s" else sizes[0]
+        if outer == "cut" or (len(sizes) > 1 and self.next_are(",")):
             if not (self.take(",") and (given := self.take(*map(str, sizes)))):
-                raise self.fault(f"expected {outer}({source}, n), with a whole number n from {sizes[0]} to {sizes[-1]}")
+                shown = "." if has_dot else sources[0]
+                raise self.fault(f"expected {outer}({shown}, n), with a whole number n from {sizes[0]} to {sizes[-1]}")
             size = int(given)
-            argument += f",{size}" if size > 1 else ""
-        self.close()
-        name = f"{outer}({argument})"
+        if not self.take(")"):
+            raise self.fault(f"{outer}() takes one column; arithmetic goes in I(), as in I(log(a / b))")
+        function, use = (outer, None) if outer in FUNCTIONS else (inner, outer)
+        ending = f",{size})" if outer == "cut" or size != usual_size else ")"
+        names = []
+        for source in sources:
+            if has_dot and source in self.words:
+                names.append(source)
+                continue
+            name = f"{outer}({inner}({source}){ending}" if inner else f"{outer}({source}{ending}"
+            names.append(self.declared(name, Transform(source=source, function=function, use=use, size=size)))
+            if has_dot:
+                self.made_of_dot.setdefault(source, []).append(name)
+        return names
+
+    def declared(self, name: str, transform: Transform) -> str:
         if name in self.every_column:
             raise self.fault(f"there is also a column named {name}; write it in `backticks` to use that")
-        function, use = (outer, None) if outer in FUNCTIONS else (inner, outer)
-        self.transforms[name] = Transform(source=source, function=function, use=use, size=size)
+        self.transforms[name] = transform
         return name
-
-    def name(self) -> str:
-        if not (self.tokens and _NAME.fullmatch(self.tokens[-1])):
-            raise self.unexpected("a column")
-        name = self.tokens.pop()
-        if self.take("("):
-            known = ", ".join(f"{function}()" for function in ("C", *FUNCTIONS, *USES))
-            raise self.fault(f"{name}() is not known here; there are {known}. Only offset() may hold a logarithm")
-        return self.column(name.strip("`"))
 
     def sum(self, is_outermost: bool = False) -> Terms:
         terms: Terms = {}
         sign = self.take("-") if is_outermost and self.next_are("-", "1") else "+"
         while sign:
-            if is_outermost and self.take(*_CONSTANTS):
+            if is_outermost and self.take(*CONSTANTS):
                 pass  # `has_intercept` reads these
             elif sign == "+":
                 terms |= self.product()
             else:
-                for key in self.product():
+                for key, term in self.product().items():
                     terms.pop(key, None)
+                    for name in self.made_of_dot.get(term[0], []) if len(term) == 1 else []:
+                        terms.pop(frozenset([name]), None)
             sign = self.take("+", "-")
         return self.checked(terms)
 
@@ -211,7 +223,7 @@ class _Parser:
     def other_than(self, left: Terms, right: Terms) -> Terms:
         """Refuses `x:x`, which would be x. A cross of sums, such as `x:(x + z)`, is not taken for a square."""
         if len(left) == len(right) == 1 and (repeated := frozenset.intersection(*left, *right)):
-            raise self.fault(f"crossing {min(repeated)} with itself does not square it; add a column with its square")
+            raise self.fault(f"crossing {min(repeated)} with itself does not square it; I({min(repeated)}^2) does")
         return right
 
     def power(self) -> Terms:
@@ -220,24 +232,26 @@ class _Parser:
             if not (order := self.take(*"123456789")):
                 raise self.unexpected("an order from 1 to 9 after ^")
             if len(base) == 1:
-                raise self.fault("^ crosses the columns of a sum, as in (a + b + c)^2; it does not square a number")
+                raise self.fault("^ crosses the columns of a sum, as in (a + b + c)^2; I(x^2) squares a number")
             for _ in range(int(order) - 1):
                 terms = terms | self.crossed(terms, base)
         return terms
 
     def atom(self) -> Terms:
         if self.take("."):
-            return {frozenset([name]): (name,) for name in self.every_column if name != self.label}
-        if constant := self.take(*_CONSTANTS):
+            return _each_alone(self.dot())
+        if constant := self.take(*CONSTANTS):
             raise self.fault(
                 f"{constant} stands by itself, outside brackets, as in y ~ x - 1; a column so named goes in `backticks`"
             )
-        function = self.opens(*FUNCTIONS, *USES)
-        as_category = not function and self.opens("C")
-        if function or not self.take("("):
-            name = self.transformed(function) if function else self.name()
-            self.named.add(name)
-            return {frozenset([name]): (name,)}
+        if self.opens("I"):
+            return _each_alone([self.arithmetic()])
+        if function := self.opens(*FUNCTIONS, *USES):
+            return _each_alone(self.transformed(function))
+        as_category = self.opens("C")
+        if not self.take("("):
+            self.named.add(name := self.name())
+            return _each_alone([name])
         terms = self.sum()
         self.close()
         if as_category:
@@ -262,3 +276,7 @@ class _Parser:
 
     def too_many(self) -> UserError:
         return self.fault(f"it has more than {MOST_TERMS:,} terms")
+
+
+def _each_alone(names: list[str]) -> Terms:
+    return {frozenset([name]): (name,) for name in names}

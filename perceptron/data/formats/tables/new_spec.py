@@ -1,10 +1,14 @@
 """From a table's first rows and the user's formula to the spec of a new model."""
 
+import re
+from collections.abc import Collection
+
 from perceptron.core.errors import UserError, listing, warn
 from perceptron.data.chunk_labels import are_chunk_labels
 from perceptron.data.description import Description, LearnerNeeds
 from perceptron.data.formats.tables import formula, parquet
 from perceptron.data.formats.tables.csv_head import find_layout
+from perceptron.data.formats.tables.formula_tokens import names_in
 from perceptron.data.formats.tables.header import Header, parse_column_names
 from perceptron.data.formats.tables.partitions import partition_names
 from perceptron.data.io.sources import Source
@@ -14,19 +18,20 @@ from perceptron.data.specs import TableSpec
 EVERY_COLUMN = "~ ."
 _WORDS_OF_A_SENTENCE = 4
 _COLUMNS_LOOKED_AT = 200
+_NUMBER_OR_MISSING = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?|\??|#?n/?a|nan|null|\\n", re.IGNORECASE)
 
 
 def spec_of_file(source: Source, description: Description, needs: LearnerNeeds) -> TableSpec:
     if source.binary_format == "parquet":
         names, text_columns = parquet.columns(source)
         header = Header(names + partition_names(source, names), source.name, parquet.index_columns(source))
-        spec = table_spec(header, text_columns, description, needs)
+        spec = table_spec(header, text_columns, description, needs, text_columns)
         first_cells = parquet.first_texts(
             source, [name for name in spec.columns[:_COLUMNS_LOOKED_AT] if name in text_columns]
         )
     else:
         given_names = parse_column_names(description.columns)
-        wanted = given_names or formula.names_in(description.formula or "")
+        wanted = given_names or names_in(description.formula or "")
         dialect, rows = find_layout(source, wanted, [given_names] if given_names else [])
         first_cells = {
             name: [row[place] for row in rows] for place, name in enumerate(dialect.names[:_COLUMNS_LOOKED_AT])
@@ -39,11 +44,15 @@ def spec_of_file(source: Source, description: Description, needs: LearnerNeeds) 
                 f"{source.name}: its first row has numbers; name the columns with COLUMNS (--columns), "
                 "or set DIALECT=header=yes (--dialect)"
             )
-        spec = table_spec(header, set(), description, needs)
+        columns = zip(dialect.names, zip(*rows, strict=False), strict=False)
+        words = {
+            name for name, cells in columns if not all(_NUMBER_OR_MISSING.fullmatch(cell.strip()) for cell in cells)
+        }
+        spec = table_spec(header, set(), description, needs, words.union(partition_names(source, dialect.names)))
     in_c = formula.parse(description.formula or EVERY_COLUMN, header.spelling_of, spec.sources()).categories
     used = set(spec.columns) - in_c
     if needs.learns:
-        named = formula.names_in(description.formula or "") if len(spec.columns) > 1 else spec.columns
+        named = names_in(description.formula or "") if len(spec.columns) > 1 else spec.columns
         _check_sentences(source.name, {name: cells for name, cells in first_cells.items() if name in used}, named)
     return spec
 
@@ -68,8 +77,10 @@ def _check_sentences(file: str, first_cells: dict[str, list[str]], relied_on: li
             warn(message)
 
 
-def table_spec(header: Header, text_columns: set[str], description: Description, needs: LearnerNeeds) -> TableSpec:
-    """`text_columns` are those that the file declares to hold text, which makes them categories."""
+def table_spec(
+    header: Header, text_columns: set[str], description: Description, needs: LearnerNeeds, words: Collection[str] = ()
+) -> TableSpec:
+    """`text_columns` are those that the file declares to hold text, which makes them categories. `words` seem to."""
     if description.formula is None and needs.supervised:
         raise UserError(
             f"{header.file}: a table needs FORMULA (--formula), such as 'label ~ .'; "
@@ -77,7 +88,7 @@ def table_spec(header: Header, text_columns: set[str], description: Description,
         )
     weight = header.spelling_of(description.weight.strip("`")) if description.weight else None
     every_column = [name for name in header.variables if name != weight]
-    parsed = formula.parse(description.formula or EVERY_COLUMN, header.spelling_of, every_column)
+    parsed = formula.parse(description.formula or EVERY_COLUMN, header.spelling_of, every_column, words)
     if parsed.label is None and needs.supervised:
         raise UserError(f"FORMULA (--formula) {description.formula!r}: this learner needs a label before the ~")
     _check_label(parsed, needs)
@@ -89,10 +100,10 @@ def table_spec(header: Header, text_columns: set[str], description: Description,
     positions = {name: position for position, name in enumerate(columns)}
     texts = {name for name, transform in transforms.items() if transform.use == "text"}
     categories = [name for name in columns if name in parsed.categories or name in text_columns or name in texts]
-    spoken_for = {*parsed.named, *categories}
+    spoken_for = {*([] if needs.pairs_levels else parsed.named), *categories, *transforms}
     may_be_ids = [positions[term[0]] for term in parsed.terms if len(term) == 1 and term[0] not in spoken_for]
     return TableSpec(
-        may_be_ids=may_be_ids if needs.learns_penalty and may_be_ids else None,
+        may_be_ids=may_be_ids if (needs.learns_penalty or needs.pairs_levels) and may_be_ids else None,
         format="table",
         supervised=needs.supervised,
         formula=description.formula,
@@ -100,6 +111,8 @@ def table_spec(header: Header, text_columns: set[str], description: Description,
         weight=weight,
         label=parsed.label,
         comparison=parsed.comparison,
+        failures=parsed.failures,
+        several_labels=(parsed.several_labels and needs.supervised) or None,
         columns=columns,
         transforms=[transforms.get(name) for name in columns] if transforms else None,
         label_function=parsed.label_function,
@@ -115,7 +128,9 @@ def table_spec(header: Header, text_columns: set[str], description: Description,
 
 
 def _check_label(parsed: formula.Formula, needs: LearnerNeeds) -> None:
-    if needs.quantity and (parsed.comparison or parsed.label in parsed.categories):
+    if needs.quantity and (
+        parsed.comparison or parsed.failures or parsed.several_labels or parsed.label in parsed.categories
+    ):
         raise UserError("FORMULA (--formula): its label is a class, and a regression needs a number; use TYPE=logistic")
     if parsed.label_function and needs.supervised and not needs.quantity:
         raise UserError(f"FORMULA (--formula): {parsed.label_function}() of the label needs TYPE=regression")

@@ -9,8 +9,9 @@ from perceptron.core.records import replace
 from perceptron.data.building import finished_shard, new_builder
 from perceptron.data.description import COLUMNS, FORMULA, WEIGHT, Description, LearnerNeeds
 from perceptron.data.formats.reader import Surveyor, TextReader
-from perceptron.data.formats.tables import formula, parquet
+from perceptron.data.formats.tables import parquet
 from perceptron.data.formats.tables.csv_head import TableHead, find_layout
+from perceptron.data.formats.tables.formula_tokens import names_in, tokens
 from perceptron.data.formats.tables.header import NUMBER, Header, parse_column_names
 from perceptron.data.formats.tables.kernels.cells import is_missing_cell
 from perceptron.data.formats.tables.kernels.tables import encode
@@ -58,7 +59,7 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
     def continued_spec(self, source: Source, description: Description) -> TableSpec:
         """New data may have its own header and weights, but its features must be the model's."""
         spec = self.spec
-        if description.formula and formula.tokens(description.formula) != formula.tokens(spec.formula or EVERY_COLUMN):
+        if description.formula and tokens(description.formula) != tokens(spec.formula or EVERY_COLUMN):
             raise UserError(f"the model to continue from has another FORMULA, {spec.formula!r}; leave it unset")
         spec = replace(spec, given_names=parse_column_names(description.columns) or spec.given_names)
         if description.weight:
@@ -89,13 +90,20 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
         spec = self.spec
         numbers = sum(scaling is not None for scaling in spec.scaling or [])
         both = len(spec.used_as(LEVELS))
-        categories = len(spec.columns) - numbers - both
+        splines = len(spec.used_as("s"))
+        categories = len(spec.columns) - numbers - both - splines
         numeric = counted(numbers, "numeric column") + f" ({both:,} with levels too)" * bool(both)
-        kinds = [(numbers, numeric), (categories, counted(categories, "category column"))]
+        kinds = [
+            (numbers, numeric),
+            (splines, counted(splines, "spline")),
+            (categories, counted(categories, "category column")),
+        ]
         columns = " and ".join(words for count, words in kinds if count)
         if spec.label is None or not spec.supervised:
             return f"table, {columns}"
         label = f"{spec.label_function}({spec.label})" if spec.label_function else spec.label
+        if spec.failures:
+            label = f"{label} against {spec.failures}, a row for each,"
         if spec.comparison:
             operator, value = spec.comparison
             label += f" {operator} {repr(value).removesuffix('.0')}"
@@ -106,13 +114,13 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
 
     def check_further_file(self, source: Source) -> None:
         spec, text = self.spec, self.spec.formula or "."
-        if "." not in formula.tokens(text) or spec.given_names or source.is_empty():
+        if "." not in tokens(text) or spec.given_names or source.is_empty():
             return
         if source.binary_format == "parquet":
             names, index = parquet.columns(source)[0], parquet.index_columns(source)
         else:
             names, index = self._head(source, need_labels=True).dialect.names, []
-        known = Header(list(filter(None, [*spec.sources(), *formula.names_in(text), spec.weight])), source.name)
+        known = Header(list(filter(None, [*spec.sources(), *names_in(text), spec.weight])), source.name)
         header = Header(names + partition_names(source, names), source.name, index)
         if extra := [name for name in header.variables if name not in known]:
             self.dialect(source, need_labels=True)  # which first refuses a file that lacks columns
@@ -163,7 +171,7 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
         """The columns that a file with no header may have: all that the user named, or just those needed now."""
         if not self.spec.given_names:
             return []
-        needless = [self.spec.weight] if need_labels else [self.spec.weight, self.spec.label]
+        needless = [self.spec.weight] if need_labels else [self.spec.weight, *self.spec.label_columns()]
         return [self.spec.given_names, [name for name in self.spec.given_names if name not in needless]]
 
     def _places_in_use(self, header: Header, need_labels: bool) -> list[int]:
@@ -173,7 +181,7 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
         if need_labels:
             # split-train can do without the label and the weight, but it keeps them.
             if spec.label is not None and (spec.supervised or spec.label in header):
-                names.append(spec.label)
+                names += spec.label_columns()
             if spec.weight is not None and spec.weight in header:
                 names.append(spec.weight)
         return sorted({header.place_of(name) for name in names})
@@ -221,13 +229,13 @@ class TableReader(TextReader[TableSpec, TableDialect], Surveyor[TableSpec, Block
         """Training always reads the spec's column of weights. Scoring reads it if the rows are `weighted`."""
         if not rows.count:
             return
-        label = self.spec.label if labelled else None
+        labels = self.spec.label_columns() if labelled else []
         weight = self.spec.weight if builder.training or weighted else None
-        columns = self.spec.sources() + [name for name in (label, weight) if name is not None]
+        columns = self.spec.sources() + labels + ([] if weight is None else [weight])
         keeps_na = rows.has_na_labels(self.spec)
         with rows.cells(columns) as cells:
             truths = self._truths if self.spec.standard_cells else None
-            encode(self.spec, builder, cells, label is not None, weight is not None, keeps_na, truths=truths)
+            encode(self.spec, builder, cells, bool(labels), weight is not None, keeps_na, truths=truths)
             if self._unseen_levels and not builder.training:
                 self._unseen_levels.count(rows, cells)
 

@@ -12,7 +12,7 @@ from perceptron.core.records import U64, Record, replace
 from perceptron.data.formats.tables.bins import Histogram
 from perceptron.data.formats.tables.kernels.tallies import Tally
 from perceptron.data.formats.tables.rows import TableRows
-from perceptron.data.specs import LEVELS, PRECISE, ROUNDING, STANDARDISED, TableSpec, Transform
+from perceptron.data.specs import EXPANDING, LEVELS, PRECISE, ROUNDING, STANDARDISED, TableSpec, Transform
 
 if TYPE_CHECKING:
     from perceptron.data.formats.tables.kernels.tallies import Statistics
@@ -42,19 +42,19 @@ class Word(Record):
 class TableSurvey(Record):
     tally: U64  # the statistics of each column, as `Tally` packs them
     first_words: dict[str, Word]  # for each column that has any
-    histograms: list[Histogram]  # for each column of `cut`
+    histograms: list[Histogram]  # for each column of `cut` or `s`
 
 
 def survey_table(spec: TableSpec, parts: Iterable[TableRows]) -> TableSurvey:
     """Each row counts by its weight. Those that training leaves out count for nothing."""
     tally, first_words = Tally(spec), {}
-    label = spec.label if spec.supervised else None
-    histograms = dict.fromkeys(spec.used_as("cut"), Histogram())
+    labels = spec.label_columns() if spec.supervised else []
+    histograms = dict.fromkeys(spec.used_as("cut", "s"), Histogram())
     for rows in parts:
         if not rows.count:
             continue
         tally.has_na_labels = rows.has_na_labels(spec)
-        with rows.cells(spec.sources() + [name for name in (label, spec.weight) if name is not None]) as cells:
+        with rows.cells(spec.sources() + labels + ([] if spec.weight is None else [spec.weight])) as cells:
             for column, (row, text) in tally.count(cells).items():
                 file, line = rows.place_of(row)
                 first_words[spec.columns[column]] = Word(file=file, line=line, text=text)
@@ -65,7 +65,7 @@ def survey_table(spec: TableSpec, parts: Iterable[TableRows]) -> TableSurvey:
 
 def completed_table_spec(spec: TableSpec, surveys: Iterable[TableSurvey]) -> TableSpec:
     tally = Tally(spec)
-    histograms = dict.fromkeys(spec.used_as("cut"), Histogram())
+    histograms = dict.fromkeys(spec.used_as("cut", "s"), Histogram())
     first_words: dict[str, Word] = {}
     for survey in surveys:
         tally.pool(survey.tally)
@@ -89,6 +89,8 @@ def completed_table_spec(spec: TableSpec, surveys: Iterable[TableSurvey]) -> Tab
             is_numeric = transform.use is None
             if transform.use == "cut":
                 transforms[column] = replace(transform, edges=histograms[column].edges(transform.size))
+            if transform.use == "s":
+                transforms[column] = replace(transform, edges=histograms[column].knots(transform.size, found["least"]))
         if is_numeric:
             numeric[column] = found
     uncentred = _columns_to_leave_uncentred(spec, set(numeric))
@@ -136,7 +138,7 @@ def _with_levels(spec: TableSpec, sources: dict[str, Statistics]) -> TableSpec:
 
 def _columns_to_leave_uncentred(spec: TableSpec, numeric: set[int]) -> set[int]:
     """Centring x turns a:x into a:x less a multiple of a, and so changes the model unless it can make up for that."""
-    non_categories = numeric.union(spec.used_as("text"))
+    non_categories = numeric.union(spec.used_as(*EXPANDING))
     # The levels of a category add up to 1, so a term can also be any part of itself that lacks only categories.
     terms_by_numbers: dict[frozenset[int], set[frozenset[int]]] = {}
     for term in map(frozenset, [*spec.terms, []] if spec.intercept else spec.terms):

@@ -18,7 +18,7 @@ from perceptron.data.kernels.builder import Builder
 from perceptron.data.keys import key_of
 from perceptron.data.schema import Vocabulary
 from perceptron.data.shard import Shard
-from perceptron.data.specs import LEVELS, TableSpec
+from perceptron.data.specs import EXPANDING, LEVELS, TableSpec
 
 if TYPE_CHECKING:
     from perceptron.data.formats.tables.kernels.cells import Cells
@@ -43,7 +43,7 @@ class UnseenLevels:
     def __init__(self, spec: TableSpec, model: Vocabulary, truths: dict[int, str]) -> None:
         assert spec.scaling is not None
         categories = {column for column, scaling in enumerate(spec.scaling) if scaling is None}
-        unwatched = {*spec.used_as("text"), *spec.used_as(LEVELS)}  # any text has new words, and a quantity new values
+        unwatched = set(spec.used_as(*EXPANDING, LEVELS))  # any text has new words, and a quantity new values
         alone = {term[0] for term in spec.terms if len(term) == 1}
         # Many pairs of levels are new in any data, so a cross is watched only for a column that has no term of its own.
         watched = [term for term in spec.terms if categories.intersection(term) - (alone if len(term) > 1 else set())]

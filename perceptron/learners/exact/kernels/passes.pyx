@@ -145,7 +145,7 @@ cdef class RowPasses:
                 self.loss.differentiate(self.examples, example, margins, slopes, self.curvature_of(example))
                 negligible = self.loss.initial_curvature(self.examples, example, CERTAINTY)
                 for k in range(self.width):
-                    if fabs(slopes[k]) <= negligible and (self.loss.is_scalar or k != self.examples.label(example)):
+                    if fabs(slopes[k]) <= negligible and not (self.loss.is_coupled and k == self.examples.label(example)):
                         self.curvature_of(example)[k] = 0
                         count += 1
         return count

@@ -114,15 +114,18 @@ cdef class Grower:
         return self.forest.arrays()
 
     def votes(self):
-        """Returns [rows, labels]: the sum of each row's shares over the trees that did not draw it, times UNIT."""
+        """Returns [rows, labels]: the sum of each row's shares over the trees that did not draw it, times UNIT.
+
+        For numbers it is [rows, 2], and the second says how many trees those are.
+        """
         return self.out_of_bag.votes.base
 
     def impurity(self):
-        """Returns [variables]: the sum over trees of how far each one's splits lowered Gini impurity, times UNIT."""
+        """Returns [variables]: the sum over trees of how far each one's splits lowered the impurity, times UNIT."""
         return self.gains.base
 
     def permutation(self):
-        """Returns [variables]: the sum over trees of the out-of-bag accuracy lost by permuting each, times UNIT."""
+        """Returns [variables]: the sum over trees of how far permuting each raises the out-of-bag error, times UNIT."""
         return self.out_of_bag.importance.base
 
     cdef inline size_t random(self, size_t bound) noexcept nogil:

@@ -19,6 +19,8 @@ cdef class OutOfBag:
     cdef Trees tree
     cdef const uint32_t[::1] labels     # [rows]
     cdef const float[::1] weights       # [rows]
+    cdef const float[::1] targets       # [rows], or empty
+    cdef size_t vote_width              # how many entries of `votes` a row has
     # Sums over the trees, in fixed point.
     cdef int64_t[::1] votes             # [rows, labels]
     cdef int64_t[::1] importance        # [variables]
@@ -30,7 +32,7 @@ cdef class OutOfBag:
     cdef Buffer visits                  # Visit: a stack of the nodes that are still to be visited
     cdef Buffer copies                  # PermutedCopy: a stack, with those of the next node to be visited on top
     cdef Buffer outcomes                # Outcome: of the copies that have come to a leaf
-    cdef unsigned char[::1] is_correct  # [rows]: whether the tree labels the row correctly
+    cdef float[::1] errors              # [rows]: the current tree's
     cdef uint64_t[::1] has_copy         # [variables, words]: a bit for each position, set once it has been copied
     cdef uint64_t[::1] has_copy_tree    # [variables]: the number of the tree that those bits are for
     # Scratch space.

@@ -1,4 +1,4 @@
-"""Evaluates a tree on the rows that it did not draw: their votes, and the accuracy lost by permuting each variable.
+"""Evaluates a tree on the rows that it did not draw: their votes, and the error that permuting each variable adds.
 
 The rows go down the tree together. Permuting a variable matters to a row only from the first split at which the
 permuted value would send it the other way. At that split, a copy of the row with the permuted value goes the other way.
@@ -21,9 +21,10 @@ from perceptron.core.kernels.buffers import zeros
 cdef struct PermutedCopy:
     uint32_t row, variable, other_row
 
-# Whether the tree labelled such a copy correctly.
+# The tree's error on such a copy.
 cdef struct Outcome:
-    uint32_t row, variable, is_correct
+    uint32_t row, variable
+    float error
 
 # A node that is still to be visited, and the rows and copies that come to it.
 cdef struct Visit:
@@ -48,13 +49,15 @@ cdef class OutOfBag:
         self.tree = tree
         self.labels = columns.labels
         self.weights = columns.weights
-        self.votes = zeros("q", columns.row_count * tree.label_count)
+        self.targets = columns.targets
+        self.vote_width = 2 if len(self.targets) else tree.label_count
+        self.votes = zeros("q", columns.row_count * self.vote_width)
         self.importance = zeros("q", columns.variable_count)
         self.positions = zeros("I", columns.row_count)
         self.visits = Buffer()
         self.copies = Buffer()
         self.outcomes = Buffer()
-        self.is_correct = zeros("B", columns.row_count)
+        self.errors = zeros("f", columns.row_count)
         self.has_copy = zeros("Q", columns.variable_count * words_for(columns.row_count))
         self.has_copy_tree = zeros("Q", columns.variable_count)
         self.right_positions = zeros("I", columns.row_count)
@@ -178,7 +181,7 @@ cdef inline uint64_t* copy_bits_of(OutOfBag self, size_t variable) noexcept nogi
 
 
 cdef int visit_leaf(OutOfBag self, Visit visit) except -1 nogil:
-    """Adds the leaf's shares to the votes of its rows, and notes which rows and copies it labels correctly."""
+    """Adds the leaf's shares to the votes of its rows, and notes its errors on its rows and copies."""
     cdef LeafEntries entries = self.tree.entries_of(visit.node)
     cdef size_t i, entry, row, label
     cdef int64_t share
@@ -187,32 +190,41 @@ cdef int visit_leaf(OutOfBag self, Visit visit) except -1 nogil:
         share = llrint(FIXED_POINT_ONE * self.tree.share(entry))
         for i in range(visit.count):
             row = self.rows[visit.positions[i]]
-            self.votes[row * self.tree.label_count + label] += share
+            self.votes[row * self.vote_width + label] += share
 
-    cdef uint32_t predicted = self.tree.label(entries.start)
     for i in range(visit.count):
         row = self.rows[visit.positions[i]]
-        self.is_correct[row] = self.labels[row] == predicted
+        self.errors[row] = error_of(self, row, entries.start)
+        if self.targets.shape[0]:
+            self.votes[2 * row + 1] += 1
 
     cdef size_t copy_count = copies_at(self, visit)
     cdef const PermutedCopy* copies = <PermutedCopy*>self.copies.data + visit.first_copy
     cdef Outcome* outcomes = <Outcome*>self.outcomes.extend(copy_count * sizeof(Outcome))
     for i in range(copy_count):
-        outcomes[i] = Outcome(copies[i].row, copies[i].variable, self.labels[copies[i].row] == predicted)
+        outcomes[i] = Outcome(copies[i].row, copies[i].variable, error_of(self, copies[i].row, entries.start))
     self.copies.size -= copy_count * sizeof(PermutedCopy)
     return 0
 
 
+cdef inline float error_of(OutOfBag self, size_t row, size_t entry) noexcept nogil:
+    """Returns the squared error of a number, or 1 for a wrong label. The entry is the first of a leaf."""
+    if not self.targets.shape[0]:
+        return self.labels[row] != self.tree.label(entry)
+    cdef float miss = self.targets[row] - self.tree.share(entry)
+    return miss * miss
+
+
 cdef void add_importance(OutOfBag self, double total_weight) noexcept nogil:
-    """Adds to each variable the share of the weight that was labelled correctly, less the same after permuting it."""
+    """Adds to each variable how far permuting it raised the mean error."""
     cdef const Outcome* outcomes = <Outcome*>self.outcomes.data
     cdef double scale = FIXED_POINT_ONE / total_weight
-    cdef int64_t lost
+    cdef double rise
     cdef size_t i, row
     for i in range(self.outcomes.size // sizeof(Outcome)):
         row = outcomes[i].row
-        lost = <int64_t>self.is_correct[row] - outcomes[i].is_correct
-        self.importance[outcomes[i].variable] += lost * <int64_t>(scale * self.weights[row])
+        rise = outcomes[i].error - self.errors[row]
+        self.importance[outcomes[i].variable] += llrint(rise * <int64_t>(scale * self.weights[row]))
 
 
 def share_wrong(const int64_t[::1] votes, const uint32_t[::1] labels, const float[::1] weights):
@@ -235,3 +247,17 @@ def share_wrong(const int64_t[::1] votes, const uint32_t[::1] labels, const floa
                 total += weights[row]
                 wrong += weights[row] * (best != labels[row])
     return wrong / total if total else None
+
+
+def mean_squared_error(const int64_t[::1] votes, const float[::1] targets, const float[::1] weights):
+    """Does the same for numbers."""
+    if len(weights) != len(targets) or len(votes) != 2 * len(targets):
+        raise ValueError("the votes, targets and weights are not of the same rows")
+    cdef double miss, squares = 0, total = 0
+    cdef size_t row
+    for row in range(<size_t>len(targets)):
+        if votes[2 * row + 1]:
+            miss = votes[2 * row] / <double>FIXED_POINT_ONE / votes[2 * row + 1] - targets[row]
+            squares += weights[row] * miss * miss
+            total += weights[row]
+    return squares / total if total else None

@@ -4,6 +4,9 @@ from libc.stdint cimport uint16_t, uint32_t, uint64_t
 from perceptron.learners.forest.kernels.trees cimport Trees
 from perceptron.learners.forest.kernels.variables cimport Columns
 
+cdef enum:
+    MOST_DRAWS_LEFT_WHOLE = 5  # a node of numbers with no more is not split, as in Breiman's forests
+
 # A row that was drawn for a tree.
 cdef struct Sample:
     uint32_t row
@@ -14,6 +17,7 @@ cdef struct Sample:
 # A division of some bins in a given order.
 cdef struct Cut:
     double purity     # summed over both sides: the sum of each label's squared weight, divided by the side's weight
+                      # or, of numbers, the side's squared sum, divided likewise
     size_t left_bins  # how many go left; 0 for no cut
 
 
@@ -22,6 +26,7 @@ cdef class Splitter:
     # In the shapes below, `codes` is the most distinct values that any variable has.
     cdef Columns columns
     cdef size_t min_leaf
+    cdef const float* targets  # [rows]; NULL unless the labels are numbers
     cdef list memory  # the buffers of the arrays below
     # The current node.
     cdef Sample* samples        # [size]
@@ -31,6 +36,9 @@ cdef class Splitter:
     cdef uint32_t* label_slots  # [labels]: all NONE, except while a node is begun
     cdef double* totals         # [slots]: the weight of each
     cdef double weight
+    # Numbers take two slots, unless they are all equal: their weight, and the sum of their `deviations`.
+    cdef double mean
+    cdef double* deviations     # [size]: each sample's weight, times its distance from the mean
     # The current variable.
     cdef double* bins           # [codes, slots + 1]: the weight of each slot, and then the number of samples
     cdef uint32_t* codes        # [code_count]: those whose bins are not empty, in the order to be cut
@@ -58,6 +66,8 @@ cdef class Splitter:
 
     cdef inline bint can_split(self) noexcept nogil:
         """Says whether the node has more than one label, and enough samples for two leaves."""
+        if self.targets and self.weight <= MOST_DRAWS_LEFT_WHOLE:
+            return False
         return self.slot_count > 1 and self.size >= 2 * self.min_leaf
 
     cdef inline bint has_split(self) noexcept nogil:

@@ -1,10 +1,11 @@
-"""Finds the split of a node that most lowers its Gini impurity.
+"""Finds the split of a node that most lowers its impurity: that of Gini, or the variance of numbers.
 
 Every threshold is tried, yet no samples are sorted. A value's code is its rank, so the samples are summed into a bin
 for each code, and a bitmap gives the bins in order.
 
 A category's bins are ordered by the share of one label. With two labels the best subset of levels is a cut in that
-order (Breiman, Friedman, Olshen and Stone, 1984). With more labels, the order of each is tried.
+order (Breiman, Friedman, Olshen and Stone, 1984). With more labels, the order of each is tried. Numbers go by
+their mean.
 """
 
 cimport cython
@@ -14,7 +15,7 @@ from libc.string cimport memcpy
 from perceptron.core.kernels.buffers cimport NONE, Buffer
 from perceptron.core.kernels.radix cimport sort_by_high_half
 from perceptron.learners.forest.kernels.trees cimport LEAF, LEVELS, MISSING_LEFT, MISSING_RIGHT
-from perceptron.learners.forest.kernels.variables cimport Value, is_missing
+from perceptron.learners.forest.kernels.variables cimport Value, is_missing, sort_key
 
 cdef extern from * nogil:
     int lowest_bit "__builtin_ctzll"(uint64_t word)
@@ -34,6 +35,9 @@ cdef class Splitter:
     def __init__(self, Columns columns, size_t label_count, size_t min_leaf):
         self.columns = columns
         self.min_leaf = min_leaf
+        cdef const float[::1] targets = columns.targets
+        self.targets = &targets[0] if len(targets) else NULL
+        label_count = 2 if self.targets else label_count
         cdef size_t i, most_codes = 0
         for i in range(columns.variable_count):
             most_codes = max(most_codes, columns.code_count(i))
@@ -51,6 +55,7 @@ cdef class Splitter:
         self.sort_words = <uint64_t*>self.allocate(16 * most_codes)
         self.goes_left = <unsigned char*>self.allocate(most_codes)
         self.right_samples = <Sample*>self.allocate(sizeof(Sample) * columns.row_count)
+        self.deviations = <double*>self.allocate(8 * len(targets) + 8)
         for i in range(label_count):
             self.label_slots[i] = NONE
 
@@ -64,6 +69,12 @@ cdef class Splitter:
         """Makes these samples the current node. Most nodes have few of the labels, so only those get slots."""
         cdef size_t i, slot_count = 0
         cdef uint32_t label
+        self.samples = samples
+        self.size = size
+        self.best = Cut(0, 0)
+        if self.targets:
+            centre_targets(self)
+            return
         for i in range(size):
             label = samples[i].label
             if self.label_slots[label] == NONE:
@@ -73,10 +84,7 @@ cdef class Splitter:
                 slot_count += 1
             samples[i].slot = self.label_slots[label]
             self.totals[samples[i].slot] += samples[i].weight
-        self.samples = samples
-        self.size = size
         self.slot_count = slot_count
-        self.best = Cut(0, 0)
         self.weight = 0
         for i in range(slot_count):
             self.label_slots[self.slot_labels[i]] = NONE
@@ -96,6 +104,8 @@ cdef class Splitter:
         """Returns how far the best split lowers the impurity times the weight."""
         cdef double squares = 0
         cdef size_t slot
+        if self.targets:
+            return self.best.purity
         for slot in range(self.slot_count):
             squares += square(self.totals[slot])
         return max(self.best.purity - squares / self.weight, 0)
@@ -132,16 +142,37 @@ cdef class Splitter:
         """Adds the node to the tree as a leaf, with its heaviest label first."""
         cdef unsigned char kind = LEAF
         cdef size_t i, slot, heaviest = 0
+        tree.kinds.append(&kind, 1)
+        if self.targets:
+            tree.leaf_sizes.append32(1)
+            tree.leaf_labels.append32(0)
+            return tree.leaf_shares.append_float(self.mean)
         for slot in range(self.slot_count):
             if self.totals[slot] > self.totals[heaviest]:
                 heaviest = slot
-        tree.kinds.append(&kind, 1)
         tree.leaf_sizes.append32(self.slot_count)
         for i in range(self.slot_count):
             slot = (heaviest + i) % self.slot_count
             tree.leaf_labels.append32(self.slot_labels[slot])
             tree.leaf_shares.append_float(self.totals[slot] / self.weight)
         return 0
+
+
+cdef inline void centre_targets(Splitter self) noexcept nogil:
+    cdef const Sample* samples = self.samples
+    cdef double weight = 0, total = 0
+    cdef bint varies = False
+    cdef size_t i
+    for i in range(self.size):
+        self.deviations[i] = self.targets[samples[i].row]
+        varies |= self.deviations[i] != self.deviations[0]
+        weight += samples[i].weight
+        total += samples[i].weight * self.deviations[i]
+    self.weight = weight
+    self.mean = total / weight if weight else 0
+    self.slot_count = 1 + varies
+    for i in range(self.size):
+        self.deviations[i] = samples[i].weight * (self.deviations[i] - self.mean)
 
 
 cdef inline double square(double number) noexcept nogil:
@@ -157,6 +188,7 @@ cdef inline void fill_bins(Splitter self, uint32_t variable) noexcept nogil:
     """Sums the node's samples into `bins`, and lists in `codes`, ascending, those that have any."""
     cdef const uint32_t* column = self.columns.column(variable)
     cdef const Sample* samples = self.samples
+    cdef const double* deviations = self.deviations if self.targets else NULL
     cdef double* bins = self.bins
     cdef size_t i, code, slots = self.slot_count
     cdef size_t possible_codes = self.columns.code_count(variable)
@@ -166,6 +198,8 @@ cdef inline void fill_bins(Splitter self, uint32_t variable) noexcept nogil:
     for i in range(self.size):
         code = column[samples[i].row]
         bins[code * (slots + 1) + samples[i].slot] += samples[i].weight
+        if deviations:
+            bins[code * (slots + 1) + 1] += deviations[i]
         bins[code * (slots + 1) + slots] += 1
         one_word |= bit_for(code)
         if uses_bitmap:
@@ -246,7 +280,7 @@ cdef inline void try_category(Splitter self, uint32_t variable) noexcept nogil:
 
 
 cdef void order_by_share(Splitter self, size_t chosen_slot) noexcept nogil:
-    """Sorts `codes` by the share of each bin's weight that is in the chosen slot."""
+    """Sorts `codes` by the share of each bin's weight that is in the chosen slot; or by the mean of its numbers."""
     cdef uint64_t* words = self.sort_words
     cdef const double* bin
     cdef double weight
@@ -257,8 +291,8 @@ cdef void order_by_share(Splitter self, size_t chosen_slot) noexcept nogil:
         weight = 0
         for slot in range(self.slot_count):
             weight += bin[slot]
-        share.number = bin[chosen_slot] / weight
-        words[i] = <uint64_t>share.level << 32 | self.codes[i]  # Floats from 0 up sort as their bits do.
+        share.number = bin[1] / bin[0] if self.targets else bin[chosen_slot] / weight
+        words[i] = sort_key(share, False) << 32 | self.codes[i]
     sort_by_high_half(words, words + self.code_count, self.code_count)
     for i in range(self.code_count):
         self.codes[i] = <uint32_t>words[i]
@@ -266,7 +300,11 @@ cdef void order_by_share(Splitter self, size_t chosen_slot) noexcept nogil:
 
 cdef inline void try_cuts(Splitter self, uint32_t variable, bint has_missing) noexcept nogil:
     """Keeps the best cut of `codes` in their present order, if it beats the best so far."""
-    cdef Cut cut = better_cut_of_two_labels(self) if self.slot_count == 2 else better_cut(self)
+    cdef Cut cut
+    if self.targets:
+        cut = better_cut_of_numbers(self)
+    else:
+        cut = better_cut_of_two_labels(self) if self.slot_count == 2 else better_cut(self)
     if cut.left_bins:
         self.best = cut
         self.best_variable = variable
@@ -319,6 +357,24 @@ cdef inline Cut better_cut_of_two_labels(Splitter self) noexcept nogil:
         left_squares = square(left_first) + square(left_second)
         right_squares = square(self.totals[0] - left_first) + square(self.totals[1] - left_second)
         purity = purity_of(left_squares, left_weight, right_squares, right_weight)
+        if purity > cut.purity and is_allowed(self, left_size, right_weight):
+            cut = Cut(purity, i + 1)
+    return cut
+
+
+cdef inline Cut better_cut_of_numbers(Splitter self) noexcept nogil:
+    """The deviations add up to 0, so the sums of the two sides have the same square."""
+    cdef Cut cut = Cut(self.best.purity, 0)
+    cdef const double* bin
+    cdef size_t i
+    cdef double left_weight = 0, left_sum = 0, left_size = 0, right_weight, purity
+    for i in range(self.code_count - 1):
+        bin = self.bins + <size_t>self.codes[i] * 3
+        left_weight += bin[0]
+        left_sum += bin[1]
+        left_size += bin[2]
+        right_weight = self.weight - left_weight
+        purity = square(left_sum) * self.weight / (left_weight * right_weight)
         if purity > cut.purity and is_allowed(self, left_size, right_weight):
             cut = Cut(purity, i + 1)
     return cut

@@ -12,6 +12,8 @@ position, so forests join by concatenation. Each array has entries for just the 
     leaf_sizes     uint32, for every leaf: how many entries of `leaf_labels` and `leaf_shares` it has.
     leaf_labels    uint32: the labels in a leaf. The one with the largest share comes first.
     leaf_shares    float: each label's share of the leaf's weight.
+
+A forest of numbers has one label, whose share is the leaf's mean, scaled to lie from -1 to 1.
 """
 
 cimport cython
@@ -68,6 +70,10 @@ cdef class Trees:
         with nogil:
             self.link()
             check_leaves(self)
+
+    @property
+    def count(self):
+        return self.roots.size // 8
 
     def votes(self, Rows rows not None):
         """Returns [rows, labels]: the sum of the shares in the leaves that each row ends in."""
@@ -188,8 +194,9 @@ cdef int append_buffer(Buffer buffer, Buffer other) except -1:
 
 cdef int check_leaves(Trees trees) except -1 nogil:
     cdef size_t entry
+    cdef float least = -1 if trees.label_count == 1 else 0
     for entry in range(trees.leaf_labels.size // 4):
-        require(trees.label(entry) < trees.label_count and 0 <= trees.share(entry) <= 1)
+        require(trees.label(entry) < trees.label_count and least <= trees.share(entry) <= 1)
     return 0
 
 

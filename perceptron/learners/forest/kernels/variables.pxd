@@ -14,6 +14,17 @@ cdef inline bint is_missing(float number) noexcept nogil:
     return number != number
 
 
+cdef inline uint64_t sort_key(Value value, bint is_category) noexcept nogil:
+    """Returns a 32-bit number that sorts as the value does, with a missing one first."""
+    if is_category:
+        return value.level
+    if is_missing(value.number):
+        return 0
+    # A float's bits sort as it does, once all bits of a negative one are flipped, and the sign bit of a positive one.
+    cdef bint is_negative = value.level >> 31
+    return value.level ^ (0xFFFFFFFFU if is_negative else 0x80000000U)
+
+
 @cython.final
 cdef class Rows:
     cdef Examples examples
@@ -33,6 +44,7 @@ cdef class Columns:
     cdef readonly size_t row_count, variable_count
     cdef readonly object labels           # uint32 [rows]
     cdef readonly object weights          # float [rows]
+    cdef readonly object targets          # float [rows], from -1 to 1; empty unless the labels are numbers
     cdef readonly object varying          # uint32: the variables that have more than one value
     cdef const uint64_t[::1] column_keys  # [variables] for a table, and else empty
     cdef Buffer memory

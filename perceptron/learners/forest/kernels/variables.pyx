@@ -79,6 +79,8 @@ cdef class Rows:
         cdef Value value = Value(number=self.examples.weight(example))
         cdef uint64_t total = hash_pair(self.examples.label(example), value, 1)
         cdef uint32_t variable
+        if self.examples.targets:
+            total += xxh64(<const char*>(self.examples.targets + example), sizeof(double), 2)
         if self.is_table:
             for at in range(first, end):
                 total += hash_pair(at - first, table_value(self, at - first, at), 0)
@@ -114,12 +116,13 @@ cdef class Columns:
     """The rows of all shards that have any weight, stored by variable, with each value replaced by its rank.
 
     The rows are in order of their digests, so that no division into shards changes the order.
+    With a `scale`, their labels are numbers, which become (number - offset) / scale.
     """
 
-    def __init__(self, shards, const uint64_t[::1] column_keys, size_t variable_count):
+    def __init__(self, shards, const uint64_t[::1] column_keys, size_t variable_count, double offset=0, double scale=0):
         self.column_keys = column_keys
         self.variable_count = variable_count
-        copy_rows(self, [Rows(shard, column_keys) for shard in shards])
+        copy_rows(self, [Rows(shard, column_keys) for shard in shards], offset, scale)
 
         self.distinct = Buffer()
         self.starts = zeros("Q", variable_count + 1)
@@ -141,8 +144,8 @@ cdef class Columns:
         return self.code_count(variable)
 
 
-cdef int copy_rows(Columns columns, list parts) except -1:
-    """Fills in the labels and the weights, and puts the values where their codes will be."""
+cdef int copy_rows(Columns columns, list parts, double offset, double scale) except -1:
+    """Fills in the labels, the weights and any targets, and puts the values where their codes will be."""
     cdef const uint32_t[::1] positions = digest_order(parts)
     cdef size_t i, position, first = 0, row_count = 0
     for i in range(<size_t>len(positions)):
@@ -150,11 +153,12 @@ cdef int copy_rows(Columns columns, list parts) except -1:
     columns.row_count = row_count
     columns.labels = zeros("I", row_count)
     columns.weights = zeros("f", row_count)
+    columns.targets = zeros("f", row_count if scale else 0)
     columns.memory = Buffer()
     with nogil:
         columns.codes = <uint32_t*>columns.memory.append_zeros(4 * row_count * columns.variable_count)
     cdef uint32_t[::1] labels = columns.labels
-    cdef float[::1] weights = columns.weights
+    cdef float[::1] weights = columns.weights, targets = columns.targets
     cdef Rows rows
     for rows in parts:
         rows.check_variables(columns.variable_count)
@@ -165,6 +169,8 @@ cdef int copy_rows(Columns columns, list parts) except -1:
                     rows.write(i, <Value*>columns.codes + position, row_count)
                     labels[position] = rows.examples.label(i)
                     weights[position] = rows.examples.weight(i)
+                    if scale and rows.examples.targets:
+                        targets[position] = (rows.examples.targets[i] - offset) / scale
         first += rows.examples.count
     return 0
 
@@ -228,14 +234,3 @@ cdef int rank_values(Columns columns, size_t variable, uint64_t* words, uint64_t
     if code_count > 0 and not is_category:
         columns.has_missing[variable] = is_missing(columns.values(variable)[0].number)
     return 0
-
-
-cdef inline uint64_t sort_key(Value value, bint is_category) noexcept nogil:
-    """Returns a 32-bit number that sorts as the value does, with a missing one first."""
-    if is_category:
-        return value.level
-    if is_missing(value.number):
-        return 0
-    # A float's bits sort as it does, once all bits of a negative one are flipped, and the sign bit of a positive one.
-    cdef bint is_negative = value.level >> 31
-    return value.level ^ (0xFFFFFFFFU if is_negative else 0x80000000U)

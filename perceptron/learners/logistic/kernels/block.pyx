@@ -165,7 +165,7 @@ cdef class HessianPass:
         for k in range(width):
             margins[k].mixed = self.scores[k]
         self.loss.differentiate_portably(self.examples, example, margins, updates, <double*>self.scratch.data)
-        fill_hessian(hessian, updates, scale, width)
+        fill_hessian(hessian, updates, scale, width, self.loss.is_coupled)
         for k in range(width):
             by_own = by_last = 0
             for l in range(width):
@@ -207,12 +207,14 @@ cdef inline size_t in_triangle(size_t line, size_t column) noexcept nogil:
     return line * (line + 1) // 2 + column
 
 
-cdef inline void fill_hessian(double* hessian, const Update* updates, double scale, size_t width) noexcept nogil:
+cdef inline void fill_hessian(
+    double* hessian, const Update* updates, double scale, size_t width, bint is_coupled
+) noexcept nogil:
     cdef double total = 0
     cdef size_t k, l
     for k in range(width):
         total += updates[k].bend
-    cdef double coupling = scale / total if width > 1 and total else 0
+    cdef double coupling = scale / total if is_coupled and total else 0
     for k in range(width):
         for l in range(width):
             hessian[k * width + l] = -coupling * updates[k].bend * updates[l].bend

@@ -10,16 +10,18 @@ def seen_cells(shard, size_t label_count):
     cdef Examples examples = Examples(shard)
     cdef KeyTable cells = KeyTable()
     cdef uint32_t[::1] model_rows = examples.rows_by_id()
-    cdef size_t i, example
+    cdef size_t i, k, example, label
     cdef SparseRow row
     with nogil:
         for i in range(label_count):
             cells.intern(make_cell(model_rows[BIAS_ID], i))
         for example in range(examples.count):
             row = sparse_row(examples, example)
-            for i in range(row.length):
-                if model_rows[row.features[i]] != NONE:
-                    cells.intern(make_cell(model_rows[row.features[i]], examples.label(example)))
+            for k in range(examples.label_count(example)):
+                label = examples.label_map[examples.local_label(example, k)]
+                for i in range(row.length):
+                    if model_rows[row.features[i]] != NONE:
+                        cells.intern(make_cell(model_rows[row.features[i]], label))
     return cells.in_order()[0]
 
 

@@ -7,38 +7,43 @@ from libc.stdint cimport uint32_t
 from perceptron.core.kernels.buffers cimport NONE, Buffer
 from perceptron.data.kernels.builder cimport Builder
 from perceptron.data.formats.tables.kernels.cells cimport Cells, equals, is_missing, matches, number_in, truth_in
-from perceptron.data.kernels.functions cimport applied, domain_of, function_named
+from perceptron.data.formats.tables.kernels.arithmetic cimport Arithmetic
+from perceptron.data.kernels.functions cimport domain_of, function_named
+from perceptron.data.formats.tables.kernels.splines cimport ORDER, fill_b_splines
 from perceptron.data.formats.tables.kernels.spelling cimport ROOM, standard_form, without_zero_fraction
 from perceptron.data.kernels.text cimport Span, find, is_digit, parse_number, quote_text
 from perceptron.data.kernels.words cimport Words
 
 from perceptron.core.kernels.buffers import array_of
-from perceptron.data.specs import LEVELS
+from perceptron.data.formats.tables.splines import wave_count, waves
+from perceptron.data.specs import EXPANDING, LEVELS
 
 cdef struct Column:
     Span name  # followed by "="
     bint numeric
     bint is_plain  # whether it is a category, or a number with no transform
     const Span* truths  # [2]: the levels that 0 and 1 share with false and true; NULL if they are all different
-    int function
     int use
     size_t size
-    const double* edges  # [size] for CUT
-    size_t first_bin  # among the names of all bins
+    const double* edges  # [size] for CUT and SPLINE
+    const double* waves  # [wave_count + 1, wave_count] for SPLINE
+    size_t wave_count
+    size_t first_level  # among the names of all bins and waves
     double mean
     double scale
     double least  # these two bound a plain number, before it is scaled
     double most
     # The current row's cell: a level with the value 1, or a scaled number with a level that starts at NULL.
+    # Until its features are added, a spline has its number here, and a text is its own level.
     Span level
     double value
 
 cdef double ROUNDING = 2.0**-48
 
-USES = (None, "cut", "text", "offset")
+USES = (None, "cut", "text", "offset", "s")
 
 cdef enum:
-    AS_IT_IS, CUT, TEXT, OFFSET  # in the order of USES
+    AS_IT_IS, CUT, TEXT, OFFSET, SPLINE  # in the order of USES
 
 cdef enum:  # how a label's cell compares with the formula's constant
     LESS = 1
@@ -87,12 +92,12 @@ def encode(
 ):
     """Adds these rows to the builder, or else all. With `label_is_text`, NA in quotes is a label like any other.
 
-    The cells start with the spec's columns, then any label, then any weight. `truths` has the positions of the
+    The cells start with the spec's sources, then any of its label, then any weight. `truths` has the positions of the
     categories in which 1 and true are one level, each with the spelling of that level.
     """
-    cdef size_t expected = len(spec.columns)
+    cdef size_t expected = len(spec.sources())
     if labelled:
-        expected += 1
+        expected += len(spec.label_columns())
     if weighted:
         expected += 1
     if cells.columns < expected:
@@ -100,7 +105,8 @@ def encode(
     cdef Encoder encoder = Encoder(spec, builder, cells, truths or {})
     cdef Span label = make_span("", 0)
     cdef double weight
-    cdef bint is_text, takes_all = rows is None
+    cdef bint is_text, takes_all = rows is None, counts_outcomes = labelled and spec.failures is not None
+    cdef bint has_several = labelled and spec.several_labels
     if not takes_all and max(rows, default=0) >= cells.rows:
         raise ValueError("the cells lack a row")
     cdef size_t i, row, count = cells.rows if takes_all else len(rows)
@@ -109,23 +115,33 @@ def encode(
             row = i if takes_all else rows[i]
             cells.read(row)
             builder.position = cells.positions[row]
-            if labelled:
-                is_text = label_is_text and cells.is_quoted(encoder.column_count)
+            if counts_outcomes:
+                encoder.add_outcomes(encoder.weight_of(cells.at(expected - 1)) if weighted else 1)
+                continue
+            if has_several:
+                label = cells.at(encoder.label_at)
+                if encoder.lacks(label):
+                    label.end = label.start
+            elif labelled:
+                is_text = label_is_text and cells.is_quoted(encoder.label_at)
                 encoder.read_label(is_text, &label)
-            if not builder.accepts_label(label):
+            if not (has_several or builder.accepts_label(label)):
                 continue
             weight = encoder.weight_of(cells.at(expected - 1)) if weighted else 1
             if builder.accepts_weight(weight):
                 encoder.read_columns()
                 encoder.add_terms()
-                builder.end_example(label, weight)
+                if has_several:
+                    builder.end_example_with_labels(label, weight)
+                else:
+                    builder.end_example(label, weight)
 
 
 @cython.final
 cdef class Encoder:
     """An Encoder turns the current row of a table into a label, a weight and the features of each term.
 
-    A term of text() has a feature for each word, and any other has one.
+    A term of text() has a feature for each word, one of s() for each wave, and any other has one.
     A term's feature has a name such as `origin=EWR:distance`, and its value is the product of the term's numbers.
     """
 
@@ -136,10 +152,11 @@ cdef class Encoder:
     cdef Buffer columns  # [column_count] Column
     cdef Buffer factors  # uint32: the columns of each term, one term after another
     cdef Buffer term_ends  # [terms] uint32: where each term ends in `factors`
-    cdef Buffer term_texts  # [terms] uint32: the term's column of text(), or NONE
-    cdef size_t column_count
-    cdef list transform_memory  # keeps the edges and the names of bins alive
-    cdef Buffer bin_names  # Span: those of all the columns of cut()
+    cdef Buffer expanding  # [terms] uint32: the term's column of text() or s(), or NONE
+    cdef size_t column_count, label_at
+    cdef Arithmetic arithmetic
+    cdef list transform_memory  # keeps the edges, the waves and the names of levels alive
+    cdef Buffer level_names  # Span: those of all the columns of cut() and s()
     cdef Words words
     cdef int accepted_orders  # 0 unless the label is a comparison, such as `delay > 15`
     cdef double threshold
@@ -156,12 +173,14 @@ cdef class Encoder:
         self.cells = cells
         self.names = [f"{name}=".encode() for name in spec.columns]
         self.column_count = len(self.names)
+        self.label_at = len(spec.sources())
+        self.arithmetic = Arithmetic(spec)
         self.columns = Buffer()
         self.factors = Buffer()
         self.term_ends = Buffer()
-        self.term_texts = Buffer()
+        self.expanding = Buffer()
         self.transform_memory = []
-        self.bin_names = Buffer()
+        self.level_names = Buffer()
         self.words = Words()
         self.label_truths = truths_spelled(spec.true_label)
         self.standard = bool(spec.standard_cells)
@@ -185,11 +204,11 @@ cdef class Encoder:
             if not 0 <= position < self.column_count:
                 raise ValueError("the spec lacks a column")
             (<Column*>self.columns.data)[<size_t>position].truths = truths_spelled(level)
-        texts = set(spec.used_as("text"))
+        expanding = set(spec.used_as(*EXPANDING))
         for term in spec.terms:
             for factor in term:
                 self.factors.append32(factor)
-            self.term_texts.append32(min(texts.intersection(term), default=NONE) if texts else NONE)
+            self.expanding.append32(min(expanding.intersection(term), default=NONE) if expanding else NONE)
             self.term_ends.append32(self.factors.size // sizeof(uint32_t))
         operator, value = spec.comparison or (None, 0)
         self.accepted_orders = ACCEPTED_ORDERS.get(operator, 0)
@@ -202,24 +221,50 @@ cdef class Encoder:
 
     cdef int set_transform(self, Column* column, transform) except -1:
         cdef const double[::1] edges = array_of("d", transform.edges)
+        cdef const double[::1] coefficients
         cdef Span span
-        column.function = function_named(transform.function)
         column.use = USES.index(transform.use)
         column.size = transform.size
-        if column.use == CUT:
-            column.size = len(edges)
-            column.edges = &edges[0]
-            column.first_bin = self.bin_names.size // sizeof(Span)
-            names = [name.encode() for name in transform.bin_names()]
-            self.transform_memory += edges, names
-            for name in names:
-                span = make_span(name, len(name))
-                self.bin_names.append(&span, sizeof(Span))
+        if column.use not in (CUT, SPLINE):
+            return 0
+        column.size = len(edges)
+        column.edges = &edges[0]
+        if column.use == SPLINE:
+            coefficients = array_of("d", waves(column.size))
+            self.transform_memory.append(coefficients)
+            column.waves = &coefficients[0]
+            column.wave_count = wave_count(column.size)
+        levels = transform.bin_names() if column.use == CUT else range(1, column.wave_count + 1)
+        names = [str(level).encode() for level in levels]
+        self.transform_memory += edges, names
+        column.first_level = self.level_names.size // sizeof(Span)
+        for name in names:
+            span = make_span(name, len(name))
+            self.level_names.append(&span, sizeof(Span))
+        return 0
+
+    cdef int add_outcomes(self, double weight) except -1 nogil:
+        """Adds a row of cbind() as two examples, true and false, which weigh as much as they were counted."""
+        cdef bint lacks_count = self.lacks(self.cells.at(self.label_at)) or self.lacks(self.cells.at(self.label_at + 1))
+        cdef Span cell, label
+        cdef double count
+        cdef size_t outcome
+        for outcome in range(2):
+            cell = self.cells.at(self.label_at + outcome)
+            label = make_span("", 0) if lacks_count else TRUTHS[1 - outcome]
+            count = outcome if lacks_count else number_in(cell, self.cells.point)
+            if not (count >= 0 and isfinite(count)):
+                with gil:
+                    self.refuse(f"{self.spec.label_columns()[outcome]} is a count, of 0 or more", cell)
+            if self.builder.accepts_weight(weight * count) and self.builder.accepts_label(label):
+                self.read_columns()
+                self.add_terms()
+                self.builder.end_example(label, weight * count)
         return 0
 
     cdef int read_label(self, bint is_text, Span* label) except -1 nogil:
         """Finds the row's label, or the result of the formula's comparison. It is empty if the cell is missing."""
-        cdef Span cell = self.cells.at(self.column_count)
+        cdef Span cell = self.cells.at(self.label_at)
         if cell.start == cell.end or (self.lacks(cell) and not is_text):
             label[0] = make_span("", 0)
         elif self.accepted_orders:
@@ -300,44 +345,77 @@ cdef class Encoder:
         return self.builder.set_base_score(offset) if offset else 0
 
     cdef double read_transformed(self, size_t i, Span cell) except? -1 nogil:
-        """Does the same for one column. Returns what it adds to the row's score. A text is its own level for now."""
+        """Does the same for one column. Returns what it adds to the row's score."""
         cdef Column* column = <Column*>self.columns.data + i
         column.value = 1
         column.level = make_span("NA", 2) if self.lacks(cell) else cell
-        if column.use == TEXT or (column.use != OFFSET and self.lacks(cell)):
+        if column.use == TEXT:
             return 0
-        cdef double number = applied(column.function, number_in(cell, self.cells.point))
-        if not isfinite(number):
+        cdef double number = self.arithmetic.value(self.cells, i)
+        cdef bint has_non_number
+        if isnan(number):
+            has_non_number = self.arithmetic.finds_non_number(self.cells, i, &cell)
+            if has_non_number and self.lacks(cell) and column.use != OFFSET:
+                column.level = make_span("NA", 2)
+                return 0
             with gil:
-                self.refuse(f"{self.spec.columns[i]} needs {domain_of(column.function)}", cell)
+                transform = self.spec.transforms[i]
+                if transform.postfix and not has_non_number:
+                    self.builder.refuse(f"{self.spec.columns[i]} has no finite value here")
+                self.refuse(f"{self.spec.columns[i]} needs {domain_of(function_named(transform.function))}", cell)
         if column.use == OFFSET:
             return number
         if column.use == CUT:
-            column.level = (<Span*>self.bin_names.data)[column.first_bin + bin_of(number, column.edges, column.size)]
+            column.level = self.level_name(column, bin_of(number, column.edges, column.size))
         else:
-            column.value = scaled(number, column)
+            column.value = number if column.use == SPLINE else scaled(number, column)
             column.level.start = NULL
         return 0
+
+    cdef inline Span level_name(self, const Column* column, size_t level) noexcept nogil:
+        return (<Span*>self.level_names.data)[column.first_level + level]
 
     cdef int add_terms(self) except -1 nogil:
         """Adds the features of each term, from what `read_columns` found."""
         cdef const uint32_t* ends = <uint32_t*>self.term_ends.data
-        cdef const uint32_t* texts = <uint32_t*>self.term_texts.data
-        cdef size_t term, word, first = 0
-        cdef Column* text
+        cdef const uint32_t* expanding = <uint32_t*>self.expanding.data
+        cdef size_t term, first = 0
         for term in range(self.term_ends.size // sizeof(uint32_t)):
             self.builder.field = term
-            if texts[term] == NONE or self.lacks(self.cells.at(texts[term])):
+            if expanding[term] == NONE or self.lacks(self.cells.at(expanding[term])):
                 self.add_feature(first, ends[term])
+            elif (<Column*>self.columns.data)[expanding[term]].use == TEXT:
+                self.add_words(expanding[term], first, ends[term])
             else:
-                text = <Column*>self.columns.data + texts[term]
-                self.words.start()
-                self.words.add(self.cells.at(texts[term]))
-                self.words.finish(text.size)
-                for word in range(self.words.count):
-                    text.level = self.words.at(word)
-                    self.add_feature(first, ends[term])
+                self.add_waves(<Column*>self.columns.data + expanding[term], first, ends[term])
             first = ends[term]
+        return 0
+
+    cdef int add_words(self, size_t place, size_t first, size_t end) except -1 nogil:
+        cdef Column* text = <Column*>self.columns.data + place
+        cdef size_t word
+        self.words.start()
+        self.words.add(self.cells.at(place))
+        self.words.finish(text.size)
+        for word in range(self.words.count):
+            text.level = self.words.at(word)
+            self.add_feature(first, end)
+        return 0
+
+    cdef int add_waves(self, Column* spline, size_t first, size_t end) except -1 nogil:
+        if not spline.wave_count:
+            return 0
+        cdef double x = min(max(spline.value, spline.edges[0]), spline.edges[spline.size - 1])
+        cdef size_t wave, i, piece = bin_of(x, spline.edges + 1, spline.size - 2)
+        cdef double[ORDER] b_splines
+        fill_b_splines(x, spline.edges, spline.size, piece, b_splines)
+        for wave in range(spline.wave_count):
+            spline.level = self.level_name(spline, wave)
+            spline.value = 0
+            for i in range(ORDER):
+                spline.value += b_splines[i] * spline.waves[(piece + i) * spline.wave_count + wave]
+            self.add_feature(first, end)
+        spline.value = x  # for any other term
         return 0
 
     cdef inline int add_feature(self, size_t first, size_t end) except -1 nogil:

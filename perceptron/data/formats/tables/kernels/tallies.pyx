@@ -7,8 +7,8 @@ from libc.string cimport memmove
 
 from perceptron.core.kernels.buffers cimport Buffer
 from perceptron.core.kernels.hashing cimport xxh64
+from perceptron.data.formats.tables.kernels.arithmetic cimport Arithmetic
 from perceptron.data.formats.tables.kernels.cells cimport Cells, is_missing, number_in, quantity_in, truth_in
-from perceptron.data.kernels.functions cimport applied, function_named
 from perceptron.data.kernels.text cimport Span, quote_text
 
 from perceptron.core.kernels.buffers import array_of
@@ -41,24 +41,26 @@ cdef struct Sample:
 cdef class Tally:
     """A Tally accumulates the statistics of each column of a table.
 
-    Its cells are the spec's columns, then any label, then any weight.
+    Its cells are the spec's sources, then any of its label, then any weight.
     """
 
     cdef Buffer memory
     cdef Statistics* statistics  # [2, columns], in `memory`: of all the cells, and of those that are true or false
     cdef Sample* samples  # [columns], after those; or NULL, if none of the columns may be ids
-    cdef size_t columns
-    cdef const uint32_t[::1] functions  # [columns]
+    cdef size_t columns, label_at, label_count
+    cdef Arithmetic arithmetic
     cdef const uint32_t[::1] is_transformed  # [columns]
-    cdef bint labelled, weighted, counts_truths
+    cdef bint needs_label, weighted, counts_truths
     cdef public bint has_na_labels  # whether NA in quotes is a label, in the cells that come next
 
     def __init__(self, spec):
         self.memory = Buffer()
         self.columns = len(spec.columns)
-        self.functions = array_of("I", [function_named(each and each.function) for each in spec.column_transforms()])
+        self.arithmetic = Arithmetic(spec)
         self.is_transformed = array_of("I", [each is not None for each in spec.column_transforms()])
-        self.labelled = spec.supervised and spec.label is not None
+        self.label_at = len(spec.sources())
+        self.label_count = len(spec.label_columns()) if spec.supervised else 0
+        self.needs_label = self.label_count and not spec.several_labels
         self.weighted = spec.weight is not None
         self.counts_truths = bool(spec.bools_are_numbers)
         cdef size_t sample_bytes = self.columns * sizeof(Sample) if spec.may_be_ids else 0
@@ -83,7 +85,7 @@ cdef class Tally:
                     statistics = self.statistics + column
                     cell = cells.at(column)
                     if self.is_transformed[column]:
-                        value = applied(self.functions[column], number_in(cell, cells.point))
+                        value = self.arithmetic.value(cells, column)
                     else:
                         value = quantity_in(cell, cells.point)
                         if self.counts_truths and truth_in(cell) >= 0:
@@ -151,24 +153,24 @@ cdef class Tally:
         with nogil:
             for row in range(cells.rows):
                 cells.read(row)
-                value, weight = number_in(cells.at(column), cells.point), self.weight_of_row(cells)
+                value, weight = self.arithmetic.value(cells, column), self.weight_of_row(cells)
                 if weight and isfinite(value):
                     numbers.append(&value, sizeof(double))
                     weights.append(&weight, sizeof(double))
         return numbers.view("d"), weights.view("d")
 
     cdef check(self, Cells cells):
-        if cells.columns != self.columns + self.labelled + self.weighted:
+        if cells.columns != self.label_at + self.label_count + self.weighted:
             raise ValueError("the cells do not fit the tally")
 
     cdef inline double weight_of_row(self, Cells cells) noexcept nogil:
         """Returns 0 for a row without a label, and 1 for a weight that preparing the shards will refuse."""
         cdef Span label
-        if self.labelled:
-            label = cells.at(self.columns)
+        if self.needs_label:
+            label = cells.at(self.label_at)
             if label.start == label.end:
                 return 0
-            if is_missing(label) and not (self.has_na_labels and cells.is_quoted(self.columns)):
+            if is_missing(label) and not (self.has_na_labels and cells.is_quoted(self.label_at)):
                 return 0
         cdef double weight = number_in(cells.at(cells.columns - 1), cells.point) if self.weighted else 1
         return weight if 0 <= weight <= LARGEST_VALUE else 1

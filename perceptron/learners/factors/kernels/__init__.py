@@ -1,0 +1,1 @@
+"""Compiled loops that grow trees and walk them."""

@@ -1,0 +1,266 @@
+"""One epoch on the factors of a shard, and the mixing of the shards' results.
+
+The method is variational Bayes. Each factor has a mean, which is its value in the model, and a variance: the dispersion
+over the sum of its penalty and its curvature. The epoch lowers the loss that is expected under those variances. So a
+factor is also held towards 0 by the doubt in the factors that it multiplies, and dies away where pairs tell nothing.
+"""
+
+cimport cython
+from libc.math cimport fabs, sqrt
+from libc.stdint cimport uint32_t, uint64_t, uintptr_t
+
+from perceptron.core.kernels.buffers cimport NONE, Buffer
+from perceptron.core.kernels.hashing cimport random_below
+from perceptron.data.kernels.examples cimport BIAS_ID, Examples
+from perceptron.linear.kernels.shares cimport Share, Shares
+from perceptron.linear.kernels.sparse_row cimport SparseRow, sparse_row, value_at
+
+from perceptron.core.kernels.buffers import joined, zeros
+
+cdef extern from "epoch.h" nogil:
+    enum:
+        LANES
+        MOST_GROUPS
+    ctypedef struct Lanes:
+        pass
+    ctypedef struct Group:
+        Lanes current, start, variance, step, shrinkage, curvature
+    ctypedef struct Row:
+        float linear, target, cost
+    ctypedef struct Pass:
+        Group* table
+        const Lanes* drift
+        size_t groups
+        const uint32_t* offsets
+        const uint32_t* features
+        const float* values
+        const Row* rows
+        bint is_logistic
+        double loss, variance
+    ctypedef struct Fit:
+        double loss, bend
+    Fit fit_of(double score, double target, bint is_logistic)
+    void run_pass(Pass* state, const uint32_t* order, size_t count)
+
+MOST_FACTORS = LANES * MOST_GROUPS
+
+cdef enum:
+    CACHE_LINE = 64
+    RANDOM_STEPS = 1 << 20
+
+cdef double FARTHEST_START = 0.95  # in deviations
+cdef double NEGLIGIBLE = 1e-12  # a factor this far below its deviation becomes 0, before it is a slow subnormal number
+
+
+def random_factors(const uint64_t[::1] keys, size_t width, uint64_t seed):
+    """Returns [keys, width], in units of their deviation. They follow from the key, so all ranges start alike."""
+    cdef float[::1] factors = zeros("f", len(keys) * width)
+    cdef size_t row, k
+    with nogil:
+        for row in range(<size_t>len(keys)):
+            for k in range(width):
+                factors[row * width + k] = FARTHEST_START * (2.0 * random_below(keys[row] ^ seed, k, RANDOM_STEPS) / RANDOM_STEPS - 1)
+    return factors.base
+
+
+@cython.final
+cdef class ScoredRows:
+    """A shard's rows with their targets and costs, and the scores of the linear model. `costs` are those of labels."""
+
+    cdef Examples examples
+    cdef Buffer rows  # Row
+    cdef bint is_logistic
+    # Sums over the rows.
+    cdef readonly double loss, cost, copies
+
+    def __init__(self, shard, const float[::1] weight, double bias, const double[::1] costs, double label_offset):
+        cdef Examples examples = Examples(shard)
+        cdef const uint32_t[::1] model_rows = examples.rows_by_id()
+        cdef float[::1] own = zeros("f", examples.feature_count)
+        cdef size_t i, example
+        cdef double score, target
+        cdef SparseRow entries
+        cdef Row* row
+        self.examples, self.rows, self.is_logistic = examples, Buffer(examples.count * sizeof(Row)), not examples.targets
+        with nogil:
+            for i in range(examples.feature_count):
+                own[i] = 0 if model_rows[i] == NONE else weight[model_rows[i]]
+            for example in range(examples.count):
+                entries, score = sparse_row(examples, example), bias * own[BIAS_ID] + examples.base_score(example)
+                for i in range(entries.length):
+                    score += value_at(entries, i) * own[entries.features[i]]
+                row = <Row*>self.rows.extend(sizeof(Row))
+                row.cost = examples.weight(example) * costs[examples.label(example)]
+                if self.is_logistic:
+                    row.linear, row.target = score, examples.label(example)
+                else:  # only the difference fits in single precision
+                    row.linear, row.target = 0, examples.targets[example] - label_offset - score
+                self.loss += row.cost * fit_of(row.linear, row.target, self.is_logistic).loss
+                self.cost += row.cost
+                self.copies += examples.copies(example)
+
+
+@cython.final
+cdef class FactorRound:
+    """The factors that a round begins with. A change has two numbers for each: its move, and its curvature."""
+
+    # As in the state.
+    cdef const float[::1] factors, previous, curvature, centre, earlier  # [features, width]; the last two may be None
+    cdef const float[::1] counts, mean_squares                           # [features]
+    cdef const uint32_t[::1] fields                                      # [features]
+    cdef const double[::1] variances                                     # [fields, width]
+    cdef size_t width
+    cdef double shards, dispersion, pace, momentum
+
+    def __init__(self, state, const double[::1] variances, double dispersion, double pace, double momentum):
+        self.factors, self.previous, self.curvature = state.factors, state.previous_factors, state.factor_curvature
+        self.centre, self.earlier = state.factor_centre, state.earlier_factor_curvature
+        self.counts, self.mean_squares, self.fields = state.counts, state.mean_squares, state.factor_fields
+        self.width, self.shards = state.factor_count, state.shard_count
+        self.variances, self.dispersion, self.pace, self.momentum = variances, dispersion, pace, momentum
+        if not (0 < self.width <= LANES * MOST_GROUPS and len(self.factors) == len(self.counts) * self.width):
+            raise ValueError("the factors do not fit the features")
+
+    cdef inline bint is_trained(self, size_t row) noexcept nogil:
+        return row != NONE and self.counts[row] > 0 and self.mean_squares[row] > 0
+
+    cdef inline double shards_with(self, size_t row) noexcept nogil:
+        """Returns the most shards that can have a feature. Each steps this many times too far, as the mix divides."""
+        return min(<double>self.counts[row], self.shards)
+
+    cdef inline double penalty_at(self, size_t row, size_t k) noexcept nogil:
+        """A field's variance is that of a factor times its feature's usual value, so that units do not matter."""
+        cdef double penalty = self.dispersion * self.mean_squares[row] / self.variances[self.fields[row] * self.width + k]
+        return penalty if self.earlier is None else penalty + self.earlier[row * self.width + k]
+
+    cdef inline float start_at(self, size_t at) noexcept nogil:
+        return self.factors[at] + self.momentum * (self.factors[at] - self.previous[at])
+
+    def measure(self, ScoredRows scored not None):
+        """In place of the first epoch. In its change, a feature has just the sums of value^2 and of value^2 * bend."""
+        cdef Examples examples = scored.examples
+        cdef double[::1] sums = zeros("d", 2 * examples.feature_count)
+        cdef Buffer trained = Buffer(), changes = Buffer()
+        cdef size_t i, example, row
+        cdef double bend, square
+        cdef SparseRow entries
+        cdef Row own
+        cdef float* change
+        with nogil:
+            for example in range(examples.count):
+                own, entries = (<Row*>scored.rows.data)[example], sparse_row(examples, example)
+                bend = own.cost * fit_of(own.linear, own.target, scored.is_logistic).bend
+                for i in range(entries.length):
+                    square = <double>value_at(entries, i) * value_at(entries, i)
+                    sums[2 * entries.features[i]] += square
+                    sums[2 * entries.features[i] + 1] += square * bend
+            for i in range(examples.feature_count):
+                row = examples.rows[i]
+                if row != NONE and self.counts[row] > 0:
+                    trained.append32(row)
+                    change = <float*>changes.append_zeros(2 * self.width * sizeof(float))
+                    change[0], change[1] = sums[2 * examples.ids[i]], sums[2 * examples.ids[i] + 1]
+        return trained.view("I"), changes.view("f")
+
+    def measured(self, const uint32_t[::1] rows, const float[::1] values, double partners):
+        """Takes the sum of what `measure` gave. Returns the factors at their scale, their curvature and the mean squares."""
+        cdef float[::1] factors = joined([self.factors.base]), curvature = zeros("f", len(self.factors))
+        cdef float[::1] mean_squares = joined([self.mean_squares.base])
+        cdef size_t i, k, row, at
+        cdef double variance
+        cdef bint is_new
+        with nogil:
+            for i in range(<size_t>len(rows)):
+                row = rows[i]
+                is_new = not mean_squares[row]
+                if is_new:
+                    mean_squares[row] = values[2 * self.width * i] / self.counts[row]
+                for k in range(self.width if mean_squares[row] else 0):
+                    at, variance = row * self.width + k, self.variances[self.fields[row] * self.width + k]
+                    curvature[at] = values[2 * self.width * i + 1] * partners * variance
+                    if is_new:
+                        factors[at] *= sqrt(variance / mean_squares[row])
+            for row in range(<size_t>len(mean_squares)):
+                for k in range(0 if mean_squares[row] else self.width):
+                    factors[row * self.width + k] = 0
+        return factors.base, curvature.base, mean_squares.base
+
+    def epoch(self, ScoredRows scored not None, const uint32_t[::1] order):
+        """Returns the rows that it trained, their changes, the loss at the start, and the variance of the scores."""
+        cdef Examples examples = scored.examples
+        cdef size_t i, groups = (self.width + LANES - 1) // LANES, size = examples.feature_count * groups
+        cdef Buffer memory = Buffer(), drift = Buffer(), trained = Buffer(), changes = Buffer()
+        cdef Pass state = Pass(
+            table=NULL, drift=NULL, groups=groups, offsets=examples.offsets, features=examples.features,
+            values=examples.values, rows=<Row*>scored.rows.data, is_logistic=scored.is_logistic, loss=0, variance=0,
+        )
+        with nogil:
+            memory.append_zeros(size * sizeof(Group) + CACHE_LINE)
+            state.table = <Group*>(memory.data + -<uintptr_t>memory.data % CACHE_LINE)
+            if self.centre is not None:
+                state.drift = <Lanes*>drift.append_zeros(size * sizeof(Lanes))
+            for i in range(examples.feature_count):
+                if examples.rows[i] != NONE:
+                    self.load(examples.rows[i], &state, examples.ids[i] * groups)
+            if order.shape[0]:
+                run_pass(&state, &order[0], order.shape[0])
+            for i in range(examples.feature_count):
+                if self.is_trained(examples.rows[i]):
+                    trained.append32(examples.rows[i])
+                    self.collect(state.table + examples.ids[i] * groups, changes)
+        return trained.view("I"), changes.view("f"), state.loss, state.variance
+
+    cdef inline void load(self, size_t row, Pass* state, size_t first_group) noexcept nogil:
+        cdef size_t k, at, lane
+        cdef double penalty, firmness, step
+        cdef Group* group
+        for k in range(self.width):
+            at, group, lane = row * self.width + k, state.table + first_group + k // LANES, k % LANES
+            (<float*>&group.current)[lane] = (<float*>&group.start)[lane] = self.start_at(at)
+            if not self.is_trained(row):
+                continue
+            penalty = self.penalty_at(row, k)
+            firmness = penalty + self.curvature[at]
+            step = self.pace * self.shards_with(row) / firmness
+            (<float*>&group.variance)[lane] = self.dispersion / firmness
+            (<float*>&group.step)[lane] = step
+            (<float*>&group.shrinkage)[lane] = step * penalty / self.counts[row]
+            if state.drift:
+                (<float*>(state.drift + first_group))[k] = step * penalty / self.counts[row] * self.centre[at]
+
+    cdef inline int collect(self, const Group* groups, Buffer changes) except -1 nogil:
+        cdef float* change = <float*>changes.extend(2 * self.width * sizeof(float))
+        cdef const Group* group
+        cdef size_t k
+        for k in range(self.width):
+            group = groups + k // LANES
+            change[2 * k] = (<float*>&group.current)[k % LANES] - (<float*>&group.start)[k % LANES]
+            change[2 * k + 1] = (<float*>&group.curvature)[k % LANES]
+        return 0
+
+    def mix(self, const uint32_t[::1] rows, const float[::1] values):
+        """Takes the sum of the shards' changes. Returns the next factors and their curvature."""
+        cdef float[::1] factors = joined([self.factors.base]), curvature = zeros("f", len(self.factors))
+        cdef size_t i, k, at
+        cdef double moved
+        with nogil:
+            for i in range(<size_t>len(rows)):
+                for k in range(self.width):
+                    at = rows[i] * self.width + k
+                    moved = self.start_at(at) + values[2 * (i * self.width + k)] / self.shards_with(rows[i])
+                    factors[at] = 0 if fabs(moved) * sqrt(self.penalty_at(rows[i], k) / self.dispersion) < NEGLIGIBLE else moved
+                    curvature[at] = max(values[2 * (i * self.width + k) + 1], 0)
+        return factors.base, curvature.base
+
+    def field_sums(self, Shares shares not None):
+        """Returns [fields, width, 2]: the squared size of the factors, and how many of them the data decides."""
+        cdef double[::1] sums = zeros("d", 2 * len(self.variances))
+        cdef size_t k, at, place
+        cdef Share share
+        with nogil:
+            for share in shares.items[: shares.count]:
+                for k in range(self.width if self.is_trained(share.row) else 0):
+                    at, place = share.row * self.width + k, 2 * (self.fields[share.row] * self.width + k)
+                    sums[place] += share.amount * self.factors[at] * self.factors[at] * self.mean_squares[share.row]
+                    sums[place + 1] += share.amount * self.curvature[at] / (self.curvature[at] + self.penalty_at(share.row, k))
+        return sums.base

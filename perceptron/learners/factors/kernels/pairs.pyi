@@ -1,0 +1,4 @@
+from perceptron.core.records import Array
+from perceptron.data.shard import Shard
+
+def pair_scores(shard: Shard, factors: Array, width: int) -> tuple[memoryview, memoryview]: ...

@@ -1,0 +1,32 @@
+"""What the pairs of a row's features add to its score."""
+
+from libc.stdint cimport uint32_t
+
+from perceptron.core.kernels.buffers cimport NONE
+from perceptron.data.kernels.examples cimport Examples
+
+from perceptron.core.kernels.buffers import zeros
+
+
+def pair_scores(shard, const float[::1] factors, size_t width):
+    """Takes an indexed shard, and [features, width]. Returns each row's score, and each entry's half of its own pairs."""
+    cdef Examples examples = Examples(shard)
+    cdef const uint32_t[::1] rows = examples.rows_by_id()
+    cdef double[::1] scores = zeros("d", examples.count), shares = zeros("d", len(shard.features)), sums = zeros("d", width)
+    cdef size_t example, at, k, row
+    cdef double term
+    with nogil:
+        for example in range(examples.count):
+            for k in range(width):
+                sums[k] = 0
+            for at in range(examples.offsets[example], examples.offsets[example + 1]):
+                row = rows[examples.features[at]]
+                for k in range(0 if row == NONE else width):
+                    sums[k] += <double>examples.value(at) * factors[row * width + k]
+            for at in range(examples.offsets[example], examples.offsets[example + 1]):
+                row = rows[examples.features[at]]
+                for k in range(0 if row == NONE else width):
+                    term = <double>examples.value(at) * factors[row * width + k]
+                    shares[at] += term * (sums[k] - term) / 2
+                scores[example] += shares[at]
+    return scores.base, shares.base

@@ -1,0 +1,78 @@
+"""A factorisation machine as a model holds it: a linear model, and some factors for each of its features."""
+
+from collections.abc import Sequence
+from math import inf
+from typing import Self
+
+from perceptron.core.errors import require
+from perceptron.core.kernels.buffers import are_finite, joined
+from perceptron.core.options import Option, one_of, whole
+from perceptron.core.records import F32, Record, replace
+from perceptron.data.key_ranges import KeyRange
+from perceptron.learners.factors.kernels.epoch import MOST_FACTORS
+from perceptron.learners.logistic.model import SvrgModel
+
+FACTORS = Option("factors", 8, whole(1, MOST_FACTORS), "how many numbers each feature has for its pairs with others")
+LOSS = Option("loss", "logistic", one_of("logistic", "squared"), "logistic for two labels, or squared for a number")
+
+
+class FactorTraining(Record):
+    age: int = 0  # how many epochs the factors have had
+    dispersion: float = 0.0  # the variance of a row's error, or for labels about 1; 0 until it is measured
+    fields: list[str]
+    variances: list[float]  # [fields, factors]: what is expected of a factor's square; 0 until it is measured
+    loss: float = 0.0  # in the last round
+    steady_rounds: int = 0  # for how many in a row that has hardly changed
+
+
+class FactorModel(SvrgModel):
+    factors: F32  # [features, factors]
+    factor_curvature: F32  # likewise: of the loss of all the data that it remembers
+    mean_squares: F32  # [features]: of their values
+    factor_training: FactorTraining
+
+    @property
+    def factor_count(self) -> int:
+        return FACTORS.value_in(self.options)
+
+    @property
+    def is_linear(self) -> bool:
+        return False
+
+    @staticmethod
+    def divided_fields() -> tuple[str, ...]:
+        return *SvrgModel.divided_fields(), "factors", "factor_curvature", "mean_squares"
+
+    def in_range(self, key_range: KeyRange) -> Self:
+        rows = key_range.within(self.keys)
+        part = slice(rows.start * self.factor_count, rows.stop * self.factor_count)
+        return replace(
+            super().in_range(key_range),
+            factors=self.factors[part],
+            factor_curvature=self.factor_curvature[part],
+            mean_squares=self.mean_squares[rows],
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return replace(
+            super().joined(parts),
+            factors=joined([part.factors for part in parts]),
+            factor_curvature=joined([part.factor_curvature for part in parts]),
+            mean_squares=joined([part.mean_squares for part in parts]),
+        )
+
+    def check(self) -> None:
+        super().check()
+        training, size = self.factor_training, len(self.keys) * self.factor_count
+        require(len(self.labels) <= 2, "it has too many labels")
+        sizes = len(self.factors), len(self.factor_curvature), len(self.mean_squares) * self.factor_count
+        require(sizes == (size,) * 3, "its factors do not fit its features")
+        require(len(training.variances) == len(training.fields) * self.factor_count, "its fields are not whole")
+        numbers = training.dispersion, training.age, *training.variances
+        require(all(0 <= number < inf for number in numbers), "its variances are out of range")
+
+    @property
+    def has_overflowed(self) -> bool:
+        arrays = self.factors, self.factor_curvature, self.mean_squares
+        return super().has_overflowed or not all(map(are_finite, arrays))

@@ -1,0 +1,28 @@
+"""Arguments: LIBSVM files with several labels a row, to train on and to score; and C. LIBLINEAR for each label."""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from liblinear.liblinearutil import train
+from sklearn.datasets import load_svmlight_files
+from sklearn.metrics import f1_score
+from sklearn.preprocessing import MultiLabelBinarizer
+
+X, labels, X_test, test_labels = load_svmlight_files(sys.argv[1:3], multilabel=True)
+binariser = MultiLabelBinarizer().fit(labels)
+
+
+def has_label(y):
+    model = train(y, X, f"-s 0 -B 1 -c {sys.argv[3]} -q")
+    weights, bias = model.get_decfun(model.get_labels().index(1))
+    return X_test[:, : len(weights)] @ np.array(weights) + bias >= 0
+
+
+started = time.perf_counter()
+with ThreadPoolExecutor(2) as pool:
+    predicted = np.transpose(list(pool.map(has_label, binariser.transform(labels).T)))
+seconds, gold = time.perf_counter() - started, binariser.transform(test_labels)
+micro, macro = (100 * f1_score(gold, predicted, average=average) for average in ("micro", "macro"))
+print(f"micro F1 {micro:.2f}, macro F1 {macro:.2f}; the fits alone {seconds:.2f} s", file=sys.stderr)
