@@ -8,7 +8,9 @@ from pathlib import Path
 from statistics import median
 
 import pandas as pd
+from sklearn.metrics import f1_score
 
+from perceptron import Predictor
 from perceptron.data.description import Description
 from perceptron.data.formats.training_input import read_as_one_shard, training_spec
 from perceptron.data.io.sources import Source
@@ -54,14 +56,16 @@ def pairs_speed():
     job = {"INPUT": "clicks.svm", "TYPE": "fm", "ITER": 10, "OUTPUT": "model"}
     contenders = [ours("perceptron, RANKS=1", **job, RANKS=1), ours("perceptron, make", **job)]
     if python := os.environ.get("XLEARN"):
-        contenders.append(Contender("xLearn", [python, *peer("xlearn_fm", "clicks.svm", 10)[1:]]))
+        contenders.append(
+            Contender("xLearn", [python, *peer("xlearn_fm", "clicks.svm", 10)[1:]], leaves=("clicks.svm.bin",))
+        )
     race(*contenders)
 
 
 def splines():
     """test log-loss on bank"""
-    for formula in "y ~ .", "y ~ cut(., 20)", "y ~ s(.)":
-        print(f"{formula:16} {score_of(SETS['bank'](), 'logistic', formula):.4f}")
+    for formula in "y ~ .", "y ~ cut(., 20)", "y ~ s(.)", "y ~ s(.) + month:s(day)":
+        print(f"{formula:24} {score_of(SETS['bank'](), 'logistic', formula):.4f}")
 
 
 def last_line(contender):
@@ -108,9 +112,15 @@ def several_labels():
     """goemotions, beside LIBLINEAR for each label on the same features, on two threads"""
     paths, formula = [corpus(f"goemotions/{part}.csv.gz") for part in ("train", "test")], "labels(labels) ~ text(text)"
 
+    test = pd.read_csv(paths[1])
+
     def f1():
-        found = scores("--model", "model", "--input", paths[1])
-        return f"micro F1 {100 * found['micro_f1']:.2f}, macro F1 {100 * found['macro_f1']:.2f}"
+        model = Predictor("model")
+        gold = [[label in re.split("[ ,]+", cell) for label in model.classes_] for cell in test.labels]
+        found = model.predict_proba(test)
+        return "; ".join(
+            f"micro F1 {100 * f1_score(gold, found >= at, average='micro'):.2f} at {at}" for at in (0.5, 0.3)
+        )
 
     job, files = {"INPUT": paths[0], "FORMULA": formula, "OUTPUT": "model"}, list(as_libsvm(paths, formula))
     race(

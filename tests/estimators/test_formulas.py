@@ -43,7 +43,9 @@ def test_a_formula_gives_the_model_that_the_tool_does(formula):
 
 def test_a_formula_without_a_label_takes_y_and_survives_cloning():
     frame = table()
-    assert cross_val_score(LinearRegression(formula="~ a + s(x) + z", n_shards=2), frame, frame.squared, cv=3).min() > 0.1
+    assert (
+        cross_val_score(LinearRegression(formula="~ a + s(x) + z", n_shards=2), frame, frame.squared, cv=3).min() > 0.1
+    )
     with pytest.raises(ValueError, match="needs X to be a data frame"):
         LinearRegression(formula="~ a").fit(np.eye(3), [1, 2, 3])
 

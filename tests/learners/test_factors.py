@@ -13,8 +13,8 @@ from perceptron.core.records import replace
 from perceptron.data.schema import index_in
 from perceptron.learners.factors.kernels.epoch import FactorRound, ScoredRows
 from tests.cli.tools import call, refusal, scores, train, weights
-from tests.make.runs import divided, make
-from tests.support import examples_of, libsvm_text, read_shard, write
+from tests.make.runs import divided
+from tests.support import examples_of, libsvm_text, make, make_command, read_shard, run, write
 
 FORMULA = "y ~ user + item"
 
@@ -100,7 +100,7 @@ def test_the_bytes_do_not_depend_on_how_the_work_is_divided():
     job = {"INPUT": "rows.csv", "FORMULA": FORMULA, "TYPE": "fm", "OPTS": "--loss squared", "SHARD": 3, "ITER": 17}
     make(**job, DEV="rows.csv", OUTPUT="plain")
     make("report", **job, DEV="rows.csv", OUTPUT="plain")
-    make(**job, DEV="rows.csv", OUTPUT="divided", WORK="other", env=divided())
+    run(*make_command(**job, DEV="rows.csv", OUTPUT="divided", WORK="other"), env=divided())
     make(**job, DEV="rows.csv", OUTPUT="threads", WORK="third", RANKS=1)
     assert Path("plain").read_bytes() == Path("divided").read_bytes() == Path("threads").read_bytes()
 

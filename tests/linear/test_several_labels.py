@@ -49,7 +49,11 @@ def test_each_label_gets_the_model_that_it_would_alone(flags, label_count):
     for average in "micro", "macro":
         assert figures[f"{average}_f1"] == pytest.approx(f1_score(Y, found >= 0.5, average=average))
     lines = [sorted(map(int, line.split())) for line in predict(model, text).splitlines()]
-    assert lines == [(np.flatnonzero(row >= 0.5) + 1).tolist() for row in found] == list(Predictor(model).predict(text.splitlines()))
+    assert (
+        lines
+        == [(np.flatnonzero(row >= 0.5) + 1).tolist() for row in found]
+        == list(Predictor(model).predict(text.splitlines()))
+    )
 
 
 CELLS = [

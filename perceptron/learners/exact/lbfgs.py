@@ -26,7 +26,7 @@ from perceptron.linear.evidence import Evidence
 from perceptron.linear.first_strengths import learned_strengths
 from perceptron.linear.flags import BIAS, INTERCEPT, L1, LOSS, PAIRS, STANDARD_ERRORS
 from perceptron.linear.model import LinearModel
-from perceptron.linear.weights import Weights, dense_width, rows_of
+from perceptron.linear.weights import Weights, rows_of
 from perceptron.models.model import Model, ModelFields
 from perceptron.sequence.model import BIO, check_scheme
 from perceptron.sequence.sentence_loss import SentenceLoss

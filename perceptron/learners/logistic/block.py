@@ -8,7 +8,6 @@ from perceptron.core.records import U32
 from perceptron.data.key_ranges import range_count
 from perceptron.data.keys import BIAS_NAME, key_of
 from perceptron.data.schema import Schema, Totals
-from perceptron.linear.weights import dense_width
 
 _MOST_WEIGHTS = 600
 _MOST_DENSE_WEIGHTS = 1050  # if the dense columns need them, as an embedding does

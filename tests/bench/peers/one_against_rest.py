@@ -17,12 +17,14 @@ binariser = MultiLabelBinarizer().fit(labels)
 def has_label(y):
     model = train(y, X, f"-s 0 -B 1 -c {sys.argv[3]} -q")
     weights, bias = model.get_decfun(model.get_labels().index(1))
-    return X_test[:, : len(weights)] @ np.array(weights) + bias >= 0
+    return X_test[:, : len(weights)] @ np.array(weights) + bias
 
 
 started = time.perf_counter()
 with ThreadPoolExecutor(2) as pool:
-    predicted = np.transpose(list(pool.map(has_label, binariser.transform(labels).T)))
+    margins = np.transpose(list(pool.map(has_label, binariser.transform(labels).T)))
 seconds, gold = time.perf_counter() - started, binariser.transform(test_labels)
-micro, macro = (100 * f1_score(gold, predicted, average=average) for average in ("micro", "macro"))
-print(f"micro F1 {micro:.2f}, macro F1 {macro:.2f}; the fits alone {seconds:.2f} s", file=sys.stderr)
+for threshold in 0.5, 0.3:
+    micro = f1_score(gold, margins >= np.log(threshold / (1 - threshold)), average="micro")
+    print(f"micro F1 {100 * micro:.2f} at {threshold}; ", end="", file=sys.stderr)
+print(f"the fits alone {seconds:.2f} s", file=sys.stderr)

@@ -6,6 +6,5 @@ import xlearn
 
 machine = xlearn.create_fm()
 machine.setTrain(sys.argv[1])
-machine.setNoBin()
 machine.setQuiet()
 machine.fit({"task": "binary", "k": 8, "epoch": int(sys.argv[2]), "nthread": 2}, "xlearn.model")

@@ -1,4 +1,4 @@
-"""Where a text is divided into sentences. No entity can cross a division, so a model omits those that its spans crossed."""
+"""Where a text is divided into sentences. No entity can cross a division, so a model omits those that spans cross."""
 
 from __future__ import annotations
 
