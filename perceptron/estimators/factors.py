@@ -12,7 +12,7 @@ from perceptron.data.specs import InputSpec
 from perceptron.estimators.classifier import Classifier
 from perceptron.estimators.regressor import Regressor
 from perceptron.estimators.supervised import Continuing, Targets
-from perceptron.learners.factors.model import FACTORS, LOSS, FactorModel
+from perceptron.learners.logistic.factors.model import FACTORS, LOSS, FactorModel
 from perceptron.learning.learner import AnyLearner
 from perceptron.models.model import Model
 

@@ -11,7 +11,7 @@ import pytest
 from perceptron import Predictor
 from perceptron.core.records import replace
 from perceptron.data.schema import index_in
-from perceptron.learners.factors.kernels.epoch import FactorRound, ScoredRows
+from perceptron.learners.logistic.factors.kernels.epoch import FactorRound, ScoredRows
 from tests.cli.tools import call, refusal, scores, train, weights
 from tests.make.runs import divided
 from tests.support import examples_of, libsvm_text, make, make_command, read_shard, run, write

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "../../../core/kernels/portable_math.h"
-#include "../../../core/kernels/simd.h"
+#include "../../../../core/kernels/portable_math.h"
+#include "../../../../core/kernels/simd.h"
 
 #define LANES 8
 #define MOST_GROUPS 32

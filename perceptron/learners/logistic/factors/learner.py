@@ -18,10 +18,10 @@ from perceptron.data.schema import Schema, Totals
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec
 from perceptron.evaluation.metrics import Figure, Metric
-from perceptron.learners.factors import rounds
-from perceptron.learners.factors.kernels.epoch import random_factors
-from perceptron.learners.factors.model import FACTORS, LOSS, FactorModel, FactorTraining
-from perceptron.learners.factors.state import FactorChange, FactorState
+from perceptron.learners.logistic.factors import rounds
+from perceptron.learners.logistic.factors.kernels.epoch import random_factors
+from perceptron.learners.logistic.factors.model import FACTORS, LOSS, FactorModel, FactorTraining
+from perceptron.learners.logistic.factors.state import FactorChange, FactorState
 from perceptron.learners.logistic.kernels.svrg import row_order
 from perceptron.learners.logistic.learner import Logistic
 from perceptron.learners.logistic.state import RoundSums, SvrgChange, SvrgState
@@ -57,7 +57,7 @@ class FactorisationMachine(Logistic):
 
     @staticmethod
     def predictor(model: LinearModel) -> ModelPredictor:
-        from perceptron.learners.factors.predictor import FactorLabeller, FactorRegressor
+        from perceptron.learners.logistic.factors.predictor import FactorLabeller, FactorRegressor
 
         return FactorRegressor(model) if model.input.quantity else FactorLabeller(model)
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 from perceptron.core.kernels.buffers import joined
 from perceptron.core.kernels.sorted_keys import take_rows
 from perceptron.core.records import F32, F64, U32, Record, replace
-from perceptron.learners.factors.model import FactorTraining
+from perceptron.learners.logistic.factors.model import FactorTraining
 from perceptron.learners.logistic.state import SvrgChange, SvrgState
 
 _OF_FACTORS = ("factors", "previous_factors", "factor_curvature", "factor_centre", "earlier_factor_curvature")

@@ -8,8 +8,8 @@ from math import isfinite, sqrt
 from perceptron.core.kernels.buffers import array_of, zeros
 from perceptron.core.records import U32, replace
 from perceptron.data.shard import Shard
-from perceptron.learners.factors.kernels.epoch import FactorRound, ScoredRows
-from perceptron.learners.factors.state import FactorChange, FactorState, FactorSums
+from perceptron.learners.logistic.factors.kernels.epoch import FactorRound, ScoredRows
+from perceptron.learners.logistic.factors.state import FactorChange, FactorState, FactorSums
 from perceptron.learners.logistic.state import SvrgChange
 from perceptron.optimize.kernels.vectors import between
 

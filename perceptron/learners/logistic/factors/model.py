@@ -9,7 +9,7 @@ from perceptron.core.kernels.buffers import are_finite, joined
 from perceptron.core.options import Option, one_of, whole
 from perceptron.core.records import F32, Record, replace
 from perceptron.data.key_ranges import KeyRange
-from perceptron.learners.factors.kernels.epoch import MOST_FACTORS
+from perceptron.learners.logistic.factors.kernels.epoch import MOST_FACTORS
 from perceptron.learners.logistic.model import SvrgModel
 
 FACTORS = Option("factors", 8, whole(1, MOST_FACTORS), "how many numbers each feature has for its pairs with others")

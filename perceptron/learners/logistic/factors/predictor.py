@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.data.shard import Shard
-from perceptron.learners.factors.kernels.pairs import pair_scores
-from perceptron.learners.factors.model import FactorModel
+from perceptron.learners.logistic.factors.kernels.pairs import pair_scores
+from perceptron.learners.logistic.factors.model import FactorModel
 from perceptron.linear.predictor import LinearScorer, LogisticPredictor, RegressionPredictor
 from perceptron.prediction.explanations import Shares
 from perceptron.prediction.predictor import Entry
