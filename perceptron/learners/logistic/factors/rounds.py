@@ -40,9 +40,10 @@ def with_factor_step(linear: SvrgChange, state: FactorState, shard: Shard, order
     scored = ScoredRows(shard, weight, loss.bias, costs, loss.label_offset)
     if state.is_measured:
         rows, values, own_loss, variance = kernel.epoch(scored, order)
-        field_sums = kernel.field_sums(state.shares_of(shard))
     else:
-        (rows, values), own_loss, variance, field_sums = kernel.measure(scored), scored.loss, 0.0, zeros("d", 0)
+        (rows, values), own_loss, variance = kernel.measure(scored), scored.loss, 0.0
+    learns_variances = state.is_measured and state.factor_training.age >= _AGE_TO_LEARN_VARIANCES
+    field_sums = kernel.field_sums(state.shares_of(shard)) if learns_variances else zeros("d", 0)
     sums = FactorSums(loss=own_loss, linear_loss=scored.loss, variance=variance, cost=scored.cost, copies=scored.copies)
     return FactorChange(
         **linear.field_values(), factor_rows=rows, factor_values=values, factor_sums=sums, factor_field_sums=field_sums

@@ -6,16 +6,16 @@ factor is also held towards 0 by the doubt in the factors that it multiplies, an
 """
 
 cimport cython
-from libc.math cimport fabs, sqrt
+from libc.math cimport sqrt
 from libc.stdint cimport uint32_t, uint64_t, uintptr_t
 
-from perceptron.core.kernels.buffers cimport NONE, Buffer
+from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
 from perceptron.core.kernels.hashing cimport random_below
 from perceptron.data.kernels.examples cimport BIAS_ID, Examples
 from perceptron.linear.kernels.shares cimport Share, Shares
 from perceptron.linear.kernels.sparse_row cimport SparseRow, sparse_row, value_at
 
-from perceptron.core.kernels.buffers import joined, zeros
+from perceptron.core.kernels.buffers import array_of, joined, zeros
 
 cdef extern from "epoch.h" nogil:
     enum:
@@ -46,10 +46,11 @@ MOST_FACTORS = LANES * MOST_GROUPS
 
 cdef enum:
     CACHE_LINE = 64
+    KEYS_AHEAD = 12
     RANDOM_STEPS = 1 << 20
 
 cdef double FARTHEST_START = 0.95  # in deviations
-cdef double NEGLIGIBLE = 1e-12  # a factor this far below its deviation becomes 0, before it is a slow subnormal number
+cdef double NEGLIGIBLE = 1e-24  # a factor whose square is this share of its variance becomes 0, before it is a slow subnormal number
 
 
 def random_factors(const uint64_t[::1] keys, size_t width, uint64_t seed):
@@ -61,6 +62,12 @@ def random_factors(const uint64_t[::1] keys, size_t width, uint64_t seed):
             for k in range(width):
                 factors[row * width + k] = FARTHEST_START * (2.0 * random_below(keys[row] ^ seed, k, RANDOM_STEPS) / RANDOM_STEPS - 1)
     return factors.base
+
+
+cdef inline void prefetch_key(const Pass* state, Examples examples, size_t key) noexcept nogil:
+    cdef size_t line
+    for line in range(sizeof(Group) // CACHE_LINE if key < examples.feature_count else 0):
+        prefetch(<const char*>(state.table + examples.ids[key] * state.groups) + line * CACHE_LINE)
 
 
 @cython.final
@@ -108,7 +115,7 @@ cdef class FactorRound:
     cdef const float[::1] factors, previous, curvature, centre, earlier  # [features, width]; the last two may be None
     cdef const float[::1] counts, mean_squares                           # [features]
     cdef const uint32_t[::1] fields                                      # [features]
-    cdef const double[::1] variances                                     # [fields, width]
+    cdef const double[::1] variances, strengths                          # [fields, width]
     cdef size_t width
     cdef double shards, dispersion, pace, momentum
 
@@ -118,6 +125,7 @@ cdef class FactorRound:
         self.counts, self.mean_squares, self.fields = state.counts, state.mean_squares, state.factor_fields
         self.width, self.shards = state.factor_count, state.shard_count
         self.variances, self.dispersion, self.pace, self.momentum = variances, dispersion, pace, momentum
+        self.strengths = array_of("d", [dispersion / variance if variance else 0 for variance in variances])
         if not (0 < self.width <= LANES * MOST_GROUPS and len(self.factors) == len(self.counts) * self.width):
             raise ValueError("the factors do not fit the features")
 
@@ -130,7 +138,7 @@ cdef class FactorRound:
 
     cdef inline double penalty_at(self, size_t row, size_t k) noexcept nogil:
         """A field's variance is that of a factor times its feature's usual value, so that units do not matter."""
-        cdef double penalty = self.dispersion * self.mean_squares[row] / self.variances[self.fields[row] * self.width + k]
+        cdef double penalty = self.mean_squares[row] * self.strengths[self.fields[row] * self.width + k]
         return penalty if self.earlier is None else penalty + self.earlier[row * self.width + k]
 
     cdef inline float start_at(self, size_t at) noexcept nogil:
@@ -200,11 +208,13 @@ cdef class FactorRound:
             if self.centre is not None:
                 state.drift = <Lanes*>drift.append_zeros(size * sizeof(Lanes))
             for i in range(examples.feature_count):
+                prefetch_key(&state, examples, i + KEYS_AHEAD)
                 if examples.rows[i] != NONE:
                     self.load(examples.rows[i], &state, examples.ids[i] * groups)
             if order.shape[0]:
                 run_pass(&state, &order[0], order.shape[0])
             for i in range(examples.feature_count):
+                prefetch_key(&state, examples, i + KEYS_AHEAD)
                 if self.is_trained(examples.rows[i]):
                     trained.append32(examples.rows[i])
                     self.collect(state.table + examples.ids[i] * groups, changes)
@@ -212,21 +222,22 @@ cdef class FactorRound:
 
     cdef inline void load(self, size_t row, Pass* state, size_t first_group) noexcept nogil:
         cdef size_t k, at, lane
-        cdef double penalty, firmness, step
+        cdef bint is_trained = self.is_trained(row)
+        cdef double penalty, looseness, pace = self.pace * self.shards_with(row)
+        cdef double pace_a_row = pace / self.counts[row] if is_trained else 0
         cdef Group* group
         for k in range(self.width):
             at, group, lane = row * self.width + k, state.table + first_group + k // LANES, k % LANES
             (<float*>&group.current)[lane] = (<float*>&group.start)[lane] = self.start_at(at)
-            if not self.is_trained(row):
+            if not is_trained:
                 continue
             penalty = self.penalty_at(row, k)
-            firmness = penalty + self.curvature[at]
-            step = self.pace * self.shards_with(row) / firmness
-            (<float*>&group.variance)[lane] = self.dispersion / firmness
-            (<float*>&group.step)[lane] = step
-            (<float*>&group.shrinkage)[lane] = step * penalty / self.counts[row]
+            looseness = 1 / (penalty + self.curvature[at])
+            (<float*>&group.variance)[lane] = self.dispersion * looseness
+            (<float*>&group.step)[lane] = pace * looseness
+            (<float*>&group.shrinkage)[lane] = pace_a_row * looseness * penalty
             if state.drift:
-                (<float*>(state.drift + first_group))[k] = step * penalty / self.counts[row] * self.centre[at]
+                (<float*>(state.drift + first_group))[k] = pace_a_row * looseness * penalty * self.centre[at]
 
     cdef inline int collect(self, const Group* groups, Buffer changes) except -1 nogil:
         cdef float* change = <float*>changes.extend(2 * self.width * sizeof(float))
@@ -242,13 +253,14 @@ cdef class FactorRound:
         """Takes the sum of the shards' changes. Returns the next factors and their curvature."""
         cdef float[::1] factors = joined([self.factors.base]), curvature = zeros("f", len(self.factors))
         cdef size_t i, k, at
-        cdef double moved
+        cdef double moved, share
         with nogil:
             for i in range(<size_t>len(rows)):
+                share = 1 / self.shards_with(rows[i])
                 for k in range(self.width):
                     at = rows[i] * self.width + k
-                    moved = self.start_at(at) + values[2 * (i * self.width + k)] / self.shards_with(rows[i])
-                    factors[at] = 0 if fabs(moved) * sqrt(self.penalty_at(rows[i], k) / self.dispersion) < NEGLIGIBLE else moved
+                    moved = self.start_at(at) + share * values[2 * (i * self.width + k)]
+                    factors[at] = 0 if moved * moved * self.penalty_at(rows[i], k) < NEGLIGIBLE * self.dispersion else moved
                     curvature[at] = max(values[2 * (i * self.width + k) + 1], 0)
         return factors.base, curvature.base
 
