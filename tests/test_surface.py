@@ -145,7 +145,11 @@ SIGNATURES = {
 }
 
 ESTIMATOR = {"save": "path", "get_params": "deep=True", "set_params": ""}
-CLASSIFIER = ESTIMATOR | {"fit": "X, y=None, sample_weight=None", "predict": "X", "score": "X, y, sample_weight=None"}
+CLASSIFIER = ESTIMATOR | {
+    "fit": "X, y=None, sample_weight=None",
+    "predict": "X",
+    "score": "X, y=None, sample_weight=None",
+}
 TRANSFORMER = ESTIMATOR | {
     "fit": "X, y=None",
     "transform": "X",

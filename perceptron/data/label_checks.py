@@ -29,7 +29,8 @@ def check_labels(spec: InputSpec, labels: list[str], example_count: int) -> None
         remedy = _table_remedy(spec, labels) if _has_formula_label(spec) else f"make codes words, such as c{labels[0]}"
         raise UserError(
             f"the labels are {len(labels):,} different numbers ({listing(labels, 3)}), and this learner would make "
-            f"each a class; to predict a number, use TYPE=regression (--type), or {remedy}"
+            f"each a class; to predict a number, use TYPE=regression (--type), or --loss squared with tron, fm or "
+            f"forest; or {remedy}"
         )
     check_are_classes(labels, example_count, remedy)
     if not is_declared:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
@@ -69,6 +70,11 @@ class Classifier(ClassifierMixin, SupervisedEstimator):
     def predict(self, X: Any) -> NDArray[Any]:
         labels = np.concatenate([prediction.labels for prediction in self._predictions(X, with_scores=False)])
         return self.classes_[np.argsort(self._labels_of_classes())[labels]]
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The accuracy. y is as `fit` takes it."""
+        classes = self._as_classes_of_formula(np.asarray(self._labels(X, y)))
+        return float(accuracy_score(classes, self.predict(X), sample_weight=sample_weight))
 
     def _scores(self, X: Any) -> NDArray[np.float64]:
         """[rows, classes]."""

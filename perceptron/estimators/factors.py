@@ -50,7 +50,7 @@ class FactorizationMachine(Continuing, Classifier, Regressor):
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         return self._scores(X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The accuracy, or for numbers R squared."""
         return self._kind.score(self, X, y, sample_weight)
 
@@ -67,6 +67,7 @@ class FactorizationMachine(Continuing, Classifier, Regressor):
         return True
 
     def _targets(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Targets:
+        self._setting(LOSS, "loss")
         targets: Targets = self._kind._targets(self, X, y, sample_weight, classes)
         if len(targets.label_names) > 2:
             raise ValueError(

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_array
 
@@ -40,6 +41,11 @@ class Regressor(RegressorMixin, SupervisedEstimator):
         if not np.isfinite(numbers).all():
             raise ValueError(f"the model's formula takes {function}() of y, and some of y is too low for that")
         return numbers
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """R squared. y is as `fit` takes it."""
+        numbers = self._on_scale_of_formula(np.asarray(self._labels(X, y), np.float64))
+        return float(r2_score(numbers, self.predict(X), sample_weight=sample_weight))
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         regressor = self._predictor()

@@ -67,14 +67,18 @@ class SupervisedEstimator(Estimator):
     def _learn(self, X: Any, y: Any, sample_weight: Any, classes: Any = None, init: Model | None = None) -> Self:
         if not init:
             self._own_table = self._table_of_formula(X)
-        if y is None and self._table and self._table.label and is_frame(X):
-            y = frames().labels_in(X, self._table.label)
+        y = self._labels(X, y)
         X = self._checked_rows(X, y, init)
         targets = self._targets(X, y, sample_weight, classes)
         self._fit_rows(X, targets if init else targets.with_every_label(), init)
         if targets.classes is not None:
             self.classes_ = targets.classes
         return self
+
+    def _labels(self, X: Any, y: Any) -> Any:
+        if y is None and self._table and self._table.label and is_frame(X):
+            return frames().labels_in(X, self._table.label)
+        return y
 
     def _fixed_options(self) -> OptionValues:
         return flags_implied_by(self.formula)

@@ -118,7 +118,10 @@ class _SetLines(Printer):
 
     def _text(self, block: Any, shard: Shard) -> bytes:
         predictor, wanted = self._predictor, self._wanted
-        probabilities, names = predictor.probabilities(shard), list(map(one_field, predictor.labels))
+        probabilities, names = (
+            predictor.probabilities(shard),
+            [one_field(label).replace(" ", "_") for label in predictor.labels],
+        )
         rows, labels = np.nonzero(probabilities >= THRESHOLD)
         chosen: list[list[int]] = [[] for _ in range(shard.example_count)]
         order = np.argsort(-probabilities[rows, labels], kind="stable")

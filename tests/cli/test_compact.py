@@ -30,8 +30,9 @@ def test_a_model_with_few_weights_loses_none(model):
     words = "--input", model.with_name("input" + Path(model.stem).suffix), *scoring_flags(model.stem)
     expected = call("predict-mp", "--model", model, *words).stdout
     assert call("predict-mp", "--model", compact(model), *words).stdout == expected
-    perceptron.load("small").save("again")
-    assert Path("again").read_bytes() == Path("small").read_bytes()
+    if model.stem != "logistic.topics":  # no estimator gives several labels
+        perceptron.load("small").save("again")
+        assert Path("again").read_bytes() == Path("small").read_bytes()
 
 
 @pytest.mark.long

@@ -70,3 +70,15 @@ def test_a_loaded_machine_goes_on():
     assert (loaded.n_factors, hasattr(loaded, "predict_proba")) == (2, False)
     before = loaded.score(frame[400:], frame.squared[400:])
     assert loaded.partial_fit(frame[400:]).score(frame[400:], frame.squared[400:]) > before > 0.1
+
+
+def test_a_score_takes_the_labels_that_a_fit_does():
+    frame = table().assign(t=lambda frame: frame.z**3)
+    fitted = LinearRegression(formula="log(t) ~ log(z)").fit(frame)
+    assert fitted.score(frame) == fitted.score(frame, frame.t) > 0.999
+    assert cross_val_score(LogisticRegression(formula="t > 27 ~ z", n_shards=2), frame, cv=2).min() > 0.95
+
+
+def test_coefficients_are_in_the_order_of_the_frame():
+    frame = table()[["z", "b", "x"]]
+    assert list(LinearRegression(formula="~ x + z + C(b)").fit(frame, frame.x).coef_.index) == ["z", "b=10", "x"]

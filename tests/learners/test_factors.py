@@ -45,13 +45,27 @@ def test_it_is_far_better_than_a_linear_model_or_else_the_same(pairs, most_ratio
     assert scores(test, "--model", machine(text))["log_loss"] < most_ratio * linear["log_loss"]
 
 
+@pytest.mark.parametrize("shift", [0, 1, 50])
+def test_dense_features_need_not_be_centred(shift):
+    rows = np.random.default_rng(0).uniform(-1, 1, (2000, 2))
+    text = "".join(f"{x * z} 1:{x + shift} 2:{z + shift}\n" for x, z in rows)
+    assert scores(text, "--model", train(text, "--type", "fm", "--loss", "squared"))["r_squared"] > 0.99
+
+
+def test_heavy_rows_are_no_more_evidence_of_pairs():
+    header, *rows = ratings(0, rows=1500, pairs=0).splitlines()
+    model = machine("\n".join([f"{header},w", *(f"{row},1000" for row in rows)]), "--loss", "squared", "--weight", "w")
+    assert scores(ratings(1, pairs=0), "--model", model)["rmse"] < 0.53
+
+
 def test_scores_and_shares_agree_with_a_sum_over_pairs():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(500, 4)).round(2)
     lines = [f"{int(x[0] * x[1] > x[2])} " + " ".join(f"{i + 1}:{value}" for i, value in enumerate(x)) for x in X]
     dumped = weights(model := train("\n".join(lines), "--type", "fm", "--factors", 9))
     factors = np.array([[dumped[str(i), f"(factor {k})"] for k in range(1, 10)] for i in range(1, 5)])
-    pairs = sum(X[:, i] * X[:, j] * (factors[i] @ factors[j]) for i, j in combinations(range(4), 2))
+    centred = X - X.sum(axis=0) / (X != 0).sum(axis=0) * (X != 0)
+    pairs = sum(centred[:, i] * centred[:, j] * (factors[i] @ factors[j]) for i, j in combinations(range(4), 2))
     expected = dumped["(bias)", "1"] + X @ [dumped[str(i), "1"] for i in range(1, 5)] + pairs
     assert pairs.std() > 1
     assert Predictor(model).predict_proba(lines)[:, 1] == pytest.approx(1 / (1 + np.exp(-expected)), abs=1e-5)
@@ -68,8 +82,8 @@ def test_an_epoch_agrees_with_its_twin_in_numpy(width):
     linear, counts, ones = rng.normal(size=count).astype("f"), np.asarray(shard.counts), np.ones(count, "f")
     state = SimpleNamespace(
         factors=factors.ravel(), previous_factors=previous.ravel(), factor_curvature=curvature.ravel(), counts=counts,
-        factor_centre=None, earlier_factor_curvature=None, mean_squares=ones, factor_fields=np.zeros(count, "I"),
-        factor_count=width, shard_count=1,
+        factor_centre=None, earlier_factor_curvature=None, means=0 * ones, mean_squares=ones,
+        factor_fields=np.zeros(count, "I"), factor_count=width, shard_count=1,
     )  # fmt: skip
     scored = ScoredRows(shard, linear, 0, np.ones(2), 0)
     rows, values, loss, _ = FactorRound(state, np.full(width, 0.5), 1, 0.7, 0.5).epoch(scored, np.arange(40, dtype="I"))

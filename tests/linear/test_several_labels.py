@@ -73,6 +73,13 @@ def test_every_format_gives_the_same_model():
     assert found[0] == pytest.approx(found[1], 0.1)  # texts have features of their own scale
 
 
+def test_bars_part_labels_and_quotes_keep_them_whole():
+    text = "t,x\n\"['deep sea', 'art']\",a\nart|war;x,b\n"
+    model = train(text, "--type", "tron", "--c", 100, "--formula", "labels(t) ~ x")
+    assert Predictor(model).classes_.tolist() == ["art", "deep sea", "war", "x"]
+    assert predict(model, text).splitlines()[0] == "art deep_sea"
+
+
 @pytest.mark.parametrize("pairs", ["all", "seen"])
 def test_mixing_learns_goes_on_and_explains(pairs):
     old, new, test = (table(*topics(seed=seed)) for seed in range(3))

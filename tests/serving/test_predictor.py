@@ -61,6 +61,10 @@ def test_every_kind_of_model_answers_as_the_tool_does(model):
         printed = json.loads(call("predict-mp", "--model", model, "--input", data).stdout)
         assert predictor.spans([printed["text"]]) == [[pytest.approx(each, abs=1e-5) for each in printed["predicted"]]]
         return
+    if data.suffix == ".topics":
+        printed = call("predict-mp", "--model", model, "--input", data).stdout.splitlines()
+        assert predictor.predict(X).tolist() == [sorted(map(int, line.split())) for line in printed]
+        return
     predicted = [each for one in range(len(X)) for each in np.ravel(predictor.predict(X[one : one + 1]))]
     assert predicted == pytest.approx(list(np.concatenate(list(map(np.ravel, predictor.predict(X))))))
     assert len(predictor.predict([])) == 0
@@ -72,7 +76,8 @@ def test_every_kind_of_model_answers_as_the_tool_does(model):
         assert list(map(str, predicted)) == call(*words).stdout.split()
     else:
         rows = [line.split("\t") for line in call(*words, "--scores", "--confidence").stdout.splitlines()[1:] if line]
-        assert list(map(str, predicted)) == [row[0] for row in rows]
+        spelled = [str(each).lower() if isinstance(each, np.bool_) else str(each) for each in predicted]
+        assert spelled == [row[0] for row in rows]
         found = predictor.predict_proba(X)
         is_tagger = isinstance(found, list)
         found = sum(found, []) if is_tagger else [dict(zip(predictor.classes_, row, strict=True)) for row in found]

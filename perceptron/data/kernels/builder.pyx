@@ -7,7 +7,7 @@ from perceptron.core.kernels.buffers cimport NONE
 from perceptron.core.kernels.hashing cimport xxh64
 from perceptron.data.kernels.examples cimport BIAS_ID
 from perceptron.data.kernels.functions cimport applied, domain_of
-from perceptron.data.kernels.text cimport parse_number, quote_text
+from perceptron.data.kernels.text cimport find, parse_number, quote_text
 
 from perceptron.core.errors import BadRecord
 from perceptron.core.kernels.names import split_names, take_names
@@ -189,12 +189,12 @@ cdef class Builder:
         return self.offsets.append32(self.value_count)
 
     cdef int end_example_with_labels(self, Span labels, double weight) except -1 nogil:
-        """Ends a row that has any number of labels, between commas or spaces, and perhaps written as a list of Python's."""
+        """Ends a row that has any number of labels, between commas, spaces, bars or semicolons; or in a list of Python's."""
         cdef bint is_list = labels.start < labels.end and labels.start[0] == c"[" and labels.end[-1] == c"]"
         cdef Span label = next_label(labels.start + is_list, labels.end - is_list, is_list)
         self.end_example(label, weight)
         while label.start < label.end:
-            label = next_label(label.end, labels.end - is_list, is_list)
+            label = next_label(label.end + 1, labels.end - is_list, is_list)
             self.add_further_label(label)
         return 0
 
@@ -364,7 +364,7 @@ cdef class Builder:
 
 
 cdef inline bint is_between_labels(char character, bint is_list) noexcept nogil:
-    return character in b", \t\r\n" or (is_list and character in b"'\"")
+    return character in b",;| \t\r\n" or (is_list and character in b"'\"")
 
 
 cdef inline Span next_label(const char* at, const char* end, bint is_list) noexcept nogil:
@@ -372,6 +372,8 @@ cdef inline Span next_label(const char* at, const char* end, bint is_list) noexc
     while at < end and is_between_labels(at[0], is_list):
         at += 1
     cdef Span label = Span(at, at)
+    if is_list and at < end and at[-1] in b"'\"":  # all that is in quotes is one label
+        return Span(at, find(at, end, at[-1]))
     while label.end < end and not is_between_labels(label.end[0], is_list):
         label.end += 1
     return label

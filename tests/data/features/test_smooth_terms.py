@@ -81,7 +81,7 @@ def random_arithmetic(rng, depth):
         return rng.choice(["a", "b", "c", "2", "1", "0.5", "1e-1"])
     left, right = (random_arithmetic(rng, rng.randrange(depth)) for _ in range(2))
     shapes = [f"{left} {sign} {right}" for sign in "+-*"] + [f"({left}) / c", f"(-a^2 + {left})", f"(b^-c^2 * {left})"]
-    return rng.choice([*shapes, f"log(1 + ({left})^2)", f"a^0.5 * {left}"])
+    return rng.choice([*shapes, f"log(1 + ({left})^2)", f"a**0.5 * {left}"])
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -106,6 +106,7 @@ def test_arithmetic_on_a_missing_cell_is_missing():
         ("I(a / b)", "rows.csv:3: I(a/b) has no finite value here"),
         ("I(a + w)", "rows.csv:2: I(a+w) needs a number, and here it is 'p'"),
         ("s(w)", "rows.csv:2: s(w) needs a number"),
+        ("I(a > 2)", "I() takes columns and numbers"),
         ("I(2)", "I() needs a column"),
         ("I(a +)", "expected a column"),
         ("log(a + b)", "arithmetic goes in I()"),

@@ -103,6 +103,8 @@ class _Parser(Cursor):
             if not (self.take(")") and self.take("~")):
                 raise self.fault("expected one column, as in labels(topics) ~")
             return None
+        if self.opens("I"):
+            raise self.fault("a label takes no I(); work it out in a column of its own")
         if self.opens("cbind"):
             self.take("(")
             self.label = self.name()
@@ -144,7 +146,8 @@ class _Parser(Cursor):
         start = self.tokens[::-1]
         self.take("(")
         transform = Transform(source="", postfix=read_sum(self))
-        self.close()
+        if not self.take(")"):
+            raise self.fault("I() takes columns and numbers, with + - * / ^, log(), log1p() and brackets")
         if not transform.operands():
             raise self.fault("I() needs a column")
         name = "I" + "".join(start[: len(start) - len(self.tokens)])

@@ -30,6 +30,8 @@ def _signed_power(cursor: Cursor) -> Postfix:
         if cursor.take("-", "+") == "-":
             operators.append([-1.0, "*"])
         operands += _atom(cursor)
+        if cursor.next_are("*", "*"):  # as Python writes it
+            cursor.tokens[-2:] = ["^"]
         if not cursor.take("^"):
             return operands + [word for words in reversed(operators) for word in words]
         operators.append(["^"])

@@ -16,7 +16,7 @@ from perceptron.core.kernels.sorted_keys import add_rows, find_keys, renumber, t
 from perceptron.core.records import U32, replace
 from perceptron.data.schema import Schema, Totals
 from perceptron.data.shard import Shard
-from perceptron.data.specs import InputSpec
+from perceptron.data.specs import InputSpec, TableSpec
 from perceptron.evaluation.metrics import Figure, Metric
 from perceptron.learners.logistic.factors import rounds
 from perceptron.learners.logistic.factors.kernels.epoch import random_factors
@@ -96,6 +96,8 @@ class FactorisationMachine(Logistic):
             factors=factors,
             previous_factors=factors,
             factor_curvature=zeros("f", len(factors)),
+            weights_are_counts=isinstance(schema.input, TableSpec) and schema.input.failures is not None,
+            means=zeros("f", len(schema.keys)),
             mean_squares=zeros("f", len(schema.keys)),
             factor_fields=schema.fields,
             factor_training=FactorTraining(fields=fields, variances=[0.0] * (len(fields) * width)),
@@ -118,6 +120,7 @@ class FactorisationMachine(Logistic):
             state,
             factors=factors,
             previous_factors=factors,
+            means=take_rows(init.means, rows),
             mean_squares=take_rows(init.mean_squares, rows),
             factor_training=replace(old, fields=schema.field_names, variances=variances, steady_rounds=0),
         )
@@ -183,6 +186,7 @@ class FactorisationMachine(Logistic):
             **linear.field_values(),
             factors=take_rows(state.factors, rows, width) if is_trained else zeros("f", len(rows) * width),
             factor_curvature=take_rows(curvature, rows, width),
+            means=take_rows(state.means, rows),
             mean_squares=take_rows(state.mean_squares, rows),
             factor_training=state.factor_training,
         )

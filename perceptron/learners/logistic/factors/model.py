@@ -28,7 +28,8 @@ class FactorTraining(Record):
 class FactorModel(SvrgModel):
     factors: F32  # [features, factors]
     factor_curvature: F32  # likewise: of the loss of all the data that it remembers
-    mean_squares: F32  # [features]: of their values
+    means: F32  # [features]: what pairs take from their values. It is 0 unless nearly all rows have the feature
+    mean_squares: F32  # [features]: of what is left
     factor_training: FactorTraining
 
     @property
@@ -41,7 +42,7 @@ class FactorModel(SvrgModel):
 
     @staticmethod
     def divided_fields() -> tuple[str, ...]:
-        return *SvrgModel.divided_fields(), "factors", "factor_curvature", "mean_squares"
+        return *SvrgModel.divided_fields(), "factors", "factor_curvature", "means", "mean_squares"
 
     def in_range(self, key_range: KeyRange) -> Self:
         rows = key_range.within(self.keys)
@@ -50,6 +51,7 @@ class FactorModel(SvrgModel):
             super().in_range(key_range),
             factors=self.factors[part],
             factor_curvature=self.factor_curvature[part],
+            means=self.means[rows],
             mean_squares=self.mean_squares[rows],
         )
 
@@ -59,6 +61,7 @@ class FactorModel(SvrgModel):
             super().joined(parts),
             factors=joined([part.factors for part in parts]),
             factor_curvature=joined([part.factor_curvature for part in parts]),
+            means=joined([part.means for part in parts]),
             mean_squares=joined([part.mean_squares for part in parts]),
         )
 
@@ -66,13 +69,13 @@ class FactorModel(SvrgModel):
         super().check()
         training, size = self.factor_training, len(self.keys) * self.factor_count
         require(len(self.labels) <= 2, "it has too many labels")
-        sizes = len(self.factors), len(self.factor_curvature), len(self.mean_squares) * self.factor_count
-        require(sizes == (size,) * 3, "its factors do not fit its features")
+        require(len(self.factors) == len(self.factor_curvature) == size, "its factors do not fit its features")
+        require(len(self.means) == len(self.mean_squares) == len(self.keys), "its means do not fit its features")
         require(len(training.variances) == len(training.fields) * self.factor_count, "its fields are not whole")
         numbers = training.dispersion, training.age, *training.variances
         require(all(0 <= number < inf for number in numbers), "its variances are out of range")
 
     @property
     def has_overflowed(self) -> bool:
-        arrays = self.factors, self.factor_curvature, self.mean_squares
+        arrays = self.factors, self.factor_curvature, self.means, self.mean_squares
         return super().has_overflowed or not all(map(are_finite, arrays))

@@ -21,7 +21,9 @@ class FactorScorer(LinearScorer):
     def linear_scores(self, shard: Shard) -> np.ndarray:
         """With the pairs, which count for the last label."""
         scores = super().linear_scores(shard).astype(np.float64)
-        scores[:, -1] += np.asarray(pair_scores(self.indexed(shard), self.model.factors, self.model.factor_count)[0])
+        scores[:, -1] += np.asarray(
+            pair_scores(self.indexed(shard), self.model.factors, self.model.means, self.model.factor_count)[0]
+        )
         return scores
 
     def shares(self, shard: Shard, answers: NDArray[Any]) -> Shares:
@@ -32,7 +34,7 @@ class FactorScorer(LinearScorer):
         rows[np.asarray(shard.ids)] = shard.index.rows
         features = rows[np.asarray(shard.features)]
         owners = np.arange(shard.example_count).repeat(np.diff(shard.offsets))
-        halves = np.asarray(pair_scores(shard, self.model.factors, self.model.factor_count)[1])
+        halves = np.asarray(pair_scores(shard, self.model.factors, self.model.means, self.model.factor_count)[1])
         if len(self.classes) == 2:
             halves = np.where(answers[owners] == 1, halves, -halves)
         known = features != MISSING

@@ -21,6 +21,8 @@ _SLOWING, _MOMENTUM = 0.3, 0.8
 _AGE_TO_LEARN_VARIANCES = 14
 _LARGEST_FACTOR_A_ROUND = 2.0  # by which a variance changes
 _LEAST_SHARE_OF_VARIANCE = 1e-4
+# A feature in this share of the rows is centred for its pairs, since the linear model has taken its mean's effect.
+_DENSE_SHARE = 0.9
 _WILD_LOSS = 1.25  # factors that raise the linear model's loss so many times are halved
 _STEADY_SHARE, _STEADY_ROUNDS = 2e-5, 3
 _LEAST_DISPERSION = 1e-30
@@ -44,7 +46,14 @@ def with_factor_step(linear: SvrgChange, state: FactorState, shard: Shard, order
         (rows, values), own_loss, variance = kernel.measure(scored), scored.loss, 0.0
     learns_variances = state.is_measured and state.factor_training.age >= _AGE_TO_LEARN_VARIANCES
     field_sums = kernel.field_sums(state.shares_of(shard)) if learns_variances else zeros("d", 0)
-    sums = FactorSums(loss=own_loss, linear_loss=scored.loss, variance=variance, cost=scored.cost, copies=scored.copies)
+    sums = FactorSums(
+        loss=own_loss,
+        linear_loss=scored.loss,
+        variance=variance,
+        cost=scored.cost,
+        bend=scored.bend,
+        copies=scored.cost if state.weights_are_counts else shard.example_count,
+    )
     return FactorChange(
         **linear.field_values(), factor_rows=rows, factor_values=values, factor_sums=sums, factor_field_sums=field_sums
     )
@@ -85,20 +94,23 @@ def _measured(state: FactorState, total: FactorChange) -> FactorState:
     first = _first_variance(replace(state, factor_training=training), total.factor_sums)
     variances = [each or first for each in training.variances]
     state = replace(state, factor_training=replace(training, variances=variances, loss=total.factor_sums.loss))
-    partners = max(state.row_length - 1, 1)
-    factors, curvature, mean_squares = _kernel(state).measured(total.factor_rows, total.factor_values, partners)
+    partner_bend = max(state.row_length - 1, 1) * total.factor_sums.bend / (state.row_count or 1)
+    factors, curvature, means, mean_squares = _kernel(state).measured(
+        total.factor_rows, total.factor_values, partner_bend, _DENSE_SHARE * state.row_count
+    )
     return replace(
         state,
         factors=factors,
         previous_factors=factors,
         factor_curvature=curvature,
+        means=means,
         mean_squares=mean_squares,
         is_measured=True,
     )
 
 
 def _dispersion(state: FactorState, sums: FactorSums) -> float:
-    """For labels, it only allows for row weights that are not counts."""
+    """For labels, it only allows for the rows' weights."""
     spread = sums.cost if state.loss.name == "logistic" else sums.loss + sums.variance
     return max(spread / (sums.copies or 1), _LEAST_DISPERSION)
 

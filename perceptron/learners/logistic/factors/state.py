@@ -12,7 +12,7 @@ from perceptron.learners.logistic.factors.model import FactorTraining
 from perceptron.learners.logistic.state import SvrgChange, SvrgState
 
 _OF_FACTORS = ("factors", "previous_factors", "factor_curvature", "factor_centre", "earlier_factor_curvature")
-_OF_FEATURES = ("mean_squares", "factor_fields")
+_OF_FEATURES = ("means", "mean_squares", "factor_fields")
 
 
 class FactorSums(Record):
@@ -22,7 +22,8 @@ class FactorSums(Record):
     linear_loss: float  # without the factors
     variance: float  # of the scores
     cost: float
-    copies: float  # how many rows they stand for
+    bend: float  # of the linear model's loss
+    copies: float  # how many observations they are
 
     def __add__(self, other: FactorSums) -> FactorSums:
         return FactorSums(**{name: value + getattr(other, name) for name, value in self.field_values().items()})
@@ -48,10 +49,12 @@ class FactorState(SvrgState):
     factor_centre: F32 | None = None  # this and the next stand for older data
     earlier_factor_curvature: F32 | None = None
     # These are [features].
+    means: F32
     mean_squares: F32  # 0 until the first round has measured them
     factor_fields: U32
 
     factor_training: FactorTraining
+    weights_are_counts: bool  # of outcomes, as in cbind(). Other weights would pass for more evidence than there is
     is_measured: bool = False
     linear_has_settled: bool = False
 

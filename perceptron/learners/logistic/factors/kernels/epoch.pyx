@@ -12,6 +12,7 @@ from libc.stdint cimport uint32_t, uint64_t, uintptr_t
 from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
 from perceptron.core.kernels.hashing cimport random_below
 from perceptron.data.kernels.examples cimport BIAS_ID, Examples
+from perceptron.learners.logistic.factors.kernels.pairs cimport centred_values
 from perceptron.linear.kernels.shares cimport Share, Shares
 from perceptron.linear.kernels.sparse_row cimport SparseRow, sparse_row, value_at
 
@@ -50,6 +51,7 @@ cdef enum:
     RANDOM_STEPS = 1 << 20
 
 cdef double FARTHEST_START = 0.95  # in deviations
+cdef double LEAST_SPREAD = 1e-6  # as a share of a mean square. Any less may be only rounding
 cdef double NEGLIGIBLE = 1e-24  # a factor whose square is this share of its variance becomes 0, before it is a slow subnormal number
 
 
@@ -78,7 +80,7 @@ cdef class ScoredRows:
     cdef Buffer rows  # Row
     cdef bint is_logistic
     # Sums over the rows.
-    cdef readonly double loss, cost, copies
+    cdef readonly double loss, cost, bend
 
     def __init__(self, shard, const float[::1] weight, double bias, const double[::1] costs, double label_offset):
         cdef Examples examples = Examples(shard)
@@ -88,6 +90,7 @@ cdef class ScoredRows:
         cdef double score, target
         cdef SparseRow entries
         cdef Row* row
+        cdef Fit fit
         self.examples, self.rows, self.is_logistic = examples, Buffer(examples.count * sizeof(Row)), not examples.targets
         with nogil:
             for i in range(examples.feature_count):
@@ -102,9 +105,10 @@ cdef class ScoredRows:
                     row.linear, row.target = score, examples.label(example)
                 else:  # only the difference fits in single precision
                     row.linear, row.target = 0, examples.targets[example] - label_offset - score
-                self.loss += row.cost * fit_of(row.linear, row.target, self.is_logistic).loss
+                fit = fit_of(row.linear, row.target, self.is_logistic)
+                self.loss += row.cost * fit.loss
                 self.cost += row.cost
-                self.copies += examples.copies(example)
+                self.bend += row.cost * fit.bend
 
 
 @cython.final
@@ -113,7 +117,7 @@ cdef class FactorRound:
 
     # As in the state.
     cdef const float[::1] factors, previous, curvature, centre, earlier  # [features, width]; the last two may be None
-    cdef const float[::1] counts, mean_squares                           # [features]
+    cdef const float[::1] counts, means, mean_squares                    # [features]
     cdef const uint32_t[::1] fields                                      # [features]
     cdef const double[::1] variances, strengths                          # [fields, width]
     cdef size_t width
@@ -123,6 +127,7 @@ cdef class FactorRound:
         self.factors, self.previous, self.curvature = state.factors, state.previous_factors, state.factor_curvature
         self.centre, self.earlier = state.factor_centre, state.earlier_factor_curvature
         self.counts, self.mean_squares, self.fields = state.counts, state.mean_squares, state.factor_fields
+        self.means = state.means
         self.width, self.shards = state.factor_count, state.shard_count
         self.variances, self.dispersion, self.pace, self.momentum = variances, dispersion, pace, momentum
         self.strengths = array_of("d", [dispersion / variance if variance else 0 for variance in variances])
@@ -145,23 +150,18 @@ cdef class FactorRound:
         return self.factors[at] + self.momentum * (self.factors[at] - self.previous[at])
 
     def measure(self, ScoredRows scored not None):
-        """In place of the first epoch. In its change, a feature has just the sums of value^2 and of value^2 * bend."""
+        """In place of the first epoch. In its change, a feature has just the sums of its values' squares and of its values."""
         cdef Examples examples = scored.examples
         cdef double[::1] sums = zeros("d", 2 * examples.feature_count)
         cdef Buffer trained = Buffer(), changes = Buffer()
-        cdef size_t i, example, row
-        cdef double bend, square
-        cdef SparseRow entries
-        cdef Row own
+        cdef size_t i, row
+        cdef double value
         cdef float* change
         with nogil:
-            for example in range(examples.count):
-                own, entries = (<Row*>scored.rows.data)[example], sparse_row(examples, example)
-                bend = own.cost * fit_of(own.linear, own.target, scored.is_logistic).bend
-                for i in range(entries.length):
-                    square = <double>value_at(entries, i) * value_at(entries, i)
-                    sums[2 * entries.features[i]] += square
-                    sums[2 * entries.features[i] + 1] += square * bend
+            for i in range(examples.offsets[examples.count]):
+                value = examples.value(i)
+                sums[2 * examples.features[i]] += value * value
+                sums[2 * examples.features[i] + 1] += value
             for i in range(examples.feature_count):
                 row = examples.rows[i]
                 if row != NONE and self.counts[row] > 0:
@@ -170,12 +170,15 @@ cdef class FactorRound:
                     change[0], change[1] = sums[2 * examples.ids[i]], sums[2 * examples.ids[i] + 1]
         return trained.view("I"), changes.view("f")
 
-    def measured(self, const uint32_t[::1] rows, const float[::1] values, double partners):
-        """Takes the sum of what `measure` gave. Returns the factors at their scale, their curvature and the mean squares."""
+    def measured(self, const uint32_t[::1] rows, const float[::1] values, double partner_bend, double dense_count):
+        """Takes the sum of what `measure` gave. Returns the factors at their scale, their curvature, and the moments.
+
+        `partner_bend` is a row's usual bend, times how many other features it has.
+        """
         cdef float[::1] factors = joined([self.factors.base]), curvature = zeros("f", len(self.factors))
-        cdef float[::1] mean_squares = joined([self.mean_squares.base])
+        cdef float[::1] means = joined([self.means.base]), mean_squares = joined([self.mean_squares.base])
         cdef size_t i, k, row, at
-        cdef double variance
+        cdef double variance, mean, spread
         cdef bint is_new
         with nogil:
             for i in range(<size_t>len(rows)):
@@ -183,25 +186,34 @@ cdef class FactorRound:
                 is_new = not mean_squares[row]
                 if is_new:
                     mean_squares[row] = values[2 * self.width * i] / self.counts[row]
+                    mean = values[2 * self.width * i + 1] / self.counts[row]
+                    spread = mean_squares[row] - mean * mean
+                    if self.counts[row] >= dense_count and spread > LEAST_SPREAD * mean_squares[row]:
+                        means[row], mean_squares[row] = mean, spread
                 for k in range(self.width if mean_squares[row] else 0):
                     at, variance = row * self.width + k, self.variances[self.fields[row] * self.width + k]
-                    curvature[at] = values[2 * self.width * i + 1] * partners * variance
+                    curvature[at] = self.counts[row] * mean_squares[row] * partner_bend * variance
                     if is_new:
                         factors[at] *= sqrt(variance / mean_squares[row])
             for row in range(<size_t>len(mean_squares)):
                 for k in range(0 if mean_squares[row] else self.width):
                     factors[row * self.width + k] = 0
-        return factors.base, curvature.base, mean_squares.base
+        return factors.base, curvature.base, means.base, mean_squares.base
 
     def epoch(self, ScoredRows scored not None, const uint32_t[::1] order):
         """Returns the rows that it trained, their changes, the loss at the start, and the variance of the scores."""
         cdef Examples examples = scored.examples
         cdef size_t i, groups = (self.width + LANES - 1) // LANES, size = examples.feature_count * groups
         cdef Buffer memory = Buffer(), drift = Buffer(), trained = Buffer(), changes = Buffer()
+        cdef const float[::1] centred
         cdef Pass state = Pass(
             table=NULL, drift=NULL, groups=groups, offsets=examples.offsets, features=examples.features,
-            values=examples.values, rows=<Row*>scored.rows.data, is_logistic=scored.is_logistic, loss=0, variance=0,
+            values=NULL, rows=<Row*>scored.rows.data, is_logistic=scored.is_logistic,
+            loss=0, variance=0,
         )
+        if examples.values:
+            centred = centred_values(examples, self.means)
+            state.values = &centred[0]
         with nogil:
             memory.append_zeros(size * sizeof(Group) + CACHE_LINE)
             state.table = <Group*>(memory.data + -<uintptr_t>memory.data % CACHE_LINE)
