@@ -163,6 +163,8 @@ def add_totals(
         raise UserError(
             f"the label is missing in {counted(rows_without_label, 'row')}; see lines that start with a space"
         )
+    if spec.several_labels and sum(sizes) and not label_counts:
+        raise UserError("no row has any label, so there is nothing to train on")
     labels = in_label_order(label_counts)
     new_labels = in_label_order(set(labels).difference(init.labels)) if init else []
     if not init or new_labels:  # a model's own labels are classes, whatever they look like

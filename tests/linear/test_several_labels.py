@@ -74,7 +74,7 @@ def test_every_format_gives_the_same_model():
 
 
 def test_bars_part_labels_and_quotes_keep_them_whole():
-    text = "t,x\n\"['deep sea', 'art']\",a\nart|war;x,b\n"
+    text = "t,x\n\"['deep sea', 'art']\",a\nart|war;\u00a0x,b\n"
     model = train(text, "--type", "tron", "--c", 100, "--formula", "labels(t) ~ x")
     assert Predictor(model).classes_.tolist() == ["art", "deep sea", "war", "x"]
     assert predict(model, text).splitlines()[0] == "art deep_sea"
@@ -100,6 +100,7 @@ def test_mixing_learns_goes_on_and_explains(pairs):
         ("__label__1 __label__2 a\n", "--type regression", "rows:1: the row has several labels"),
         ("1,2 1:1\n2 2:1\n", "--type logistic --class-weight balanced", "need one label a row"),
         ("1,2 1:1\n2 2:1\n", "--init single", "the model to continue from gives each row one"),
+        ("t,x\n,1\n,2\n", "--type tron --formula labels(t)~x", "no row has any label"),
         ("1 1:1\n2 2:1\n 1:1\n", "--type logistic", "the label is missing in 1 row"),
     ],
 )

@@ -194,7 +194,7 @@ cdef class Builder:
         cdef Span label = next_label(labels.start + is_list, labels.end - is_list, is_list)
         self.end_example(label, weight)
         while label.start < label.end:
-            label = next_label(label.end + 1, labels.end - is_list, is_list)
+            label = next_label(label.end + (is_list and label.end[0] in b"'\""), labels.end - is_list, is_list)
             self.add_further_label(label)
         return 0
 
@@ -363,18 +363,21 @@ cdef class Builder:
         )
 
 
-cdef inline bint is_between_labels(char character, bint is_list) noexcept nogil:
-    return character in b",;| \t\r\n" or (is_list and character in b"'\"")
+cdef inline size_t separator_size(const char* at, const char* end, bint is_list) noexcept nogil:
+    """Returns 0 unless something that stands between labels starts here."""
+    if end - at > 1 and <unsigned char>at[0] == 0xC2 and <unsigned char>at[1] == 0xA0:  # a space that does not break
+        return 2
+    return at[0] in b",;| \t\r\n" or (is_list and at[0] in b"'\"")
 
 
 cdef inline Span next_label(const char* at, const char* end, bint is_list) noexcept nogil:
     """It is empty if there is none."""
-    while at < end and is_between_labels(at[0], is_list):
-        at += 1
+    while at < end and separator_size(at, end, is_list):
+        at += separator_size(at, end, is_list)
     cdef Span label = Span(at, at)
     if is_list and at < end and at[-1] in b"'\"":  # all that is in quotes is one label
         return Span(at, find(at, end, at[-1]))
-    while label.end < end and not is_between_labels(label.end[0], is_list):
+    while label.end < end and not separator_size(label.end, end, is_list):
         label.end += 1
     return label
 

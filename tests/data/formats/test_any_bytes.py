@@ -59,7 +59,8 @@ def test_training_and_predicting_on_mangled_files(name):
     def learn(data):
         reader, shard = read_shard(data, format=rng.choice([name, None]))
         check_arrays(shard)
-        assert all(label < len(shard.label_names) for label in shard.labels)
+        with_none = shard.rows_without_label if reader.spec.format == "libsvm" else 0
+        assert sum(label >= len(shard.label_names) for label in shard.labels) == with_none
         if shard.example_count:
             InMemory(new_learner("mp", {}, 0, "adaptive"), reader.spec, [shard], 1).train()
 
