@@ -67,7 +67,7 @@ class FactorizationMachine(Continuing, Classifier, Regressor):
         return True
 
     def _targets(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Targets:
-        self._setting(LOSS, "loss")
+        self._setting(LOSS, "loss")  # refuses an unknown loss before it is taken for a classifier's
         targets: Targets = self._kind._targets(self, X, y, sample_weight, classes)
         if len(targets.label_names) > 2:
             raise ValueError(

@@ -33,11 +33,7 @@ def spec_of_formula(X: Any, formula: str, needs: LearnerNeeds) -> TableSpec:
         header = Header([*header.variables, *absent], FRAME)
     text_columns = {name for name, column in frame.columns(frame.header.variables).items() if holds_text(column.type)}
     return table_spec(
-        header,
-        text_columns,
-        Description(formula=formula),
-        replace(needs, supervised=bool(before.strip())),
-        text_columns,
+        header, text_columns, Description(formula=formula), replace(needs, supervised=bool(before.strip()))
     )
 
 

@@ -15,10 +15,8 @@ _LINES_AT_ONCE = 1 << 16
 
 
 def liblinear_lines(model: Model) -> Iterator[str]:
-    is_binary = (
-        isinstance(model, PenalisedModel) and model.is_linear and model.has_binary_form and len(model.labels) == 2
-    )
-    if not (isinstance(model, PenalisedModel) and is_binary and model.input.format == "libsvm"):
+    is_binary = len(model.labels) == 2 and not model.input.several_labels
+    if not (isinstance(model, PenalisedModel) and is_binary and model.is_linear and model.input.format == "libsvm"):
         raise UserError("--liblinear needs a logistic, tron or lbfgs model with two labels, trained on LIBSVM data")
     negative, positive = map(as_number, model.labels)
     if not all(isinstance(label, int) and abs(label) < 2**31 for label in (negative, positive)):

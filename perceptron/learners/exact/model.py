@@ -20,9 +20,8 @@ from perceptron.sequence.sentence_loss import SentenceLoss
 
 class ExactTraining(Training):
     objective: float | None  # None if it had no round
-    loss: float | None = (
-        None  # without C or the penalty, or of amounts half the chi-square; only with --standard-errors
-    )
+    # Only with --standard-errors. It has no C or penalty, and for amounts it is half of Pearson's chi-square.
+    loss: float | None = None
 
 
 class ExactModel(PenalisedModel):

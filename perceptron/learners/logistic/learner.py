@@ -74,7 +74,7 @@ class Logistic(PenalisedLearner[SvrgState], RangeLearner[SvrgState, SvrgChange, 
         return FeatureMemory(_TRAINING_BYTES_PER_WEIGHT * width, _MODEL_BYTES_PER_WEIGHT * width, remedy)
 
     def _is_sparse(self, totals: Totals, key_count: int) -> bool:
-        if len(totals.labels) <= 2 or PAIRS not in self.flags:
+        if len(totals.labels) <= 2:
             return False
         if self.option(PAIRS):
             return self.option(PAIRS) == "seen"

@@ -1,7 +1,7 @@
 """R-style formulas, such as `delay > 60 ~ origin*dest + C(month)`. They are parsed, never evaluated."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from itertools import product
 from typing import NamedTuple
 from unicodedata import normalize
@@ -34,23 +34,25 @@ class Formula(NamedTuple):
     several_labels: bool  # whether the label is in labels()
 
 
-def parse(text: str, column: Callable[[str], str], every_column: list[str], words: Collection[str] = ()) -> Formula:
+def parse(
+    text: str, column: Callable[[str], str], every_column: list[str], has_words: Callable[[str], bool] = lambda _: False
+) -> Formula:
     """`column` gives the table's spelling of a name, or refuses it. A dot is `every_column` but the label.
 
-    A function of the dot, as in `s(.)`, leaves the columns of `words` as they are.
+    A function of the dot, as in `s(.)`, leaves a column that `has_words` as it is.
     """
-    return _Parser(text, column, every_column, words).formula()
+    return _Parser(text, column, every_column, has_words).formula()
 
 
 class _Parser(Cursor):
     """Recursive descent. From the loosest binding to the tightest, the operators are + and -, then *, : and ^."""
 
     def __init__(
-        self, text: str, column: Callable[[str], str], every_column: list[str], words: Collection[str]
+        self, text: str, column: Callable[[str], str], every_column: list[str], has_words: Callable[[str], bool]
     ) -> None:
         super().__init__(text, column)
         self.every_column = every_column
-        self.words = words
+        self.has_words = has_words
         self.label: str | None = None
         self.failures: str | None = None
         self.several_labels = False
@@ -73,12 +75,12 @@ class _Parser(Cursor):
             raise self.unexpected("+, -, * or :")
         used = {name: self.transforms[name] for term in terms for name in term if name in self.transforms}
         sources = {name for each in used.values() for name in (each.source, *each.operands())}.union(*terms)
-        for label in sources.intersection([self.label, self.failures]):
+        if label := next((each for each in (self.label, self.failures) if each in sources), None):
             raise self.fault(f"the label {label} cannot also be a feature")
         offsets = [name for name, transform in used.items() if transform.use == "offset"]
-        texts = {name for name, transform in used.items() if transform.use in EXPANDING}
+        expanding = {name for name, transform in used.items() if transform.use in EXPANDING}
         for term in terms:
-            if len(term) > 1 and (not set(term).isdisjoint(offsets) or len(texts.intersection(term)) > 1):
+            if len(term) > 1 and (not set(term).isdisjoint(offsets) or len(expanding.intersection(term)) > 1):
                 raise self.fault(f"{':'.join(term)}: offset() cannot be crossed, and nor can two of text() and s()")
         terms = [term for term in terms if term[0] not in offsets]
         if not terms:
@@ -179,7 +181,7 @@ class _Parser(Cursor):
         ending = f",{size})" if outer == "cut" or size != usual_size else ")"
         names = []
         for source in sources:
-            if has_dot and source in self.words:
+            if has_dot and self.has_words(source):
                 names.append(source)
                 continue
             name = f"{outer}({inner}({source}){ending}" if inner else f"{outer}({source}{ending}"

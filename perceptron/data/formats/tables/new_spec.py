@@ -1,7 +1,7 @@
 """From a table's first rows and the user's formula to the spec of a new model."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable
 
 from perceptron.core.errors import UserError, listing, warn
 from perceptron.data.chunk_labels import are_chunk_labels
@@ -25,7 +25,7 @@ def spec_of_file(source: Source, description: Description, needs: LearnerNeeds) 
     if source.binary_format == "parquet":
         names, text_columns = parquet.columns(source)
         header = Header(names + partition_names(source, names), source.name, parquet.index_columns(source))
-        spec = table_spec(header, text_columns, description, needs, text_columns)
+        spec = table_spec(header, text_columns, description, needs)
         first_cells = parquet.first_texts(
             source, [name for name in spec.columns[:_COLUMNS_LOOKED_AT] if name in text_columns]
         )
@@ -44,11 +44,13 @@ def spec_of_file(source: Source, description: Description, needs: LearnerNeeds) 
                 f"{source.name}: its first row has numbers; name the columns with COLUMNS (--columns), "
                 "or set DIALECT=header=yes (--dialect)"
             )
-        columns = zip(dialect.names, zip(*rows, strict=False), strict=False)
-        words = {
-            name for name, cells in columns if not all(_NUMBER_OR_MISSING.fullmatch(cell.strip()) for cell in cells)
-        }
-        spec = table_spec(header, set(), description, needs, words.union(partition_names(source, dialect.names)))
+        places = {name: place for place, name in enumerate(dialect.names)}
+
+        def has_words(name: str) -> bool:
+            cells = (row[places[name]].strip() for row in rows)
+            return name not in places or not all(map(_NUMBER_OR_MISSING.fullmatch, cells))  # a folder's name counts
+
+        spec = table_spec(header, set(), description, needs, has_words)
     in_c = formula.parse(description.formula or EVERY_COLUMN, header.spelling_of, spec.sources()).categories
     used = set(spec.columns) - in_c
     if needs.learns:
@@ -78,9 +80,16 @@ def _check_sentences(file: str, first_cells: dict[str, list[str]], relied_on: li
 
 
 def table_spec(
-    header: Header, text_columns: set[str], description: Description, needs: LearnerNeeds, words: Collection[str] = ()
+    header: Header,
+    text_columns: set[str],
+    description: Description,
+    needs: LearnerNeeds,
+    has_words: Callable[[str], bool] | None = None,
 ) -> TableSpec:
-    """`text_columns` are those that the file declares to hold text, which makes them categories. `words` seem to."""
+    """`text_columns` are those that the file declares to hold text, which makes them categories.
+
+    Where it declares nothing, `has_words` tells whether a column seems to.
+    """
     if description.formula is None and needs.supervised:
         raise UserError(
             f"{header.file}: a table needs FORMULA (--formula), such as 'label ~ .'; "
@@ -88,7 +97,9 @@ def table_spec(
         )
     weight = header.spelling_of(description.weight.strip("`")) if description.weight else None
     every_column = [name for name in header.variables if name != weight]
-    parsed = formula.parse(description.formula or EVERY_COLUMN, header.spelling_of, every_column, words)
+    parsed = formula.parse(
+        description.formula or EVERY_COLUMN, header.spelling_of, every_column, has_words or text_columns.__contains__
+    )
     if parsed.label is None and needs.supervised:
         raise UserError(f"FORMULA (--formula) {description.formula!r}: this learner needs a label before the ~")
     _check_label(parsed, needs)

@@ -26,27 +26,31 @@ cdef struct Step:
 
 @cython.final
 cdef class Arithmetic:
-    """An Arithmetic holds each column of a spec as steps on a stack. The cells start with the spec's `sources`."""
+    """An Arithmetic holds each transformed column of a spec as steps on a stack. The cells start with its `sources`."""
 
     def __init__(self, spec):
         self.steps, self.step_ends, self.stack = Buffer(), Buffer(), Buffer()
         self.step_ends.append32(0)
-        places = {OPERAND + name: place for place, name in enumerate(spec.sources())}
+        places = {OPERAND + name: place for place, name in enumerate(spec.sources() if spec.transforms else [])}
         for column, transform in enumerate(spec.column_transforms()):
-            if not (transform and transform.postfix):
-                self.add_step(CELL, column, 0)
-            for word in (transform and transform.postfix) or []:
-                if not isinstance(word, str):
-                    self.add_step(CONSTANT, 0, word)
-                elif word in OPERATORS:
-                    self.add_step(OPERATORS.index(word), 0, 0)
-                elif word in FUNCTIONS:
-                    self.add_step(FUNCTION, function_named(word), 0)
-                else:
-                    self.add_step(CELL, places[word], 0)
-            if transform and transform.function:
-                self.add_step(FUNCTION, function_named(transform.function), 0)
+            if transform:
+                self.add_steps(column, transform, places)
             self.step_ends.append32(self.steps.size // sizeof(Step))
+
+    def add_steps(self, size_t column, transform, dict places):
+        if not transform.postfix:
+            self.add_step(CELL, column, 0)
+        for word in transform.postfix or []:
+            if not isinstance(word, str):
+                self.add_step(CONSTANT, 0, word)
+            elif word in OPERATORS:
+                self.add_step(OPERATORS.index(word), 0, 0)
+            elif word in FUNCTIONS:
+                self.add_step(FUNCTION, function_named(word), 0)
+            else:
+                self.add_step(CELL, places[word], 0)
+        if transform.function:
+            self.add_step(FUNCTION, function_named(transform.function), 0)
 
     cdef add_step(self, int operation, size_t argument, double constant):
         cdef Step step = Step(operation, argument, constant)
