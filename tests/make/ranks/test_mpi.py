@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pytest
 from perceptron.learning.memory_limit import memory_limit
 from tests.make.executors.test_retries import processes_here
 from tests.make.runs import Background, expected_model, in_work, model, train, wait_until
-from tests.support import ROOT, libsvm_text, run, write
+from tests.support import ENVIRONMENT, ROOT, libsvm_text, run, write
 
 MPIEXEC = Path(sys.executable).with_name("mpiexec")
 TRAIN_MP = sys.executable, ROOT / "bin" / "train-mp", "--mpi", "--output", "model"
@@ -106,20 +107,27 @@ def test_train_mp_stops_with_one_message_that_names_the_host(words, message):
     assert not os.path.exists("model")
 
 
+def last_words(*command):
+    """Of a job whose rank kills itself. MPICH's launcher says so with 9, or dies while it answers another rank."""
+    done = subprocess.run([*map(str, command)], capture_output=True, text=True, env=ENVIRONMENT, timeout=60)
+    assert done.returncode in (signal.SIGKILL, -signal.SIGPIPE) and "Traceback" not in done.stderr, done
+    return done.stderr
+
+
 @pytest.mark.long
 def test_train_mp_stops_if_mpi_cannot_start_on_one_host():
     without_mpi = "-env", "MPI4PY_LIBMPI", "/absent/libmpi.so"
     words = "--input", "train.txt"
     command = MPIEXEC, *rank_in(".", *words), ":", *without_mpi, *rank_in(".", *words)
-    assert f"train-mp: on {os.uname().nodename}, MPI cannot start: " in run(*command, status=9, timeout=60).stderr
+    assert f"train-mp: on {os.uname().nodename}, MPI cannot start: " in last_words(*command)
 
 
 @pytest.mark.parametrize("first", [[], ["--mpi"]], ids=["none", "some"])
 @pytest.mark.long
 def test_a_rank_without_the_flag_stops_all_and_writes_nothing(first):
     rank = "-n", 1, sys.executable, ROOT / "bin" / "train-mp", "--input", "train.txt", "--output", "model"
-    done = run(MPIEXEC, *rank, *first, ":", *rank, status=9, timeout=60)
-    assert "one of 2 MPI ranks, but it lacks --mpi" in done.stderr and not os.path.exists("model")
+    said = last_words(MPIEXEC, *rank, *first, ":", *rank)
+    assert "one of 2 MPI ranks, but it lacks --mpi" in said and not os.path.exists("model")
 
 
 def test_another_mpis_launcher_is_refused():
