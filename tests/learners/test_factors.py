@@ -10,6 +10,7 @@ import pytest
 
 from perceptron import Predictor
 from perceptron.core.records import replace
+from perceptron.data.keys import position_of
 from perceptron.data.schema import index_in
 from perceptron.learners.logistic.factors.kernels.epoch import FactorRound, ScoredRows
 from tests.cli.tools import call, refusal, scores, train, weights
@@ -52,6 +53,13 @@ def test_dense_features_need_not_be_centred(shift):
     assert scores(text, "--model", train(text, "--type", "fm", "--loss", "squared"))["r_squared"] > 0.99
 
 
+@pytest.mark.parametrize(("width", "share"), [(2, 0.5), (12, 0.5), (4, 0.8)])
+def test_it_learns_the_exclusive_or_of_frequent_sparse_features(width, share):
+    rows = np.random.default_rng(0).random((4000, width)) < share
+    text = "".join(f"{int(x[0] != x[1])} {' '.join(f'{i + 1}:1' for i in np.flatnonzero(x))}\n" for x in rows)
+    assert scores(text, "--model", train(text, "--type", "fm", "--shard", 10))["log_loss"] < 0.02
+
+
 def test_heavy_rows_are_no_more_evidence_of_pairs():
     header, *rows = ratings(0, rows=1500, pairs=0).splitlines()
     model = machine("\n".join([f"{header},w", *(f"{row},1000" for row in rows)]), "--loss", "squared", "--weight", "w")
@@ -63,10 +71,12 @@ def test_scores_and_shares_agree_with_a_sum_over_pairs():
     X = rng.normal(size=(500, 4)).round(2)
     lines = [f"{int(x[0] * x[1] > x[2])} " + " ".join(f"{i + 1}:{value}" for i, value in enumerate(x)) for x in X]
     dumped = weights(model := train("\n".join(lines), "--type", "fm", "--factors", 9))
-    factors = np.array([[dumped[str(i), f"(factor {k})"] for k in range(1, 10)] for i in range(1, 5)])
-    centred = X - X.sum(axis=0) / (X != 0).sum(axis=0) * (X != 0)
-    pairs = sum(centred[:, i] * centred[:, j] * (factors[i] @ factors[j]) for i, j in combinations(range(4), 2))
-    expected = dumped["(bias)", "1"] + X @ [dumped[str(i), "1"] for i in range(1, 5)] + pairs
+    factors = np.array([[dumped[name, f"(factor {k})"] for k in range(1, 10)] for name in [*"1234", "(bias)"]])
+    centred = np.c_[X - X.sum(axis=0) / (X != 0).sum(axis=0) * (X != 0), np.ones(len(X))]
+    pairs = sum(centred[:, i] * centred[:, j] * (factors[i] @ factors[j]) for i, j in combinations(range(5), 2))
+    expected = (
+        dumped["(bias)", "1"] + dumped["(bias)", "(pairs)"] + X @ [dumped[str(i), "1"] for i in range(1, 5)] + pairs
+    )
     assert pairs.std() > 1
     assert Predictor(model).predict_proba(lines)[:, 1] == pytest.approx(1 / (1 + np.exp(-expected)), abs=1e-5)
     assert [each["score"] for each in Predictor(model).explain(lines)] == pytest.approx(abs(expected), abs=1e-4)
@@ -79,34 +89,38 @@ def test_an_epoch_agrees_with_its_twin_in_numpy(width):
     shard = replace(shard, index=index_in(SimpleNamespace(keys=shard.keys, labels=sorted(shard.label_names)), shard))
     rng, count = np.random.default_rng(width), shard.feature_count
     factors, previous, curvature = (rng.uniform(0.1, 0.5, (count, width)).astype("f") for _ in range(3))
-    linear, counts, ones = rng.normal(size=count).astype("f"), np.asarray(shard.counts), np.ones(count, "f")
+    linear, counts, ones = rng.normal(size=count).astype("f"), np.array(shard.counts), np.ones(count, "f")
+    counts[position_of("(bias)", shard.keys)] = 40
     state = SimpleNamespace(
         factors=factors.ravel(), previous_factors=previous.ravel(), factor_curvature=curvature.ravel(), counts=counts,
         factor_centre=None, earlier_factor_curvature=None, means=0 * ones, mean_squares=ones,
         factor_fields=np.zeros(count, "I"), factor_count=width, shard_count=1,
     )  # fmt: skip
     scored = ScoredRows(shard, linear, 0, np.ones(2), 0)
-    rows, values, loss, _ = FactorRound(state, np.full(width, 0.5), 1, 0.7, 0.5).epoch(scored, np.arange(40, dtype="I"))
+    kernel = FactorRound(state, np.full(width, 0.5), 1, 0.7, 0.5)
+    rows, values, loss, _, intercept = kernel.epoch(scored, np.arange(40, dtype="I"), -0.3, 0.1)
 
     start = factors + 0.5 * (factors - previous.astype(float))
     current, variance, summed, expected_loss = start.copy(), 1 / (2 + curvature), np.zeros_like(start), 0
+    intercepts = np.full(2, -0.3)
     for (label, _), first, end in zip(examples_of(shard), shard.offsets, shard.offsets[1:], strict=False):
-        own = np.argsort(shard.ids)[np.asarray(shard.features[first:end])]
-        x, y = np.asarray(shard.values[first:end])[:, None], label == max(shard.label_names)
+        own = np.argsort(shard.ids)[[0, *shard.features[first:end]]]
+        x, y = np.array([1, *shard.values[first:end]])[:, None], label == max(shard.label_names)
         slopes = [x * ((x * each[own]).sum(axis=0) - x * each[own]) for each in (current, start)]
         margins = [
-            linear[own] @ x[:, 0] + (s * v[own]).sum() / 2 for s, v in zip(slopes, (current, start), strict=True)
+            linear[own[1:]] @ x[1:, 0] + (s * v[own]).sum() / 2 for s, v in zip(slopes, (current, start), strict=True)
         ]
-        p = 1 / (1 + np.exp(-np.array(margins)))
+        p = 1 / (1 + np.exp(-(margins := margins + intercepts)))
         bends, step = (p * (1 - p) + (p - y) ** 2) / 2, 0.7 * variance[own]
         doubt = bends[1] * x**2 * ((x**2 * variance[own]).sum(axis=0) - x**2 * variance[own])
-        descent = (p[0] - y) / (1 + 2 * bends[0] * (step * slopes[0] ** 2).sum())
+        descent = (p[0] - y) / (1 + 2 * bends[0] * (0.1 + (step * slopes[0] ** 2).sum()))
+        intercepts[0] -= 0.1 * descent
         current[own] = (current[own] - descent * step * slopes[0]) / (1 + step * (doubt + 2 / counts[own, None]))
         summed[own] += bends[1] * slopes[1] ** 2 + doubt
         expected_loss += np.logaddexp(0, margins[1]) - y * margins[1]
     expected = np.stack([current - start, summed], axis=2)[np.asarray(rows)]
     assert np.reshape(values, expected.shape) == pytest.approx(expected, rel=1e-3, abs=1e-5)
-    assert loss == pytest.approx(expected_loss, 1e-5)
+    assert (loss, intercept) == pytest.approx((expected_loss, intercepts[0]), 1e-5)
 
 
 def test_the_bytes_do_not_depend_on_how_the_work_is_divided():

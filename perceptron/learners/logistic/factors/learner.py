@@ -10,17 +10,18 @@ from bisect import bisect_left
 from typing import TYPE_CHECKING
 
 from perceptron.core.errors import UserError, listing
-from perceptron.core.kernels.buffers import zeros
+from perceptron.core.kernels.buffers import joined, zeros
 from perceptron.core.kernels.hashing import derive_seed
 from perceptron.core.kernels.sorted_keys import add_rows, find_keys, renumber, take_rows
 from perceptron.core.records import U32, replace
+from perceptron.data.keys import BIAS_NAME, position_of
 from perceptron.data.schema import Schema, Totals
 from perceptron.data.shard import Shard
 from perceptron.data.specs import InputSpec, TableSpec
 from perceptron.evaluation.metrics import Figure, Metric
 from perceptron.learners.logistic.factors import rounds
 from perceptron.learners.logistic.factors.kernels.epoch import random_factors
-from perceptron.learners.logistic.factors.model import FACTORS, LOSS, FactorModel, FactorTraining
+from perceptron.learners.logistic.factors.model import FACTORS, LOSS, FactorModel, FactorTraining, PairIntercept
 from perceptron.learners.logistic.factors.state import FactorChange, FactorState
 from perceptron.learners.logistic.kernels.svrg import row_order
 from perceptron.learners.logistic.learner import Logistic
@@ -88,7 +89,7 @@ class FactorisationMachine(Logistic):
         return super().check_data(totals)
 
     def start(self, schema: Schema, init: LinearModel | None) -> FactorState:
-        width, fields = self.option(FACTORS), schema.field_names
+        width, fields = self.option(FACTORS), [*schema.field_names, BIAS_NAME]
         factors = random_factors(schema.keys, width, derive_seed(self.settings.seed, "factors"))
         state = FactorState(
             **super().start(schema, init).field_values(),
@@ -99,8 +100,10 @@ class FactorisationMachine(Logistic):
             weights_are_counts=isinstance(schema.input, TableSpec) and schema.input.failures is not None,
             means=zeros("f", len(schema.keys)),
             mean_squares=zeros("f", len(schema.keys)),
-            factor_fields=schema.fields,
-            factor_training=FactorTraining(fields=fields, variances=[0.0] * (len(fields) * width)),
+            factor_fields=_fields_with_constant(schema),
+            factor_training=FactorTraining(
+                fields=fields, variances=[0.0] * (len(fields) * width), intercept=PairIntercept()
+            ),
         )
         if isinstance(init, FactorModel) and init.factor_training.age >= _YOUNGEST_FACTORS:
             return self._continuing(state, schema, init)
@@ -114,20 +117,28 @@ class FactorisationMachine(Logistic):
 
         width, rows, old = state.factor_count, find_keys(init.keys, schema.keys), init.factor_training
         by_field = {field: old.variances[at * width : (at + 1) * width] for at, field in enumerate(old.fields)}
-        variances = [each for field in schema.field_names for each in by_field.get(field, [0.0] * width)]
+        fields = state.factor_training.fields
+        variances = [each for field in fields for each in by_field.get(field, [0.0] * width)]
         factors = take_rows(init.factors, rows, width)
+        fading = fading_of(init, schema, self.settings.options) if self.remembers(schema) else 0.0
         state = replace(
             state,
             factors=factors,
             previous_factors=factors,
             means=take_rows(init.means, rows),
             mean_squares=take_rows(init.mean_squares, rows),
-            factor_training=replace(old, fields=schema.field_names, variances=variances, steady_rounds=0),
+            factor_training=replace(
+                old,
+                fields=fields,
+                variances=variances,
+                intercept=old.intercept.held_by_its_data(fading),
+                steady_rounds=0,
+            ),
         )
         if not self.remembers(schema):
             return state
         earlier = np.asarray(take_rows(init.factor_curvature, rows, width))
-        earlier *= fading_of(init, schema, self.settings.options)
+        earlier *= fading
         return replace(state, factor_centre=factors, earlier_factor_curvature=earlier.data)
 
     def step(self, state: SvrgState, shard: Shard, job: int) -> FactorChange:
@@ -188,8 +199,17 @@ class FactorisationMachine(Logistic):
             factor_curvature=take_rows(curvature, rows, width),
             means=take_rows(state.means, rows),
             mean_squares=take_rows(state.mean_squares, rows),
-            factor_training=state.factor_training,
+            factor_training=state.factor_training
+            if is_trained
+            else replace(state.factor_training, intercept=PairIntercept()),
         )
+
+
+def _fields_with_constant(schema: Schema) -> U32:
+    fields = joined([schema.fields])
+    if (row := position_of(BIAS_NAME, schema.keys)) is not None:
+        fields[row] = len(schema.field_names)
+    return fields
 
 
 def _as_own(change: SvrgChange) -> FactorChange:

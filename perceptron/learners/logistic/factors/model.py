@@ -1,7 +1,7 @@
 """A factorisation machine as a model holds it: a linear model, and some factors for each of its features."""
 
 from collections.abc import Sequence
-from math import inf
+from math import inf, isfinite
 from typing import Self
 
 from perceptron.core.errors import require
@@ -16,9 +16,24 @@ FACTORS = Option("factors", 8, whole(1, MOST_FACTORS), "how many numbers each fe
 LOSS = Option("loss", "logistic", one_of("logistic", "squared"), "logistic for two labels, or squared for a number")
 
 
+class PairIntercept(Record):
+    """What the pairs add to every score. The fields are those that a state has for each factor."""
+
+    value: float = 0.0
+    previous: float = 0.0
+    curvature: float = 0.0
+    centre: float = 0.0
+    earlier_curvature: float = 0.0
+
+    def held_by_its_data(self, fading: float) -> Self:
+        earlier = fading * (self.curvature + self.earlier_curvature)
+        return replace(self, previous=self.value, curvature=0.0, centre=self.value, earlier_curvature=earlier)
+
+
 class FactorTraining(Record):
     age: int = 0  # how many epochs the factors have had
     dispersion: float = 0.0  # the variance of a row's error, or for labels about 1; 0 until it is measured
+    intercept: PairIntercept
     fields: list[str]
     variances: list[float]  # [fields, factors]: what is expected of a factor's square; 0 until it is measured
     loss: float = 0.0  # in the last round
@@ -78,4 +93,6 @@ class FactorModel(SvrgModel):
     @property
     def has_overflowed(self) -> bool:
         arrays = self.factors, self.factor_curvature, self.means, self.mean_squares
-        return super().has_overflowed or not all(map(are_finite, arrays))
+        return super().has_overflowed or not (
+            all(map(are_finite, arrays)) and isfinite(self.factor_training.intercept.value)
+        )

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perceptron.core.kernels.sorted_keys import MISSING
+from perceptron.data.keys import BIAS_NAME, position_of
 from perceptron.data.shard import Shard
 from perceptron.learners.logistic.factors.kernels.pairs import pair_scores
 from perceptron.learners.logistic.factors.model import FactorModel
@@ -21,10 +22,12 @@ class FactorScorer(LinearScorer):
     def linear_scores(self, shard: Shard) -> np.ndarray:
         """With the pairs, which count for the last label."""
         scores = super().linear_scores(shard).astype(np.float64)
-        scores[:, -1] += np.asarray(
-            pair_scores(self.indexed(shard), self.model.factors, self.model.means, self.model.factor_count)[0]
-        )
+        scores[:, -1] += self._pairs(self.indexed(shard))[0] + self.model.factor_training.intercept.value
         return scores
+
+    def _pairs(self, shard: Shard) -> list[NDArray[np.float64]]:
+        model = self.model
+        return [np.asarray(each) for each in pair_scores(shard, model.factors, model.means, model.factor_count)]
 
     def shares(self, shard: Shard, answers: NDArray[Any]) -> Shares:
         """A feature has half of each pair that it is in, besides its own weight."""
@@ -34,7 +37,11 @@ class FactorScorer(LinearScorer):
         rows[np.asarray(shard.ids)] = shard.index.rows
         features = rows[np.asarray(shard.features)]
         owners = np.arange(shard.example_count).repeat(np.diff(shard.offsets))
-        halves = np.asarray(pair_scores(shard, self.model.factors, self.model.means, self.model.factor_count)[1])
+        halves = self._pairs(shard)[1]
+        if (bias_row := position_of(BIAS_NAME, self.model.keys)) is not None:
+            owners = np.append(owners, np.arange(shard.example_count))
+            features = np.append(features, np.full(shard.example_count, bias_row))
+            halves = np.append(halves, np.full(shard.example_count, self.model.factor_training.intercept.value))
         if len(self.classes) == 2:
             halves = np.where(answers[owners] == 1, halves, -halves)
         known = features != MISSING
@@ -48,6 +55,8 @@ class FactorScorer(LinearScorer):
     def entries(self, top: int | None) -> Iterator[Entry]:
         """The factors follow the weights, unless only the largest of those are wanted."""
         yield from super().entries(top)
+        if self.model.factor_training.intercept.value and top is None:
+            yield Entry(BIAS_NAME, "(pairs)", self.model.factor_training.intercept.value)
         factors = np.asarray(self.model.factors).reshape(-1, self.model.factor_count)
         rows = np.flatnonzero(factors.any(axis=1) & (top is None))
         for name, own in zip(self.model.feature_names(rows), factors[rows], strict=True):

@@ -9,6 +9,7 @@ from perceptron.core.kernels.buffers import array_of, zeros
 from perceptron.core.records import U32, replace
 from perceptron.data.shard import Shard
 from perceptron.learners.logistic.factors.kernels.epoch import FactorRound, ScoredRows
+from perceptron.learners.logistic.factors.model import PairIntercept
 from perceptron.learners.logistic.factors.state import FactorChange, FactorState, FactorSums
 from perceptron.learners.logistic.state import SvrgChange
 from perceptron.optimize.kernels.vectors import between
@@ -28,10 +29,13 @@ _STEADY_SHARE, _STEADY_ROUNDS = 2e-5, 3
 _LEAST_DISPERSION = 1e-30
 
 
+def _pace(state: FactorState) -> float:
+    return 1 / (1 + _SLOWING * state.factor_training.age)
+
+
 def _kernel(state: FactorState) -> FactorRound:
     training = state.factor_training
-    pace = 1 / (1 + _SLOWING * training.age)
-    return FactorRound(state, array_of("d", training.variances), training.dispersion, pace, _MOMENTUM)
+    return FactorRound(state, array_of("d", training.variances), training.dispersion, _pace(state), _MOMENTUM)
 
 
 def with_factor_step(linear: SvrgChange, state: FactorState, shard: Shard, order: U32) -> FactorChange:
@@ -40,8 +44,10 @@ def with_factor_step(linear: SvrgChange, state: FactorState, shard: Shard, order
     weight = state.anchor if state.training.predicts_with_anchor else state.weight
     costs = array_of("d", [cost / state.cost for cost in loss.costs])
     scored = ScoredRows(shard, weight, loss.bias, costs, loss.label_offset)
+    intercept = _start_of(state.factor_training.intercept)
     if state.is_measured:
-        rows, values, own_loss, variance = kernel.epoch(scored, order)
+        intercept_step = _pace(state) / scored.bend if scored.bend and loss.bias else 0
+        rows, values, own_loss, variance, intercept = kernel.epoch(scored, order, intercept, intercept_step)
     else:
         (rows, values), own_loss, variance = kernel.measure(scored), scored.loss, 0.0
     learns_variances = state.is_measured and state.factor_training.age >= _AGE_TO_LEARN_VARIANCES
@@ -50,6 +56,7 @@ def with_factor_step(linear: SvrgChange, state: FactorState, shard: Shard, order
         loss=own_loss,
         linear_loss=scored.loss,
         variance=variance,
+        intercept=intercept * scored.cost,
         cost=scored.cost,
         bend=scored.bend,
         copies=scored.cost if state.weights_are_counts else shard.example_count,
@@ -57,6 +64,21 @@ def with_factor_step(linear: SvrgChange, state: FactorState, shard: Shard, order
     return FactorChange(
         **linear.field_values(), factor_rows=rows, factor_values=values, factor_sums=sums, factor_field_sums=field_sums
     )
+
+
+def _start_of(intercept: PairIntercept) -> float:
+    return intercept.value + _MOMENTUM * (intercept.value - intercept.previous)
+
+
+def _next_intercept(state: FactorState, sums: FactorSums) -> PairIntercept:
+    """The shards' mean, and the pull of older data, each count by their curvature."""
+    old = state.factor_training.intercept
+    if not (sums.bend and state.loss.bias):
+        return old
+    pulled = _start_of(old) + _pace(state) * (old.centre - _start_of(old))
+    share = sums.bend / (sums.bend + old.earlier_curvature)
+    value = share * sums.intercept / sums.cost + (1 - share) * pulled
+    return replace(old, value=value, previous=old.value, curvature=sums.bend)
 
 
 def with_next_factors(state: FactorState, total: FactorChange) -> FactorState:
@@ -67,9 +89,12 @@ def with_next_factors(state: FactorState, total: FactorChange) -> FactorState:
     if not (sums.loss <= _WILD_LOSS * sums.linear_loss and isfinite(sums.variance)):
         safe = zeros("f", len(state.factors)) if state.factor_centre is None else state.factor_centre
         halved = between(safe, state.previous_factors, 0.5)
+        intercept = (training.intercept.centre + training.intercept.previous) / 2
+        training = replace(training, intercept=replace(training.intercept, value=intercept, previous=intercept))
         return replace(state, factors=halved, previous_factors=halved, factor_training=training)
 
     factors, curvature = _kernel(state).mix(total.factor_rows, total.factor_values)
+    training = replace(training, intercept=_next_intercept(state, sums))
     is_remembering = state.factor_centre is not None  # whose variances are those of more data than this
     if not is_remembering:
         training = replace(training, dispersion=_dispersion(state, sums))
@@ -94,7 +119,7 @@ def _measured(state: FactorState, total: FactorChange) -> FactorState:
     first = _first_variance(replace(state, factor_training=training), total.factor_sums)
     variances = [each or first for each in training.variances]
     state = replace(state, factor_training=replace(training, variances=variances, loss=total.factor_sums.loss))
-    partner_bend = max(state.row_length - 1, 1) * total.factor_sums.bend / (state.row_count or 1)
+    partner_bend = max(state.row_length, 1) * total.factor_sums.bend / (state.row_count or 1)
     factors, curvature, means, mean_squares = _kernel(state).measured(
         total.factor_rows, total.factor_values, partner_bend, _DENSE_SHARE * state.row_count
     )
@@ -116,7 +141,7 @@ def _dispersion(state: FactorState, sums: FactorSums) -> float:
 
 
 def _first_variance(state: FactorState, sums: FactorSums) -> float:
-    pairs = max(state.row_length * (state.row_length - 1) / 2, 1)
+    pairs = max(state.row_length * (state.row_length + 1) / 2, 1)
     unit = state.factor_training.dispersion * sums.copies / sums.cost if sums.cost else 1
     return sqrt(_SCORE_VARIANCE * unit / (pairs * state.factor_count))
 

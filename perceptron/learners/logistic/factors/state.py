@@ -21,6 +21,7 @@ class FactorSums(Record):
     loss: float
     linear_loss: float  # without the factors
     variance: float  # of the scores
+    intercept: float  # where the row's shard has left it
     cost: float
     bend: float  # of the linear model's loss
     copies: float  # how many observations they are

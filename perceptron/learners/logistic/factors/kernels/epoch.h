@@ -39,6 +39,7 @@ typedef struct {
     const float *values;
     const Row *rows;
     bool is_logistic;
+    double intercept, start_intercept, intercept_step;
     /* Sums over the rows, each times its cost. */
     double loss;     /* at the start */
     double variance; /* of the score */
@@ -62,46 +63,49 @@ INLINED double sum_of_lanes(const Lanes *lanes) {
     return ((each[0] + each[4]) + (each[1] + each[5])) + ((each[2] + each[6]) + (each[3] + each[7]));
 }
 
+/* The entry past a row's last is the constant 1, which is the feature of the local id 0. */
+INLINED size_t feature_at(const Pass *pass, size_t at, size_t end) { return at < end ? pass->features[at] : 0; }
+
 INLINED void learn_row(Pass *pass, size_t example, size_t groups, bool has_values) {
     size_t first = pass->offsets[example], end = pass->offsets[example + 1];
-    const uint32_t *features = pass->features;
     Row row = pass->rows[example];
     Lanes sums[MOST_GROUPS], start_sums[MOST_GROUPS], variances[MOST_GROUPS];
     Lanes pairs = {0}, start_pairs = {0}, sensitivity = {0}, variance = {0};
 
     for (size_t group = 0; group < groups; group++) {
         Lanes sum = {0}, start_sum = {0}, sum_variance = {0};
-        for (size_t at = first; at < end; at++) {
-            const Group *own = pass->table + features[at] * groups + group;
-            float value = has_values ? pass->values[at] : 1;
+        for (size_t at = first; at <= end; at++) {
+            const Group *own = pass->table + feature_at(pass, at, end) * groups + group;
+            float value = has_values && at < end ? pass->values[at] : 1;
             Lanes term = value * own->current, start_term = value * own->start;
             pairs += term * sum, start_pairs += start_term * start_sum;
             variance += value * value * own->variance * sum_variance;
             sum += term, start_sum += start_term, sum_variance += value * value * own->variance;
         }
-        for (size_t at = first; at < end; at++) {
-            const Group *own = pass->table + features[at] * groups + group;
-            float value = has_values ? pass->values[at] : 1;
+        for (size_t at = first; at <= end; at++) {
+            const Group *own = pass->table + feature_at(pass, at, end) * groups + group;
+            float value = has_values && at < end ? pass->values[at] : 1;
             Lanes slope = value * (sum - value * own->current);
             sensitivity += own->step * slope * slope, variance += own->variance * slope * slope;
         }
         sums[group] = sum, start_sums[group] = start_sum, variances[group] = sum_variance;
     }
 
-    Fit now = fit_of(row.linear + sum_of_lanes(&pairs), row.target, pass->is_logistic);
-    Fit at_start = fit_of(row.linear + sum_of_lanes(&start_pairs), row.target, pass->is_logistic);
+    Fit now = fit_of(row.linear + pass->intercept + sum_of_lanes(&pairs), row.target, pass->is_logistic);
+    Fit at_start = fit_of(row.linear + pass->start_intercept + sum_of_lanes(&start_pairs), row.target, pass->is_logistic);
     pass->loss += row.cost * at_start.loss;
     pass->variance += row.cost * sum_of_lanes(&variance);
     /* The step is implicit, so it cannot overshoot. */
     double firmness = pass->is_logistic ? 2 * now.bend : 1;
-    float descent = row.cost * now.slope / (1 + row.cost * firmness * sum_of_lanes(&sensitivity));
+    float descent = row.cost * now.slope / (1 + row.cost * firmness * (pass->intercept_step + sum_of_lanes(&sensitivity)));
+    pass->intercept -= descent * pass->intercept_step;
     float bend = row.cost * at_start.bend;
 
     for (size_t group = 0; group < groups; group++)
-        for (size_t at = first; at < end; at++) {
-            size_t place = features[at] * groups + group;
+        for (size_t at = first; at <= end; at++) {
+            size_t place = feature_at(pass, at, end) * groups + group;
             Group *own = pass->table + place;
-            float value = has_values ? pass->values[at] : 1;
+            float value = has_values && at < end ? pass->values[at] : 1;
             Lanes slope = value * (sums[group] - value * own->current);
             Lanes start_slope = value * (start_sums[group] - value * own->start);
             Lanes doubt = bend * value * value * (variances[group] - value * value * own->variance);

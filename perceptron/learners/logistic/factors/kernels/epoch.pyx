@@ -3,6 +3,9 @@
 The method is variational Bayes. Each factor has a mean, which is its value in the model, and a variance: the dispersion
 over the sum of its penalty and its curvature. The epoch lowers the loss that is expected under those variances. So a
 factor is also held towards 0 by the doubt in the factors that it multiplies, and dies away where pairs tell nothing.
+
+Pairs have effects on the mean and on single features too, which the linear model has already fitted. To cancel those,
+they have an intercept of their own, and the constant 1 has factors like any feature.
 """
 
 cimport cython
@@ -37,6 +40,7 @@ cdef extern from "epoch.h" nogil:
         const float* values
         const Row* rows
         bint is_logistic
+        double intercept, start_intercept, intercept_step
         double loss, variance
     ctypedef struct Fit:
         double loss, bend
@@ -158,6 +162,7 @@ cdef class FactorRound:
         cdef double value
         cdef float* change
         with nogil:
+            sums[2 * BIAS_ID] = sums[2 * BIAS_ID + 1] = examples.count
             for i in range(examples.offsets[examples.count]):
                 value = examples.value(i)
                 sums[2 * examples.features[i]] += value * value
@@ -200,8 +205,8 @@ cdef class FactorRound:
                     factors[row * self.width + k] = 0
         return factors.base, curvature.base, means.base, mean_squares.base
 
-    def epoch(self, ScoredRows scored not None, const uint32_t[::1] order):
-        """Returns the rows that it trained, their changes, the loss at the start, and the variance of the scores."""
+    def epoch(self, ScoredRows scored not None, const uint32_t[::1] order, double intercept, double intercept_step):
+        """Returns the rows that it trained, their changes, the loss at the start, the scores' variance, and the intercept."""
         cdef Examples examples = scored.examples
         cdef size_t i, groups = (self.width + LANES - 1) // LANES, size = examples.feature_count * groups
         cdef Buffer memory = Buffer(), drift = Buffer(), trained = Buffer(), changes = Buffer()
@@ -209,7 +214,7 @@ cdef class FactorRound:
         cdef Pass state = Pass(
             table=NULL, drift=NULL, groups=groups, offsets=examples.offsets, features=examples.features,
             values=NULL, rows=<Row*>scored.rows.data, is_logistic=scored.is_logistic,
-            loss=0, variance=0,
+            intercept=intercept, start_intercept=intercept, intercept_step=intercept_step, loss=0, variance=0,
         )
         if examples.values:
             centred = centred_values(examples, self.means)
@@ -230,7 +235,7 @@ cdef class FactorRound:
                 if self.is_trained(examples.rows[i]):
                     trained.append32(examples.rows[i])
                     self.collect(state.table + examples.ids[i] * groups, changes)
-        return trained.view("I"), changes.view("f"), state.loss, state.variance
+        return trained.view("I"), changes.view("f"), state.loss, state.variance, state.intercept
 
     cdef inline void load(self, size_t row, Pass* state, size_t first_group) noexcept nogil:
         cdef size_t k, at, lane

@@ -3,7 +3,7 @@
 from libc.stdint cimport uint32_t
 
 from perceptron.core.kernels.buffers cimport NONE
-from perceptron.data.kernels.examples cimport Examples
+from perceptron.data.kernels.examples cimport BIAS_ID, Examples
 
 from perceptron.core.kernels.buffers import zeros
 
@@ -21,7 +21,10 @@ cdef centred_values(Examples examples, const float[::1] means):
 
 
 def pair_scores(shard, const float[::1] factors, const float[::1] means, size_t width):
-    """Takes an indexed shard, and [features, width]. Returns each row's score, and each entry's half of its own pairs."""
+    """Takes an indexed shard, and [features, width]. Returns each row's score, and each entry's share of it.
+
+    That is half of each pair with another entry, and all of the pair with the constant.
+    """
     cdef Examples examples = Examples(shard)
     cdef const uint32_t[::1] rows = examples.rows_by_id()
     cdef double[::1] scores = zeros("d", examples.count), shares = zeros("d", len(shard.features)), sums = zeros("d", width)
@@ -31,7 +34,7 @@ def pair_scores(shard, const float[::1] factors, const float[::1] means, size_t 
     with nogil:
         for example in range(examples.count):
             for k in range(width):
-                sums[k] = 0
+                sums[k] = 0 if rows[BIAS_ID] == NONE else 2 * factors[rows[BIAS_ID] * width + k]
             for at in range(examples.offsets[example], examples.offsets[example + 1]):
                 row = rows[examples.features[at]]
                 for k in range(0 if row == NONE else width):
