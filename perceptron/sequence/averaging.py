@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from perceptron.linear.memory import Memory
 
 # The constants of adaptive mixing were chosen on held-out data. docs/perceptron.md gives the reason for each.
+# That was with 10 and 100 shards, on CoNLL-2000, English EWT, the Turkish Web Treebank, WNUT-17, the Broad Twitter
+# Corpus, AnEM, dna, pendigits and a9a.
 POWER = 3  # the t-th round of an average has the weight t ** POWER in it
 
 
