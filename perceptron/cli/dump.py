@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from perceptron.cli.arguments import ToolParser, is_netcdf
 from perceptron.cli.models import PART, chosen_model
+from perceptron.core import extras
 from perceptron.core.errors import UserError, one_field, warn
 from perceptron.core.files import NewFile
 from perceptron.core.options import optional, whole
@@ -24,6 +25,7 @@ from perceptron.models.files import save_model
 from perceptron.models.model import Model
 from perceptron.prediction.predictor import predictor_for
 
+_FORMS = ("compact", "liblinear", "summary", "strengths", "onnx", "sql")
 _TOP = optional("top", whole(1), "only this many lines; with --compact, this many weights")
 
 
@@ -37,15 +39,21 @@ def main(words: list[str]) -> None:
     instead.add_argument("--liblinear", action="store_true", help="instead, write the model in LIBLINEAR's format")
     instead.add_argument("--summary", action="store_true", help="instead, list coefficients in the columns' own units")
     instead.add_argument("--strengths", action="store_true", help="instead, list the penalty that each field learned")
+    instead.add_argument("--onnx", action="store_true", help="instead, write the model for an ONNX runtime")
+    instead.add_argument("--sql", action="store_true", help="instead, write a query that scores the table `input`")
     arguments = parser.parse(words)
+    form = next((f"--{name}" for name in _FORMS if getattr(arguments, name)), None)
     model = chosen_model(arguments)
     if not arguments.compact:
         check_spares_model(arguments.output)
-    if arguments.top and (arguments.liblinear or arguments.summary):
-        flag = "--liblinear" if arguments.liblinear else "--summary"
-        raise UserError(f"{flag} writes the whole model, so --top does not apply")
+    if arguments.top and form not in (None, "--compact", "--strengths"):
+        raise UserError(f"{form} writes the whole model, so --top does not apply")
+    if form in ("--compact", "--onnx") and arguments.output == "-" and os.isatty(1):
+        raise UserError(f"{form} writes a model, and not text; name a file with --output")
+    if form in ("--onnx", "--sql") and (warning := model.warning()):
+        raise UserError(f"{arguments.model}: {warning}")
     if is_netcdf(arguments.output):
-        if arguments.top or arguments.compact or arguments.liblinear or arguments.summary or arguments.strengths:
+        if arguments.top or form:
             raise UserError(f"{arguments.output}: netCDF holds whole fields, so only --part applies")
         from perceptron.learners.dense.netcdf_output import write_fields
 
@@ -53,15 +61,23 @@ def main(words: list[str]) -> None:
     elif arguments.compact:
         if arguments.part:
             raise UserError("--compact writes all the parts of a model, so --part does not apply")
-        if arguments.output == "-" and os.isatty(1):
-            raise UserError("--compact writes a model, and not text; name a file with --output")
         save_model(arguments.output, compact(model, arguments.top))
+    elif arguments.onnx:
+        extras.require("onnx")
+        from perceptron.export.onnx.model import onnx_file
+
+        with NewFile(arguments.output) as file:
+            file.write(onnx_file(model))
     else:
         with NewFile(arguments.output) as file:
             file.writelines(map(str.encode, _lines(model, arguments)))
 
 
 def _lines(model: Model, arguments: argparse.Namespace) -> Iterator[str]:
+    if arguments.sql:
+        from perceptron.export.sql.query import sql_query
+
+        return iter([sql_query(model)])
     if arguments.liblinear:
         return liblinear_lines(model)
     if arguments.summary:

@@ -23,6 +23,7 @@ MODULES = {
     "report": ["jinja2", "matplotlib"],
     "netcdf": ["netCDF4"],
     "crfsuite": ["pycrfsuite"],
+    "onnx": ["onnx"],
     "cuda": ["cupy"],
 }
 

@@ -3,17 +3,23 @@
 No weight is dropped unasked: a small one may be all that decides its rows, and only data could show that it is not.
 """
 
+from typing import TypeVar
+
 import numpy as np
 from numpy.typing import NDArray
 
 from perceptron.core.errors import UserError
+from perceptron.core.kernels.buffers import zeros
 from perceptron.core.kernels.names import take_names
 from perceptron.core.kernels.sorted_keys import find_keys
-from perceptron.core.records import replace
+from perceptron.core.records import Array, replace
 from perceptron.data.specs import TemplateSpec
+from perceptron.learners.logistic.factors.model import FactorModel
 from perceptron.linear.model import LinearModel, PenalisedModel
+from perceptron.linear.weights import Weights
 from perceptron.models.model import Model
 
+SomeWeights = TypeVar("SomeWeights", bound=Weights)
 _KEPT_EXACTLY = 10_000  # so many take little room
 _BITS_ROUNDED_OFF = 16  # of the 24 that single precision has
 
@@ -23,6 +29,10 @@ def compact(model: Model, most_weights: int | None) -> Model:
         model = _pruned(model, most_weights).as_part_of_mix()
     elif most_weights:
         raise UserError(f"--compact --top is for linear models, and this is a {model.type} model")
+    elif isinstance(model, FactorModel):
+        model = replace(
+            model, weights=_only(model.weights, model.weights.weight), factor_curvature=zeros("f", len(model.factors))
+        ).as_part_of_mix()
     return replace(model, is_compact=True)
 
 
@@ -34,12 +44,15 @@ def _pruned(model: LinearModel, most_weights: int | None) -> LinearModel:
         lesser = np.argsort(importance, kind="stable")[:-_KEPT_EXACTLY]
         values[lesser] = _rounded(values[lesser])
     kept = np.flatnonzero(values)
-    # The columns that only training uses stay as zeros, which take no room once the file is compressed.
-    columns = [values[kept], *(np.zeros(len(kept), np.float32) for _ in model.weights.column_names()[1:])]
-    weights = model.weights.from_columns(np.asarray(model.weights.cells)[kept], columns)
+    weights = _only(replace(model.weights, cells=np.asarray(model.weights.cells)[kept].data), values[kept])
     keys, weights = weights.without_unused_features(model.keys)
     names, name_ends = take_names(model.names, model.name_ends, find_keys(model.keys, keys))
     return replace(model, keys=keys, names=names, name_ends=name_ends, weights=weights)
+
+
+def _only(weights: SomeWeights, values: Array) -> SomeWeights:
+    """The columns that only training uses stay as zeros, which take no room once the file is compressed."""
+    return weights.from_columns(weights.cells, [values, *(zeros("f", len(values)) for _ in weights.column_names()[1:])])
 
 
 def _importance(model: LinearModel) -> NDArray[np.float64] | None:

@@ -24,6 +24,7 @@ BENCHMARKS = {
     "regression": "linear",
     "genres": "linear",
     "serving": "serving",
+    "exports": "exports",
     "folds": "studies",
     "many_labels": "labels",
     "optimum": "optimum",

@@ -13,6 +13,7 @@ from perceptron.core.records import replace
 from perceptron.data.keys import position_of
 from perceptron.data.schema import index_in
 from perceptron.learners.logistic.factors.kernels.epoch import FactorRound, ScoredRows
+from perceptron.models.files import open_trained_model
 from tests.cli.tools import call, refusal, scores, train, weights
 from tests.make.runs import divided
 from tests.support import examples_of, libsvm_text, make, make_command, read_shard, run, write
@@ -147,6 +148,8 @@ def test_what_needs_a_linear_model_refuses_it():
     assert "cannot be mixed" in refusal("merge-mp", "--output", "mixed", model, model)
     call("dump-mp", "--model", model, "--compact", "--output", "small")
     assert weights("small") == weights(model)
+    whole, small = (open_trained_model(each, None) for each in (model, "small"))
+    assert whole.history and not (small.history or small.evidence)
     assert "give --loss squared" in refusal(
         "train-mp", "--type", "fm", "--input", write("r", "1 1:1\n2 1:1\n3 1:1\n"), "--output", "m"
     )

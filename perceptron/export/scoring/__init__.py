@@ -1,0 +1,1 @@
+"""A model's predictions as arithmetic on raw columns, written once for SQL and ONNX."""
