@@ -13,19 +13,25 @@ HEADERS = sorted(PACKAGE.rglob("*.h"))
 PROGRAMS = [PACKAGE / "executors" / "make" / "hand_over.c"]
 # Cython's support code, compiled once instead of into every module.
 RUNTIME = "perceptron.core.kernels._runtime"
-# Fused multiply-adds round differently, and every processor must give the same bytes.
-FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fopenmp-simd"]
+# Every processor must give the same bytes. But fused multiply-adds round differently, and ARM's char has no sign.
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fsigned-char", "-fno-math-errno", "-fopenmp-simd"]
 # mk/instrument.py asks for sanitizers here. CFLAGS would not do, since the flags above come after it.
 FLAGS += os.environ.get("PERCEPTRON_KERNEL_FLAGS", "").split()
+# mk/bootstrap.py may ask for only some.
+KERNELS = [*map(Path, os.environ.get("PERCEPTRON_KERNELS", "").split())] or list(PACKAGE.rglob("*.pyx"))
+# Python's stable ABI from 3.11 on, so that one wheel serves every later Python. It compiles sooner, too.
+ABI_VERSION, ABI_TAG = "0x030B0000", "cp311"
 
 
-def extension(source: Path) -> Extension:
+def extension(source: Path, *flags: str) -> Extension:
     return Extension(
         ".".join(source.with_suffix("").parts),
         [str(source)],
         depends=["setup.py", *map(str, HEADERS)],
         include_dirs=sorted({str(header.parent) for header in HEADERS}),
-        extra_compile_args=FLAGS,
+        extra_compile_args=[*FLAGS, *flags],
+        define_macros=[("Py_LIMITED_API", ABI_VERSION)],
+        py_limited_api=True,
     )
 
 
@@ -44,21 +50,24 @@ class BuildWithPrograms(build_ext):
         super().run()
 
 
-def remove_stale_headers() -> None:
+def remove_stale_files() -> None:
     """Cython copies headers beside its output. The copy of one that has since moved would hide the real one."""
     for copy in GENERATED.rglob("*.h"):
         if not copy.relative_to(GENERATED).exists():
             copy.unlink()
+    for module in PACKAGE.rglob("*.cpython-*.so"):  # which Python would prefer
+        module.unlink()
 
 
 # Cython's worker processes import this file where Python does not fork them, as from 3.14 on.
 if __name__ == "__main__":
-    remove_stale_headers()
+    remove_stale_files()
+    largest_first = sorted(KERNELS, key=lambda source: (-source.stat().st_size, source))
     setup(
         packages=[*find_packages(include=["perceptron*"]), "perceptron.mk", "perceptron.bin"],
         ext_modules=cythonize(
-            # The runtime takes longest to compile. Begun last, it would leave the other cores idle.
-            [extension(Path(RUNTIME.replace(".", "/") + ".c")), *map(extension, sorted(PACKAGE.rglob("*.pyx")))],
+            # The runtime has no loops over data. A large kernel that was begun last would leave the other cores idle.
+            [extension(Path(RUNTIME.replace(".", "/") + ".c"), "-O1"), *map(extension, largest_first)],
             build_dir=str(GENERATED),
             shared_utility_qualified_name=RUNTIME,
             nthreads=os.cpu_count(),
@@ -70,8 +79,9 @@ if __name__ == "__main__":
                 "cdivision": True,
                 "auto_pickle": False,
                 "binding": False,
+                "optimize.unpack_method_calls": False,  # which makes much code, and only for calls of Python
             },
         ),
         cmdclass={"build_ext": BuildWithPrograms},
-        options={"build_ext": {"parallel": os.cpu_count()}},
+        options={"build_ext": {"parallel": os.cpu_count()}, "bdist_wheel": {"py_limited_api": ABI_TAG}},
     )

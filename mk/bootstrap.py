@@ -1,4 +1,6 @@
-"""Brings a checkout's .venv up to date: pinned packages, compiled kernels, and the groups named as arguments.
+"""Brings a checkout's .venv up to date: pinned packages, the kernels of a tagger, and any that it has compiled before.
+
+The arguments name further steps: `kernels` for all of those, and groups of packages.
 
 Every `make` runs this, so the path with nothing to do imports next to nothing. It compares contents and not
 times, which a copy or a skewed clock would upset.
@@ -13,6 +15,20 @@ ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 VENV = os.path.join(ROOT, ".venv")
 PYTHON = os.path.join(VENV, "bin", "python")
 PINS = ["pyproject.toml", "constraints.txt"]
+NEEDS_VENV = "Python needs its venv module (Debian: python3-venv)."
+C_TO_CYTHON = 3  # how many times as long a kernel takes in the C compiler
+# What `make` imports to train a tagger with TYPE=mp. See perceptron/core/late_kernels.py.
+FIRST_KERNELS = {
+    "core": "buffers hashing keytable names sorted_keys",
+    "data": "builder characters columns examples label_steps parser records summary targets templates",
+    "learners/perceptron": "perceptron",
+    "linear": "addresses table",
+    "sequence": "chain lattice",
+}
+
+
+def first_kernels() -> "list[str]":
+    return [f"perceptron/{at}/kernels/{name}.pyx" for at, names in FIRST_KERNELS.items() for name in names.split()]
 
 
 def digest(path: str) -> str:
@@ -20,9 +36,14 @@ def digest(path: str) -> str:
         return f"{zlib.crc32(file.read()):08x} {path}"
 
 
-def kernel_sources() -> "list[str]":
-    paths = (os.path.join(folder, name) for folder, _, names in os.walk("perceptron") for name in names)
-    return sorted(path for path in paths if path.endswith((".pyx", ".pxd", ".pxi", ".h", ".c")))
+def package_files() -> "list[str]":
+    return sorted(os.path.join(folder, name) for folder, _, names in os.walk("perceptron") for name in names)
+
+
+def wanted_kernels(files: "list[str]", wants_all: bool) -> "list[str]":
+    """One that was compiled before must not be left stale."""
+    chosen = {f"{path.partition('.')[0]}.pyx" for path in files if path.endswith(".so")}.union(first_kernels())
+    return [path for path in files if path.endswith(".pyx") and (wants_all or path in chosen)]
 
 
 def run(*command: str, remedy: str) -> None:
@@ -31,6 +52,17 @@ def run(*command: str, remedy: str) -> None:
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace")
     if done.returncode:
         sys.exit(f"{done.stdout}\nSet-up failed. {remedy}")
+
+
+def own_pip() -> str:
+    """The wheel that comes with Python. Run as it is, it installs itself with the rest, seconds sooner than `venv`."""
+    import glob
+    import sysconfig
+
+    folder = sysconfig.get_config_var("WHEEL_PKG_DIR") or os.path.join(
+        sysconfig.get_path("stdlib"), "ensurepip/_bundled"
+    )
+    return max(glob.glob(os.path.join(glob.escape(folder), "pip-*.whl")), default="") or sys.exit(NEEDS_VENV)
 
 
 def install(group: str) -> None:
@@ -43,22 +75,46 @@ def install(group: str) -> None:
     groups = {"base": declared["build-system"]["requires"] + project["dependencies"]}
     groups |= project["optional-dependencies"] | declared["dependency-groups"]
     print(f"Installing the {group} packages into .venv", file=sys.stderr)
+    pip, packages = ["-m", "pip"], groups[group]
     if not os.path.exists(os.path.join(VENV, "bin", "pip")):
-        run(sys.executable, "-m", "venv", VENV, remedy="Python needs its venv module (Debian: python3-venv).")
-    pip_install = PYTHON, "-m", "pip", "install", "--no-compile", "-c", "constraints.txt"
-    run(*pip_install, *groups[group], remedy="pip needs to reach PyPI.")
-    # pip would make bytecode on one core, and for each package's tests too. Like pip, this passes over bad files.
-    subprocess.run([PYTHON, "-E", "-m", "compileall", "-qq", "-j0", "-x", "/tests/", ".venv/lib"], check=False)
+        run(sys.executable, "-m", "venv", "--without-pip", VENV, remedy=NEEDS_VENV)
+        pip, packages = [os.path.join(own_pip(), "pip")], [own_pip(), *packages]
+    run(PYTHON, *pip, "install", "--no-compile", "-c", "constraints.txt", *packages, remedy="pip needs to reach PyPI.")
+    # pip would make bytecode on one core, and for tests and build tools too. Like pip, this passes over bad files.
+    unwanted = "/(tests|pip|setuptools|Cython)/"
+    subprocess.run([PYTHON, "-E", "-m", "compileall", "-qq", "-j0", "-x", unwanted, ".venv/lib"], check=False)
 
 
-def build(changed: "list[str]") -> None:
+def compile_kernels(kernels: "list[str]") -> None:
+    """Shows how far it is, by the line that Cython and then setuptools print as each begins a kernel."""
+    import subprocess
+
+    print("Compiling the kernels:", end="", file=sys.stderr, flush=True)
+    command = [PYTHON, "-E", "-u", "setup.py", "build_ext", "--inplace"]
+    settings = os.environ | {"PERCEPTRON_KERNELS": " ".join(kernels)}
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    said, planned, done, shown = [], 0, 0, 0
+    with subprocess.Popen(command, env=settings, text=True, errors="replace", **output) as process:  # type: ignore[call-overload]
+        for line in process.stdout:
+            said.append(line)
+            planned += line.startswith("Compiling perceptron/")
+            done += ("] Cythonizing " in line) + C_TO_CYTHON * line.startswith("building ")
+            tenths = 10 * done // ((1 + C_TO_CYTHON) * (planned or len(kernels)))
+            if shown < tenths < 10:
+                shown = tenths
+                print(f" {tenths}0%", end="", file=sys.stderr, flush=True)
+    print("" if process.returncode else " 100%", file=sys.stderr)
+    if process.returncode:
+        remedy = "It needs a C compiler and Python's headers (Debian: build-essential, python3-dev)."
+        sys.exit(f"{''.join(said)}\nSet-up failed. {remedy}")
+
+
+def build(kernels: "list[str]", changed: "list[str]") -> None:
     import glob
 
     for path in changed:
         os.utime(path)  # the compilers go by times
-    print("Compiling the kernels", file=sys.stderr)
-    remedy = "It needs a C compiler and Python's headers (Debian: build-essential, python3-dev)."
-    run(PYTHON, "-E", "setup.py", "build_ext", "--inplace", remedy=remedy)
+    compile_kernels(kernels)
     # An editable install would add 15 ms to every job. A relative path costs nothing and survives a move.
     for packages in glob.glob(".venv/lib/python*/site-packages"):
         if not os.path.exists(path := os.path.join(packages, "perceptron.pth")):  # a running job may be reading it
@@ -70,25 +126,28 @@ def build(changed: "list[str]") -> None:
     run(PYTHON, "-E", "-m", "compileall", "-q", "perceptron", remedy="")
 
 
-def main(groups: "list[str]") -> None:
+def main(steps: "list[str]") -> None:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("Python 3.11 or later is needed: name one with PYTHON=/path/to/python3")
     os.chdir(ROOT)
-    sources = ["setup.py", *kernel_sources()]
     os.makedirs(VENV, exist_ok=True)
     with open(os.path.join(VENV, "setup.lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        for step in ["base", "kernels", *groups]:
+        files = package_files()
+        sources = ["setup.py", *(path for path in files if path.endswith((".pyx", ".pxd", ".pxi", ".h", ".c")))]
+        kernels = wanted_kernels(files, "kernels" in steps)
+        for step in dict.fromkeys(["base", "kernels", *steps]):
             stamp = os.path.join(VENV, f"{step}.stamp")
-            wanted, known = [digest(path) for path in (sources if step == "kernels" else PINS)], []
+            wanted, known = [*map(digest, sources), *kernels] if step == "kernels" else [*map(digest, PINS)], []
             if os.path.exists(stamp):
                 with open(stamp) as file:
                     known = file.read().splitlines()
                 if known == wanted:
                     continue
-                os.remove(stamp)
+                if step != "kernels" or not set(known) <= set(wanted):  # else other tools may go on meanwhile
+                    os.remove(stamp)
             if step == "kernels":
-                build([path for path, line in zip(sources, wanted, strict=True) if line not in known])
+                build(kernels, [path for path, line in zip(sources, wanted, strict=False) if line not in known])
             else:
                 install(step)
             with open(stamp, "w") as file:

@@ -9,7 +9,7 @@ absolute = $(if $(filter /%,$(firstword $1)),,$(CURDIR)/)$1
 
 # The tests fill the cores already, and memory that one frees serves the next.
 test test-long:
-	@$(bootstrap) test
+	@$(bootstrap) kernels test
 	@$(in_checkout) OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456 \
 	    .venv/bin/python -m pytest -q -n auto --dist worksteal -m '$(if $(filter test,$@),not )long'
 
@@ -18,25 +18,25 @@ test test-long:
 sanitized_tests := tests/core tests/data tests/models tests/fuzz \
                    $$(find tests -path '*kernel*.py' -name 'test_*' | grep -Ev '^tests/(core|data|models|fuzz)/' | sort)
 test-sanitized:
-	@$(bootstrap) test
+	@$(bootstrap) kernels test
 	@$(in_checkout) .venv/bin/python mk/instrument.py sanitized \
 	    -m pytest -q -n auto -o pythonpath= --timeout=600 --capture=sys $(sanitized_tests)
 
 test-cluster:
-	@$(bootstrap) test
+	@$(bootstrap) kernels test
 	@$(in_checkout) .venv/bin/python -m pytest -v --timeout=1200 tests/cluster
 
 lint:
-	@$(bootstrap) lint test
+	@$(bootstrap) kernels lint test
 	@$(in_checkout) .venv/bin/ruff check && .venv/bin/ruff format --check && .venv/bin/mypy && .venv/bin/lint-imports --no-logo
 
 # FUZZ names the targets to fuzz (by default all of tests/fuzz/targets.py), each for FUZZ_SECONDS.
 FUZZ_SECONDS := 300
 fuzz:
-	@$(bootstrap) test fuzz
+	@$(bootstrap) kernels test fuzz
 	@$(in_checkout) .venv/bin/python mk/instrument.py fuzzing -m tests.fuzz --seconds $(FUZZ_SECONDS) $(FUZZ)
 
 # BENCH names the benchmarks to run; docs/performance.md lists them.
 bench:
-	@$(bootstrap) bench
+	@$(bootstrap) kernels bench
 	@$(in_checkout) .venv/bin/python -m tests.bench $(BENCH)

@@ -4,10 +4,13 @@ PYTHON := python3
 override ready := $(wildcard $(from_checkout).venv/kernels.stamp)
 override bootstrap = $(on_master) $(if $(ready),$(python) -IS,$(PYTHON) -I) $(call quote,$(checkout)mk/bootstrap.py)
 
+# Unless a run may need others, or other hosts, it starts after the kernels of a tagger. The rest come on first use.
+override needs_all_kernels := $(filter setup,$(MAKECMDGOALS))$(filter TYPE INIT RUN RANKS MPIEXEC,$(given))$(GXP_MAKE_LOCAL_EXEC)
+
 all plan status report clean: setup
 
 setup:
-	@$(bootstrap)
+	@$(bootstrap) $(if $(needs_all_kernels),kernels)
 
 # With no INPUT, train on the example corpus.
 override example := $(if $(filter INPUT,$(given)),,$(checkout)data/corpora/turkish)

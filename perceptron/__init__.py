@@ -4,6 +4,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 from perceptron.core.imports import import_name as _import_name
+from perceptron.core.late_kernels import compile_when_imported as _compile_when_imported
 
 if TYPE_CHECKING:
     from perceptron.estimators import CRF as CRF
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from perceptron.estimators import SequenceTagger as SequenceTagger
     from perceptron.estimators import load as load
     from perceptron.serving.predictor import Predictor as Predictor
+
+_compile_when_imported()
 
 
 def _public_paths() -> dict[str, str]:

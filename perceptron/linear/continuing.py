@@ -14,13 +14,13 @@ from perceptron.data.schema import Schema, Totals
 from perceptron.data.specs import InputSpec
 from perceptron.learning.learner import Learner, StateT
 from perceptron.linear.evidence import Evidence
-from perceptron.linear.first_strengths import FirstStrengths, first_strengths
 from perceptron.linear.flags import L1, L2, REMEMBER, C, learns_penalty, remembered_share, with_implied_c
 from perceptron.linear.model import LinearModel
 from perceptron.linear.weights import renumbered_cells
 from perceptron.models.model import Model
 
 if TYPE_CHECKING:
+    from perceptron.linear.first_strengths import FirstStrengths
     from perceptron.linear.memory import Memory
 
 # The rows of old labels that must come with a new label: at least, and at most for each of its own rows.
@@ -86,6 +86,8 @@ class RememberingLearner(Learner[StateT, LinearModel]):
         return memory_of(init, schema, self.settings.options)
 
     def first_strengths(self, schema: Schema, init: LinearModel | None) -> FirstStrengths:
+        from perceptron.linear.first_strengths import first_strengths
+
         remembered = remembered_share(self.settings.options) * schema.history.earlier_examples if init else 0
         new_share = schema.example_count / (schema.example_count + remembered) if remembered else 1
         return first_strengths(schema, self.settings.options, init, new_share)

@@ -8,7 +8,6 @@ from typing import NamedTuple, Self
 from perceptron.core.errors import require
 from perceptron.core.records import Record
 from perceptron.data.specs import is_text
-from perceptron.linear.kernels.losses import exponential, logarithm
 
 _LEAST_STRENGTH, _MOST_STRENGTH = 1e-30, 1e35  # for single precision
 
@@ -82,5 +81,7 @@ def within_range(strength: float) -> float:
 
 
 def _geometric_mean(numbers: list[float]) -> float:
+    from perceptron.linear.kernels.losses import exponential, logarithm
+
     first = numbers[0]
     return within_range(first * exponential(sum(logarithm(each / first) for each in numbers) / len(numbers)))

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from perceptron.core.errors import one_field
 from perceptron.data.formats.reader import TextReader
-from perceptron.data.formats.spans.reader import SpansReader
 from perceptron.data.formats.tokens.conllu import GLOBAL_COLUMNS
 from perceptron.data.kernels.records import splice
 from perceptron.data.shard import Shard
@@ -219,6 +218,8 @@ class Spans(_LabelPrinter):
         self.explained = explained
 
     def _text(self, block: Any, shard: Shard) -> bytes:
+        from perceptron.data.formats.spans.reader import SpansReader
+
         assert isinstance(reader := self.predictor.reader, SpansReader)
         lines = []
         for record, spans in zip(reader.records(block), self.predictor.spans(shard, self.explained), strict=True):

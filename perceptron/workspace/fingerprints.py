@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from perceptron.core import store
 from perceptron.core.errors import DamagedFile
-from perceptron.core.extras import PACKAGE
+from perceptron.core.extras import IS_CHECKOUT, PACKAGE
 from perceptron.core.kernels.hashing import derive_seed, hash64
 from perceptron.core.own_files import DIGESTS
 from perceptron.core.ranks import FIRST, Ranks
@@ -31,7 +31,9 @@ def hashed_name(kind: str, *deciding: object) -> str:
 def code_digest() -> int:
     """Other code may compute other things, so it gets other folders."""
     paths = [os.path.join(folder, name) for folder, _, names in os.walk(PACKAGE) for name in names]
-    code = [path for path in sorted(paths) if path.endswith((".py", ".so"))]
+    # A checkout may have compiled only some of its kernels so far.
+    kinds = (".py", ".pyx", ".pxd", ".pxi", ".h") if IS_CHECKOUT else (".py", ".so")
+    code = [path for path in sorted(paths) if path.endswith(kinds)]
     starts = (range(0, os.path.getsize(path), _BYTES_A_PART) for path in code)
     return derive_seed(*(_digest_of_part(path, start) for path, own in zip(code, starts, strict=True) for start in own))
 

@@ -41,7 +41,7 @@ class MakeExecutor:
         self.launchers = launchers
         self.jobs_that_fit = sys.maxsize  # in this host's memory, at once
         self._verbose = verbose
-        has_workers = launchers.are_local and sys.platform == "linux"
+        has_workers = launchers.are_local and sys.platform == "linux"  # macOS has no local SOCK_SEQPACKET
         self.workers = Workers(min(self.job_limit, most_jobs) if has_workers else 0)
 
     @property

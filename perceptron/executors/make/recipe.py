@@ -30,7 +30,7 @@ FAILURE_PREFIX = "job failed: "
 STOPPED_TOGETHER = 3
 # What a shared file system answers while its server is in trouble.
 _TRANSIENT_ERRORS = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT)
-_MOST_DESCRIPTORS = 1 << 16  # where the system sets no limit
+_MOST_DESCRIPTORS = 10_240  # where the system says that it sets no limit. macOS says so, and may refuse more
 
 
 def execute(run: Run, job: Job) -> Event | None:

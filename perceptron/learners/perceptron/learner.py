@@ -72,12 +72,13 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
         weights, averaging = starting_point(PerceptronWeights, schema, init, fingerprint)
         averaging = replace(averaging, scales_values=_scales_values(schema, init) or None)
         rate = sum(map(bool, schema.shard_sizes)) ** POWER_OF_RATE if self.settings.mix == "adaptive" else 1
+        memory = self.memory(schema, init)
         return PerceptronState(
             round=averaging.round,
             feature_count=len(schema.keys),
             weights=weights,
             averaging=averaging,
-            hold=self.hold(schema, self.memory(schema, init), self.first_strengths(schema, init).of_features),
+            hold=self.hold(schema, memory, self.first_strengths(schema, init).of_features) if memory else None,
             rates=[rate * weight for weight in class_weights(self.option(CLASS_WEIGHT), schema)],
             bias=bias,
             has_transitions=schema.input.has_transitions,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from perceptron.core.errors import UserError, listing, suggestion
@@ -11,13 +12,12 @@ from perceptron.core.records import replace
 from perceptron.data.description import COLUMNS, LABEL, LABEL_NAMES, LEXICON, TEMPLATE, Description
 from perceptron.data.features import templates
 from perceptron.data.formats.reader import DialectT, TextReader, refuse_other_value
-from perceptron.data.kernels.objects import TokenFeatures
-from perceptron.data.schema import Vocabulary
 from perceptron.data.specs import TemplateSpec, is_text
 
 if TYPE_CHECKING:
     from perceptron.data.io.blocks import Block
     from perceptron.data.io.sources import Source
+    from perceptron.data.kernels.objects import TokenFeatures
 
 TemplateSpecT = TypeVar("TemplateSpecT", bound=TemplateSpec)
 
@@ -28,9 +28,12 @@ USUAL_LABEL = "label"
 class TokenReader(TextReader[TemplateSpecT, DialectT]):
     options: tuple[Option[str | None], ...] = (TEMPLATE, LABEL, LABEL_NAMES, COLUMNS, LEXICON)
 
-    def __init__(self, spec: TemplateSpecT, model: Vocabulary | None = None) -> None:
-        super().__init__(spec, model)
-        self.token_features = TokenFeatures(spec)  # for tokens that are Python's strings
+    @cached_property
+    def token_features(self) -> TokenFeatures:
+        """For tokens that are Python's strings."""
+        from perceptron.data.kernels.objects import TokenFeatures
+
+        return TokenFeatures(self.spec)
 
     def continued_spec(self, source: Source, description: Description) -> TemplateSpecT:
         spec, path = self.spec, description.template
