@@ -39,6 +39,8 @@ class BuildWithPrograms(build_ext):
     """Builds the programs too, each beside its source."""
 
     def build_extensions(self) -> None:
+        # Some Pythons link with their own folder as a search path, which no kernel needs and no wheel should name.
+        self.compiler.linker_so = [word for word in self.compiler.linker_so if not word.startswith("-Wl,-rpath")]
         super().build_extensions()
         for source in PROGRAMS:
             objects = self.compiler.compile([str(source)], output_dir=self.build_temp)

@@ -1,6 +1,6 @@
 """Brings a checkout's .venv up to date: pinned packages, the kernels of a tagger, and any that it has compiled before.
 
-The arguments name further steps: `kernels` for all of those, and groups of packages.
+The arguments name further steps: `kernels` for all of those or `without-kernels` for none, and groups of packages.
 
 Every `make` runs this, so the path with nothing to do imports next to nothing. It compares contents and not
 times, which a copy or a skewed clock would upset.
@@ -136,7 +136,11 @@ def main(steps: "list[str]") -> None:
         files = package_files()
         sources = ["setup.py", *(path for path in files if path.endswith((".pyx", ".pxd", ".pxi", ".h", ".c")))]
         kernels = wanted_kernels(files, "kernels" in steps)
-        for step in dict.fromkeys(["base", "kernels", *steps]):
+        if "without-kernels" in steps:
+            steps.remove("without-kernels")
+        else:
+            steps = ["base", "kernels", *steps]
+        for step in dict.fromkeys(steps):
             stamp = os.path.join(VENV, f"{step}.stamp")
             wanted, known = [*map(digest, sources), *kernels] if step == "kernels" else [*map(digest, PINS)], []
             if os.path.exists(stamp):

@@ -1,11 +1,11 @@
 # Tests, checks and benchmarks. Those that need public corpora find them in CORPORA, and skip without them.
 
-more_targets := '  setup  test  test-long  test-sanitized  test-cluster  lint  fuzz  bench' \
+more_targets := '  setup  test  test-long  test-sanitized  test-cluster  lint  fuzz  bench  dist' \
                 '  data-NAME      get a corpus: see data/corpora.mk'
 in_checkout = $(on_master) cd $(call quote,$(checkout)) && $(if $(CORPORA),CORPORA=$(call quote,$(call absolute,$(CORPORA))))
 absolute = $(if $(filter /%,$(firstword $1)),,$(CURDIR)/)$1
 
-.PHONY: test test-long test-sanitized test-cluster lint fuzz bench
+.PHONY: test test-long test-sanitized test-cluster lint fuzz bench dist
 
 # The tests fill the cores already, and memory that one frees serves the next.
 test test-long:
@@ -40,3 +40,10 @@ fuzz:
 bench:
 	@$(bootstrap) kernels bench
 	@$(in_checkout) .venv/bin/python -m tests.bench $(BENCH)
+
+# The wheel is built from the sdist, which shows that to be whole. On Linux, auditwheel then checks it and gives it its tag.
+dist:
+	@$(bootstrap) without-kernels dist
+	@$(in_checkout) rm -f dist/perceptron_mix-* && .venv/bin/python -m build --quiet
+	@$(in_checkout) if [ "$$(uname)" = Linux ]; then \
+	    PATH="$$PWD/.venv/bin:$$PATH" auditwheel repair --wheel-dir dist dist/*-linux_*.whl && rm dist/*-linux_*.whl; fi

@@ -25,6 +25,7 @@ BENCHMARKS = {
     "genres": "linear",
     "serving": "serving",
     "exports": "exports",
+    "first_make": "first_make",
     "folds": "studies",
     "many_labels": "labels",
     "optimum": "optimum",

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shlex
 import shutil
 import sys
@@ -12,7 +13,7 @@ import pytest
 
 from perceptron.registry import ENTRIES
 from tests.make.runs import SMALL, contents, expected_model, launcher, model, train, train_by_make
-from tests.support import ROOT, make, run
+from tests.support import ENVIRONMENT, ROOT, make, run, write
 
 ODD = """it's "a" $HOME $(shell false) `b` #1 100%; 学習 ş"""
 
@@ -114,3 +115,50 @@ def test_help_lists_every_type_before_set_up_and_writes_nothing():
 @pytest.mark.parametrize("version", ["3.81", "4.1", "4.2"])
 def test_an_old_make_is_told_what_to_install(version):
     assert "4.2.1 or later is needed" in make(MAKE_VERSION=version, status=2).stderr
+
+
+def compiled(checkout):
+    return {str(path.relative_to(checkout)).replace(".abi3.so", ".pyx") for path in checkout.rglob("*.abi3.so")}
+
+
+def test_a_tagger_needs_only_the_first_kernels_and_any_other_is_compiled_on_first_use():
+    """The compiler is a script that brings back the kernels that this checkout has."""
+    checkout, first = clone("fresh"), set(runpy.run_path(str(ROOT / "mk" / "bootstrap.py"))["first_kernels"]())
+    borrow_venv(checkout)
+    later = [path.replace(".pyx", ".abi3.so") for path in compiled(checkout) - first if "_runtime" not in path]
+    for path in later:
+        (checkout / path).unlink()
+    (checkout / "mk" / "bootstrap.py").write_text(
+        f"import shutil, sys\nfor path in {later} * ('kernels' in sys.argv):\n"
+        f"    shutil.copy({str(ROOT)!r} + '/' + path, {str(checkout)!r} + '/' + path)"
+    )
+    command = "make", "-f", checkout / "Makefile", *small_words(), "DEV=dev.txt", "TEST=dev.txt"
+    run(*command)
+    assert len(compiled(checkout)) == len(first) + 1
+    write("rows.csv", "y,x\na,1\nb,2\n")
+    run(
+        checkout / "bin" / "train-mp",
+        "--type",
+        "forest",
+        "--input",
+        "rows.csv",
+        "--formula",
+        "y ~ x",
+        "--output",
+        "forest",
+    )
+    assert len(compiled(checkout)) == len(first) + 1 + len(later)
+    assert "round  " not in run(*command).stderr + "" and len(list(Path("work").glob("run-*"))) == 1
+
+
+def test_it_trains_without_what_macos_lacks():
+    checkout = clone("mac")
+    borrow_venv(checkout)
+    (packages,) = checkout.glob(".venv/lib/python*/site-packages")
+    (packages / "mac.pth").write_text(
+        f"import runpy; runpy.run_path({str(ROOT / 'tests' / 'make' / 'like_macos.py')!r})"
+    )
+    os.symlink(shutil.which("make"), "gmake")
+    without_linux = ENVIRONMENT | {"PATH": f"{os.getcwd()}:{os.environ['PATH']}"}
+    run("make", "-f", checkout / "Makefile", *small_words(), env=without_linux)
+    assert model() == expected_model()
