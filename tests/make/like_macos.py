@@ -8,8 +8,14 @@ import sysconfig
 
 sysconfig.get_config_vars()  # which it finds by the name of the platform
 sys.platform = "darwin"
-del os.posix_fadvise, os.POSIX_FADV_DONTNEED, os.sched_getaffinity, os.sched_setaffinity, os.fdatasync
-del fcntl.F_SETPIPE_SZ, socket.SOCK_SEQPACKET
+LACKING = {
+    os: "posix_fadvise POSIX_FADV_DONTNEED sched_getaffinity sched_setaffinity fdatasync",
+    fcntl: "F_SETPIPE_SZ",
+    socket: "SOCK_SEQPACKET",
+}
+for module, names in LACKING.items():
+    for name in names.split():
+        vars(module).pop(name, None)
 
 
 def refuse(event, arguments):

@@ -34,7 +34,8 @@ class Workers:
         self._requests: socket.socket | None = None
 
     def __enter__(self) -> Self:
-        self._start()
+        if self.count:
+            self._start()
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -148,7 +148,9 @@ def test_a_tagger_needs_only_the_first_kernels_and_any_other_is_compiled_on_firs
         "forest",
     )
     assert len(compiled(checkout)) == len(first) + 1 + len(later)
-    assert "round  " not in run(*command).stderr + "" and len(list(Path("work").glob("run-*"))) == 1
+    before = contents("work")
+    run(*command)
+    assert contents("work").keys() == before.keys()
 
 
 def test_it_trains_without_what_macos_lacks():
