@@ -15,6 +15,8 @@ PROGRAMS = [PACKAGE / "executors" / "make" / "hand_over.c"]
 RUNTIME = "perceptron.core.kernels._runtime"
 # Every processor must give the same bytes. But fused multiply-adds round differently, and ARM's char has no sign.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fsigned-char", "-fno-math-errno", "-fopenmp-simd"]
+# These only save compiling time: code that runs once, as a kernel is imported, is hardly optimised.
+FLAGS += ["-pipe", "--param=ggc-min-heapsize=500000", '-DCYTHON_SMALL_CODE=__attribute__((cold,optimize("Og")))']
 # mk/instrument.py asks for sanitizers here. CFLAGS would not do, since the flags above come after it.
 FLAGS += os.environ.get("PERCEPTRON_KERNEL_FLAGS", "").split()
 # mk/bootstrap.py may ask for only some.

@@ -72,9 +72,8 @@ def install(group: str) -> None:
     with open("pyproject.toml", "rb") as file:
         declared = tomllib.load(file)
     project = declared["project"]
-    groups = {"base": declared["build-system"]["requires"] + project["dependencies"]}
+    groups = {"build": declared["build-system"]["requires"], "base": project["dependencies"]}
     groups |= project["optional-dependencies"] | declared["dependency-groups"]
-    print(f"Installing the {group} packages into .venv", file=sys.stderr)
     pip, packages = ["-m", "pip"], groups[group]
     if not os.path.exists(os.path.join(VENV, "bin", "pip")):
         run(sys.executable, "-m", "venv", "--without-pip", VENV, remedy=NEEDS_VENV)
@@ -126,36 +125,63 @@ def build(kernels: "list[str]", changed: "list[str]") -> None:
     run(PYTHON, "-E", "-m", "compileall", "-q", "perceptron", remedy="")
 
 
-def main(steps: "list[str]") -> None:
+def stamp_of(step: str) -> str:
+    return os.path.join(VENV, f"{step}.stamp")
+
+
+def noted(step: str) -> "list[str]":
+    """What the step was last taken for."""
+    if not os.path.exists(stamp_of(step)):
+        return []
+    with open(stamp_of(step)) as file:
+        return file.read().splitlines()
+
+
+def note(step: str, lines: "list[str]") -> None:
+    with open(stamp_of(step), "w") as file:
+        file.write("\n".join(lines))
+
+
+def update_packages(groups: "list[str]", announces: bool = True) -> None:
+    pins = [digest(path) for path in PINS]
+    for group in groups:
+        if noted(group) != pins:
+            if announces:
+                print(f"Installing the {group} packages into .venv", file=sys.stderr)
+            note(group, [])
+            install(group)
+            note(group, pins)
+
+
+def update_kernels(wants_all: bool) -> None:
+    files = package_files()
+    sources = ["setup.py", *(path for path in files if path.endswith((".pyx", ".pxd", ".pxi", ".h", ".c")))]
+    digests, kernels, known = [digest(path) for path in sources], wanted_kernels(files, wants_all), noted("kernels")
+    if known == digests + kernels:
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    changed = [path for path, line in zip(sources, digests, strict=True) if line not in known]
+    if changed and os.path.exists(stamp_of("kernels")):  # without which the tools refuse to start
+        os.remove(stamp_of("kernels"))
+    with ThreadPoolExecutor() as meanwhile:  # since pip uses one core, and so does the start of a build
+        packages = meanwhile.submit(update_packages, ["base"], announces=False)
+        build(kernels, changed)
+        packages.result()
+    note("kernels", digests + kernels)
+
+
+def main(words: "list[str]") -> None:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("Python 3.11 or later is needed: name one with PYTHON=/path/to/python3")
     os.chdir(ROOT)
     os.makedirs(VENV, exist_ok=True)
     with open(os.path.join(VENV, "setup.lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        files = package_files()
-        sources = ["setup.py", *(path for path in files if path.endswith((".pyx", ".pxd", ".pxi", ".h", ".c")))]
-        kernels = wanted_kernels(files, "kernels" in steps)
-        if "without-kernels" in steps:
-            steps.remove("without-kernels")
-        else:
-            steps = ["base", "kernels", *steps]
-        for step in dict.fromkeys(steps):
-            stamp = os.path.join(VENV, f"{step}.stamp")
-            wanted, known = [*map(digest, sources), *kernels] if step == "kernels" else [*map(digest, PINS)], []
-            if os.path.exists(stamp):
-                with open(stamp) as file:
-                    known = file.read().splitlines()
-                if known == wanted:
-                    continue
-                if step != "kernels" or not set(known) <= set(wanted):  # else other tools may go on meanwhile
-                    os.remove(stamp)
-            if step == "kernels":
-                build(kernels, [path for path, line in zip(sources, wanted, strict=False) if line not in known])
-            else:
-                install(step)
-            with open(stamp, "w") as file:
-                file.write("\n".join(wanted))
+        if "without-kernels" not in words:
+            update_packages(["build"])
+            update_kernels("kernels" in words)
+        update_packages(["base", *(word for word in words if word not in ("kernels", "without-kernels"))])
 
 
 if __name__ == "__main__":
