@@ -71,7 +71,7 @@ if __name__ == "__main__":
         packages=[*find_packages(include=["perceptron*"]), "perceptron.mk", "perceptron.bin"],
         ext_modules=cythonize(
             # The runtime has no loops over data. A large kernel that was begun last would leave the other cores idle.
-            [extension(Path(RUNTIME.replace(".", "/") + ".c"), "-O1"), *map(extension, largest_first)],
+            [extension(Path(RUNTIME.replace(".", "/") + ".c"), "-Og"), *map(extension, largest_first)],
             build_dir=str(GENERATED),
             shared_utility_qualified_name=RUNTIME,
             nthreads=os.cpu_count(),

@@ -1,6 +1,7 @@
 """Brings a checkout's .venv up to date: pinned packages, the kernels of a tagger, and any that it has compiled before.
 
-The arguments name further steps: `kernels` for all of those or `without-kernels` for none, and groups of packages.
+The arguments ask for more: `kernels` for all of those or `without-kernels` for none, `example` to get the example
+corpus during any build, and groups of packages.
 
 Every `make` runs this, so the path with nothing to do imports next to nothing. It compares contents and not
 times, which a copy or a skewed clock would upset.
@@ -122,7 +123,6 @@ def build(kernels: "list[str]", changed: "list[str]") -> None:
             os.rename(f"{path}.new", path)
         for hook in glob.glob(os.path.join(packages, "distutils-precedence.pth")):  # runs at every start
             os.remove(hook)
-    run(PYTHON, "-E", "-m", "compileall", "-q", "perceptron", remedy="")
 
 
 def stamp_of(step: str) -> str:
@@ -153,7 +153,17 @@ def update_packages(groups: "list[str]", announces: bool = True) -> None:
             note(group, pins)
 
 
-def update_kernels(wants_all: bool) -> None:
+def beside_the_build(wants_example: bool) -> None:
+    """These use one core each, and so does the start of a build."""
+    import subprocess
+
+    update_packages(["base"], announces=False)
+    run(PYTHON, "-E", "-m", "compileall", "-q", "perceptron", remedy="")
+    if wants_example:  # if this fails, make tries again and says why
+        subprocess.run([PYTHON, "-I", "data/fetch.py", "turkish"], capture_output=True, check=False)
+
+
+def update_kernels(wants_all: bool, wants_example: bool) -> None:
     files = package_files()
     sources = ["setup.py", *(path for path in files if path.endswith((".pyx", ".pxd", ".pxi", ".h", ".c")))]
     digests, kernels, known = [digest(path) for path in sources], wanted_kernels(files, wants_all), noted("kernels")
@@ -164,10 +174,10 @@ def update_kernels(wants_all: bool) -> None:
     changed = [path for path, line in zip(sources, digests, strict=True) if line not in known]
     if changed and os.path.exists(stamp_of("kernels")):  # without which the tools refuse to start
         os.remove(stamp_of("kernels"))
-    with ThreadPoolExecutor() as meanwhile:  # since pip uses one core, and so does the start of a build
-        packages = meanwhile.submit(update_packages, ["base"], announces=False)
+    with ThreadPoolExecutor() as thread:
+        meanwhile = thread.submit(beside_the_build, wants_example)
         build(kernels, changed)
-        packages.result()
+        meanwhile.result()
     note("kernels", digests + kernels)
 
 
@@ -180,8 +190,8 @@ def main(words: "list[str]") -> None:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if "without-kernels" not in words:
             update_packages(["build"])
-            update_kernels("kernels" in words)
-        update_packages(["base", *(word for word in words if word not in ("kernels", "without-kernels"))])
+            update_kernels("kernels" in words, "example" in words)
+        update_packages(["base", *(word for word in words if word not in ("kernels", "without-kernels", "example"))])
 
 
 if __name__ == "__main__":

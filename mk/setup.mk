@@ -10,7 +10,7 @@ override needs_all_kernels := $(filter setup,$(MAKECMDGOALS))$(filter TYPE INIT 
 all plan status report clean: setup
 
 setup:
-	@$(bootstrap) $(if $(needs_all_kernels),kernels)
+	@$(bootstrap) $(if $(needs_all_kernels),kernels) $(if $(and $(example),$(filter all plan,$(or $(MAKECMDGOALS),all))),example)
 
 # With no INPUT, train on the example corpus.
 override example := $(if $(filter INPUT,$(given)),,$(checkout)data/corpora/turkish)
