@@ -1,6 +1,7 @@
 """Finds the packages and builds the kernels; pyproject.toml declares everything else."""
 
 import os
+import re
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -15,8 +16,11 @@ PROGRAMS = [PACKAGE / "executors" / "make" / "hand_over.c"]
 RUNTIME = "perceptron.core.kernels._runtime"
 # Every processor must give the same bytes. But fused multiply-adds round differently, and ARM's char has no sign.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fsigned-char", "-fno-math-errno", "-fopenmp-simd"]
-# These only save compiling time: code that runs once, as a kernel is imported, is hardly optimised.
-FLAGS += ["-pipe", "--param=ggc-min-heapsize=500000", '-DCYTHON_SMALL_CODE=__attribute__((cold,optimize("Og")))']
+# These only save compiling time. Much of Cython's C runs once, or once a call, and need hardly be optimised.
+FLAGS += ["-pipe", "--param=ggc-min-heapsize=500000", "-Wno-attributes"]
+FLAGS += ['-DCYTHON_SMALL_CODE=__attribute__((cold,optimize("Og")))', '-DGLUE=__attribute__((noinline,optimize("Og")))']
+# The functions that take Python's arguments apart, make and free objects, and count the uses of arrays.
+GLUE = re.compile(r"^static (?:CYTHON_INLINE )?([\w *]+(?:__pyx_pw_\w+|__pyx_tp_\w+|_MEMVIEW)\()", re.MULTILINE)
 # mk/instrument.py asks for sanitizers here. CFLAGS would not do, since the flags above come after it.
 FLAGS += os.environ.get("PERCEPTRON_KERNEL_FLAGS", "").split()
 # mk/bootstrap.py may ask for only some.
@@ -48,6 +52,12 @@ class BuildWithPrograms(build_ext):
             objects = self.compiler.compile([str(source)], output_dir=self.build_temp)
             folder = source.parent if self.is_in_place else self.build_lib / source.parent
             self.compiler.link_executable(objects, source.stem, output_dir=str(folder))
+
+    def build_extension(self, extension: Extension) -> None:
+        (source,) = map(Path, extension.sources)
+        if "static GLUE " not in (code := source.read_text(encoding="utf-8")):
+            source.write_text(GLUE.sub(r"static GLUE \1", code), encoding="utf-8")
+        super().build_extension(extension)
 
     def run(self) -> None:
         self.is_in_place = self.inplace  # setuptools hides that while it builds
