@@ -76,12 +76,12 @@ def remove_stale_files() -> None:
 # Cython's worker processes import this file where Python does not fork them, as from 3.14 on.
 if __name__ == "__main__":
     remove_stale_files()
+    runtime = extension(Path(RUNTIME.replace(".", "/") + ".c"), "-O1")  # it has no loops over data
     largest_first = sorted(KERNELS, key=lambda source: (-source.stat().st_size, source))
     setup(
         packages=[*find_packages(include=["perceptron*"]), "perceptron.mk", "perceptron.bin"],
         ext_modules=cythonize(
-            # The runtime has no loops over data. A large kernel that was begun last would leave the other cores idle.
-            [extension(Path(RUNTIME.replace(".", "/") + ".c"), "-Og"), *map(extension, largest_first)],
+            [runtime, *map(extension, largest_first)],  # so that no core waits long for the last
             build_dir=str(GENERATED),
             shared_utility_qualified_name=RUNTIME,
             nthreads=os.cpu_count(),
@@ -93,7 +93,6 @@ if __name__ == "__main__":
                 "cdivision": True,
                 "auto_pickle": False,
                 "binding": False,
-                "optimize.unpack_method_calls": False,  # which makes much code, and only for calls of Python
             },
         ),
         cmdclass={"build_ext": BuildWithPrograms},
