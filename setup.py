@@ -19,14 +19,15 @@ FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fsigned-char", "-fno-math-errno", 
 # These only save compiling time. Much of Cython's C runs once, or once a call, and need hardly be optimised.
 FLAGS += ["-pipe", "--param=ggc-min-heapsize=500000", "-Wno-attributes"]
 FLAGS += ['-DCYTHON_SMALL_CODE=__attribute__((cold,optimize("Og")))', '-DGLUE=__attribute__((noinline,optimize("Og")))']
-# The functions that take Python's arguments apart, make and free objects, and count the uses of arrays.
-GLUE = re.compile(r"^static (?:CYTHON_INLINE )?([\w *]+(?:__pyx_pw_\w+|__pyx_tp_\w+|_MEMVIEW)\()", re.MULTILINE)
+# That is the functions that take Python's arguments apart, make and free objects, or help with objects and arrays.
+GLUE = re.compile(
+    r"^static (?:CYTHON_INLINE )?(?=[\w *]+(?:__pyx_pw_\w+\(|__pyx_tp_\w+\(|__Pyx_\w+\(.*(?:PyObject|memviewslice)))",
+    re.MULTILINE,
+)
 # mk/instrument.py asks for sanitizers here. CFLAGS would not do, since the flags above come after it.
 FLAGS += os.environ.get("PERCEPTRON_KERNEL_FLAGS", "").split()
 # mk/bootstrap.py may ask for only some.
 KERNELS = [*map(Path, os.environ.get("PERCEPTRON_KERNELS", "").split())] or list(PACKAGE.rglob("*.pyx"))
-# Python's stable ABI from 3.11 on, so that one wheel serves every later Python. It compiles sooner, too.
-ABI_VERSION, ABI_TAG = "0x030B0000", "cp311"
 
 
 def extension(source: Path, *flags: str) -> Extension:
@@ -36,8 +37,6 @@ def extension(source: Path, *flags: str) -> Extension:
         depends=["setup.py", *map(str, HEADERS)],
         include_dirs=sorted({str(header.parent) for header in HEADERS}),
         extra_compile_args=[*FLAGS, *flags],
-        define_macros=[("Py_LIMITED_API", ABI_VERSION)],
-        py_limited_api=True,
     )
 
 
@@ -56,7 +55,7 @@ class BuildWithPrograms(build_ext):
     def build_extension(self, extension: Extension) -> None:
         (source,) = map(Path, extension.sources)
         if "static GLUE " not in (code := source.read_text(encoding="utf-8")):
-            source.write_text(GLUE.sub(r"static GLUE \1", code), encoding="utf-8")
+            source.write_text(GLUE.sub("static GLUE ", code), encoding="utf-8")
         super().build_extension(extension)
 
     def run(self) -> None:
@@ -64,18 +63,16 @@ class BuildWithPrograms(build_ext):
         super().run()
 
 
-def remove_stale_files() -> None:
+def remove_stale_headers() -> None:
     """Cython copies headers beside its output. The copy of one that has since moved would hide the real one."""
     for copy in GENERATED.rglob("*.h"):
         if not copy.relative_to(GENERATED).exists():
             copy.unlink()
-    for module in PACKAGE.rglob("*.cpython-*.so"):  # which Python would prefer
-        module.unlink()
 
 
 # Cython's worker processes import this file where Python does not fork them, as from 3.14 on.
 if __name__ == "__main__":
-    remove_stale_files()
+    remove_stale_headers()
     runtime = extension(Path(RUNTIME.replace(".", "/") + ".c"), "-O1")  # it has no loops over data
     largest_first = sorted(KERNELS, key=lambda source: (-source.stat().st_size, source))
     setup(
@@ -96,5 +93,5 @@ if __name__ == "__main__":
             },
         ),
         cmdclass={"build_ext": BuildWithPrograms},
-        options={"build_ext": {"parallel": os.cpu_count()}, "bdist_wheel": {"py_limited_api": ABI_TAG}},
+        options={"build_ext": {"parallel": os.cpu_count()}},
     )

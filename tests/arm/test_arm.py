@@ -48,5 +48,5 @@ def test_training_gives_the_same_bytes(text, flags):
     ],
 )
 def test_the_hot_loops_are_vectorised(kernel):
-    code = run("aarch64-linux-gnu-objdump", "-d", ROOT / "perceptron" / f"{kernel}.abi3.so").stdout
+    code = run("aarch64-linux-gnu-objdump", "-d", ROOT / "perceptron" / f"{kernel}.so").stdout
     assert re.search(r"\sf(add|sub|mul|cmgt)\s+v\d+\.(4s|2d)", code)

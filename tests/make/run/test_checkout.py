@@ -118,14 +118,16 @@ def test_an_old_make_is_told_what_to_install(version):
 
 
 def compiled(checkout):
-    return {str(path.relative_to(checkout)).replace(".abi3.so", ".pyx") for path in checkout.rglob("*.abi3.so")}
+    return {str(path.relative_to(checkout)) for path in (checkout / "perceptron").rglob("*.so")}
 
 
 def test_a_tagger_needs_only_the_first_kernels_and_any_other_is_compiled_on_first_use():
     """The compiler is a script that brings back the kernels that this checkout has."""
     checkout, first = clone("fresh"), set(runpy.run_path(str(ROOT / "mk" / "bootstrap.py"))["first_kernels"]())
     borrow_venv(checkout)
-    later = [path.replace(".pyx", ".abi3.so") for path in compiled(checkout) - first if "_runtime" not in path]
+    later = [
+        path for path in compiled(checkout) if f"{path.partition('.')[0]}.pyx" not in first and "_runtime" not in path
+    ]
     for path in later:
         (checkout / path).unlink()
     (checkout / "mk" / "bootstrap.py").write_text(
