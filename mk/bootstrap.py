@@ -24,7 +24,7 @@ FIRST_KERNELS = {
     "data": "builder characters columns examples label_steps parser records summary targets templates",
     "learners/perceptron": "perceptron",
     "linear": "addresses table",
-    "sequence": "chain lattice",
+    "sequence": "lattice",
 }
 
 

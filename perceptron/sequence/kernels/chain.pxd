@@ -1,17 +1,7 @@
 cimport cython
 
 from perceptron.core.kernels.buffers cimport Buffer
-
-
-cdef class ScoredSentence:
-    cdef size_t label_count
-    cdef size_t width            # the label count, rounded up to whole vectors
-    cdef int instruction_set
-    cdef bint has_pair_features  # whether the transitions differ from token to token
-    cdef size_t length
-    cdef float* scores           # [length, width]: of each label, from the token's own features
-
-    cdef const float* transitions_into(self, size_t token) noexcept nogil
+from perceptron.sequence.kernels.lattice cimport ScoredSentence
 
 
 @cython.final

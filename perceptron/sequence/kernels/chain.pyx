@@ -31,14 +31,6 @@ cdef float LARGEST_SAFE_BETA = 1e11  # the floor of 1e-18 then costs no more tha
 cdef double LARGEST_PRODUCT = 1e200
 
 
-cdef class ScoredSentence:
-    """What a Chain reads. Decoding and training each have a subclass."""
-
-    cdef const float* transitions_into(self, size_t token) noexcept nogil:
-        """Returns [previous labels, width]: the score of each step into the token. It is good until the next call."""
-        return NULL
-
-
 @cython.final
 cdef class Chain:
     """Call `load_transitions` whenever they have changed, and `run` for each sentence."""

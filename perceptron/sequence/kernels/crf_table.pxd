@@ -3,7 +3,7 @@ from libc.stdint cimport uint32_t, uint64_t
 
 from perceptron.core.kernels.buffers cimport Buffer
 from perceptron.data.kernels.examples cimport Examples
-from perceptron.sequence.kernels.chain cimport ScoredSentence
+from perceptron.sequence.kernels.lattice cimport ScoredSentence
 
 cdef extern from "crf_table.h" nogil:
     enum: LANES

@@ -3,12 +3,22 @@ from libc.stdint cimport uint32_t
 
 from perceptron.core.kernels.buffers cimport Buffer
 from perceptron.linear.kernels.table cimport WeightTable
-from perceptron.sequence.kernels.chain cimport ScoredSentence
 
 ctypedef void (*ViterbiStep)(
     float* best, float* incoming, const float* previous, const float* scores, const float* transitions,
     size_t labels, size_t width,
 ) noexcept nogil
+
+
+cdef class ScoredSentence:
+    cdef size_t label_count
+    cdef size_t width            # the label count, rounded up to whole vectors
+    cdef int instruction_set
+    cdef bint has_pair_features  # whether the transitions differ from token to token
+    cdef size_t length
+    cdef float* scores           # [length, width]: of each label, from the token's own features
+
+    cdef const float* transitions_into(self, size_t token) noexcept nogil
 
 
 @cython.final

@@ -12,6 +12,14 @@ cdef extern from "lattice.h" nogil:
     ViterbiStep viterbi_step_for(int instruction_set)
 
 
+cdef class ScoredSentence:
+    """What a Chain reads. Decoding and training each have a subclass."""
+
+    cdef const float* transitions_into(self, size_t token) noexcept nogil:
+        """Returns [previous labels, width]: the score of each step into the token. It is good until the next call."""
+        return NULL
+
+
 @cython.final
 cdef class Lattice(ScoredSentence):
     """Holds one sentence of a table's shard at a time. A row is a sentence of one token.
