@@ -24,6 +24,9 @@ GLUE = re.compile(
     r"^static (?:CYTHON_INLINE )?(?=[\w *]+(?:__pyx_pw_\w+\(|__pyx_tp_\w+\(|__Pyx_\w+\(.*(?:PyObject|memviewslice)))",
     re.MULTILINE,
 )
+# Nor need every release of an object, and every use of an integer or a list, be written out in place.
+RELEASE = re.compile(r"(#define __Pyx_X?DECREF\(r\)) Py_X?DECREF\(r\)")
+FLAGS += [f"-DCYTHON_USE_{kind}_INTERNALS=0" for kind in ("PYLONG", "PYLIST", "UNICODE")]
 # mk/instrument.py asks for sanitizers here. CFLAGS would not do, since the flags above come after it.
 FLAGS += os.environ.get("PERCEPTRON_KERNEL_FLAGS", "").split()
 # mk/bootstrap.py may ask for only some.
@@ -55,7 +58,8 @@ class BuildWithPrograms(build_ext):
     def build_extension(self, extension: Extension) -> None:
         (source,) = map(Path, extension.sources)
         if "static GLUE " not in (code := source.read_text(encoding="utf-8")):
-            source.write_text(GLUE.sub("static GLUE ", code), encoding="utf-8")
+            code = RELEASE.sub(r"\1 Py_DecRef((PyObject*)(r))", GLUE.sub("static GLUE ", code))
+            source.write_text(code, encoding="utf-8")
         super().build_extension(extension)
 
     def run(self) -> None:

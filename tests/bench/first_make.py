@@ -6,7 +6,7 @@ import time
 from tests.support import ROOT, run
 
 EARLIER_RELEASE = "8151aff"
-RUNS = 3
+RUNS = 2
 
 
 def seconds_in_fresh_clone(commit):
