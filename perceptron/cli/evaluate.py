@@ -25,7 +25,10 @@ def main(words: list[str]) -> None:
     sources, has_model = sources_of(arguments), arguments.model is not None
     if has_model:
         detail = Detail(log_loss=True, mistakes=arguments.errors or 0)
-        scores = predictor_for(model_to_predict_with(arguments)).evaluate_files(sources, detail)
+        model = model_to_predict_with(arguments)
+        if arguments.errors and model.input.is_treebank:
+            raise UserError(f"--errors ranks mistakes by confidence, which a {model.type} model lacks")
+        scores = predictor_for(model).evaluate_files(sources, detail)
     elif arguments.errors:
         raise UserError("--errors ranks mistakes by a model's confidence, so it needs --model")
     elif arguments.bio:

@@ -30,6 +30,12 @@ def model_to_predict_with(arguments: argparse.Namespace, gives_spans: bool = Fal
     """Opens the model, with the changes that PREDICTION_OPTIONS ask for."""
     model, path = chosen_model(arguments), arguments.model
     spec = model.input
+    if spec.is_treebank:
+        if gives_spans or arguments.columns or arguments.label_names or arguments.bio is not None:
+            raise UserError(f"{path}: --spans, --columns, --label-names and --bio do not apply to a {model.type} model")
+        if arguments.format not in (None, "conllu", "conll", PLAIN_TEXT):
+            raise UserError(f"{path}: the model reads conllu, not {arguments.format}")
+        return model
     if gives_spans or arguments.format == "spans":
         spec = spec_for_spans(spec, model.labels)
         model = replace(model, input=spec)

@@ -87,17 +87,26 @@ def _check_flags(arguments: argparse.Namespace) -> None:
 
 def _predictor_for(model: Model, first: Source, format: str | None) -> ModelPredictor:
     spec = model.input
-    if isinstance(spec, ConlluSpec) and not format and spec.template_columns == 1 and has_only_words(first):
+    if (
+        isinstance(spec, ConlluSpec)
+        and not (format or spec.is_treebank)
+        and spec.template_columns == 1
+        and has_only_words(first)
+    ):
         model = with_plain_tokens(model)
     predictor = predictor_for(model)
     if format == PLAIN_TEXT and isinstance(spec, SpansSpec):
         predictor.reader = TextsReader(spec, model)  # type: ignore[assignment]
     elif format == PLAIN_TEXT and isinstance(spec, TemplateSpec):
         if spec.template_columns > 1:
-            raise UserError(f"--format text gives only words, and the model needs {spec.template_columns} columns")
+            remedy = "; pipe a tagger's output to it" * spec.is_treebank
+            raise UserError(
+                f"--format text gives only words, and the model needs {spec.template_columns} columns{remedy}"
+            )
         from perceptron.data.formats.tokens.plain_text import PlainTextReader
+        from perceptron.data.formats.treebank.plain_text import TreebankTextReader
 
-        predictor.reader = PlainTextReader(spec, model)  # type: ignore[assignment]
+        predictor.reader = (TreebankTextReader if spec.is_treebank else PlainTextReader)(spec, model)  # type: ignore[assignment, arg-type]
     return predictor
 
 

@@ -15,7 +15,9 @@ FORMAT_TO_PREDICT = optional(
     "format", one_of(*FORMATS, PLAIN_TEXT, tsv="csv"), "text for a sentence a line; by default, the model's own format"
 )
 TEMPLATE = optional("template", expanduser, "a file of feature templates for sequences; by default, built in")
-LABEL = optional("label", str, "the column of sequences to learn; by default upos, or `label`, or the last")
+LABEL = optional(
+    "label", str, "the column of sequences to learn, or several of conllu; by default upos, `label` or the last"
+)
 LABEL_NAMES = optional("label_names", str, "the names of the labels 0, 1, 2 and so on of sequences, between commas")
 LEXICON = optional("lexicon", str, "files, between commas, of phrase<TAB>value or of word vectors")
 FORMULA = optional("formula", str, "the label and features of a table, such as 'y ~ a + b*c' or 'y ~ .'")
@@ -60,4 +62,6 @@ class LearnerNeeds(Record):
     bools_are_numbers: bool = False  # whether a table's column of true and false is one number, and not two levels
     learns_penalty: bool = False  # if so, features that may be of no use do no harm
     pairs_levels: bool = False  # whether it pairs them, so that even a named column of ids needs its levels
+    edits_lemmas: bool = False  # whether it learns CoNLL-U's lemmas as edits of the word, and not as labels
+    treebank: str | None = None  # "tree" for a parser, and "columns" for a joint tagger
     area_weights: bool = False  # for a field on latitudes

@@ -5,7 +5,7 @@ import re
 from perceptron.core.errors import UserError, counted, listing
 from perceptron.data.chunk_labels import are_chunk_labels, stray_label_warnings
 from perceptron.data.labels import NOT_CLASSES, check_are_classes, numbers_among
-from perceptron.data.specs import ConlluSpec, InputSpec, SpansSpec, TableSpec, TemplateSpec
+from perceptron.data.specs import TREE, ConlluSpec, InputSpec, SpansSpec, TableSpec, TemplateSpec
 
 TOKENS_IN_A_TABLE = (
     "this looks like a CSV of tokens, which a tagger cannot read; write a token and its label on each line, "
@@ -23,6 +23,8 @@ NEEDLESS_BASE_SCORES = (
 
 
 def check_labels(spec: InputSpec, labels: list[str], example_count: int) -> None:
+    if spec.is_treebank:  # whose learners have their own limits
+        return
     remedy = f"{NOT_CLASSES}; {_table_remedy(spec, labels)}" if _has_formula_label(spec) else NOT_CLASSES
     is_declared = isinstance(spec, TableSpec) and spec.label_is_category
     if not is_declared and _are_a_quantity(spec, labels, example_count):
@@ -87,6 +89,8 @@ def gap_warnings(count: int) -> list[str]:
 
 
 def label_warnings(spec: InputSpec, labels: list[str], example_count: int) -> list[str]:
+    if spec.is_treebank:
+        return []
     if spec.has_sequences:
         warnings = stray_label_warnings(labels, "the training data")
         if isinstance(spec, TemplateSpec) and len(labels) == 1 and example_count > 1:
@@ -114,7 +118,8 @@ def nothing_to_train_on(spec: InputSpec, file: str) -> UserError:
     if isinstance(spec, SpansSpec):
         message += ". Each text is rejected, ignored or not annotated"
     if isinstance(spec, ConlluSpec):
-        message += f". Where {spec.label} is _, a word is not annotated; LABEL (--label) chooses another column"
+        remedy = "" if spec.learned == TREE else "; LABEL (--label) chooses another column"
+        message += f". Where {spec.label} is _, a word is not annotated{remedy}"
     return UserError(message)
 
 

@@ -83,6 +83,9 @@ class Shard(NamedFeatures):
     base_scores: F64 | None = None
     has_base_scores: bool = False  # for the schema, which reads no array
     bounds: U32 | None = None  # [sentences + 1]: the first example of each sentence, and the end. None for rows
+    # Of a treebank.
+    heads: U32 | None = None  # [examples]: as in CoNLL-U, so 0 is the root. MISSING where there is none
+    words: U8 | None = None  # the examples' words between line feeds, for their lemmas
 
     # Only in a shard for training.
     label_weights: list[float] = []  # [labels]: the sum of the weights of the examples that have each

@@ -25,6 +25,7 @@ LARGEST_VALUE = 1e15
 SINGLE_DIGITS = 7  # of a number in single precision
 ROUNDING = 2.0**-48  # doubles that differ by a smaller share of their size are taken for one number
 CONLLU_COLUMNS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
+TREE = ["head", "deprel"]
 TOKENISERS = ("small tokens",)  # the rules of kernels/segmenting.pyx. Other rules would need another name
 COMPARISONS = (">", ">=", "<", "<=", "==", "!=")
 
@@ -79,6 +80,11 @@ class InputSpec(Record):
 
     @property
     def has_transitions(self) -> bool:
+        return False
+
+    @property
+    def is_treebank(self) -> bool:
+        """Whether a parser or a joint tagger reads it."""
         return False
 
     @property
@@ -197,10 +203,17 @@ class ConllSpec(TemplateSpec):
 class ConlluSpec(TemplateSpec):
     """Unless the user names more, templates see the word alone, so that no gold column leaks into the features."""
 
-    label: str  # the name of its column
+    label: str  # the name of its column, or of the first that is `learned`
+    # Only of a treebank, which has a reader of its own: TREE, or the columns of a joint tagger in the user's order.
+    learned: list[str] | None = None
+
+    @property
+    def is_treebank(self) -> bool:
+        return bool(self.learned)
 
     def check(self) -> None:
-        require(is_text(self.label) and self.label in (self.names or CONLLU_COLUMNS), "its label is not a column")
+        labels, names = [self.label, *(self.learned or [])], self.names or CONLLU_COLUMNS
+        require(all(is_text(label) and label in names for label in labels), "its label is not a column")
         super().check()
 
 

@@ -14,7 +14,7 @@ def figure_line(figures: Iterable[Figure]) -> str:
 
 def as_table(scores: Scores) -> str:
     """The report of conlleval for chunks, and one like it for other labels."""
-    accuracy = scores.value_of(ACCURACY)
+    accuracy = scores.value_of(ACCURACY) if scores.by_label or scores.chunks else None
     overall = [figure_line(scores.figures) if accuracy is None else f"accuracy: {100 * accuracy:6.2f}%"]
     if chunks := scores.chunks:
         gold, found, correct = (round(count, 2) for count in (chunks.gold, chunks.predicted, chunks.correct))

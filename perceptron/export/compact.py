@@ -15,6 +15,7 @@ from perceptron.core.kernels.sorted_keys import find_keys
 from perceptron.core.records import Array, replace
 from perceptron.data.specs import TemplateSpec
 from perceptron.learners.logistic.factors.model import FactorModel
+from perceptron.learners.perceptron.hashed.model import HashedModel
 from perceptron.linear.model import LinearModel, PenalisedModel
 from perceptron.linear.weights import Weights
 from perceptron.models.model import Model
@@ -27,6 +28,8 @@ _BITS_ROUNDED_OFF = 16  # of the 24 that single precision has
 def compact(model: Model, most_weights: int | None) -> Model:
     if isinstance(model, LinearModel) and model.is_linear:
         model = _pruned(model, most_weights).as_part_of_mix()
+    elif isinstance(model, HashedModel):
+        model = _with_fewer_cells(model, most_weights)
     elif most_weights:
         raise UserError(f"--compact --top is for linear models, and this is a {model.type} model")
     elif isinstance(model, FactorModel):
@@ -48,6 +51,12 @@ def _pruned(model: LinearModel, most_weights: int | None) -> LinearModel:
     keys, weights = weights.without_unused_features(model.keys)
     names, name_ends = take_names(model.names, model.name_ends, find_keys(model.keys, keys))
     return replace(model, keys=keys, names=names, name_ends=name_ends, weights=weights)
+
+
+def _with_fewer_cells(model: HashedModel, most_weights: int | None) -> HashedModel:
+    values = np.asarray(model.weight)
+    kept = np.sort(np.argsort(-np.abs(values), kind="stable")[: np.count_nonzero(values)][:most_weights])
+    return replace(model, cells=np.asarray(model.cells)[kept].data, weight=_rounded(values[kept]).data)
 
 
 def _only(weights: SomeWeights, values: Array) -> SomeWeights:

@@ -21,7 +21,7 @@ def introduction(totals: Totals, key_count: int) -> str:
     if spec.quantity:
         mean = totals.target_sums.targets / (totals.total_weight or 1)
         line += f": {'an' if spec.quantity == AMOUNT else 'a'} {spec.quantity} with the mean {mean:.5g}"
-    elif totals.labels:
+    elif totals.labels and not spec.is_treebank:
         by_count = sorted(zip(totals.labels, totals.label_counts, strict=True), key=lambda pair: -pair[1])
         line += ": " + listing([label[:_CHARACTERS_A_LABEL] for label, _ in by_count], _LABELS_SHOWN)
     if spec.several_labels:

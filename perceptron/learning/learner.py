@@ -106,6 +106,10 @@ class Learner(ABC, Generic[StateT, ModelT]):
         if init and not self.can_continue(init):
             remedy = f"set TYPE (--type) to {init.type}" if self.continues else "leave INIT (--init) unset"
             raise UserError(f"the {name} learner cannot continue from this {init.type} model; {remedy}")
+        if spec.is_treebank and not self.needs.treebank:
+            raise UserError(f"the {name} learner predicts one column; for several, leave TYPE (--type) unset")
+        if self.needs.treebank and not spec.is_treebank:
+            raise UserError(f"the {name} learner reads conllu, and the input is {spec.format}")
 
     def check_given(self, given: OptionValues) -> None:
         """Refuses a flag that the user gave, and that the type or the other flags leave without effect."""

@@ -90,6 +90,7 @@ class Model(NamedFeatures):
         self.known_history().check()
         require(self.input.supervised == learner.needs.supervised, "its input does not suit its learner")
         require(learner.takes_sequences or not self.input.has_sequences, "its input does not suit its learner")
+        require(self.input.is_treebank == bool(learner.needs.treebank), "its input does not suit its learner")
         require(learner.takes_several_labels or not self.input.several_labels, "its labels do not suit its learner")
         require(self.examples >= 0, "its number of examples is negative")
         require(all(map(is_text, self.labels)), "a label is not text")

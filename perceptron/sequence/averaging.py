@@ -115,27 +115,10 @@ class AveragedLearner(RememberingLearner[StateT], RangeLearner[StateT, Moves, Li
         return replace(models[0], weights=self.apply(weights, total, mixing), training=training)
 
     def _mixing(self, before: Averaging, total: Moves) -> Mixing:
-        this_round = before.round + 1
-        if self.settings.mix == "uniform":
-            divisor, momentum, weight_in_average = total.shards, 0.0, 1
-        else:
-            divisor, momentum = 0, self.momentum * (1 - 1 / total.shards)
-            weight_in_average = (this_round - before.averaged_from) ** POWER
-        averaged = before.averaged + weight_in_average
-        averaging = replace(before, round=this_round, averaged=averaged, mix=self.settings.mix)
-        if self.extrapolates and not divisor and total.shards > 1:
-            averaging = replace(averaging, is_extrapolated=True)
-        return Mixing(divisor, momentum, weight_in_average / averaged, averaging)
+        return mixing_of(before, total, self.settings.mix, self.momentum, self.extrapolates)
 
     def combine(self, changes: list[Moves]) -> Moves:
-        cells, values = add_tables([(change.cells, change.values) for change in changes], self.change_width)
-        return Moves(
-            cells=cells,
-            values=values,
-            examples=sum(change.examples for change in changes),
-            errors=sum(change.errors for change in changes),
-            shards=sum(change.shards for change in changes),
-        )
+        return sum_of_moves(changes, self.change_width)
 
     def unused_by_steps(self, state: StateT) -> list[str]:
         """Names the columns of the weights that only the merges need."""
@@ -157,6 +140,31 @@ class AveragedLearner(RememberingLearner[StateT], RangeLearner[StateT, Moves, Li
 
     def renumber(self, change: Moves, new_rows: U32, first: int) -> Moves:
         return replace(change, cells=renumbered_cells(change.cells, new_rows, first))
+
+
+def mixing_of(before: Averaging, total: Moves, mix: str, momentum: float, extrapolates: bool) -> Mixing:
+    this_round = before.round + 1
+    if mix == "uniform":
+        divisor, momentum, weight_in_average = total.shards, 0.0, 1
+    else:
+        divisor, momentum = 0, momentum * (1 - 1 / total.shards)
+        weight_in_average = (this_round - before.averaged_from) ** POWER
+    averaged = before.averaged + weight_in_average
+    averaging = replace(before, round=this_round, averaged=averaged, mix=mix)
+    if extrapolates and not divisor and total.shards > 1:
+        averaging = replace(averaging, is_extrapolated=True)
+    return Mixing(divisor, momentum, weight_in_average / averaged, averaging)
+
+
+def sum_of_moves(changes: list[Moves], width: int) -> Moves:
+    cells, values = add_tables([(change.cells, change.values) for change in changes], width)
+    return Moves(
+        cells=cells,
+        values=values,
+        examples=sum(change.examples for change in changes),
+        errors=sum(change.errors for change in changes),
+        shards=sum(change.shards for change in changes),
+    )
 
 
 def starting_point(

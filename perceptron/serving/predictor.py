@@ -11,7 +11,7 @@ from perceptron.core.options import Option, whole
 from perceptron.data.labels import as_python_values
 from perceptron.models.files import open_trained_model
 from perceptron.models.model import Model
-from perceptron.prediction.predictor import shared_predictor
+from perceptron.prediction.predictor import ModelPredictor, shared_predictor
 from perceptron.serving.rows import shards_of_rows
 from perceptron.serving.sentences import (
     Labels,
@@ -57,6 +57,10 @@ class Predictor:
         `held` has a list for each sentence, with a label for each token that is to keep it, and None for the others.
         """
         predictor = self._predictor
+        if predictor.model.input.is_treebank:
+            from perceptron.serving.treebanks import annotated
+
+            return annotated(predictor, checked_sentences(X), held)
         if self._has_sequences:
             sentences = checked_sentences(X)
             return labels_by_sentence(predictor, sentences, held=_checked_held(held, sentences))
@@ -65,7 +69,7 @@ class Predictor:
 
     def predict_proba(self, X: Any, held: Any = None) -> Any:
         """For sentences, a dict for each token. For rows, an array with a column for each of `classes_`."""
-        predictor = self._predictor
+        predictor = self._only_if_not_treebank("predict_proba")
         if self._has_sequences:
             sentences = checked_sentences(X)
             return marginals_by_sentence(predictor, sentences, held=_checked_held(held, sentences))
@@ -80,7 +84,7 @@ class Predictor:
         if self._text_tagger is None:
             from perceptron.serving.texts import TextTagger
 
-            self._text_tagger = TextTagger(self._predictor)
+            self._text_tagger = TextTagger(self._only_if_not_treebank("spans"))
         return self._text_tagger.spans(texts, _TOP.parse(explain, "explain") if explain is not None else None)
 
     def explain(self, X: Any, top: int = 10) -> list[Any]:
@@ -88,7 +92,7 @@ class Predictor:
 
         `features` has the `top` shares by name, and `others` is the sum of the rest.
         """
-        predictor, top = self._predictor, _TOP.parse(top, "top")
+        predictor, top = self._only_if_not_treebank("explain"), _TOP.parse(top, "top")
         if self._has_sequences:
             return explanations_by_sentence(predictor, checked_sentences(X), top)
         explained = []
@@ -97,6 +101,11 @@ class Predictor:
             pairs = zip(self._public(answers).tolist(), predictor.explanations(shard, answers, top), strict=True)
             explained += [{"prediction": prediction, **each} for prediction, each in pairs]
         return explained
+
+    def _only_if_not_treebank(self, method: str) -> ModelPredictor:
+        if self._predictor.model.input.is_treebank:
+            raise ValueError(f"{method} does not apply to a {self._predictor.model.type} model; use predict")
+        return self._predictor
 
     def _public(self, answers: NDArray[Any]) -> NDArray[Any]:
         if self._predictor.model.input.several_labels:

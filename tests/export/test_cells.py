@@ -43,6 +43,13 @@ def test_a_level_may_be_spelled_in_the_usual_ways(levels, cells):
         assert answers == predicted(model, {"c": cells, "other": cells}), engine
 
 
+@pytest.mark.parametrize("levels", [["yes", "no"], ["T", "F"]])
+def test_duckdb_may_have_loaded_words_as_truths(levels):
+    model = regression({"c": levels * 3})
+    answers = by_sql("duckdb", call("dump-mp", "--model", model, "--sql").stdout, {"c": [True, False]})
+    assert answers == predicted(model, {"c": levels})
+
+
 def test_a_batch_of_only_missing_cells_or_of_no_rows():
     model, cells = regression({"c": ["a", None] * 3, "x": [1, 2, None] * 2}), {"c": [None] * 2, "x": [None] * 2}
     assert by_onnx(model, cells) == predicted(model, cells | {"other": [1, 1]})

@@ -83,6 +83,15 @@ def test_forests_of_tables(formula):
     assert by_onnx(model, NEW) == pytest.approx(np.array(predict(model, csv_text(NEW)).split(), float), abs=1e-5)
 
 
+def test_a_forest_that_splits_few_levels_again_and_again():
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(0, 12, (2, 3000))
+    columns = {"a": [f"a{each}" for each in a], "b": [f"b{each}" for each in b]}
+    labels = rng.random(3000) < (rng.random((12, 12)) ** 4)[a, b]
+    model = train(csv_text({"y": labels.tolist()} | columns), "--type", "forest", "--trees", 50, "--formula", "y ~ .")
+    assert by_onnx(model, columns) == scores_of(model, csv_text(columns))
+
+
 def check_parts(model, feed, *input_flags):
     def said(part, *flags):
         return call("predict-mp", "--model", model, "--part", part, *input_flags, *flags).stdout.splitlines()

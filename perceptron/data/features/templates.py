@@ -144,6 +144,15 @@ def built_in(columns: int, lexicons: Sequence[LexiconKind] = (), longest_affix: 
     return [*templates, TRANSITIONS]
 
 
+def attributes_for_parsing(columns: int) -> list[str]:
+    """What a parser's features combine, each by the name between U and the colon. Column 1 is the tag."""
+    tag = "%x[{},1]" if columns > 1 else "%suffix[{},0,2]"
+    templates = ["Uword:%lower[0,0]", "Usuffix:%suffix[0,0,3]", "Ushape:%shape[0,0]", "Utag:" + tag.format(0)]
+    templates += ["Utag_before:" + tag.format(-1), "Utag_after:" + tag.format(1)]
+    templates += ["Uword_before:%lower[-1,0]", "Uword_after:%lower[1,0]"]
+    return templates + [f"Ucolumn{column}:%x[0,{column}]" for column in range(2, columns)]
+
+
 def _of_lexicon(number: int, lexicon: LexiconKind) -> list[str]:
     name = f"Ulexicon{number}"
     if lexicon.dimensions:

@@ -17,4 +17,7 @@ def reader_class(name: str) -> type[AnyReader]:
 
 
 def reader_for(spec: InputSpec, model: Vocabulary | None = None) -> AnyReader:
-    return reader_class(spec.format)(spec, model)
+    reader_type = (
+        import_name("data.formats.treebank.reader.TreebankReader") if spec.is_treebank else reader_class(spec.format)
+    )
+    return reader_type(spec, model)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from perceptron.export.onnx.graph import DOUBLE
-from perceptron.export.onnx.inputs import Inputs
+from perceptron.export.onnx.inputs import CODE_OF_FIRST_ROW, Inputs
 from perceptron.export.scoring.language import Value
 from perceptron.learners.forest.model import ForestModel, TreeArrays
 
@@ -47,7 +47,10 @@ class _Ensemble:
                     self._append("target", treeids=self._tree, nodeids=node, ids=label, weights_as_tensor=share)
                 self._add_node("LEAF")
             elif kind == _LEVELS:
-                variable, own = next(variables), [level + 1 for level in islice(levels, next(level_counts))] or [-1]
+                variable, own = (
+                    next(variables),
+                    [level + CODE_OF_FIRST_ROW for level in islice(levels, next(level_counts))] or [-1],
+                )
                 for done, level in enumerate(own):
                     self._add_node("BRANCH_EQ", variable, level, steps_to_left=len(own) - done)
             else:

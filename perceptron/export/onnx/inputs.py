@@ -21,6 +21,8 @@ from perceptron.learners.dense.columns import column_factors
 from perceptron.learners.dense.model import DenseModel
 from perceptron.models.model import Model
 
+# For a forest. onnxruntime merges tests for small whole numbers into sets, and sometimes wrongly.
+CODE_OF_FIRST_ROW = 1.5
 _MATRIX = "input"
 _LARGEST_INDEX = 2**31
 
@@ -35,7 +37,7 @@ class Inputs(ABC):
 
     @abstractmethod
     def variables(self) -> Value:
-        """Those of a forest. A level is its row in the model plus 1, or 0 if it is not known."""
+        """Those of a forest. A level is its row in the model plus CODE_OF_FIRST_ROW, or 0 if it is not known."""
 
     def zeros(self) -> Value:
         """One for each row, where a constant has one for all."""
@@ -66,7 +68,7 @@ class TableInputs(Inputs):
 
     def variables(self) -> Value:
         onnx, variables = self.onnx, []
-        rows = Summands({0: np.arange(1.0, self._feature_count + 1)[:, None]})
+        rows = Summands({0: CODE_OF_FIRST_ROW + np.arange(self._feature_count)[:, None]})
         for term, (position,) in enumerate(self._spec.terms):
             column = self._terms.columns[position]
             if column.scaled:

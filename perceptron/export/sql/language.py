@@ -15,6 +15,7 @@ _MOST_CASES = 20  # a larger table is joined, so that a row's cost does not grow
 _MOST_JOINS = 60  # SQLite allows 63
 _ZERO = literal(0.0)
 _ABSENT = "0"  # the weight of all the keys of a table, which is left out of sums with all that it multiplies
+_TRUTHS = {"yes": "true", "y": "true", "t": "true", "no": "false", "n": "false", "f": "false"}
 _FORMS = {
     **{operator: f"({{}} {operator} {{}})" for operator in "+-*/<>="},
     "^": "POWER({}, {})",
@@ -78,8 +79,8 @@ class Sql(Language):
         if any(map(WHOLE_NUMBER.fullmatch, spellings.levels)):
             is_whole = f"{text} LIKE '%0' AND RTRIM(LTRIM({text}, '+-0123456789'), '0') = '.'"
             level = f"CASE WHEN {is_whole} THEN RTRIM(RTRIM({text}, '0'), '.') ELSE {text} END"
-        if spellings.others:
-            keys, levels = [(other,) for other in spellings.others], list(map(literal, spellings.others.values()))
+        if others := _read_as_truths(spellings.levels) | spellings.others:
+            keys, levels = [(other,) for other in others], list(map(literal, others.values()))
             level = self._looked_up([text], keys, self._join([text], keys), levels, otherwise=level)
         if not set(self._missing_marks).isdisjoint(spellings.levels):
             level = f"CASE WHEN {self._is_mark(text)} THEN {literal(MISSING_LEVEL)} ELSE {level} END"
@@ -144,6 +145,12 @@ class Sql(Language):
 
     def sum_across(self, value: Value) -> Value:
         return self._value(sum_of(value.code))
+
+
+def _read_as_truths(levels: list[str]) -> dict[str, str]:
+    """A database may have loaded a column of yes and no as BOOLEAN."""
+    found = {level: _TRUTHS[level.lower()] for level in levels if level.lower() in _TRUTHS}
+    return {truth: level for level, truth in found.items()} if len(set(found.values())) == len(found) else {}
 
 
 def _cell(column: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.buffers import array_of
@@ -12,12 +12,13 @@ from perceptron.core.records import Array, replace
 from perceptron.data.schema import Schema
 from perceptron.data.schemes import LabelOrder
 from perceptron.data.shard import Shard
-from perceptron.data.specs import TableSpec
-from perceptron.evaluation.metrics import Figure, percentage
-from perceptron.learners.perceptron.kernels.perceptron import CHANGE_WIDTH, Epoch, mix
+from perceptron.data.specs import TREE, InputSpec, TableSpec
+from perceptron.evaluation.metrics import Figure
+from perceptron.learners.perceptron.kernels.perceptron import CHANGE_WIDTH, Epoch
+from perceptron.learners.perceptron.mixing import MARGIN, MOMENTUM, OVERFLOW, UPDATED, mixed_weights, rate_for
 from perceptron.learners.perceptron.model import PerceptronModel
 from perceptron.learning.class_weights import CLASS_WEIGHT, class_weights
-from perceptron.learning.learner import LearnerSettings
+from perceptron.learning.learner import LearnerSettings, new_learner
 from perceptron.linear.flags import CROSS, REMEMBER, needs_of
 from perceptron.linear.kernels.table import WeightTable
 from perceptron.linear.model import LinearModel
@@ -29,16 +30,8 @@ from perceptron.sequence.model import BIO, Averaging, PerceptronWeights, order_f
 if TYPE_CHECKING:
     from perceptron.prediction.predictor import ModelPredictor
 
-# These are for adaptive mixing. They were chosen on held-out data, and docs/perceptron.md gives the reason for each.
-MARGIN = 2.0  # by how many updates' worth the right label must win
-POWER_OF_RATE = 0.2  # of the number of shards
-POWER_OF_ALL_SHARDS = 0.4  # in the divisor; the shards that changed the weight have the rest
-EXTRAPOLATION = 5.0
-
 BIAS = optional("bias", real(0), "the value of a constant feature; by default 1 for rows, and 0 (none) for sentences")
-UPDATED = percentage("updated", "updated", higher_is_better=False)
 _ROUNDING = 2**-21  # a few times the relative error of a weight
-_OVERFLOW = "the weights overflowed; scale down the features, the row weights or the class weights"
 
 
 class PerceptronState(AveragedState):
@@ -54,7 +47,7 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
     state_type = PerceptronState
     model_type = PerceptronModel
     change_width = CHANGE_WIDTH
-    momentum = 0.5
+    momentum = MOMENTUM
     extrapolates = True
     uses_to_settle = 1000
     flags = (BIAS, CLASS_WEIGHT, BIO, CROSS, REMEMBER)
@@ -63,7 +56,17 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
 
     def __init__(self, settings: LearnerSettings) -> None:
         super().__init__(settings)
-        self.needs = needs_of(settings.options)
+        self.needs = replace(needs_of(settings.options), edits_lemmas=True)
+
+    def for_input(self, spec: InputSpec) -> Any:
+        """Several columns of CoNLL-U, or its lemmas, take the joint tagger."""
+        if not spec.is_treebank or spec.field_values().get("learned") == TREE:
+            return super().for_input(spec)
+        if self.chosen_flags:
+            raise UserError(
+                f"--{min(self.chosen_flags).replace('_', '-')} does not apply to a joint tagger; leave it out"
+            )
+        return new_learner("joint", {}, self.settings.seed, self.settings.mix)
 
     def start(self, schema: Schema, init: LinearModel | None) -> PerceptronState:
         if (bias := self.option(BIAS)) is None:
@@ -71,7 +74,7 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
         fingerprint = derive_seed(schema.digest, schema.min_count, self.settings.mix, bias, self.option(CLASS_WEIGHT))
         weights, averaging = starting_point(PerceptronWeights, schema, init, fingerprint)
         averaging = replace(averaging, scales_values=_scales_values(schema, init) or None)
-        rate = sum(map(bool, schema.shard_sizes)) ** POWER_OF_RATE if self.settings.mix == "adaptive" else 1
+        rate = rate_for(schema.shard_sizes, self.settings.mix)
         memory = self.memory(schema, init)
         return PerceptronState(
             round=averaging.round,
@@ -97,7 +100,7 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
         try:
             cells, values, updates = epoch.run(order, MARGIN if self.settings.mix == "adaptive" else 0)
         except OverflowError:
-            raise UserError(_OVERFLOW) from None
+            raise UserError(OVERFLOW) from None
         examples = shard.example_count
         return Moves(cells=cells, values=values, examples=examples, errors=updates, shards=int(examples > 0))
 
@@ -105,17 +108,7 @@ class AveragedPerceptron(AveragedLearner[PerceptronState]):
         return replace(self.mixed(state, state.weights, total), share_updated=total.errors / total.examples)
 
     def apply(self, old: PerceptronWeights, total: Moves, mixing: Mixing) -> PerceptronWeights:
-        movers = range(1, total.shards + 1)  # how many shards may have changed a weight
-        divisors = [mixing.divisor or count * (total.shards / count) ** POWER_OF_ALL_SHARDS for count in movers]
-        extrapolations = [0 if mixing.divisor else EXTRAPOLATION * (1 - 1 / count) for count in movers]
-        try:
-            cells, weight, current, velocity = mix(
-                old.cells, old.weight, old.current, old.velocity, total.cells, total.values,
-                array_of("f", divisors), array_of("f", extrapolations), mixing.momentum, mixing.round_share,
-            )  # fmt: skip
-        except OverflowError:
-            raise UserError(_OVERFLOW) from None
-        return PerceptronWeights(cells=cells, weight=weight, current=current, velocity=velocity)
+        return mixed_weights(old, total, mixing)
 
     def moves_between(self, before: PerceptronWeights, after: PerceptronWeights, round_share: float) -> list[Array]:
         import numpy as np

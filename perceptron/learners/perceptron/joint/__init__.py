@@ -1,0 +1,1 @@
+"""`TYPE=joint`: a tagger of several columns of CoNLL-U at once, and of lemmas."""

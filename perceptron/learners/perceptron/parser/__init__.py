@@ -1,0 +1,1 @@
+"""`TYPE=parser`: a transition-based dependency parser with a beam."""

@@ -1,0 +1,4 @@
+from perceptron.core.records import Array
+
+class Oracle:
+    def actions_for(self, heads: Array) -> list[int]: ...
