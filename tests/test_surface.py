@@ -91,6 +91,8 @@ LEARNER_FLAGS = {
     "mp": "--bias= --class-weight= --bio --cross=",
     "logistic": f"{PENALTY_FLAGS} --class-weight= --pairs=",
     "regression": f"{PENALTY_FLAGS} --loss=squared --power=",
+    "parser": "--beam=8",
+    "joint": "",
     "fm": f"{PENALTY_FLAGS} --loss=logistic --factors=8",
     "tron": f"{EXACT_FLAGS} --tol=0.001 --prior=",
     "crf": "--c=auto --l2=1.0 --class-weight= --pairs= --bio",

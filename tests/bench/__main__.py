@@ -26,6 +26,8 @@ BENCHMARKS = {
     "serving": "serving",
     "exports": "exports",
     "first_make": "first_make",
+    "treebank": "treebanks",
+    "parsing": "treebanks",
     "folds": "studies",
     "many_labels": "labels",
     "optimum": "optimum",

@@ -92,6 +92,10 @@ CONLLU_USES = [
     *predicting("mp.conllu"),
     split,
     training("--columns", "form,upos", "--label", "feats"),
+    training("--type", "parser"),
+    training("--label", "upos,feats,lemma"),
+    *predicting("parser.treebank"),
+    *predicting("joint.treebank"),
 ]
 JSONL_USES = [
     training(),

@@ -9,6 +9,7 @@ import xarray
 
 from perceptron.core.store import FORMAT_VERSION
 from tests.support import libsvm_text, tagged_text, tool, write
+from tests.treebanks import treebank_text
 
 RELEASED = Path(__file__).parent / "released"
 
@@ -63,6 +64,7 @@ CONLLU = "".join(f"1\t{word}\t_\t{tag}\t_\t_\t_\t_\t_\t_\n\n" for word, tag in [
 INPUTS = {
     "conll": tagged_text(4),
     "conllu": CONLLU,
+    "treebank": treebank_text(4),
     "named": "".join(f"7\t{line}\n".replace(" ", "\t") if line else "\n" for line in tagged_text(4).splitlines()),
     "jsonl": '{"tokens": ["Mira", "Holt", "left"], "tags": ["I-PER", "I-PER", "O"]}\n',
     "spans": '{"text": "Jo\'s 10kg 👨\\u200d🚒 left U.S. Port-Ave. Then 東京", '
@@ -84,6 +86,8 @@ INPUTS = {
 MODELS = {
     "mp.conll": ["--template", "-", "--bio"],
     "mp.conllu": [],
+    "parser.treebank": ["--iter", 2],
+    "joint.treebank": ["--label", "upos,feats,lemma", "--iter", 2],
     "mp.named": ["--columns", "_,word,label,chunk"],
     "mp.jsonl": ["--bio"],
     "mp.spans": [],
@@ -129,7 +133,11 @@ MODELS = {
 def scoring_flags(name):
     """With which predict-mp prints the model's numbers. A regression, and spans, have them anyway."""
     is_regression = "--loss" in MODELS.get(name, [])
-    return [] if is_regression or name.endswith(".spans") else ["--scores", *last_part(name.partition(".")[0])]
+    return (
+        []
+        if is_regression or name.endswith((".spans", ".treebank"))
+        else ["--scores", *last_part(name.partition(".")[0])]
+    )
 
 
 if __name__ == "__main__":

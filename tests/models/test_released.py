@@ -29,9 +29,11 @@ def test_a_released_model_predicts_as_it_did_and_can_be_trained_further(model):
     predicting = "--input", data, *scoring_flags(model.stem)
     scores = call("predict-mp", "--model", model, *predicting).stdout
     assert words(scores) == words(model.with_suffix(".scores").read_text(), nearly)
-    assert call("dump-mp", "--model", model, *last_part(kind)).stdout
+    assert (
+        format == "treebank" or call("dump-mp", "--model", model, *last_part(kind)).stdout
+    )  # whose weights are hashed
     part = kind.rpartition("+")[2] if "+" in kind else None
-    if format != "topics":  # no estimator gives several labels
+    if format not in ("topics", "treebank"):  # which no estimator reads
         perceptron.load(model, part).save("again")
         assert call("predict-mp", "--model", "again", *predicting).stdout == scores
     if learner_class(kind).continues or kind in ("kmeans", "fuzzy"):

@@ -144,6 +144,15 @@ def built_in(columns: int, lexicons: Sequence[LexiconKind] = (), longest_affix: 
     return [*templates, TRANSITIONS]
 
 
+def for_joint_tagger() -> list[str]:
+    """What it has besides the built-in ones, for words that agree with their neighbours."""
+    templates = [f"Usuffix{size}[{row:+d}]:%suffix[{row},0,{size}]" for size, row in ((1, -1), (1, 1), (2, -1), (2, 1))]
+    templates += [f"Ulower[{row:+d}]+suffix2[0]:%lower[{row},0]/%suffix[0,0,2]" for row in (-1, 1)]
+    templates += [f"Ulower[0]+suffix2[{row:+d}]:%lower[0,0]/%suffix[{row},0,2]" for row in (-1, 1)]
+    templates += [f"Ulower[0]+shape[{row:+d}]:%lower[0,0]/%shape[{row},0]" for row in (-1, 1)]
+    return [*templates, "Ulower[-1,+1]:%lower[-1,0]/%lower[1,0]", "Ushape+suffix2[0]:%shape[0,0]/%suffix[0,0,2]"]
+
+
 def attributes_for_parsing(columns: int) -> list[str]:
     """What a parser's features combine, each by the name between U and the colon. Column 1 is the tag."""
     tag = "%x[{},1]" if columns > 1 else "%suffix[{},0,2]"

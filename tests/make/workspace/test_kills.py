@@ -22,6 +22,7 @@ from tests.make.runs import (
     train_by_make,
 )
 from tests.support import libsvm_text, write
+from tests.treebanks import treebank_text
 
 KILLS = int(os.environ.get("KILLS", 8))
 # A row for each learner: the variables of a small run. Its input is written by the test or by conftest.py.
@@ -29,6 +30,8 @@ LEARNERS = {
     "mp": {"TYPE": "mp", "INPUT": "train.txt", "DEV": "dev.txt", "TEST": "test.txt", "PATIENCE": 2},
     "crf": {"TYPE": "crf", "INPUT": "train.txt", "DEV": "dev.txt"},
     "lbfgs": {"TYPE": "lbfgs", "INPUT": "train.txt", "OPTS": "--l1 0.1 --max-iter 40 --tol 0.01"},
+    "parser": {"TYPE": "parser", "INPUT": "trees.conllu", "DEV": "trees.conllu"},
+    "joint": {"TYPE": "joint", "INPUT": "trees.conllu", "LABEL": "upos,lemma"},
     "logistic": {"TYPE": "logistic", "INPUT": "rows.svm"},
     "regression": {"TYPE": "regression", "INPUT": "rows.svm", "OPTS": "--l1 0.5"},
     "fm": {"TYPE": "fm", "INPUT": "rows.svm", "OPTS": "--loss squared"},
@@ -51,7 +54,7 @@ def test_every_type_is_among_the_learners_to_kill():
 @pytest.mark.parametrize("learner", RUNS)
 @pytest.mark.long
 def test_killed_runs_give_the_same_model_and_repeat_no_finished_job(learner):
-    write("rows.svm", libsvm_text(90))
+    write("rows.svm", libsvm_text(90)), write("trees.conllu", treebank_text(30))
     np.save("rows.npy", np.random.default_rng(0).normal(size=(90, 4)))
     variables = {"SHARD": 3} | ({} if learner in ("tron", "lbfgs", "forest") else {"ITER": 3}) | RUNS[learner]
     rng = random.Random(f"{learner} {os.environ.get('KILL_SEED', 0)}")

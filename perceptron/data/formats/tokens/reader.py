@@ -82,7 +82,8 @@ def _templates_for(spec: TemplateSpec, path: str | None) -> list[str]:
     columns, lexicons = spec.template_columns, spec.lexicons or []
     if path is None:
         # Entities are open classes of long words, and gain from longer affixes on held-out data.
-        lines = templates.built_in(columns, lexicons, longest_affix=6 if spec.tokeniser else 4)
+        lines = templates.built_in(columns, lexicons, longest_affix=6 if spec.tokeniser or spec.is_treebank else 4)
+        lines += templates.for_joint_tagger() if spec.is_treebank else []
         return templates.checked(lines, columns, "the built-in template", lexicons)
     from perceptron.data.io.sources import Source
 

@@ -1,5 +1,6 @@
 """A lemma as an edit of its word, so that what is learned of `walked` serves for `talked`."""
 
+from collections.abc import Callable
 from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,7 +14,7 @@ def folded(text: str) -> str:
     return text.replace("İ", "i").lower()
 
 
-_CASES = {
+_CASES: dict[str, Callable[[str], str]] = {
     "lower": folded,
     "kept": str,
     "title": lambda text: text[:1].upper() + folded(text[1:]),

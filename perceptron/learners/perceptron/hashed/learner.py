@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+# A table grows with the data. Even a small one has room, since training on keeps its size.
 from abc import abstractmethod
 from typing import Any, TypeVar
 
@@ -22,8 +23,7 @@ from perceptron.models.model import ModelFields
 from perceptron.sequence.averaging import Moves, mixing_of, sum_of_moves
 from perceptron.sequence.model import Averaging, PerceptronWeights
 
-# A table grows with the data. Even a small one has room, since training on keeps its size.
-_CELLS_A_WORD = 64
+_CELLS_A_WORD = 128
 _FEWEST_BITS, _MOST_BITS = 22, 26
 
 ModelT = TypeVar("ModelT", bound=HashedModel)
@@ -69,7 +69,7 @@ class HashedLearner(ShardLearner[HashedState, Moves, ModelT]):
         weights, round = PerceptronWeights.empty(), init.round if init else 0
         if init:
             weights = PerceptronWeights.from_columns(
-                init.cells, [init.weight, init.weight, zeros("f", len(init.cells))]
+                init.wide_cells(), [init.weight, init.weight, zeros("f", len(init.cells))]
             )
         return HashedState(
             round=round,
@@ -107,5 +107,11 @@ class HashedLearner(ShardLearner[HashedState, Moves, ModelT]):
         return [UPDATED.of(state.share_updated)]
 
     def model_fields(self, state: HashedState, common: ModelFields) -> dict[str, Any]:
-        own = {"bits": state.bits, "cells": state.weights.cells, "weight": state.weights.weight}
+        import numpy as np
+
+        own = {
+            "bits": state.bits,
+            "cells": np.asarray(state.weights.cells).astype(np.uint32).data,
+            "weight": state.weights.weight,
+        }
         return {**common, **own, "outputs": state.outputs, "round": state.round}

@@ -2,7 +2,7 @@
 
 from perceptron.core.errors import require
 from perceptron.core.kernels.buffers import are_finite
-from perceptron.core.records import F32, U64
+from perceptron.core.records import F32, U32, U64
 from perceptron.data.specs import ConlluSpec, is_text
 from perceptron.learners.perceptron.hashed.kernels.table import FEWEST_BITS, MOST_BITS, WIDEST_ROW, HashedTable
 from perceptron.models.model import Model
@@ -10,7 +10,7 @@ from perceptron.models.model import Model
 
 class HashedModel(Model):
     bits: int  # of a position in the table
-    cells: U64  # ascending: the positions whose weights are not 0
+    cells: U32  # ascending: the positions whose weights are not 0
     weight: F32  # [cells]
     outputs: list[str]  # what the weights of a row are for. Training on only adds to them
     round: int
@@ -20,8 +20,14 @@ class HashedModel(Model):
         assert isinstance(self.input, ConlluSpec) and self.input.learned
         return self.input.learned
 
+    def wide_cells(self) -> U64:
+        """As training has them."""
+        import numpy as np
+
+        return np.asarray(self.cells).astype(np.uint64).data
+
     def table(self) -> HashedTable:
-        return HashedTable(self.bits, self.cells, self.weight)
+        return HashedTable(self.bits, self.wide_cells(), self.weight)
 
     def check(self) -> None:
         import numpy as np

@@ -21,10 +21,9 @@ from perceptron.models.model import ModelFields
 if TYPE_CHECKING:
     from perceptron.prediction.predictor import ModelPredictor
 
-import os
 
 # By how much the right tag must win, and the right edit, for each of the word's features. Chosen on development data.
-_MARGIN, _EDIT_MARGIN = float(os.environ.get("M1", 6)), float(os.environ.get("M2", 4))
+_MARGIN, _EDIT_MARGIN = 12.0, 4.0
 
 
 class JointTagger(HashedLearner[JointModel]):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from perceptron.core.errors import UserError
@@ -22,6 +23,16 @@ from perceptron.learners.perceptron.joint.tags import Inventory, words_of
 from perceptron.prediction.predictor import NOTHING_TO_SCORE, Detail
 
 _ALL, _WORDS, _UNLABELLED = "(all)", "(words)", "(unlabelled)"  # what is counted besides the columns
+_UFEATS = "ufeats"  # FEATS as the CoNLL 2018 script compares it, by just these features
+_UNIVERSAL = {
+    "Abbr", "Animacy", "Aspect", "Case", "Definite", "Degree", "Evident", "Foreign", "Gender", "Mood", "Number",
+    "NumType", "Person", "Polarity", "Polite", "Poss", "PronType", "Reflex", "Tense", "VerbForm", "Voice",
+}  # fmt: skip
+
+
+@lru_cache(1 << 12)
+def _universal(feats: str) -> list[str]:
+    return sorted(item for item in feats.split("|") if item.partition("=")[0] in _UNIVERSAL)
 
 
 class JointPredictor(TreebankPredictor):
@@ -44,7 +55,7 @@ class JointPredictor(TreebankPredictor):
         return [columns[name] for name in self.model.learned]
 
     def _counts(self, block: Any) -> Counter[str]:
-        """How many words have each column right. As in the CoNLL 2018 script, any lemma is right where there is none."""
+        """How many words have each column right. As in the CoNLL 2018 script, any lemma is right for `_`."""
         shard, names, counts = self.shard_of(block), self._inventory.columns, Counter[str]()
         labels, words = [joint_label(label, len(names)) for label in shard.label_names], words_of(shard)
         for word, (label, *cells) in enumerate(zip(shard.labels, *self.columns(shard), strict=True)):
@@ -58,6 +69,8 @@ class JointPredictor(TreebankPredictor):
             counts.update(
                 [_WORDS, *[_ALL] * (gold == predicted), *(name for name in gold if gold[name] == predicted[name])]
             )
+            if "feats" in gold:
+                counts[_UFEATS] += _universal(gold["feats"]) == _universal(predicted["feats"])
         return counts
 
     def evaluate(self, blocks: Iterable[Any], name: str, detail: Detail) -> Scores:
@@ -66,7 +79,7 @@ class JointPredictor(TreebankPredictor):
             raise UserError(f"{name}: {NOTHING_TO_SCORE}")
         of_columns = [
             percentage(f"{column}_accuracy", column, higher_is_better=True).of(counts[column] / total)
-            for column in self.model.learned
+            for column in [*self.model.learned, *[_UFEATS] * ("feats" in self.model.learned)]
         ]
         return Scores(
             example_count=total,

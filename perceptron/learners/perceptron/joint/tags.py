@@ -9,7 +9,7 @@ from itertools import accumulate, chain
 from perceptron.core.kernels.buffers import array_of
 from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.core.records import U32
-from perceptron.data.formats.treebank.edits import Edit, folded
+from perceptron.data.formats.treebank.edits import folded
 from perceptron.data.formats.treebank.labels import joint_label, tag_columns
 from perceptron.data.keys import key_of
 from perceptron.data.shard import Shard
@@ -76,11 +76,11 @@ class Inventory:
     def gold(self, shard: Shard) -> tuple[list[int], list[int]]:
         """The tag and the edit of each of the shard's labels. One that is not here is MISSING."""
         parsed = [joint_label(label, len(self.columns)) for label in shard.label_names]
-        edits: dict[Edit | None, int] = {**self._edit_ids}
-        return [self._tag_ids.get(tag, MISSING) for tag, _ in parsed], [edits.get(edit, MISSING) for _, edit in parsed]
+        edits = [self._edit_ids.get(edit, MISSING) if edit else MISSING for _, edit in parsed]
+        return [self._tag_ids.get(tag, MISSING) for tag, _ in parsed], edits
 
     def choices(self, words: list[str]) -> tuple[U32, U32, U32]:
-        """Returns for each word its place among the distinct ones, where each of those has its choices, and the choices.
+        """Returns each word's place among the distinct ones, where each of those has its choices, and the choices.
 
         A choice is a class and an edit.
         """

@@ -31,7 +31,8 @@ s3.tag+s2.tag+s1.tag+s0.tag
 s1.tag+s0.tag+s0l.tag s1.tag+s0.tag+s0r.tag s1.tag+s0.tag+s1l.tag s1.tag+s0.tag+s1r.tag
 s1.tag+s0.tag+s0l.word s1.tag+s0.tag+s0r.word s1.tag+s0.tag+s1l.word s1.tag+s0.tag+s1r.word
 s1.word+s0.tag+s0l.word s1.tag+s0.word+s0l.word s1.word+s0.word+s0l.word s1.tag+s0.tag+s0l2.word
-s1.word+s0.tag+s0l2.word s1.word+s0.tag+s0l.label s1.word+s0.tag+s1r.label s1.tag+s0.word+s0l.label s1.tag+s0.word+s1r.label
+s1.word+s0.tag+s0l2.word
+s1.word+s0.tag+s0l.label s1.word+s0.tag+s1r.label s1.tag+s0.word+s0l.label s1.tag+s0.word+s1r.label
 s1.tag+s0.tag+s0l.label+s0l2.label s1.tag+s0.tag+s0r.label+s0r2.label
 s1.tag+s0.tag+s1l.label+s1l2.label s1.tag+s0.tag+s1r.label+s1r2.label
 s1.tag+s0.tag+s0l.label+s1l.label s1.tag+s0.tag+s0l.label+s1r.label s1.tag+s0.tag+s0l.word+s1l.word

@@ -18,10 +18,9 @@ from perceptron.models.model import ModelFields
 if TYPE_CHECKING:
     from perceptron.prediction.predictor import ModelPredictor
 
-import os
 
 # By how many updates' worth the oracle's path must win, and the right label. Chosen on development data.
-_MARGIN, _LABEL_MARGIN = float(os.environ.get("M1", 2)), float(os.environ.get("M2", 2))
+_MARGIN, _LABEL_MARGIN = 4.0, 4.0
 
 
 class Parser(HashedLearner[ParserModel]):

@@ -62,8 +62,11 @@ cdef class EditChooser:
     cdef uint32_t best_edit(self, size_t word, uint32_t handicapped, float handicap) except? 0xFFFFFFFFU nogil:
         cdef uint32_t edit, best = NONE, own_class = self.tag_classes[self.tags[word]]
         cdef float score, best_score = -INFINITY
-        cdef size_t at
-        for at in range(self.choice_starts[self.spellings[word]], self.choice_starts[self.spellings[word] + 1], 2):
+        cdef size_t at, count = 0, first = self.choice_starts[self.spellings[word]], end = self.choice_starts[self.spellings[word] + 1]
+        for at in range(first, end, 2):
+            if self.choices[at] == own_class:
+                best, count = self.choices[at + 1], count + 1
+        for at in range(first, end if count > 1 else first, 2):
             if self.choices[at] == own_class:
                 edit = self.choices[at + 1]
                 score = self.score(word, edit, 0) - handicap * (edit == handicapped)
@@ -76,15 +79,13 @@ cdef class EditChooser:
         cdef uint32_t tag = self.tags[word]
         cdef uint64_t alone = self.edit_keys[edit]
         cdef uint64_t with_tag = joined(alone, self.tag_keys[tag]), with_class = joined(alone, self.class_keys[self.tag_classes[tag]])
-        cdef float value, score = self.term(with_tag, VALUE_OF_TAG, amount)
+        cdef float score = self.term(with_tag, VALUE_OF_TAG, amount)
         cdef size_t at
         for at in range(self.part_starts[tag], self.part_starts[tag + 1]):
             score += self.term(joined(alone, self.part_keys[self.parts[at]]), VALUE_OF_TAG, amount)
         for at in range(self.examples.offsets[word], self.examples.offsets[word + 1]):
             if self.keys[at]:
-                value = self.examples.value(at)
-                score += self.term(joined(self.keys[at], with_class), value, amount)
-                score += self.term(joined(self.keys[at], with_tag), value, amount)
+                score += self.term(joined(self.keys[at], with_class), self.examples.value(at), amount)
         return score
 
     cdef inline float term(self, uint64_t feature, float value, float amount) except? -1 nogil:

@@ -16,8 +16,9 @@ from perceptron.learners.perceptron.hashed.kernels.table cimport HashedTable, jo
 from perceptron.core.kernels.buffers import zeros
 from perceptron.learners.perceptron.hashed.kernels.table import WIDEST_ROW
 
-cdef enum:
-    KEPT = 6  # tags for each word
+# These were chosen on development data.
+cdef size_t KEPT = 6  # tags for each word
+cdef float MARGIN_OF_PART = 0.3  # as a share of that of a tag
 
 cdef struct Node:
     uint32_t tag
@@ -46,7 +47,7 @@ cdef class TagLattice:
         self.part_count, self.tag_count = len(self.part_keys), len(self.tag_keys)
         if self.part_count > WIDEST_ROW or not self.tag_count:
             raise ValueError("the tags are none, or have too many parts")
-        self.kept, self.nodes = min(self.tag_count, <size_t>KEPT), Buffer()
+        self.kept, self.nodes = min(self.tag_count, KEPT), Buffer()
         self.part_scores, self.path = zeros("f", self.part_count + 1), zeros("I", self.examples.count)
 
     def tag(self):
@@ -89,6 +90,9 @@ cdef class TagLattice:
             self.choose_tags(word, nodes)
             if gold:
                 self.admit(word, nodes, gold[word], margin)
+            for at in range(self.kept):
+                for other in range(self.examples.offsets[word], self.examples.offsets[word + 1]):
+                    prefetch(self.table.cell(joined(self.keys[other], self.tag_keys[nodes[at].tag])))
             for at in range(self.kept):
                 nodes[at].score += self.whole_score(word, nodes[at].tag)
                 best = -INFINITY
@@ -143,7 +147,35 @@ cdef class TagLattice:
             self.move_parts(word, right, nodes[0].tag)
         margin *= self.examples.offsets[word + 1] - self.examples.offsets[word]
         nodes[at] = Node(tag=right, previous=0, score=self.score_of_parts(right) - margin)
+        for at in range(self.part_starts[right], self.part_starts[right + 1]):
+            self.train_alone(word, self.parts[at], margin * MARGIN_OF_PART)
         return 0
+
+    cdef int train_alone(self, size_t word, uint32_t right, float margin) except -1 nogil:
+        """A right part must also beat the rest of its group, so that a mistake in one column hides none in another."""
+        cdef size_t part, rival = right
+        cdef float best = self.part_scores[right] - margin
+        for part in range(self.part_count):
+            if self.part_scores[part] > best and part != right and self.part_groups[part] == self.part_groups[right]:
+                rival, best = part, self.part_scores[part]
+        if rival != right:
+            self.move_part(word, right, 1)
+            self.move_part(word, rival, -1)
+        return 0
+
+    cdef int move_part(self, size_t word, uint32_t part, float amount) except -1 nogil:
+        cdef size_t entry
+        for entry in range(self.examples.offsets[word], self.examples.offsets[word + 1]):
+            if self.keys[entry]:
+                self.table.move(self.table.row(self.keys[entry]) + part, amount * self.examples.value(entry))
+        return 0
+
+    cdef inline bint has_part(self, uint32_t tag, uint32_t part) noexcept nogil:
+        cdef size_t at
+        for at in range(self.part_starts[tag], self.part_starts[tag + 1]):
+            if self.parts[at] == part:
+                return True
+        return False
 
     cdef inline float whole_score(self, size_t word, uint32_t tag) noexcept nogil:
         cdef float score = 0
@@ -166,15 +198,10 @@ cdef class TagLattice:
         return self.move_own_parts(word, wrong, right, -1)
 
     cdef int move_own_parts(self, size_t word, uint32_t tag, uint32_t other, float amount) except -1 nogil:
-        cdef size_t at, other_at, entry
+        cdef size_t at
         for at in range(self.part_starts[tag], self.part_starts[tag + 1]):
-            for other_at in range(self.part_starts[other], self.part_starts[other + 1]):
-                if self.parts[other_at] == self.parts[at]:
-                    break
-            else:
-                for entry in range(self.examples.offsets[word], self.examples.offsets[word + 1]):
-                    if self.keys[entry]:
-                        self.table.move(self.table.row(self.keys[entry]) + self.parts[at], amount * self.examples.value(entry))
+            if not self.has_part(other, self.parts[at]):
+                self.move_part(word, self.parts[at], amount)
         return 0
 
     cdef inline float transition(self, uint32_t before, uint32_t after, float amount) except? -1 nogil:
