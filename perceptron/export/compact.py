@@ -54,9 +54,11 @@ def _pruned(model: LinearModel, most_weights: int | None) -> LinearModel:
 
 
 def _with_fewer_cells(model: HashedModel, most_weights: int | None) -> HashedModel:
-    values = np.asarray(model.weight)
-    kept = np.sort(np.argsort(-np.abs(values), kind="stable")[: np.count_nonzero(values)][:most_weights])
-    return replace(model, cells=np.asarray(model.cells)[kept].data, weight=_rounded(values[kept]).data)
+    values = np.array(model.weight)
+    largest_first = np.argsort(-np.abs(values), kind="stable")[: np.count_nonzero(values)][:most_weights]
+    values[largest_first[_KEPT_EXACTLY:]] = _rounded(values[largest_first[_KEPT_EXACTLY:]])
+    kept = np.sort(largest_first)
+    return replace(model, cells=np.asarray(model.cells)[kept].data, weight=values[kept].data)
 
 
 def _only(weights: SomeWeights, values: Array) -> SomeWeights:

@@ -30,7 +30,7 @@ def test_a_model_with_few_weights_loses_none(model):
     words = "--input", model.with_name("input" + Path(model.stem).suffix), *scoring_flags(model.stem)
     expected = call("predict-mp", "--model", model, *words).stdout
     assert call("predict-mp", "--model", compact(model), *words).stdout == expected
-    if model.stem != "logistic.topics":  # no estimator gives several labels
+    if not model.stem.endswith((".topics", ".treebank")):  # which no estimator reads
         perceptron.load("small").save("again")
         assert Path("again").read_bytes() == Path("small").read_bytes()
 

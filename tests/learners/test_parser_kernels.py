@@ -82,7 +82,7 @@ def test_any_weights_give_a_tree_with_one_root(beam):
         np.random.default_rng(0),
     )
     cells, weights = np.arange(2**16, dtype="I"), rng.normal(size=2**16).astype("f")
-    weights[SWAP::4] += 0.2
+    weights[SWAP::4] += 0.02
     save_model("random", replace(model, bits=16, cells=cells.data, weight=weights.data))
     sentences = [[(word, "NOUN") for word in rng.choice(["the", "dog", "."], size)] for size in [*range(1, 30), 2000]]
     parses = Predictor("random").predict(sentences)

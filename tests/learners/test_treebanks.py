@@ -41,6 +41,27 @@ def test_an_edit_serves_other_words(word, lemma, other, expected):
     assert edit_between(word, lemma).applied_to(other) == expected
 
 
+def test_an_irregular_lemma_is_no_rule():
+    assert not edit_between("il", "lui").fits("qu'il") and not edit_between("M.", "monsieur").fits("dort.")
+
+
+@pytest.mark.parametrize(
+    ("known", "text", "expected"),
+    [
+        (
+            "l' aujourd'hui -il -t-il",
+            "L’eau l'a-t-il aujourd'hui O'Neil va-nu",
+            "L’ eau l' a -t-il aujourd'hui O'Neil va-nu",
+        ),
+        ("これ に 住民 は いる", "これに住民はパソコン2台いる。", "これ に 住民 は パソコン 2 台 いる 。"),
+    ],
+)
+def test_plain_text_is_divided_as_the_training_data_was(known, text, expected):
+    model = train(TEXT + conllu([(word, word, "X", "_", "_", "_") for word in known.split()]), *JOINT)
+    assert columns_of(predict(model, text, "--format", "text"), 1) == [[(word,) for word in expected.split()]]
+    assert "give --format text" in refusal("predict-mp", "--model", model, "--input", write("text", "A cat sat.\n"))
+
+
 @pytest.mark.parametrize("label", ["upos,feats,lemma", "lemma", "LEMMA, upos"])
 def test_unseen_words_get_their_tags_and_lemmas(label):
     found = scores(UNSEEN.replace("Ölçek", "road"), "--model", train(TEXT.replace("Köpek", "cup"), "--label", label))
@@ -150,8 +171,8 @@ def test_going_on_learns_new_labels_and_a_compact_model_predicts_alike(flags):
     first, renamed = train(TEXT, *flags, model="first"), TEXT.replace("\tdet\t", "\tamod\t").replace("DET", "ADJ")
     later = train(renamed, "--init", first)
     assert predict(later, renamed) == renamed != predict(first, renamed)
-    call("dump-mp", "--model", first, "--compact", "--output", "small")
-    assert predict("small", TEXT) == TEXT and Path("small").stat().st_size < 0.6 * Path(first).stat().st_size
+    call("dump-mp", "--model", first, "--compact", "--top", 4000, "--output", "small")
+    assert predict("small", TEXT) == TEXT and Path("small").stat().st_size < Path(first).stat().st_size / 2
 
 
 @pytest.mark.parametrize("job", [{"TYPE": "parser"}, {"LABEL": "upos,lemma"}], ids=["parser", "joint"])

@@ -99,7 +99,7 @@ def drive(target, variables, env, job_flag="", status=0, preexec_fn=None):
         if preexec_fn:
             preexec_fn()
         with workers.Workers(1 if "RUN" in variables else 0) as for_launcher:
-            os.environ["HAND_OVER"] = for_launcher.launcher()
+            os.environ["HAND_OVER"] = for_launcher.launcher() if for_launcher.count else ""
             cli.perceptron()
 
     with TemporaryFile("w+") as out, TemporaryFile("w+") as errors:

@@ -21,6 +21,7 @@ from perceptron import Predictor
 from tests.cli.tools import call, predict, train
 from tests.models.release import RELEASED, TEMPLATE, table_text
 from tests.support import libsvm_text, run, tagged_text, write
+from tests.treebanks import columns_of
 
 MODELS = sorted(RELEASED.glob("*/*.model"))
 
@@ -60,6 +61,12 @@ def test_every_kind_of_model_answers_as_the_tool_does(model):
     if data.suffix == ".spans":
         printed = json.loads(call("predict-mp", "--model", model, "--input", data).stdout)
         assert predictor.spans([printed["text"]]) == [[pytest.approx(each, abs=1e-5) for each in printed["predicted"]]]
+        return
+    if data.suffix == ".treebank":
+        seen, learned = ((1, 3), (6, 7)) if model.stem.startswith("parser") else ((1,), (3, 5, 2))
+        predicted = predictor.predict(columns_of(data.read_text(), *seen))
+        printed = columns_of(call("predict-mp", "--model", model, "--input", data).stdout, *learned)
+        assert [[tuple(map(str, word)) for word in sentence] for sentence in predicted] == printed
         return
     if data.suffix == ".topics":
         printed = call("predict-mp", "--model", model, "--input", data).stdout.splitlines()

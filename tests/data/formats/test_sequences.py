@@ -109,7 +109,8 @@ def test_no_other_conllu_column_leaks_into_the_features():
 @pytest.mark.parametrize("column", ["lemma", "xpos", "feats", "deprel", "misc"])
 def test_another_conllu_column_can_be_learned(column):
     text = conllu_row(1, "a", "X", **{column: "chosen"})
-    assert open_model(trained(text, "--label", column)).labels == ["chosen"]
+    as_plain_label = ["--type", "crf"] if column == "lemma" else []  # mp learns a lemma as an edit
+    assert open_model(trained(text, "--label", column, *as_plain_label)).labels == ["chosen"]
     assert predicted("model", conllu_row(1, "a", "X")) == text
 
 

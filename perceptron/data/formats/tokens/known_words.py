@@ -29,11 +29,16 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _CLITIC = re.compile(rf"(.+?)([nN]['’][tT]|['’][{_WORD}]+)")
+_ELISION, _ENCLITIC = re.compile(rf"{_LETTERS}['’]"), re.compile(rf"(?:-t)?-{_LETTERS}$")
+_WITHOUT_SPACES = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")  # Thai, Lao, kana and Chinese characters
+_UNIT = re.compile(rf"[\u30a1-\u30fa\u30fc]+|[!-~]+|\S[{_MARKS}]*")
+_LONGEST_WORD = 12  # in those scripts
 
 
 class KnownWords:
     def __init__(self, spec: TemplateSpec, model: NamedFeatures) -> None:
         self._model = model
+        self._finds_subwords = spec.is_treebank  # other taggers must go on dividing text as they were released
         # A template of just one word shows which words training saw.
         of_words = (
             template
@@ -63,7 +68,30 @@ class KnownWords:
         for token in _TOKEN.findall(piece):
             parts = _CLITIC.fullmatch(token)
             tokens += parts.groups() if parts and self._knows(parts[2]) and not self._knows(token) else [token]
-        return tokens
+        return [part for token in tokens for part in self._subwords(token)] if self._finds_subwords else tokens
+
+    def _subwords(self, token: str) -> list[str]:
+        """Divides what the model does not know, such as `l'eau`, `dit-il`, or a clause of a script without spaces."""
+        if self._knows(token):
+            return [token]
+        if _WITHOUT_SPACES.search(token):
+            return self._longest_known(token)
+        first, last = _ELISION.match(token), _ENCLITIC.search(token)
+        start = first.end() if first and self._knows(first[0].replace("’", "'")) else 0
+        end = last.start() if last and last.start() > start and self._knows(last[0]) else len(token)
+        return list(filter(None, [token[:start], token[start:end], token[end:]]))
+
+    def _longest_known(self, text: str) -> list[str]:
+        """From left to right. Where no known word is longer, a run of katakana, or of ASCII, is one word."""
+        words, at = [], 0
+        while at < len(text):
+            unit = _UNIT.match(text, at)
+            shortest = unit.end() if unit else at + 1
+            ends = range(min(at + _LONGEST_WORD, len(text)), shortest, -1)
+            end = next((end for end in ends if self._knows(text[at:end])), shortest)
+            words.append(text[at:end])
+            at = end
+        return words
 
     def _knows(self, word: str) -> bool:
         if self._template is None:

@@ -39,6 +39,8 @@ class TreebankReader(ConlluReader):
         """A file to predict may have just the columns that the model sees, as a tagger prints them for plain text."""
         widths = set(map(len, word_lines(source)))
         if not need_labels and widths == {len(self._seen)} and set(self._seen + self._labels) <= set(CONLLU_COLUMNS):
+            if widths == {1} and 2 * sum(" " in line for (line,) in word_lines(source)) > len(word_lines(source)):
+                raise UserError(f"{source.name}: its lines look like sentences, and not words; give --format text")
             return ConlluDialect(names=self._seen)
         return super().dialect(source, need_labels)
 
