@@ -45,8 +45,15 @@ def treebank():
         parser = trained("parser", "--type", "parser", shards=shards)
         print(f"{shards:3} shards, gold tags: {attachment(parser, 'test')}", flush=True)
     print(f"our tags: {attachment(parser, 'tagged')}")
+
+
+def retagging():
+    """the parser on the tags of a tagger of UPOS, after training on gold tags or on those of retag-mp"""
+    unpack()
+    tool("predict-mp", "--model", trained("tagger"), "--input", "test", "--output", "tagged")
     tool("retag-mp", "--model", "tagger", "--input", "train", "--output", "retagged")
-    print(f"our tags, after retag-mp: {attachment(trained('parser', '--type', 'parser', data='retagged'), 'tagged')}")
+    for data in "train", "retagged":
+        print(f"{data:8} {attachment(trained('parser', '--type', 'parser', data=data), 'tagged')}", flush=True)
 
 
 def timed(action):

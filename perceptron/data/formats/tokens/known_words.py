@@ -77,7 +77,8 @@ class KnownWords:
         if _WITHOUT_SPACES.search(token):
             return self._longest_known(token)
         first, last = _ELISION.match(token), _ENCLITIC.search(token)
-        start = first.end() if first and self._knows(first[0].replace("’", "'")) else 0
+        spellings = (first[0], lowered(first[0]).replace("’", "'")) if first else ()
+        start = first.end() if first and any(map(self._knows, spellings)) else 0
         end = last.start() if last and last.start() > start and self._knows(last[0]) else len(token)
         return list(filter(None, [token[:start], token[start:end], token[end:]]))
 
