@@ -27,7 +27,6 @@ BENCHMARKS = {
     "exports": "exports",
     "first_make": "first_make",
     "treebank": "treebanks",
-    "retagging": "treebanks",
     "parsing": "treebanks",
     "folds": "studies",
     "many_labels": "labels",

@@ -21,8 +21,8 @@ def unpack():
         write(part, gzip.decompress(Path(corpus(f"ewt/en_ewt-ud-{part}.conllu.gz")).read_bytes()))
 
 
-def trained(name, *flags, shards=10, data="train"):
-    tool("train-mp", "--input", data, "--shard", shards, "--output", name, *flags)
+def trained(name, *flags, shards=10):
+    tool("train-mp", "--input", "train", "--shard", shards, "--output", name, *flags)
     return name
 
 
@@ -45,15 +45,6 @@ def treebank():
         parser = trained("parser", "--type", "parser", shards=shards)
         print(f"{shards:3} shards, gold tags: {attachment(parser, 'test')}", flush=True)
     print(f"our tags: {attachment(parser, 'tagged')}")
-
-
-def retagging():
-    """the parser on the tags of a tagger of UPOS, after training on gold tags or on those of retag-mp"""
-    unpack()
-    tool("predict-mp", "--model", trained("tagger"), "--input", "test", "--output", "tagged")
-    tool("retag-mp", "--model", "tagger", "--input", "train", "--output", "retagged")
-    for data in "train", "retagged":
-        print(f"{data:8} {attachment(trained('parser', '--type', 'parser', data=data), 'tagged')}", flush=True)
 
 
 def timed(action):

@@ -191,13 +191,3 @@ def test_the_bytes_do_not_depend_on_how_the_work_is_divided(job):
     make(**job, OUTPUT="threads", WORK="third", RANKS=1)
     make(**job, OUTPUT="ranks", WORK="fourth", RANKS=2)
     assert len({Path(name).read_bytes() for name in ("plain", "divided", "threads", "ranks")}) == 1
-
-
-@pytest.mark.parametrize("label", ["upos", "upos,lemma"])
-def test_retagging_shows_no_sentence_to_its_own_tagger(label):
-    """Only the last sentence has its tag, so no other fold can teach it."""
-    text = TEXT + conllu([("zz", "zz", "INTJ", "_", 0, "root")])
-    model = train(text, "--label", label)
-    retagged = call("retag-mp", "--model", model, "--input", "model.txt", "--folds", 3).stdout
-    assert "INTJ" in predict(model, text) and "INTJ" not in retagged
-    assert retagged.startswith(TEXT) and columns_of(retagged, 1, 6, 7) == columns_of(text, 1, 6, 7)
