@@ -6,7 +6,7 @@ import time
 from tests.support import ROOT, run
 
 EARLIER_RELEASE = "8151aff"
-RUNS = 2
+RUNS = 3
 
 
 def seconds_in_fresh_clone(commit):
