@@ -162,7 +162,6 @@ def test_what_does_not_apply_is_refused():
     assert "cannot continue" in said(TEXT, "--init", parser, "--type", "joint")
     assert "--nbest does not apply" in refusal("predict-mp", "--model", parser, "--input", "input", "--nbest", 2)
     assert "pipe a tagger's" in refusal("predict-mp", "--model", parser, "--input", "input", "--format", "text")
-    assert "hashed" in refusal("dump-mp", "--model", parser)
     assert refusal("merge-mp", "--output", "other", parser, parser) and refusal("dump-mp", "--model", parser, "--onnx")
 
 

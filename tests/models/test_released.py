@@ -29,9 +29,7 @@ def test_a_released_model_predicts_as_it_did_and_can_be_trained_further(model):
     predicting = "--input", data, *scoring_flags(model.stem)
     scores = call("predict-mp", "--model", model, *predicting).stdout
     assert words(scores) == words(model.with_suffix(".scores").read_text(), nearly)
-    assert (
-        format == "treebank" or call("dump-mp", "--model", model, *last_part(kind)).stdout
-    )  # whose weights are hashed
+    assert call("dump-mp", "--model", model, *last_part(kind)).stdout
     part = kind.rpartition("+")[2] if "+" in kind else None
     if format not in ("topics", "treebank"):  # which no estimator reads
         perceptron.load(model, part).save("again")

@@ -4,6 +4,8 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from perceptron.core.errors import UserError
 from perceptron.data.formats.treebank.reader import ShardMaker, TreebankReader
 from perceptron.data.formats.treebank.sentences import Sentence
@@ -46,7 +48,10 @@ class TreebankPredictor(ModelPredictor):
         return _FilledIn(self)
 
     def entries(self, top: int | None) -> Iterator[Entry]:
-        raise UserError(f"the weights of a {self.model.type} model are hashed, so they have no names to list")
+        """A weight has no name, but only its position in the table."""
+        weights = np.asarray(self.model.weight)
+        largest_first = np.argsort(-np.abs(weights), kind="stable")[: np.count_nonzero(weights)][:top]
+        return (Entry(f"(cell {self.model.cells[at]})", "", weights[at]) for at in largest_first)
 
     def highlights(self, top: int) -> dict[str, list[Entry]]:
         return {}
