@@ -10,6 +10,7 @@ import pytest
 
 from tests.cli.tools import train
 from tests.support import ROOT, libsvm_text, run, tagged_text
+from tests.treebanks import treebank_text
 
 
 def table_text():
@@ -23,6 +24,8 @@ def table_text():
         *((tagged_text(100), [learner]) for learner in ("mp", "crf", "lbfgs")),
         *((libsvm_text(300, classes=2), [learner]) for learner in ("mp", "logistic", "fm", "tron", "forest")),
         (libsvm_text(300, classes=5), ["logistic"]),
+        (treebank_text(50), ["parser"]),
+        (treebank_text(50), ["joint", "--label", "upos,feats,lemma"]),
         (table_text(), ["regression", "--loss", "tweedie", "--formula", "y ~ c * s(x) + I(x^0.3)"]),
     ],
     ids=lambda each: each[0] if isinstance(each, list) else "",
