@@ -16,7 +16,6 @@ from perceptron.core.files import NewFile
 from perceptron.core.options import optional, whole
 from perceptron.core.own_files import check_spares_model
 from perceptron.data.specs import TableSpec
-from perceptron.export.compact import compact
 from perceptron.export.liblinear import liblinear_lines
 from perceptron.export.strengths import strength_lines
 from perceptron.export.summary import summary_lines
@@ -61,6 +60,8 @@ def main(words: list[str]) -> None:
     elif arguments.compact:
         if arguments.part:
             raise UserError("--compact writes all the parts of a model, so --part does not apply")
+        from perceptron.export.compact import compact
+
         save_model(arguments.output, compact(model, arguments.top))
     elif arguments.onnx:
         extras.require("onnx")

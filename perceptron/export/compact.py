@@ -19,6 +19,7 @@ from perceptron.learners.perceptron.hashed.model import HashedModel
 from perceptron.linear.model import LinearModel, PenalisedModel
 from perceptron.linear.weights import Weights
 from perceptron.models.model import Model
+from perceptron.prediction.predictor import largest_first
 
 SomeWeights = TypeVar("SomeWeights", bound=Weights)
 _KEPT_EXACTLY = 10_000  # so many take little room
@@ -55,9 +56,9 @@ def _pruned(model: LinearModel, most_weights: int | None) -> LinearModel:
 
 def _with_fewer_cells(model: HashedModel, most_weights: int | None) -> HashedModel:
     values = np.array(model.weight)
-    largest_first = np.argsort(-np.abs(values), kind="stable")[: np.count_nonzero(values)][:most_weights]
-    values[largest_first[_KEPT_EXACTLY:]] = _rounded(values[largest_first[_KEPT_EXACTLY:]])
-    kept = np.sort(largest_first)
+    order = largest_first(values, most_weights)
+    values[order[_KEPT_EXACTLY:]] = _rounded(values[order[_KEPT_EXACTLY:]])
+    kept = np.sort(order)
     return replace(model, cells=np.asarray(model.cells)[kept].data, weight=values[kept].data)
 
 

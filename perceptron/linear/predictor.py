@@ -22,7 +22,7 @@ from perceptron.prediction.label_sets import SetLabeller
 from perceptron.prediction.labeller import Labeller, ProbabilisticLabeller
 from perceptron.prediction.labels import Prediction
 from perceptron.prediction.numbers import Regressor
-from perceptron.prediction.predictor import Entry, ModelPredictor
+from perceptron.prediction.predictor import Entry, ModelPredictor, largest_first
 
 _ENTRIES_AT_ONCE = 1 << 16
 _LARGEST_LOG_MEAN = 300  # whose square is still finite
@@ -59,9 +59,9 @@ class LinearScorer(ModelPredictor):
 
     def entries(self, top: int | None) -> Iterator[Entry]:
         cells, values = np.asarray(self.weights.cells), np.asarray(self.weights.weight)
-        largest_first = np.argsort(-np.abs(values), kind="stable")[: np.count_nonzero(values)][:top]
-        for start in range(0, len(largest_first), _ENTRIES_AT_ONCE):
-            chosen = largest_first[start : start + _ENTRIES_AT_ONCE]
+        order = largest_first(values, top)
+        for start in range(0, len(order), _ENTRIES_AT_ONCE):
+            chosen = order[start : start + _ENTRIES_AT_ONCE]
             addresses = Weights.from_columns(cells[chosen], [values[chosen]]).addresses()
             names = self.model.feature_names(addresses.rows)
             for name, previous, label, value in zip(

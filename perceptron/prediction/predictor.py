@@ -44,6 +44,11 @@ class Entry(NamedTuple):
     value: float
 
 
+def largest_first(weights: NDArray[np.float32], most: int | None) -> NDArray[np.intp]:
+    """The positions of those that are not 0, by their absolute values."""
+    return np.argsort(-np.abs(weights), kind="stable")[: np.count_nonzero(weights)][:most]
+
+
 def weights_of(shard: Shard) -> NDArray[np.float64]:
     """[examples]: how much each counts in a score."""
     return np.ones(shard.example_count) if shard.weights is None else np.array(shard.weights, float)

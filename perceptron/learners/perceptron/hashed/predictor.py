@@ -11,7 +11,7 @@ from perceptron.data.formats.treebank.reader import ShardMaker, TreebankReader
 from perceptron.data.formats.treebank.sentences import Sentence
 from perceptron.data.shard import Shard
 from perceptron.learners.perceptron.hashed.model import HashedModel
-from perceptron.prediction.predictor import Entry, ModelPredictor
+from perceptron.prediction.predictor import Entry, ModelPredictor, largest_first
 from perceptron.prediction.printer import Printer, Wanted
 
 _SHARE_OF_BLOCK = 16  # a block takes so much longer than a tagger's, and a small file should still fill the cores
@@ -33,9 +33,6 @@ class TreebankPredictor(ModelPredictor):
         columns = self.columns(shard)
         return list(zip(*columns, strict=True)) if len(columns) > 1 else columns[0]
 
-    def probabilities(self, shard: Shard) -> Any:
-        raise UserError(f"a {self.model.type} model has no probabilities")
-
     def blocks_of(self, source: Any, with_scores: bool, need_labels: bool, copies: int = 1) -> Iterator[Any]:
         return super().blocks_of(source, False, need_labels, _SHARE_OF_BLOCK)
 
@@ -50,8 +47,7 @@ class TreebankPredictor(ModelPredictor):
     def entries(self, top: int | None) -> Iterator[Entry]:
         """A weight has no name, but only its position in the table."""
         weights = np.asarray(self.model.weight)
-        largest_first = np.argsort(-np.abs(weights), kind="stable")[: np.count_nonzero(weights)][:top]
-        return (Entry(f"(cell {self.model.cells[at]})", "", weights[at]) for at in largest_first)
+        return (Entry(f"(cell {self.model.cells[at]})", "", weights[at]) for at in largest_first(weights, top))
 
     def highlights(self, top: int) -> dict[str, list[Entry]]:
         return {}
