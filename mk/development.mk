@@ -2,7 +2,7 @@
 
 more_targets := '  setup  test  test-long  test-sanitized  test-cluster  lint  fuzz  bench  dist' \
                 '  data-NAME      get a corpus: see data/corpora.mk'
-in_checkout = $(on_master) cd $(call quote,$(checkout)) && $(if $(CORPORA),CORPORA=$(call quote,$(call absolute,$(CORPORA))))
+in_checkout = $(on_master) cd $(call quote,$(checkout)) && $(if $(CORPORA),export CORPORA=$(call quote,$(call absolute,$(CORPORA))) &&)
 absolute = $(if $(filter /%,$(firstword $1)),,$(CURDIR)/)$1
 
 .PHONY: test test-long test-sanitized test-cluster lint fuzz bench dist

@@ -92,6 +92,14 @@ def test_a_dry_run_in_a_fresh_clone_writes_nothing():
     assert contents() == before
 
 
+@pytest.mark.parametrize("corpora", ["", ODD])
+def test_the_recipes_for_development_are_valid_shell(corpora):
+    targets = re.search(r"(?m)^\.PHONY: (.*)", (ROOT / "mk" / "development.mk").read_text())[1].split()
+    recipes = make("-n", *targets, CORPORA=corpora.replace("$", "")).stdout
+    assert "auditwheel" in recipes
+    run("sh", "-n", write("recipes.sh", recipes))
+
+
 def assert_lists_every_type(help_text):
     listed = re.findall(r"(?m)^  (\S+) +(.*)", help_text.partition("TYPE is one of:")[2])
     assert {(entry.name, entry.summary) for entry in ENTRIES} <= set(listed)
