@@ -50,6 +50,39 @@ def test_duckdb_may_have_loaded_words_as_truths(levels):
     assert answers == predicted(model, {"c": levels})
 
 
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
+@pytest.mark.parametrize(
+    "codes", [["02134", "02135", "10001"], ["+44", "+1"], ["1.10", "1.2", "03"], [f"{at:05}" for at in range(30)]]
+)
+def test_a_loader_may_have_made_numbers_of_codes(engine, codes):
+    model = regression({"c": codes * 3}, "y ~ C(c)")
+    query, numbers = call("dump-mp", "--model", model, "--sql").stdout, list(map(float, codes))
+    assert by_sql(engine, query, {"c": numbers}) == predicted(model, {"c": codes})
+    if all(map(float.is_integer, numbers)):
+        assert by_sql(engine, query, {"c": list(map(int, numbers))}) == predicted(model, {"c": codes})
+    texts = {"c": [*map(str, numbers), "word"]}
+    assert by_sql(engine, query, texts) == predicted(model, texts)
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
+def test_a_number_that_two_codes_could_have_become_has_no_answer(engine):
+    model = regression({"c": ["7", "07", "8"] * 3}, "y ~ C(c)")
+    either, eight = by_sql(engine, call("dump-mp", "--model", model, "--sql").stdout, {"c": [7, 8]})
+    assert either is None and [eight] == predicted(model, {"c": ["8"]})
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
+def test_no_column_of_the_input_passes_for_the_prediction(engine):
+    query = call("dump-mp", "--model", regression({"x": [1, 2.5, 4] * 3}), "--sql").stdout
+    with pytest.raises(Exception, match=r"(?i)ambiguous.*prediction"):
+        by_sql(engine, query, {"x": [1], "Prediction": [1]})
+    stacked, cells = regression({"prediction": [1, 2.5, 4] * 3}), {"prediction": [2.0, 3.0]}
+    query = (
+        f'SELECT "row number", prediction, new_prediction FROM ({call("dump-mp", "--model", stacked, "--sql").stdout})'
+    )
+    assert by_sql(engine, query, cells) == predicted(stacked, cells)
+
+
 def test_a_batch_of_only_missing_cells_or_of_no_rows():
     model, cells = regression({"c": ["a", None] * 3, "x": [1, 2, None] * 2}), {"c": [None] * 2, "x": [None] * 2}
     assert by_onnx(model, cells) == predicted(model, cells | {"other": [1, 1]})

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ MISSING_LEVEL = "NA"
 WHOLE_NUMBER = re.compile(r"[-+]?[0-9]+")
 _MISSING_MARKS = ("", "?", "NA", "N/A", "n/a", "#N/A", "NULL", "Null", "null", "NaN", "NAN", "nan")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
+_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _TIME = re.compile(_DATE.pattern + r" [0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?")
 _MIDNIGHTS = (" 00:00:00", "T00:00:00", "T00:00:00Z")
@@ -44,6 +46,14 @@ def spellings_of(column: str, levels: list[str], spec: TableSpec, true: str | No
             digits = [digit, f"{digit}.0"] if true else []
             others |= dict.fromkeys([word, word.title(), word.upper(), *digits], digit if true == "1" else word)
     return Spellings(levels, others)
+
+
+def codes_by_number(levels: list[str]) -> dict[str, list[str]]:
+    """The levels that read as each number, in its plainest spelling, if any of them is spelled otherwise."""
+    found: dict[str, list[str]] = {}
+    for level in filter(_NUMBER.fullmatch, levels):
+        found.setdefault(f"{Decimal(level).normalize():f}", []).append(level)
+    return {number: codes for number, codes in found.items() if codes != [number]}
 
 
 def _others(level: str, spec: TableSpec) -> Iterator[str]:

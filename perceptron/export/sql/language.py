@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from perceptron.export.scoring.language import Key, Language, Table, Value
-from perceptron.export.scoring.spellings import MISSING_LEVEL, WHOLE_NUMBER, Spellings
+from perceptron.export.scoring.spellings import MISSING_LEVEL, WHOLE_NUMBER, Spellings, codes_by_number
 from perceptron.export.sql.text import identifier, literal, sum_of
 
 _MOST_CASES = 20  # a larger table is joined, so that a row's cost does not grow with it
@@ -77,14 +77,28 @@ class Sql(Language):
     def level(self, column: str, spellings: Spellings) -> tuple[Value, Sequence[Key]]:
         level = text = _text_of(column)
         if any(map(WHOLE_NUMBER.fullmatch, spellings.levels)):
-            is_whole = f"{text} LIKE '%0' AND RTRIM(LTRIM({text}, '+-0123456789'), '0') = '.'"
-            level = f"CASE WHEN {is_whole} THEN RTRIM(RTRIM({text}, '0'), '.') ELSE {text} END"
+            level = _without_point_zero(text)
         if others := _read_as_truths(spellings.levels) | spellings.others:
             keys, levels = [(other,) for other in others], list(map(literal, others.values()))
             level = self._looked_up([text], keys, self._join([text], keys), levels, otherwise=level)
+        level = self._with_codes_restored(column, level, spellings.levels)
         if not set(self._missing_marks).isdisjoint(spellings.levels):
             level = f"CASE WHEN {self._is_mark(text)} THEN {literal(MISSING_LEVEL)} ELSE {level} END"
         return self._value(level), spellings.levels
+
+    def _with_codes_restored(self, column: str, level: str, levels: list[str]) -> str:
+        """A loader may have made the code 02134 the number 2134. If that could be two levels, it is a fault."""
+        by_number = codes_by_number(levels)
+        if not by_number:
+            return level
+        is_text = f"LOWER(TYPEOF({_cell(column)})) IN ('text', 'varchar')"
+        number = f"CASE WHEN NOT {is_text} THEN {_without_point_zero(_text_of(column))} END"
+        keys = [(key,) for key in by_number]
+        join = self._join([number], keys)
+        if any(len(codes) > 1 for codes in by_number.values()):
+            rivals = [literal(len(codes) - 1.0) for codes in by_number.values()]
+            self.faults.append(self._value(self._looked_up([number], keys, join, rivals)))
+        return self._looked_up([number], keys, join, [literal(codes[0]) for codes in by_number.values()], level)
 
     def _is_mark(self, text: str) -> str:
         """DuckDB makes a join of each IN, and plans many slowly. A text that spans two marks would be too long."""
@@ -160,6 +174,11 @@ def _cell(column: str) -> str:
 
 def _text_of(column: str) -> str:
     return f"TRIM(CAST({_cell(column)} AS TEXT))"
+
+
+def _without_point_zero(text: str) -> str:
+    is_whole = f"{text} LIKE '%0' AND RTRIM(LTRIM({text}, '+-0123456789'), '0') = '.'"
+    return f"CASE WHEN {is_whole} THEN RTRIM(RTRIM({text}, '0'), '.') ELSE {text} END"
 
 
 def _cases(expressions: list[str], rows: list[tuple[tuple[Key, ...], str]], otherwise: str) -> str:

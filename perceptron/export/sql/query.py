@@ -25,32 +25,42 @@ def sql_query(model: Model) -> str:
     scores = scores_of(model, terms.sums, terms.offsets)
     tables = [values_table(join.name, join.columns) for join in sql.joins]
 
+    name = _free_name(model.input)
     if model.input.several_labels:
-        results = dict(zip((f"prediction {label}" for label in model.labels), probability_of(scores).code, strict=True))
+        results = dict(zip((f"{name} {label}" for label in model.labels), probability_of(scores).code, strict=True))
     elif model.input.quantity:
-        results = {"prediction": number_of(model, scores).code[0]}
+        results = {name: number_of(model, scores).code[0]}
     elif len(model.labels) == 2 and isinstance(model, PenalisedModel):
-        results = {"prediction": probability_of(scores).code[0]}
+        results = {name: probability_of(scores).code[0]}
     elif len(model.labels) == 2:
         first, second = map(literal, model.labels)
-        results = {"prediction": f"CASE WHEN {scores.code[0]} > 0 THEN {second} ELSE {first} END"}
+        results = {name: f"CASE WHEN {scores.code[0]} > 0 THEN {second} ELSE {first} END"}
     else:
         places = list(map(str, range(len(model.labels))))
         tables.append(values_table("lookup_label", {"place": places, "label": list(map(literal, model.labels))}))
-        results = {"prediction": _best_label(scores)}
+        results = {name: _best_label(scores)}
 
     if faults := list(dict.fromkeys(fault.code[0] for fault in sql.faults)):
         results = {name: f"CASE WHEN {sum_of(faults)} = 0\nTHEN {result} END" for name, result in results.items()}
+    first_result = identifier(next(iter(results)))
     return "".join(
         [
             "WITH " + ",\n".join(tables) + "\n" if tables else "",
             "SELECT input.*",
             *(f",\n{result} AS {identifier(name)}" for name, result in results.items()),
-            "\nFROM input",
+            # A column of the input could take the result's name, and be read in its place. This makes that ambiguous.
+            f"\nFROM input CROSS JOIN (SELECT 1 AS {first_result}) AS drop_the_older_column",
             *(f"\nLEFT JOIN {join.name} ON {join.condition}" for join in sql.joins),
-            "\n",
+            f"\nWHERE {first_result} = 1\n",
         ]
     )
+
+
+def _free_name(spec: TableSpec) -> str:
+    name, taken = "prediction", {column.lower() for column in [*spec.sources(), spec.label or ""]}
+    while name in taken:
+        name = f"new_{name}"
+    return name
 
 
 def _check_names(spec: TableSpec) -> None:
