@@ -114,7 +114,7 @@ ITER = Option(
     "iter",
     10,
     whole(1, 9999),
-    "rounds at most; unless it is given, 30 to learn a penalty, and no limit for tron and lbfgs",
+    "rounds at most; unless it is given, 30 for fm or to learn a penalty, and no limit for tron and lbfgs",
 )
 SEED = Option("seed", 0, whole(0, 2**63 - 1), "decides every random choice")
 MIX = Option("mix", "adaptive", one_of("adaptive", "uniform"), "adaptive, or uniform for the plain mean")

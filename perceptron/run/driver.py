@@ -20,7 +20,7 @@ from perceptron.run.progress import Progress
 from perceptron.run.ranks_supervisor import RanksSupervisor
 from perceptron.run.settings import Settings
 from perceptron.run.supervisor import Supervisor, has_nothing_to_learn
-from perceptron.run.variables import MERGE_ON, MPIEXEC, RANKS, RETRIES, RUN, V
+from perceptron.run.variables import MERGE_ON, MPIEXEC, RETRIES, RUN, V
 from perceptron.workspace import locks
 from perceptron.workspace.fingerprints import FileDigests
 from perceptron.workspace.logs import logs_folder
@@ -40,7 +40,7 @@ class Result(NamedTuple):
 
 def launchers_of(settings: Settings) -> Launchers:
     needs_gpu = "cuda" in [settings.options.get("device"), *settings.sweep.get("device", [])]
-    return launchers_for(settings[RUN], settings[MERGE_ON], settings[MPIEXEC], settings[RANKS], needs_gpu)
+    return launchers_for(settings[RUN], settings[MERGE_ON], settings[MPIEXEC], settings.rank_count, needs_gpu)
 
 
 def executor_for(settings: Settings, launchers: Launchers | None = None) -> MakeExecutor:

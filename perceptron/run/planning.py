@@ -27,7 +27,7 @@ from perceptron.registry import TYPE
 from perceptron.run.input_files import divided_input, seen_files
 from perceptron.run.naming import named_run
 from perceptron.run.settings import Settings
-from perceptron.run.variables import DEV, INIT, INPUT, KEEP, MPIEXEC, PATIENCE, RANKS, TEST, without_incidental
+from perceptron.run.variables import DEV, INIT, INPUT, KEEP, MPIEXEC, PATIENCE, TEST, without_incidental
 from perceptron.workspace.fingerprints import FileDigests
 from perceptron.workspace.placement import Placement
 from perceptron.workspace.plan import InputFile, Plan, Trial
@@ -74,7 +74,7 @@ def plan_run(
         round_limit=min(plan.round_limit, most_rounds or plan.round_limit),
         has_chosen_limit=bool(most_rounds and most_rounds < plan.round_limit),
         is_in_memory=settings.is_in_memory,
-        rank_count=settings[RANKS],
+        rank_count=settings.rank_count,
         keeps_all=settings[KEEP] == "all",
         output="" if trial else os.path.abspath(settings.output),
         privacy_mask=files.privacy_mask(settings.work, settings.output),
@@ -165,12 +165,12 @@ def _held_out_files(sources: list[Source], spec: InputSpec, digests: FileDigests
 
 
 def _check_ranks(settings: Settings, learner: AnyLearner, shard_count: int) -> None:
-    if settings[RANKS] > 1 or settings[MPIEXEC]:
-        check_runs_on_ranks(learner, "RANKS" if settings[RANKS] > 1 else "MPIEXEC")
+    if settings.rank_count > 1 or settings[MPIEXEC]:
+        check_runs_on_ranks(learner, "RANKS" if settings.rank_count > 1 else "MPIEXEC")
     if settings[MPIEXEC] and not (isinstance(learner, Solver) or settings.is_in_memory):
         raise UserError(f"MPIEXEC starts ranks, and TYPE={settings[TYPE]} has none unless RANKS is given")
-    if settings[RANKS] > shard_count:
-        raise UserError(f"RANKS={settings[RANKS]}: each rank needs a shard, so raise SHARD to at least that")
+    if settings.rank_count > shard_count:
+        raise UserError(f"RANKS={settings.rank_count}: each rank needs a shard, so raise SHARD to at least that")
 
 
 def check_runs_on_ranks(learner: AnyLearner, setting: str) -> None:

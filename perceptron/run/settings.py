@@ -60,9 +60,13 @@ class Settings(Record):
         return replace(self, options=self.options | options)
 
     @property
+    def rank_count(self) -> int:
+        return self[RANKS] or 1
+
+    @property
     def is_in_memory(self) -> bool:
         """Whether ranks do all the jobs. A solver's ranks do only its own."""
-        return bool(self.if_given(RANKS)) and not issubclass(learner_class(self[TYPE]), Solver)
+        return bool(self[RANKS]) and not issubclass(learner_class(self[TYPE]), Solver)
 
     @property
     def is_study(self) -> bool:

@@ -19,14 +19,14 @@ Given = dict[str, str]
 
 INPUT = optional("input", str, "a file, folder or glob; plain, gz, bz2, xz, zst or zip; by default the example corpus")
 OUTPUT = optional("output", expanduser, "the model; by default output.TYPE")
-DEV = optional("dev", str, "a file, or a share of INPUT such as 10%: scored each round, and the best round is kept")
+DEV = optional("dev", str, "a file, or a share of INPUT such as 10%: scored each round, usually to keep the best")
 PATIENCE = optional("patience", whole(1), "stop after this many rounds without a better DEV score")
 FOLDS = optional("folds", whole(2, 100), "cross-validate in this many folds")
 SWEEP = Option("sweep", "", str, "try every combination of the learner's flags, as in 'c=0.1,1 l1=0,1'")
 TEST = optional("test", str, "a file that is scored once, at the end")
 INIT = optional("init", expanduser, "a model to continue from")
 OPTS = Option("opts", "", str, "the learner's own flags: see train-mp --type TYPE --help")
-RANKS = Option("ranks", 1, whole(1, 9999), "if given, train in memory in so many processes; more than 1 need MPI")
+RANKS = optional("ranks", whole(1, 9999), "if given, train in memory in so many processes; more than 1 need MPI")
 
 WORK = optional("work", str, "the folder that caches runs; by default work")
 TMPDIR = Option("tmpdir", "", str, "the folder in which that default is")

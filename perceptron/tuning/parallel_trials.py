@@ -18,7 +18,7 @@ from perceptron.executors.make.make_flags import take_share_of_jobs
 from perceptron.run.driver import Result, complete, executor_for
 from perceptron.run.progress import Progress
 from perceptron.run.settings import Settings
-from perceptron.run.variables import RANKS, RETRIES
+from perceptron.run.variables import RETRIES
 from perceptron.workspace.plan import Plan
 from perceptron.workspace.run import Run
 
@@ -30,7 +30,7 @@ _complete: Callable[[Run], object]  # in a forked driver
 
 def run_side_by_side(trials: list[Run], settings: Settings, launchers: Launchers, most_jobs: int) -> None:
     # MPI places its own ranks, and knows nothing of other runs. One rank shares out the cores as the graph does.
-    count = 1 if settings[RANKS] > 1 else min(len(trials), most_jobs, _MOST_DRIVERS)
+    count = 1 if settings.rank_count > 1 else min(len(trials), most_jobs, _MOST_DRIVERS)
     start = os.getpid(), min(most_jobs // count, _MOST_JOBS_A_DRIVER), settings, launchers
     sys.stdout.flush()
     tqdm.monitor_interval = 0  # its thread would not be safe to fork with

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-# A table grows with the data. Even a small one has room, since training on keeps its size.
 from abc import abstractmethod
 from typing import Any, TypeVar
 
@@ -23,6 +22,7 @@ from perceptron.models.model import ModelFields
 from perceptron.sequence.averaging import Moves, mixing_of, sum_of_moves
 from perceptron.sequence.model import Averaging, PerceptronWeights
 
+# A table grows with the data. Even a small one has room, since training on keeps its size.
 _CELLS_A_WORD = 128
 _FEWEST_BITS, _MOST_BITS = 22, 26
 

@@ -12,6 +12,7 @@ from libc.string cimport memcpy
 from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
 from perceptron.core.kernels.keytable cimport KeyTable
 from perceptron.data.kernels.examples cimport BIAS_ID, TRANSITIONS_ID, Examples
+from perceptron.learners.perceptron.kernels.changes cimport Change, record_move
 from perceptron.linear.kernels.addresses cimport make_cell, pair_column
 from perceptron.linear.kernels.sparse_row cimport SparseRow, sparse_row, value_at
 from perceptron.linear.kernels.table cimport WeightTable
@@ -26,12 +27,6 @@ cdef enum:
 
 # Where the label of a gap is only a guess, it may even lose by a little. This was chosen on held-out data.
 cdef float MARGIN_OF_GUESS = -0.5
-
-# What an epoch reports of one weight. The mix gets the sum of these over the shards.
-cdef struct Change:
-    float final   # how far the weight moved in the epoch
-    float mean    # how far it had moved, on average over the epoch's steps
-    float shards  # 1, so that a sum of changes says how many shards moved the weight
 
 CHANGE_WIDTH = sizeof(Change) // sizeof(float)
 
@@ -219,13 +214,8 @@ cdef class Epoch:
     cdef inline int move(self, uint32_t feature, uint32_t column, float amount) except -1 nogil:
         cdef float* weight = self.table.weight(feature, column)
         weight[0] += amount
-        cdef size_t at = self.changed_cells.intern(make_cell(self.model_rows[feature], column))
-        if at * sizeof(Change) == self.changes.size:  # This is the weight's first move.
-            (<Change*>self.changes.extend(sizeof(Change)))[0] = Change(final=0, mean=0, shards=1)
-        cdef Change* change = <Change*>self.changes.data + at
-        change.final += amount
-        change.mean += amount * self.remaining_share
-        return 0
+        cdef uint64_t cell = make_cell(self.model_rows[feature], column)
+        return record_move(self.changed_cells, self.changes, cell, amount, self.remaining_share)
 
     cdef tuple sorted_changes(self):
         cells, ids, _ = self.changed_cells.in_order()

@@ -3,16 +3,14 @@
 cimport cython
 from libc.stdint cimport uint32_t, uint64_t
 
-from perceptron.data.kernels.examples cimport Examples
 from perceptron.core.kernels.buffers cimport NONE
+from perceptron.data.kernels.examples cimport Examples
+from perceptron.learners.perceptron.kernels.changes cimport Change, record_move
 
 from perceptron.core.kernels.buffers import zeros
 
 WIDEST_ROW = 4096
 FEWEST_BITS, MOST_BITS = 16, 28
-
-cdef struct Change:  # as in ../../kernels/perceptron.pyx, whose `mix` takes them
-    float final, mean, shards
 
 
 @cython.final
@@ -33,15 +31,10 @@ cdef class HashedTable:
                 self.weights[cells[i]] = values[i]
 
     cdef int move(self, const float* weight, float amount) except -1 nogil:
-        cdef size_t cell = weight - self.weights, at = self.moved_cells.intern(cell)
+        cdef size_t cell = weight - self.weights
         amount *= self.rate
         self.weights[cell] += amount
-        if at * sizeof(Change) == self.changes.size:
-            (<Change*>self.changes.extend(sizeof(Change)))[0] = Change(final=0, mean=0, shards=1)
-        cdef Change* change = <Change*>self.changes.data + at
-        change.final += amount
-        change.mean += amount * self.remaining_share
-        return 0
+        return record_move(self.moved_cells, self.changes, cell, amount, self.remaining_share)
 
     def moves(self):
         """Returns the cells that have moved, ascending, and their changes."""
