@@ -59,7 +59,7 @@ def _with_fewer_cells(model: HashedModel, most_weights: int | None) -> HashedMod
     order = largest_first(values, most_weights)
     values[order[_KEPT_EXACTLY:]] = _rounded(values[order[_KEPT_EXACTLY:]])
     kept = np.sort(order)
-    return replace(model, cells=np.asarray(model.cells)[kept].data, weight=values[kept].data)
+    return replace(model, cells=np.asarray(model.cells)[kept].data, weight=values[kept].data, history=None)
 
 
 def _only(weights: SomeWeights, values: Array) -> SomeWeights:

@@ -37,7 +37,7 @@ class Model(NamedFeatures):
     input: InputSpec
     labels: list[str]  # in label order; none for a learner that needs none
     examples: int  # how many it was last trained on
-    history: History | None = None  # what it has learned from, in a model that remembers when training goes on
+    history: History | None = None  # what it has learned from, in a supervised model that can be trained on
     data_digest: int | None = None  # all that format 2 kept of that
     is_compact: bool | None = None  # true if it can only predict
 

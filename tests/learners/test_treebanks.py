@@ -174,6 +174,16 @@ def test_going_on_learns_new_labels_and_a_compact_model_predicts_alike(flags):
     assert predict("small", TEXT) == TEXT and Path("small").stat().st_size < Path(first).stat().st_size / 2
 
 
+@pytest.mark.parametrize("flags", [PARSER, JOINT], ids=["parser", "joint"])
+def test_sentences_that_the_old_model_has_seen_are_not_held_out(flags):
+    job = {
+        "INIT": train(UNSEEN, "--init", train(TEXT, *flags, model="first"), model="second"),
+        "DEV": "30%",
+        "SHARD": 2,
+    }
+    assert "would flatter it" in make(**job, INPUT=write("old.conllu", TEXT), status=2).stderr
+
+
 @pytest.mark.parametrize("job", [{"TYPE": "parser"}, {"LABEL": "upos,lemma"}], ids=["parser", "joint"])
 @pytest.mark.long
 def test_the_bytes_do_not_depend_on_how_the_work_is_divided(job):

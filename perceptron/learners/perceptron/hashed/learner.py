@@ -106,7 +106,7 @@ class HashedLearner(ShardLearner[HashedState, Moves, ModelT]):
     def summary(self, state: HashedState) -> list[Figure]:
         return [UPDATED.of(state.share_updated)]
 
-    def model_fields(self, state: HashedState, common: ModelFields) -> dict[str, Any]:
+    def model_fields(self, state: HashedState, schema: Schema, common: ModelFields) -> dict[str, Any]:
         import numpy as np
 
         own = {
@@ -114,4 +114,4 @@ class HashedLearner(ShardLearner[HashedState, Moves, ModelT]):
             "cells": np.asarray(state.weights.cells).astype(np.uint32).data,
             "weight": state.weights.weight,
         }
-        return {**common, **own, "outputs": state.outputs, "round": state.round}
+        return {**common, **own, "outputs": state.outputs, "round": state.round, "history": schema.history}

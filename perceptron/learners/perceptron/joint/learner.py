@@ -48,7 +48,7 @@ class JointTagger(HashedLearner[JointModel]):
         return updates
 
     def export(self, state: HashedState, schema: Schema, common: ModelFields) -> JointModel:
-        return JointModel(**self.model_fields(state, common))
+        return JointModel(**self.model_fields(state, schema, common))
 
     @staticmethod
     def predictor(model: JointModel) -> ModelPredictor:

@@ -44,7 +44,7 @@ class Parser(HashedLearner[ParserModel]):
         return beam.train(order, shard.heads, take_rows(places, shard.labels), *margins)
 
     def export(self, state: HashedState, schema: Schema, common: ModelFields) -> ParserModel:
-        return ParserModel(**self.model_fields(state, common), features=state.features)
+        return ParserModel(**self.model_fields(state, schema, common), features=state.features)
 
     @staticmethod
     def predictor(model: ParserModel) -> ModelPredictor:
