@@ -4,7 +4,10 @@ import gzip
 import io
 import os
 import time
+from functools import partial
+from itertools import product
 from pathlib import Path
+from statistics import median
 
 from udtools import udeval
 from ufal import udpipe
@@ -13,6 +16,7 @@ from tests.bench.harness import corpus, scores
 from tests.support import make_command, run, tool, write
 
 COLUMNS = ["upos", "xpos", "feats", "lemma"]
+TURNS = 3
 SHARE_FOR_UDPIPE, UDPIPE_PASSES = 0.1, 10  # it is timed for one pass over part of the data
 
 
@@ -63,12 +67,18 @@ def udpipe_sentences(text):
 def parsing():
     """seconds to train a parser, and words parsed a second, from CoNLL-U to CoNLL-U"""
     unpack()
-    cores, seconds = sorted(os.sched_getaffinity(0))[:2], {}
-    for count in 1, 2:
+    cores, runs = sorted(os.sched_getaffinity(0))[:2], {1: [], 2: []}
+    for turn, count in product(range(TURNS), runs):
         pinned = "taskset", "-c", ",".join(map(str, cores[:count]))
-        command = make_command(INPUT="train", TYPE="parser", SHARD=10, OUTPUT="parser", WORK=f"work{count}")
-        _, seconds[count] = timed(lambda pinned=pinned, command=command: run(*pinned, *command))
-        print(f"make on {count} of the cores: {seconds[count]:.1f} s", flush=True)
+        command = make_command(INPUT="train", TYPE="parser", SHARD=10, OUTPUT="parser", WORK=f"work{turn}-{count}")
+        os.sync()
+        runs[count].append(timed(partial(run, *pinned, *command))[1])
+    seconds = {count: median(times) for count, times in runs.items()}
+    for count, times in runs.items():
+        print(
+            f"make on {count} of the cores: {seconds[count]:.1f} s, from {min(times):.1f} to {max(times):.1f}",
+            flush=True,
+        )
 
     sentences = Path("train").read_text().split("\n\n")
     part = udpipe_sentences("\n\n".join(sentences[:: round(1 / SHARE_FOR_UDPIPE)]) + "\n\n")

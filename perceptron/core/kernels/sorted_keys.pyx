@@ -2,9 +2,9 @@
 
 from libc.stdint cimport uint32_t, uint64_t
 from libc.stdlib cimport qsort
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
-from perceptron.core.kernels.buffers cimport NONE, Buffer
+from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
 from perceptron.core.kernels.search cimport seek
 
 from perceptron.core.kernels.buffers import zeros
@@ -13,6 +13,7 @@ MISSING = NONE
 
 cdef enum:
     WINDOW_FLOATS = 4096
+    ROWS_AHEAD = 16  # how far prefetching looks
 
 ctypedef fused Value:
     float
@@ -224,7 +225,7 @@ def take_rows(values, const uint32_t[::1] rows, size_t width=1):
 
 
 cdef taken_rows(const Value[::1] values, const uint32_t[::1] rows, size_t width):
-    cdef size_t i, column, count = len(rows), limit = len(values) // width if width else 0
+    cdef size_t i, count = len(rows), limit = len(values) // width if width else 0
     cdef Buffer result = Buffer()
     cdef Value* taken = <Value*>result.extend(sizeof(Value) * count * width)
     with nogil:
@@ -233,8 +234,12 @@ cdef taken_rows(const Value[::1] values, const uint32_t[::1] rows, size_t width)
                 taken[i] = values[rows[i]] if rows[i] < limit else 0
         else:
             for i in range(count):
-                for column in range(width):
-                    taken[i * width + column] = values[rows[i] * width + column] if rows[i] < limit else 0
+                if i + ROWS_AHEAD < count and rows[i + ROWS_AHEAD] < limit:
+                    prefetch(&values[rows[i + ROWS_AHEAD] * width])
+                if rows[i] < limit:
+                    memcpy(taken + i * width, &values[rows[i] * width], width * sizeof(Value))
+                else:
+                    memset(taken + i * width, 0, width * sizeof(Value))
     return result.view("f" if Value is float else "d" if Value is double else "I")
 
 

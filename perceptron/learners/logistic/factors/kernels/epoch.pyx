@@ -10,7 +10,7 @@ they have an intercept of their own, and the constant 1 has factors like any fea
 
 cimport cython
 from libc.math cimport sqrt
-from libc.stdint cimport uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport uint32_t, uint64_t
 
 from perceptron.core.kernels.buffers cimport NONE, Buffer, prefetch
 from perceptron.core.kernels.hashing cimport random_below
@@ -209,7 +209,8 @@ cdef class FactorRound:
         """Returns the rows that it trained, their changes, the loss at the start, the scores' variance, and the intercept."""
         cdef Examples examples = scored.examples
         cdef size_t i, groups = (self.width + LANES - 1) // LANES, size = examples.feature_count * groups
-        cdef Buffer memory = Buffer(), drift = Buffer(), trained = Buffer(), changes = Buffer()
+        cdef Buffer memory = Buffer(), drift = Buffer(), trained = Buffer(4 * examples.feature_count)
+        cdef Buffer changes = Buffer(2 * examples.feature_count * self.width * sizeof(float))
         cdef const float[::1] centred
         cdef Pass state = Pass(
             table=NULL, drift=NULL, groups=groups, offsets=examples.offsets, features=examples.features,
@@ -220,8 +221,7 @@ cdef class FactorRound:
             centred = centred_values(examples, self.means)
             state.values = &centred[0]
         with nogil:
-            memory.append_zeros(size * sizeof(Group) + CACHE_LINE)
-            state.table = <Group*>(memory.data + -<uintptr_t>memory.data % CACHE_LINE)
+            state.table = <Group*>memory.append_zeros(size * sizeof(Group))
             if self.centre is not None:
                 state.drift = <Lanes*>drift.append_zeros(size * sizeof(Lanes))
             for i in range(examples.feature_count):
