@@ -1,5 +1,7 @@
 """A feature is known by its key, the 64-bit hash of its name. Two names are ours, and need care."""
 
+from bisect import bisect_left
+
 from perceptron.core.kernels.buffers import array_of
 from perceptron.core.kernels.hashing import hash64
 from perceptron.core.kernels.sorted_keys import MISSING, find_keys
@@ -37,3 +39,14 @@ def position_of(name: str, keys: U64) -> int | None:
     """Where the feature is among ascending keys, if it is there."""
     (position,) = find_keys(keys, array_of("Q", [key_of(name)]))
     return None if position == MISSING else position
+
+
+def first_name_with(prefix: str, model: object) -> str | None:
+    if not isinstance(model, NamedFeatures):
+        return None
+    names, start = bytes(model.names), -1
+    while (start := names.find(prefix.encode(), start + 1)) >= 0:
+        feature = bisect_left(model.name_ends, start + 1)
+        if start == (model.name_ends[feature - 1] if feature else 0):
+            return names[start : model.name_ends[feature]].decode()
+    return None

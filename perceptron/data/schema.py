@@ -1,5 +1,6 @@
 """The schema: the features and labels of all the training data, which tie the shards together."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Protocol
 
@@ -69,6 +70,7 @@ class Totals(Record):
     unlabelled: int  # how many examples were left out for having no label
     gap_count: int = 0  # how many tokens have no label, in sentences that have some
     span_counts: SpanCounts = SpanCounts()
+    contraction_counts: dict[str, int] | None = None
     digest: int  # a hash of all the records, whatever their order and their shards
 
     @property
@@ -126,7 +128,7 @@ def add_totals(
     rows_without_label = 0
     steps: list[LabelStep] = []
     matched: list[list[str] | None] = []
-    fields = FieldTally()
+    fields, contractions = FieldTally(), Counter[str]()
     common: list[CommonFeatures] = []
     for shard in shards:
         fields.add(shard.field_names, shard.field_sizes)
@@ -146,6 +148,7 @@ def add_totals(
             rows_without_label += shard.rows_without_label
         target_sums += shard.target_sums
         span_counts += shard.span_counts
+        contractions.update(shard.contraction_counts)
         entry_count += shard.entry_count
         steps += shard.label_steps
         matched.append(shard.matched)
@@ -211,6 +214,7 @@ def add_totals(
         unlabelled=unlabelled,
         gap_count=gap_count,
         span_counts=span_counts,
+        contraction_counts=dict(contractions) or None,
         digest=digest,
     )
 

@@ -86,6 +86,7 @@ class Shard(NamedFeatures):
     # Of a treebank.
     heads: U32 | None = None  # [examples]: as in CoNLL-U, so 0 is the root. MISSING where there is none
     words: U8 | None = None  # the examples' words between line feeds, for their lemmas
+    contraction_counts: dict[str, int] | None = None  # see formats/treebank/contractions.py
 
     # Only in a shard for training.
     label_weights: list[float] = []  # [labels]: the sum of the weights of the examples that have each

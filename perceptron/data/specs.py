@@ -47,6 +47,7 @@ USES = {"cut": range(2, 1001), "text": range(1, 6), "offset": range(1), "s": ran
 OPERATORS = ("+", "-", "*", "/", "^")  # of I()
 OPERAND = "`"  # comes before the name of a column among the words of I()
 EXPANDING = ("text", "s")  # the uses that give a row many features
+WIDEST_CODE = 40
 LEVELS = "levels"  # a use that no formula spells: the category that a column of whole numbers is besides
 ANY_NAMESPACE = ":"
 ONLY_FIELD = "(all features)"
@@ -206,6 +207,7 @@ class ConlluSpec(TemplateSpec):
     label: str  # the name of its column, or of the first that is `learned`
     # Only of a treebank, which has a reader of its own: TREE, or the columns of a joint tagger in the user's order.
     learned: list[str] | None = None
+    contractions: dict[str, list[str]] | None = None  # of a treebank: the words that each such token stands for
 
     @property
     def is_treebank(self) -> bool:
@@ -214,6 +216,8 @@ class ConlluSpec(TemplateSpec):
     def check(self) -> None:
         labels, names = [self.label, *(self.learned or [])], self.names or CONLLU_COLUMNS
         require(all(is_text(label) and label in names for label in labels), "its label is not a column")
+        of_tokens = (self.contractions or {}).values()
+        require(all(len(words) > 1 and all(map(is_text, words)) for words in of_tokens), "a contraction is not words")
         super().check()
 
 
@@ -309,6 +313,7 @@ class TableSpec(InputSpec):
 
     # What the survey finds. A number x becomes (x - offset) / scale.
     scaling: list[tuple[float, float] | None] | None = None  # [columns]: (offset, scale), or None for a category
+    code_widths: dict[str, int] | None = None  # of the categories whose numbers are all padded with zeros to one width
 
     @property
     def needs_survey(self) -> bool:
@@ -340,6 +345,13 @@ class TableSpec(InputSpec):
         by_source = {each.source: each.bounds for each in self.transforms or [] if each and each.bounds}
         return [by_source.get(name, (-float("inf"), float("inf"))) for name in self.columns]
 
+    def level_widths(self) -> dict[int, int]:
+        """By position, the digits that a level is padded to, since many programs read the code 02134 as 2134."""
+        widths = dict.fromkeys(self.used_as(LEVELS), 1)
+        if self.code_widths:
+            widths |= {at: self.code_widths[name] for at, name in enumerate(self.columns) if name in self.code_widths}
+        return widths
+
     def column_scaling(self) -> dict[str, tuple[float, float] | None]:
         """`scaling` by the column's name."""
         assert self.scaling is not None
@@ -366,6 +378,8 @@ class TableSpec(InputSpec):
         require(len(self.column_transforms()) == len(self.columns), "its columns and transforms differ in number")
         for transform in filter(None, self.transforms or []):
             transform.check()
+        widths = (self.code_widths or {}).values()
+        require(all(0 < width <= WIDEST_CODE for width in widths), "the width of a column's codes is out of range")
         require(self.label_function in (None, *FUNCTIONS), "the function of its label is not known")
         require(self.true_label in (None, "True", "TRUE"), "the spelling of its labels is not known")
         texts = set(self.used_as(*EXPANDING))

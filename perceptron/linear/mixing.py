@@ -32,6 +32,7 @@ _INCIDENTAL_FIELDS = (
     "given_names",
     "weight",
     "categories",
+    "code_widths",
     "label_is_category",
     "names",
     "lexicon",  # whose digests are in `lexicons`

@@ -111,7 +111,7 @@ def _settings(run: Run) -> dict[str, object]:
         "FORMULA": plan.input.formula if isinstance(plan.input, TableSpec) else None,
         "templates": len(plan.input.template) if isinstance(plan.input, TemplateSpec) else None,
         "TYPE": plan.learner.type,
-        "SHARD": plan.shard_count,
+        "SHARD": len(plan.training_shards),
         "rounds at most": plan.round_limit,
         "MIX": plan.learner.mix if run.learner.mixes else None,
         "MIN_COUNT": plan.min_count,

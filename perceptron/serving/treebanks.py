@@ -7,6 +7,7 @@ from perceptron.core.records import replace
 from perceptron.data.building import new_builder
 from perceptron.data.formats.treebank.labels import LEMMA
 from perceptron.data.formats.treebank.reader import TreebankReader
+from perceptron.data.unicode import composed
 from perceptron.prediction.predictor import ModelPredictor
 from perceptron.serving.sentences import SENTENCES_AT_ONCE, Sentence, add_sentences
 
@@ -20,6 +21,7 @@ def annotated(predictor: ModelPredictor, sentences: list[Sentence], held: Any) -
 
 def _annotated(predictor: ModelPredictor, sentences: list[Sentence]) -> list[list[Any]]:
     assert isinstance(reader := predictor.reader, TreebankReader)
+    sentences = [list(map(_with_composed_accents, sentence)) for sentence in sentences]
     builder = new_builder(reader.spec, training=False)
     add_sentences(builder, reader.token_features, sentences)
     shard = builder.finish()
@@ -29,3 +31,9 @@ def _annotated(predictor: ModelPredictor, sentences: list[Sentence]) -> list[lis
         shard = replace(shard, words=memoryview("\n".join(str(word).replace("\n", " ") for word in words).encode()))
     answers = iter(predictor.answers(shard))
     return [list(islice(answers, len(sentence))) for sentence in sentences]
+
+
+def _with_composed_accents(token: Any) -> Any:
+    if isinstance(token, tuple | list):
+        return tuple(map(_with_composed_accents, token))
+    return composed(token) if isinstance(token, str) else token

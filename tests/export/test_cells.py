@@ -3,6 +3,7 @@
 import math
 import sqlite3
 
+import duckdb
 import numpy as np
 import pytest
 
@@ -30,6 +31,7 @@ def predicted(model, columns):
         (["7", "007", "v1", "100000", "-3"], ["7.0", "007.0", "v1.0", "1e+05", "-3.0", "70", "7.5"]),
         (["7", "8", None], [7.0, 8.0, 70.0, None]),
         (["7", "8"], [7, 8, 9]),
+        (["0000", "0001", "0213", "1000", "K1A"], ["0", "1", "01", "213", "213.0", "0213.0", "1000", "214", "K1A"]),
         (["TRUE", "FALSE"], ["true", "False", "1", "0.0", "2"]),
         (["1", "0"], [True, False]),
         (["1", "true", "0", "false"], ["1", "True", "0.0", "FALSE"]),
@@ -81,6 +83,14 @@ def test_no_column_of_the_input_passes_for_the_prediction(engine):
         f'SELECT "row number", prediction, new_prediction FROM ({call("dump-mp", "--model", stacked, "--sql").stdout})'
     )
     assert by_sql(engine, query, cells) == predicted(stacked, cells)
+
+
+def test_dates_that_a_loader_has_rewritten_have_no_answer():
+    model = regression({"day": ["11/16/2018", "11/17/2018"] * 3})
+    query, cells = call("dump-mp", "--model", model, "--sql").stdout, {"day": ["11/17/2018"]}
+    assert by_sql("duckdb", query, cells) == predicted(model, cells)
+    database = duckdb.connect().execute("CREATE TABLE input AS SELECT DATE '2018-11-17' AS day")
+    assert database.execute(query).fetchall()[0][1] is None
 
 
 def test_a_batch_of_only_missing_cells_or_of_no_rows():
@@ -171,5 +181,5 @@ def test_other_refusals():
     assert "--top does not apply" in said("model", "--onnx", "--top", 3)
     assert "--onnx takes it" in said(train("y,x\na,1\nb,2\n", "--type", "forest", "--formula", "y ~ x"), "--sql")
     assert "the column prediction" in said(regression({"prediction": [1, 2]}), "--onnx")
-    ids = csv_text({"y": [0, 1, 1] * 40, "id": ["7", "07", "8", "9"] * 30})
+    ids = csv_text({"y": [0, 1, 1] * 40, "id": ["7", "+7", "8", "9"] * 30})
     assert "write C(id)" in said(train(ids, "--type", "logistic", "--formula", "y ~ ."), "--sql")

@@ -4,6 +4,7 @@ import io
 import random
 import sys
 from pathlib import Path
+from unicodedata import normalize
 
 import pytest
 from udtools import udeval
@@ -118,6 +119,42 @@ def test_a_tagger_piped_into_a_parser_gives_valid_conllu(tagger_flags):
     parsed = predict(parser, predict(tagger, "the  dogs walked that.\n\n# 1, (so) it's\n", "--format", "text"))
     assert columns_of(parsed, 1, 6)[0] == [("the", "2"), ("dogs", "3"), ("walked", "0"), ("that", "2"), (".", "3")]
     run(Path(sys.executable).with_name("udvalidate"), "--lang", "ud", "--level", 2, write("parsed.conllu", parsed))
+
+
+def with_contraction(token, *words):
+    text = conllu([(word, word.lower(), "DET", "_", "_", "_") for word in words])
+    return text.replace("\n1\t", f"\n1-{len(words)}\t{token}" + "\t_" * 8 + "\n1\t")
+
+
+def test_plain_text_has_its_contractions_divided_as_training_mostly_did():
+    text = TEXT + with_contraction("Du", "De", "le") * 2 + with_contraction("du", "d", "u")
+    text += with_contraction("des", "de", "les") + conllu([("des", "un", "DET", "_", "_", "_")]) * 2
+    tagger = train(with_contraction("au", "à", "le"), "--init", train(text, *JOINT, model="first"), model="tagger")
+    parsed = predict(train(TEXT, *PARSER), predict(tagger, "Du dog walked des AU, du\n", "--format", "text"))
+    lines = [line.split("\t") for line in parsed.splitlines() if "\t" in line]
+    assert " ".join(f"{cells[0]}:{cells[1]}" for cells in lines) == (
+        "1-2:Du 1:De 2:le 3:dog 4:walked 5:des 6-7:AU 6:À 7:LE 8:, 9-10:du 9:de 10:le"
+    )
+    run(Path(sys.executable).with_name("udvalidate"), "--lang", "ud", "--level", 2, write("parsed.conllu", parsed))
+
+
+@pytest.mark.parametrize("flags", [PARSER, JOINT], ids=["parser", "joint"])
+def test_decomposed_accents_change_nothing(flags):
+    model = train(TEXT, *flags, model="composed")
+    assert Path(train(normalize("NFD", TEXT), *flags)).read_bytes() == Path(model).read_bytes()
+    forms = columns_of(predict(model, normalize("NFD", TEXT)), 1)
+    assert forms == columns_of(normalize("NFD", TEXT), 1) != columns_of(TEXT, 1)
+    predictor, seen = Predictor(model), (1, 3) if flags is PARSER else (1,)
+    assert predictor.predict(columns_of(normalize("NFD", TEXT), *seen)) == predictor.predict(columns_of(TEXT, *seen))
+
+
+def test_a_parser_refuses_tags_of_another_set():
+    model, words = train(TEXT, *PARSER), ["the", "dogs", "walked"]
+    for tags in ["DT", "NNS", "VBD"], ["_"] * 3, [("DET", "the"), ("NOUN", "dog"), ("VERB", "walk")]:
+        with pytest.raises(ValueError, match=r"hardly any of these words' tags.*such as [A-Z]+"):
+            Predictor(model).predict([list(zip(words, tags, strict=True))])
+    assert "hardly any" in refusal("eval-mp", "--model", model, "--input", write("lower", TEXT.lower()))
+    assert Predictor(model).predict([[("wow", "INTJ")]]) == [[(0, "root")]]
 
 
 def test_prediction_changes_only_its_columns_and_sees_no_gold_tree():

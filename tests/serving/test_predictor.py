@@ -18,6 +18,7 @@ from sklearn.datasets import load_svmlight_file
 
 import perceptron
 from perceptron import Predictor
+from perceptron.models.files import open_model
 from tests.cli.tools import call, predict, train
 from tests.models.release import RELEASED, TEMPLATE, table_text
 from tests.support import libsvm_text, run, tagged_text, write
@@ -218,3 +219,20 @@ def test_what_a_model_lacks_is_refused():
         Predictor(combination).predict_proba(rows)
     with pytest.raises(ValueError, match="list of sentences"):
         Predictor(RELEASED / "1" / "mp.conllu.model").predict(["one", "sentence"])
+
+
+@pytest.mark.parametrize("formula", ["y ~ .", "y ~ C(zip)"])
+def test_codes_that_have_lost_their_zeros_are_the_same_levels(formula):
+    prices = {"02134": 10, "02139": 50, "10001": 20, "00501": 90}
+    text = "y,zip\n" + "".join(f"{price + at % 3 - 1},{code}\n" for at in range(30) for code, price in prices.items())
+    model = train(text, "--type", "regression", "--formula", formula, model="padded")
+    frame = pandas.read_csv(write("rows.csv", text))
+    assert Predictor(model).predict(frame[:4]) == pytest.approx(list(prices.values()), abs=0.5)
+    later = train(frame.assign(y=frame.y + 0.1).to_csv(index=False), "--init", model, model="later")
+    assert open_model(later).keys == open_model(model).keys
+
+
+def test_a_numeric_column_has_one_level_for_a_number_whatever_its_zeros():
+    text = "y,zip\n" + "".join(f"{at % 4 % 3 * 10 + at % 3},{[2134, 2139, 10001, 501][at % 4]}\n" for at in range(120))
+    predictor = Predictor(train(text, "--type", "regression", "--formula", "y ~ ."))
+    assert predictor.predict([{"zip": "02139"}]) == predictor.predict([{"zip": 2139}]) == pytest.approx(11, abs=0.5)

@@ -18,6 +18,7 @@ _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _TIME = re.compile(_DATE.pattern + r" [0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?")
+_DATE_OR_TIME = re.compile(r"[0-9]+[-/. ]\w+[-/. ][0-9]|[0-9]+:[0-9]")
 _MIDNIGHTS = (" 00:00:00", "T00:00:00", "T00:00:00Z")
 _EXACT_DIGITS = 15
 
@@ -41,11 +42,24 @@ def spellings_of(column: str, levels: list[str], spec: TableSpec, true: str | No
             "leave it out of FORMULA (--formula), or train on a column of its hour or day"
         )
     others = {other: level for level in levels for other in _others(level, spec) if other != level}
+    if column in (spec.code_widths or {}):
+        shortened = ((level[at:], level) for level in levels if level.isdecimal() for at in range(1, _zeros(level) + 1))
+        others |= {short + fraction: level for short, level in shortened for fraction in ("", ".0")}
     if not {"true", "false", "0", "1"}.isdisjoint(levels):
         for digit, word in ("0", "false"), ("1", "true"):
             digits = [digit, f"{digit}.0"] if true else []
             others |= dict.fromkeys([word, word.title(), word.upper(), *digits], digit if true == "1" else word)
     return Spellings(levels, others)
+
+
+def _zeros(code: str) -> int:
+    """How many it could lose from its start."""
+    return len(code) - (len(code.lstrip("0")) or 1)
+
+
+def has_other_dates(levels: list[str]) -> bool:
+    """Whether any is a date or a time that a loader would write in another way."""
+    return any(_DATE_OR_TIME.match(level) and not _DATE.fullmatch(level) for level in levels)
 
 
 def codes_by_number(levels: list[str]) -> dict[str, list[str]]:

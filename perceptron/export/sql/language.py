@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from perceptron.export.scoring.language import Key, Language, Table, Value
-from perceptron.export.scoring.spellings import MISSING_LEVEL, WHOLE_NUMBER, Spellings, codes_by_number
+from perceptron.export.scoring.spellings import MISSING_LEVEL, WHOLE_NUMBER, Spellings, codes_by_number, has_other_dates
 from perceptron.export.sql.text import identifier, literal, sum_of
 
 _MOST_CASES = 20  # a larger table is joined, so that a row's cost does not grow with it
@@ -82,6 +82,9 @@ class Sql(Language):
             keys, levels = [(other,) for other in others], list(map(literal, others.values()))
             level = self._looked_up([text], keys, self._join([text], keys), levels, otherwise=level)
         level = self._with_codes_restored(column, level, spellings.levels)
+        if has_other_dates(spellings.levels):
+            is_typed = f"SUBSTR({_type_of(column)}, 1, 4) IN ('date', 'time')"
+            self.faults.append(self._value(f"CASE WHEN {is_typed} THEN 1 ELSE 0 END"))
         if not set(self._missing_marks).isdisjoint(spellings.levels):
             level = f"CASE WHEN {self._is_mark(text)} THEN {literal(MISSING_LEVEL)} ELSE {level} END"
         return self._value(level), spellings.levels
@@ -91,7 +94,7 @@ class Sql(Language):
         by_number = codes_by_number(levels)
         if not by_number:
             return level
-        is_text = f"LOWER(TYPEOF({_cell(column)})) IN ('text', 'varchar')"
+        is_text = f"{_type_of(column)} IN ('text', 'varchar')"
         number = f"CASE WHEN NOT {is_text} THEN {_without_point_zero(_text_of(column))} END"
         keys = [(key,) for key in by_number]
         join = self._join([number], keys)
@@ -170,6 +173,10 @@ def _read_as_truths(levels: list[str]) -> dict[str, str]:
 def _cell(column: str) -> str:
     """Without the table's name, SQLite would take a column that it lacks for a text."""
     return f"input.{identifier(column)}"
+
+
+def _type_of(column: str) -> str:
+    return f"LOWER(TYPEOF({_cell(column)}))"
 
 
 def _text_of(column: str) -> str:

@@ -1,7 +1,5 @@
 """Which levels of a table's categories a model knows."""
 
-from bisect import bisect_left
-
 from perceptron.data.keys import position_of
 from perceptron.data.schema import Vocabulary
 from perceptron.data.shard import NamedFeatures
@@ -11,17 +9,6 @@ from perceptron.data.specs import TableSpec
 def has_any_level(model: Vocabulary, column: str, *levels: str) -> bool:
     """The column must be a term by itself."""
     return any(position_of(f"{column}={level}", model.keys) is not None for level in levels)
-
-
-def first_name_with(prefix: str, model: Vocabulary) -> str | None:
-    if not isinstance(model, NamedFeatures):
-        return None
-    names, start = bytes(model.names), -1
-    while (start := names.find(prefix.encode(), start + 1)) >= 0:
-        feature = bisect_left(model.name_ends, start + 1)
-        if start == (model.name_ends[feature - 1] if feature else 0):
-            return names[start : model.name_ends[feature]].decode()
-    return None
 
 
 def truth_spellings(spec: TableSpec, model: Vocabulary) -> dict[int, str]:

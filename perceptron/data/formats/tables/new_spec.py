@@ -134,7 +134,6 @@ def table_spec(
         bools_are_numbers=needs.bools_are_numbers or None,
         label_is_category=parsed.label in parsed.categories or None,
         standard_cells=True,
-        scaling=[None] * len(columns) if categories == columns else None,  # with no numbers, it needs no survey
     )
 
 

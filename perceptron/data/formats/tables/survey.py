@@ -12,7 +12,7 @@ from perceptron.core.records import U64, Record, replace
 from perceptron.data.formats.tables.bins import Histogram
 from perceptron.data.formats.tables.kernels.tallies import Tally
 from perceptron.data.formats.tables.rows import TableRows
-from perceptron.data.specs import EXPANDING, LEVELS, PRECISE, ROUNDING, STANDARDISED, TableSpec, Transform
+from perceptron.data.specs import EXPANDING, LEVELS, PRECISE, ROUNDING, STANDARDISED, WIDEST_CODE, TableSpec, Transform
 
 if TYPE_CHECKING:
     from perceptron.data.formats.tables.kernels.tallies import Statistics
@@ -100,7 +100,20 @@ def completed_table_spec(spec: TableSpec, surveys: Iterable[TableSurvey]) -> Tab
     ]
     spec = replace(spec, scaling=scaling, transforms=transforms if spec.transforms else None)
     repeating = (column for column in spec.may_be_ids or [] if column in numeric and _are_like_ids(tally, column))
-    return _with_levels(replace(spec, may_be_ids=None), {spec.columns[column]: numeric[column] for column in repeating})
+    spec = _with_levels(replace(spec, may_be_ids=None), {spec.columns[column]: numeric[column] for column in repeating})
+    return replace(spec, code_widths=_code_widths(spec, tally) or None)
+
+
+def _code_widths(spec: TableSpec, tally: Tally) -> dict[str, int]:
+    """Codes of several widths, such as 7 and 007, may differ in meaning."""
+    assert spec.scaling is not None
+    widths, positions = {}, {name: column for column, name in enumerate(spec.columns)}
+    for name, scaling, transform in zip(spec.columns, spec.scaling, spec.column_transforms(), strict=True):
+        if scaling is None and (transform is None or transform.use == LEVELS):
+            found = tally.of(positions[transform.source if transform else name])
+            if found["has_leading_zero"] and found["fewest_digits"] == found["most_digits"] <= WIDEST_CODE:
+                widths[name] = found["most_digits"]
+    return widths
 
 
 def _are_like_ids(tally: Tally, column: int) -> bool:

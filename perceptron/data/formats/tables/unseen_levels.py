@@ -13,9 +13,8 @@ from perceptron.core.kernels.names import split_names
 from perceptron.core.kernels.sorted_keys import MISSING, find_keys
 from perceptron.core.records import U64, replace
 from perceptron.data.formats.tables.kernels.tables import encode
-from perceptron.data.formats.tables.known_levels import first_name_with
 from perceptron.data.kernels.builder import Builder
-from perceptron.data.keys import key_of
+from perceptron.data.keys import first_name_with, key_of
 from perceptron.data.schema import Vocabulary
 from perceptron.data.shard import Shard
 from perceptron.data.specs import EXPANDING, LEVELS, TableSpec

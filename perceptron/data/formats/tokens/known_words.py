@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from perceptron.core.kernels.names import split_names
+from perceptron.core.records import U64
 from perceptron.data.documents import Tokens
 from perceptron.data.kernels.characters import Property
 from perceptron.data.keys import position_of
@@ -35,17 +36,30 @@ _UNIT = re.compile(rf"[\u30a1-\u30fa\u30fc]+|[!-~]+|\S[{_MARKS}]*")
 _LONGEST_WORD = 12  # in those scripts
 
 
-class KnownWords:
-    def __init__(self, spec: TemplateSpec, model: NamedFeatures) -> None:
-        self._model = model
-        self._finds_subwords = spec.is_treebank  # other taggers must go on dividing text as they were released
-        # A template of just one word shows which words training saw.
+class WordFeatures:
+    """A template of just one word shows which words training saw."""
+
+    def __init__(self, spec: TemplateSpec, keys: U64) -> None:
         of_words = (
             template
             for template in spec.parsed_templates()
             if [macro.function for macro in template.macros] in (["x"], ["lower"]) and template.literals[1] == ""
         )
-        self._template = min(of_words, key=lambda template: abs(template.macros[0].row), default=None)
+        self.template = min(of_words, key=lambda template: abs(template.macros[0].row), default=None)
+        self._keys = keys
+
+    def row_of(self, word: str) -> int | None:
+        if self.template is None:
+            return None
+        word = composed(word)
+        seen_as = lowered(word) if self.template.macros[0].function == "lower" else word
+        return position_of(self.template.literals[0] + seen_as, self._keys)
+
+
+class KnownWords:
+    def __init__(self, spec: TemplateSpec, model: NamedFeatures) -> None:
+        self._model, self._features = model, WordFeatures(spec, model.keys)
+        self._finds_subwords = spec.is_treebank  # other taggers must go on dividing text as they were released
         self._takes_characters = self._saw_single_characters()
         self._tokens_in = lru_cache(_PIECES_REMEMBERED)(self._split)
 
@@ -95,19 +109,13 @@ class KnownWords:
         return words
 
     def _knows(self, word: str) -> bool:
-        if self._template is None:
-            return False
-        word = composed(word)
-        seen_as = lowered(word) if self._template.macros[0].function == "lower" else word
-        return position_of(self._template.literals[0] + seen_as, self._model.keys) is not None
+        return self._features.row_of(word) is not None
 
     def _saw_single_characters(self) -> bool:
-        if self._template is None:
+        if self._features.template is None:
             return False
-        prefix, names = (
-            self._template.literals[0],
-            split_names(self._model.names, self._model.name_ends[:_NAMES_LOOKED_AT]),
-        )
+        prefix = self._features.template.literals[0]
+        names = split_names(self._model.names, self._model.name_ends[:_NAMES_LOOKED_AT])
         words = [name.removeprefix(prefix) for name in names if name.startswith(prefix)]
         are_single = [bool(_CHARACTER.fullmatch(word)) for word in words if not _PADDING.fullmatch(word)]
         return sum(are_single) > _SHARE_OF_SINGLE_CHARACTERS * len(are_single)

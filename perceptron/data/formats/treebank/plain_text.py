@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from perceptron.data.formats.tokens.tokenising import tokeniser_for
+from perceptron.data.formats.treebank.contractions import words_of
 from perceptron.data.formats.treebank.reader import TreebankReader
-from perceptron.data.formats.treebank.sentences import NO_VALUE, Sentence, new_sentence, records_of
+from perceptron.data.formats.treebank.sentences import NO_VALUE, Sentence, Token, new_sentence, records_of
 from perceptron.data.io.blocks import Block
 from perceptron.data.io.dialects import ConlluDialect
 from perceptron.data.io.sources import Source
@@ -32,8 +33,9 @@ class TreebankTextReader(TreebankReader):
         self.check_text(block)
         for place, line in records_of(block):
             if text := " ".join(composed(line).split()):
-                tokens = [
-                    {"form": text[start:end], "misc": "SpaceAfter=No" if text[end : end + 1].strip() else NO_VALUE}
-                    for start, end in zip(*self._tokenise(text), strict=True)
-                ]
+                tokens = [self._token(text, start, end) for start, end in zip(*self._tokenise(text), strict=True)]
                 yield new_sentence(place, tokens, text)
+
+    def _token(self, text: str, start: int, end: int) -> Token:
+        cells = {"form": text[start:end], "misc": "SpaceAfter=No" if text[end : end + 1].strip() else NO_VALUE}
+        return Token(cells, words_of(text[start:end], self.spec.contractions or {}))

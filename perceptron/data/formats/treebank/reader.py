@@ -13,11 +13,13 @@ from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.core.records import replace
 from perceptron.data.building import new_builder, with_summary
 from perceptron.data.formats.tokens.conllu import ConlluReader, word_lines
+from perceptron.data.formats.treebank.contractions import contractions_in
 from perceptron.data.formats.treebank.edits import edit_between
 from perceptron.data.formats.treebank.labels import LEMMA, JointLabel, tag_columns
 from perceptron.data.formats.treebank.sentences import (
     NO_VALUE,
     Sentence,
+    Token,
     new_sentence,
     records_of,
     sentences_in,
@@ -55,7 +57,8 @@ class TreebankReader(ConlluReader):
                 if block.dialect.names != self._seen:
                     yield sentence
                 elif sentence.words:
-                    yield new_sentence(place, [dict(zip(self._seen, cells, strict=True)) for cells in sentence.words])
+                    tokens = [Token(dict(zip(self._seen, cells, strict=True))) for cells in sentence.words]
+                    yield new_sentence(place, tokens)
 
     def prepare(self, blocks: Iterable[Block[Any]], training: bool = True) -> Shard:
         shard = ShardMaker(self, training)
@@ -78,11 +81,12 @@ class ShardMaker:
         self._labels: list[str | None] = []
         self._heads: list[int] = []
         self._words: list[str] = []
+        self._contractions: Counter[str] = Counter()
         self._unlabelled = 0
 
     def add(self, sentences: Iterable[Sentence], names: list[str]) -> None:
         seen = itemgetter(*(names.index(name) for name in self._spec.seen or ["form"]))
-        for sentence in sentences:
+        for sentence in map(Sentence.with_composed_accents, sentences):
             labels = self._relations(sentence, names) if self._learned == TREE else self._joint_labels(sentence, names)
             if self._training and all(label is None for label in labels):
                 self._unlabelled += len(sentence.words)
@@ -92,6 +96,8 @@ class ShardMaker:
             except BadRecord as bad:
                 raise UserError(f"{sentence.place}: {bad}") from None
             self._labels += labels
+            if self._training:
+                self._contractions.update(contractions_in(sentence, names))
             if self._learned == TREE:
                 self._heads += heads_of(sentence, names.index("head"))
             elif LEMMA in self._learned:
@@ -133,6 +139,7 @@ class ShardMaker:
             label_names=list(counts),
             label_counts=list(counts.values()),
             unlabelled=self._unlabelled,
+            contraction_counts=dict(self._contractions) or None,
             heads=array_of("I", self._heads) if self._learned == TREE else None,
             words=memoryview("\n".join(self._words).encode()) if LEMMA in self._learned else None,
         )

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from perceptron.core.errors import UserError
 from perceptron.data.io.blocks import Block, Place
 from perceptron.data.specs import CONLLU_COLUMNS
+from perceptron.data.unicode import composed
 
 NO_VALUE = "_"
 _OTHER_ID = re.compile(r"[0-9]+[-.][0-9]+")  # of a range, or of an empty node
-_ID, _FORM = CONLLU_COLUMNS.index("id"), CONLLU_COLUMNS.index("form")
 
 
 class Sentence(NamedTuple):
@@ -23,7 +23,13 @@ class Sentence(NamedTuple):
         return UserError(f"{Place(self.place.file, self.place.line + line)}: {cause}")
 
     def text(self) -> str:
-        return "".join("\t".join(cells) + "\n" for cells in self.lines) + "\n"
+        return "\n".join(map("\t".join, self.lines)) + "\n\n"
+
+    def with_composed_accents(self) -> "Sentence":
+        if composed(text := self.text()) is text:
+            return self
+        copies = {id(cells): list(map(composed, cells)) for cells in self.lines}
+        return Sentence(self.place, list(copies.values()), [copies[id(cells)] for cells in self.words])
 
 
 def records_of(block: Block[Any]) -> Iterator[tuple[Place, str]]:
@@ -64,10 +70,24 @@ def cells_of(line: str) -> list[str]:
     return [cell.strip(" ") for cell in cells] if " " in line else cells
 
 
-def new_sentence(place: Place, tokens: Sequence[dict[str, str]], text: str | None = None) -> Sentence:
+class Token(NamedTuple):
+    cells: dict[str, str]  # by the name of the column
+    words: Sequence[str] = ()  # if it stands for several
+
+
+def new_sentence(place: Place, tokens: Sequence[Token], text: str | None = None) -> Sentence:
     """For input that is not CoNLL-U. It has the comments that Universal Dependencies requires."""
-    words = [[token.get(name, NO_VALUE) for name in CONLLU_COLUMNS] for token in tokens]
-    for number, cells in enumerate(words, 1):
-        cells[_ID] = str(number)
-    text = text or " ".join(cells[_FORM] for cells in words)
-    return Sentence(place, [[f"# sent_id = {place.line}"], [f"# text = {text}"], *words], words)
+    text = text or " ".join(token.cells.get("form", NO_VALUE) for token in tokens)
+    sentence = Sentence(place, [[f"# sent_id = {place.line}"], [f"# text = {text}"]], [])
+    for token in tokens:
+        if token.words:
+            last = len(sentence.words)
+            sentence.lines.append(_line(f"{last + 1}-{last + len(token.words)}", token.cells))
+        for cells in [{"form": word} for word in token.words] or [token.cells]:
+            sentence.words.append(_line(str(len(sentence.words) + 1), cells))
+            sentence.lines.append(sentence.words[-1])
+    return sentence
+
+
+def _line(number: str, cells: dict[str, str]) -> list[str]:
+    return [number if name == "id" else cells.get(name, NO_VALUE) for name in CONLLU_COLUMNS]

@@ -9,6 +9,7 @@ from perceptron.core.errors import UserError, listing
 from perceptron.core.kernels.buffers import zeros
 from perceptron.core.kernels.hashing import permutation
 from perceptron.core.records import U32, replace
+from perceptron.data.formats.treebank.contractions import learned_contractions
 from perceptron.data.schema import Schema, Totals
 from perceptron.data.shard import Shard
 from perceptron.data.specs import ConlluSpec
@@ -76,7 +77,7 @@ class HashedLearner(ShardLearner[HashedState, Moves, ModelT]):
             bits=init.bits if init else bits,
             weights=weights,
             averaging=Averaging(round=round, averaged=0, averaged_from=round, problems=[]),
-            spec=replace(schema.input, lexicons=None, lexicon=None),
+            spec=replace(schema.input, lexicons=None, lexicon=None, contractions=None),
             labels=schema.labels,
             outputs=list(dict.fromkeys([*(init.outputs if init else []), *self.outputs_of(schema)])),
             rate=rate_for(schema.shard_sizes, self.settings.mix),
@@ -109,7 +110,9 @@ class HashedLearner(ShardLearner[HashedState, Moves, ModelT]):
     def model_fields(self, state: HashedState, schema: Schema, common: ModelFields) -> dict[str, Any]:
         import numpy as np
 
+        assert isinstance(schema.input, ConlluSpec)
         own = {
+            "input": replace(schema.input, contractions=learned_contractions(schema) or None),
             "bits": state.bits,
             "cells": np.asarray(state.weights.cells).astype(np.uint32).data,
             "weight": state.weights.weight,

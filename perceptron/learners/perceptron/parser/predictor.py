@@ -4,14 +4,18 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.core.threads import map_in_order
+from perceptron.data.keys import first_name_with
 from perceptron.data.label_checks import unlabelled_warnings
 from perceptron.data.shard import Shard
 from perceptron.data.specs import ConlluSpec
 from perceptron.evaluation.metrics import Metric
 from perceptron.evaluation.scores import Confusion, Counts, Scores
+from perceptron.learners.perceptron.hashed.kernels.table import entry_keys
 from perceptron.learners.perceptron.hashed.predictor import TreebankPredictor
 from perceptron.learners.perceptron.parser.features import encoded
 from perceptron.learners.perceptron.parser.model import BEAM, ParserModel, beam_for
@@ -20,6 +24,8 @@ from perceptron.prediction.predictor import NOTHING_TO_SCORE, Detail
 LAS = Metric(name="las", title="LAS", higher_is_better=True, pattern="{:.2f}", scale=100)
 UAS = Metric(name="uas", title="UAS", higher_is_better=True, pattern="{:.2f}", scale=100)
 _MOST_CONFUSIONS = 20
+_OF_TAG = "Utag:"
+_FEWEST_TAGS_TO_JUDGE, _LEAST_SHARE_OF_KNOWN_TAGS = 3, 0.1
 
 Outcome = tuple[str, str, bool]  # the gold relation, the predicted one, and whether the head is right
 
@@ -34,8 +40,22 @@ class ParserPredictor(TreebankPredictor):
 
     def columns(self, shard: Shard) -> list[Sequence[Any]]:
         labels, size = self.model.outputs, BEAM.value_in(self.model.options)
-        heads, places = beam_for(self.indexed(shard), self.table, self._features, self._spec, labels, size).parse()
+        self._check_tags(shard := self.indexed(shard))
+        heads, places = beam_for(shard, self.table, self._features, self._spec, labels, size).parse()
         return [heads.tolist(), [labels[place] for place in places]]
+
+    def _check_tags(self, shard: Shard) -> None:
+        """Tags of another set would give trees that look right, and are nonsense."""
+        templates = self._spec.template
+        if self._spec.template_columns < 2 or shard.example_count < _FEWEST_TAGS_TO_JUDGE:
+            return
+        of_tags = [place for place, template in enumerate(templates) if template.startswith(_OF_TAG)]
+        keys = np.asarray(entry_keys(shard)).reshape(-1, len(templates))[:, of_tags]
+        if np.count_nonzero(keys) < _LEAST_SHARE_OF_KNOWN_TAGS * keys.size:
+            known = (first_name_with(_OF_TAG, self.model) or "").removeprefix(_OF_TAG)
+            raise UserError(
+                f"the parser knows hardly any of these words' tags; it needs those that it learned, such as {known}"
+            )
 
     def _outcomes(self, block: Any) -> Counter[Outcome | None]:
         """A word without a gold head has None."""

@@ -3,7 +3,7 @@
 # A function that takes `room` may write its result there, and returns any other cell as it is.
 
 from libc.math cimport isfinite
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 from libc.time cimport time_t, tm
 
 from perceptron.data.formats.tables.kernels.cells cimport equals, matches
@@ -42,6 +42,26 @@ cdef inline Span without_zero_fraction(Span cell, char point) noexcept nogil:
     if cell.start + 1 < end < cell.end and (end - 1)[0] == point and isfinite(parse_number(cell, point)):
         cell.end = end - 1
     return cell
+
+
+cdef inline size_t digit_count(Span cell) noexcept nogil:
+    """Returns 0 if the cell has anything else."""
+    cdef const char* at = cell.start
+    while at < cell.end and is_digit(at[0]):
+        at += 1
+    return at - cell.start if at == cell.end else 0
+
+
+cdef inline Span with_code_width(Span cell, size_t width, char* room) noexcept nogil:
+    """Adds or drops leading zeros, so that a cell of digits has at least `width`, and no more zeros than that takes."""
+    cdef size_t digits = digit_count(cell)
+    while digits > width and cell.start[0] == c"0":
+        cell.start, digits = cell.start + 1, digits - 1
+    if not 0 < digits < width <= ROOM:
+        return cell
+    memmove(room + width - digits, cell.start, digits)  # the cell may be in the room already
+    memset(room, c"0", width - digits)
+    return Span(room, room + width)
 
 
 cdef inline const char* end_without_zeros(const char* point, const char* end) noexcept nogil:

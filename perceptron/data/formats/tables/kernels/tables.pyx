@@ -10,7 +10,7 @@ from perceptron.data.formats.tables.kernels.cells cimport Cells, equals, is_miss
 from perceptron.data.formats.tables.kernels.arithmetic cimport Arithmetic
 from perceptron.data.kernels.functions cimport domain_of, function_named
 from perceptron.data.formats.tables.kernels.splines cimport ORDER, fill_b_splines
-from perceptron.data.formats.tables.kernels.spelling cimport ROOM, standard_form, without_zero_fraction
+from perceptron.data.formats.tables.kernels.spelling cimport ROOM, standard_form, with_code_width, without_zero_fraction
 from perceptron.data.kernels.text cimport Span, find, is_digit, parse_number, quote_text
 from perceptron.data.kernels.words cimport Words
 
@@ -23,6 +23,7 @@ cdef struct Column:
     bint numeric
     bint is_plain  # whether it is a category, or a number with no transform
     const Span* truths  # [2]: the levels that 0 and 1 share with false and true; NULL if they are all different
+    size_t code_width  # 0 if leading zeros stay as they are
     int use
     size_t size
     const double* edges  # [size] for CUT and SPLINE
@@ -200,6 +201,8 @@ cdef class Encoder:
             column.is_plain = transform is None or transform.use == LEVELS
             if not column.is_plain:
                 self.set_transform(column, transform)
+        for position, width in spec.level_widths().items():
+            (<Column*>self.columns.data)[<size_t>position].code_width = width
         for position, level in truths.items():
             if not 0 <= position < self.column_count:
                 raise ValueError("the spec lacks a column")
@@ -340,6 +343,8 @@ cdef class Encoder:
                     self.refuse(f"{self.spec.columns[i]} is a column of numbers", cell)
             else:
                 column.level = self.level_of(cell, self.cells.point, i)
+                if column.code_width:
+                    column.level = with_code_width(column.level, column.code_width, self.rooms.data + i * ROOM)
                 if column.truths:
                     column.level = as_truth(column.level, column.truths)
         return self.builder.set_base_score(offset) if offset else 0

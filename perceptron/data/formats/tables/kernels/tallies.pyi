@@ -12,6 +12,9 @@ class Statistics(TypedDict):
     least: float
     most: float
     has_fraction: int
+    fewest_digits: int
+    most_digits: int
+    has_leading_zero: int
     words: int
     first_word: int
     words_vary: int

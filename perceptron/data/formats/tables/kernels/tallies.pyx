@@ -9,6 +9,7 @@ from perceptron.core.kernels.buffers cimport Buffer
 from perceptron.core.kernels.hashing cimport xxh64
 from perceptron.data.formats.tables.kernels.arithmetic cimport Arithmetic
 from perceptron.data.formats.tables.kernels.cells cimport Cells, is_missing, number_in, quantity_in, truth_in
+from perceptron.data.formats.tables.kernels.spelling cimport digit_count
 from perceptron.data.kernels.text cimport Span, quote_text
 
 from perceptron.core.kernels.buffers import array_of
@@ -24,6 +25,9 @@ cdef struct Statistics:  # of one column
     double least
     double most
     uint64_t has_fraction  # whether any number is not whole
+    uint64_t fewest_digits  # these two count 0 for a number that has anything else, such as a sign
+    uint64_t most_digits
+    uint64_t has_leading_zero
     uint64_t words  # how many cells are neither numbers nor missing
     uint64_t first_word  # its hash
     uint64_t words_vary  # whether any word differs from the first
@@ -89,9 +93,9 @@ cdef class Tally:
                     else:
                         value = quantity_in(cell, cells.point)
                         if self.counts_truths and truth_in(cell) >= 0:
-                            pool(statistics + self.columns, statistics_of_number(truth_in(cell), weight))
+                            pool(statistics + self.columns, statistics_of_number(truth_in(cell), weight, cell))
                     if isfinite(value):
-                        pool(statistics, statistics_of_number(value, weight))
+                        pool(statistics, statistics_of_number(value, weight, cell))
                         if self.samples and not statistics.has_fraction:
                             value += 0  # which turns -0 into 0
                             add_hash(self.samples + column, xxh64(<char*>&value, sizeof(value), 0))
@@ -176,9 +180,11 @@ cdef class Tally:
         return weight if 0 <= weight <= LARGEST_VALUE else 1
 
 
-cdef inline Statistics statistics_of_number(double value, double weight) noexcept nogil:
+cdef inline Statistics statistics_of_number(double value, double weight, Span cell) noexcept nogil:
+    cdef size_t digits = digit_count(cell)
     return Statistics(
         numbers=1, weight=weight, mean=value, squares=0, least=value, most=value, has_fraction=value != floor(value),
+        fewest_digits=digits, most_digits=digits, has_leading_zero=digits > 1 and cell.start[0] == c"0",
         words=0, first_word=0, words_vary=0,
     )
 
@@ -186,7 +192,8 @@ cdef inline Statistics statistics_of_number(double value, double weight) noexcep
 cdef inline Statistics statistics_of_word(Span word) noexcept nogil:
     cdef uint64_t key = xxh64(word.start, word.end - word.start, 0)
     return Statistics(
-        numbers=0, weight=0, mean=0, squares=0, least=0, most=0, has_fraction=0, words=1, first_word=key, words_vary=0
+        numbers=0, weight=0, mean=0, squares=0, least=0, most=0, has_fraction=0, fewest_digits=0, most_digits=0,
+        has_leading_zero=0, words=1, first_word=key, words_vary=0,
     )
 
 
@@ -214,6 +221,9 @@ cdef inline void pool(Statistics* total, Statistics part) noexcept nogil:
         total.least = min(total.least, part.least) if total.numbers else part.least
         total.most = max(total.most, part.most) if total.numbers else part.most
         total.has_fraction |= part.has_fraction
+        total.fewest_digits = min(total.fewest_digits, part.fewest_digits) if total.numbers else part.fewest_digits
+        total.most_digits = max(total.most_digits, part.most_digits)
+        total.has_leading_zero |= part.has_leading_zero
         total.numbers += part.numbers
         total.weight += part.weight
     if part.words:
