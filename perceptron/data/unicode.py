@@ -19,6 +19,11 @@ def composed(text: str) -> str:
     return text if is_normalized("NFC", text) else _on_known_characters(partial(normalize, "NFC"), text)
 
 
+def standard_word(word: str) -> str:
+    """As a model of a treebank sees it, whichever way its accents and apostrophes were typed."""
+    return composed(word).replace("’", "'")
+
+
 def lowered(text: str) -> str:
     """Works as `str.lower`, which minds a Greek word's end. The kernels' `lower_case` takes one character."""
     return text.lower() if text.isascii() else _on_known_characters(str.lower, text)

@@ -7,7 +7,7 @@ from perceptron.core.records import replace
 from perceptron.data.building import new_builder
 from perceptron.data.formats.treebank.labels import LEMMA
 from perceptron.data.formats.treebank.reader import TreebankReader
-from perceptron.data.unicode import composed
+from perceptron.data.unicode import composed, standard_word
 from perceptron.prediction.predictor import ModelPredictor
 from perceptron.serving.sentences import SENTENCES_AT_ONCE, Sentence, add_sentences
 
@@ -21,19 +21,25 @@ def annotated(predictor: ModelPredictor, sentences: list[Sentence], held: Any) -
 
 def _annotated(predictor: ModelPredictor, sentences: list[Sentence]) -> list[list[Any]]:
     assert isinstance(reader := predictor.reader, TreebankReader)
-    sentences = [list(map(_with_composed_accents, sentence)) for sentence in sentences]
+    seen = reader.spec.seen or ["form"]
+    sentences = [[_standardised(token, seen) for token in sentence] for sentence in sentences]
     builder = new_builder(reader.spec, training=False)
     add_sentences(builder, reader.token_features, sentences)
     shard = builder.finish()
     if LEMMA in (reader.spec.learned or []):
-        place = (reader.spec.seen or ["form"]).index("form")
+        place = seen.index("form")
         words = [token if isinstance(token, str) else token[place] for sentence in sentences for token in sentence]
         shard = replace(shard, words=memoryview("\n".join(str(word).replace("\n", " ") for word in words).encode()))
     answers = iter(predictor.answers(shard))
     return [list(islice(answers, len(sentence))) for sentence in sentences]
 
 
-def _with_composed_accents(token: Any) -> Any:
-    if isinstance(token, tuple | list):
-        return tuple(map(_with_composed_accents, token))
-    return composed(token) if isinstance(token, str) else token
+def _standardised(token: Any, seen: list[str]) -> Any:
+    """As `Sentence.standardised`. What is not a token stays as it is, to be refused."""
+    cells = (token,) if isinstance(token, str) else token
+    if not isinstance(cells, tuple | list) or len(cells) != len(seen):
+        return token
+    return tuple(
+        (standard_word if name == "form" else composed)(cell) if isinstance(cell, str) else cell
+        for name, cell in zip(seen, cells, strict=True)
+    )

@@ -3,7 +3,10 @@
 import gzip
 import io
 import os
+import re
+import shutil
 import time
+from collections import defaultdict
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -49,6 +52,9 @@ def treebank():
         parser = trained("parser", "--type", "parser", shards=shards)
         print(f"{shards:3} shards, gold tags: {attachment(parser, 'test')}", flush=True)
     print(f"our tags: {attachment(parser, 'tagged')}")
+    write("text", "\n".join(re.findall(r"(?m)^# text = (.*)", Path("test").read_text())))
+    tool("predict-mp", "--model", "tagger", "--input", "text", "--format", "text", "--output", "tagged")
+    print(f"our words and tags: {attachment(parser, 'tagged')}")
 
 
 def timed(action):
@@ -67,17 +73,17 @@ def udpipe_sentences(text):
 def parsing():
     """seconds to train a parser, and words parsed a second, from CoNLL-U to CoNLL-U"""
     unpack()
-    cores, runs = sorted(os.sched_getaffinity(0))[:2], {1: [], 2: []}
-    for turn, count in product(range(TURNS), runs):
+    cores, runs = sorted(os.sched_getaffinity(0))[:2], defaultdict(list)
+    for _, ranks, count in product(range(TURNS), ["", 1], [1, 2]):
         pinned = "taskset", "-c", ",".join(map(str, cores[:count]))
-        command = make_command(INPUT="train", TYPE="parser", SHARD=10, OUTPUT="parser", WORK=f"work{turn}-{count}")
+        command = make_command(INPUT="train", TYPE="parser", SHARD=10, OUTPUT="parser", RANKS=ranks)
+        shutil.rmtree("work", ignore_errors=True)
+        Path("parser").unlink(missing_ok=True)
         os.sync()
-        runs[count].append(timed(partial(run, *pinned, *command))[1])
-    seconds = {count: median(times) for count, times in runs.items()}
-    for count, times in runs.items():
+        runs[ranks, count].append(timed(partial(run, *pinned, *command))[1])
+    for (ranks, count), times in runs.items():
         print(
-            f"make on {count} of the cores: {seconds[count]:.1f} s, from {min(times):.1f} to {max(times):.1f}",
-            flush=True,
+            f"RANKS={ranks:<1} on {count} of the cores: {median(times):.1f} s, from {min(times):.1f} to {max(times):.1f}"
         )
 
     sentences = Path("train").read_text().split("\n\n")
@@ -86,7 +92,9 @@ def parsing():
         lambda: udpipe.Trainer.train("morphodita_parsito", part, udpipe.Sentences(), "none", "none", "iterations=1")
     )
     whole = one_pass * UDPIPE_PASSES / SHARE_FOR_UDPIPE
-    print(f"UDPipe: {one_pass:.1f} s, so about {whole:,.0f} s in all, or {whole / seconds[2]:.0f} times as long")
+    print(
+        f"UDPipe: {one_pass:.1f} s, so about {whole:,.0f} s in all, or {whole / median(runs['', 2]):.0f} times as long"
+    )
 
     text = Path("test").read_text() * 4
     words, theirs = 4 * scores("--model", "parser", "--input", "test")["examples"], write("udpipe", model)

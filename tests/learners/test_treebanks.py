@@ -138,6 +138,15 @@ def test_plain_text_has_its_contractions_divided_as_training_mostly_did():
     run(Path(sys.executable).with_name("udvalidate"), "--lang", "ud", "--level", 2, write("parsed.conllu", parsed))
 
 
+@pytest.mark.parametrize("text", ["dell'acqua l'acqua", "dell' acqua l'acqua", "dell’acqua l’acqua"])
+def test_a_contraction_may_end_in_either_apostrophe(text):
+    model = train(TEXT + with_contraction("dell'", "di", "l'") * 3, *JOINT)
+    (words,) = columns_of(predict(model, text, "--format", "text"), 1, 3)
+    assert [word.replace("’", "'") for word, _ in words] == ["di", "l'", "acqua", "l'", "acqua"]
+    straight, curly = ([["dogs", f"l{mark}", f"cat{mark}s"]] for mark in "'’")
+    assert Predictor(model).predict(curly) == Predictor(model).predict(straight)
+
+
 @pytest.mark.parametrize("flags", [PARSER, JOINT], ids=["parser", "joint"])
 def test_decomposed_accents_change_nothing(flags):
     model = train(TEXT, *flags, model="composed")

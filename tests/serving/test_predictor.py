@@ -223,13 +223,20 @@ def test_what_a_model_lacks_is_refused():
 
 @pytest.mark.parametrize("formula", ["y ~ .", "y ~ C(zip)"])
 def test_codes_that_have_lost_their_zeros_are_the_same_levels(formula):
-    prices = {"02134": 10, "02139": 50, "10001": 20, "00501": 90}
+    prices = {"02134": 10, "02139": 50, "10001": 20, "00501": 90, "0": 30, "-1": 70}
     text = "y,zip\n" + "".join(f"{price + at % 3 - 1},{code}\n" for at in range(30) for code, price in prices.items())
     model = train(text, "--type", "regression", "--formula", formula, model="padded")
     frame = pandas.read_csv(write("rows.csv", text))
-    assert Predictor(model).predict(frame[:4]) == pytest.approx(list(prices.values()), abs=0.5)
+    assert Predictor(model).predict(frame[:6]) == pytest.approx(list(prices.values()), abs=0.5)
     later = train(frame.assign(y=frame.y + 0.1).to_csv(index=False), "--init", model, model="later")
     assert open_model(later).keys == open_model(model).keys
+
+
+def test_codes_of_several_widths_stay_apart_with_a_warning():
+    flags = "--type", "tron", "--formula", "y ~ C(code)", "--output", "model"
+    said = call("train-mp", "--input", write("codes.csv", "y,code\n" + "a,007\nb,7\n" * 5), *flags).stderr
+    assert "the codes of code have 1 to 3 digits" in said
+    assert Predictor("model").predict([{"code": "007"}, {"code": "7"}]).tolist() == ["a", "b"]
 
 
 def test_a_numeric_column_has_one_level_for_a_number_whatever_its_zeros():

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from perceptron.core.errors import UserError
+from perceptron.core.errors import UserError, warn
 from perceptron.core.records import U64, Record, replace
 from perceptron.data.formats.tables.bins import Histogram
 from perceptron.data.formats.tables.kernels.tallies import Tally
@@ -113,6 +113,11 @@ def _code_widths(spec: TableSpec, tally: Tally) -> dict[str, int]:
             found = tally.of(positions[transform.source if transform else name])
             if found["has_leading_zero"] and found["fewest_digits"] == found["most_digits"] <= WIDEST_CODE:
                 widths[name] = found["most_digits"]
+            elif found["has_leading_zero"] and transform is None:
+                warn(
+                    f"the codes of {name} have {found['fewest_digits']} to {found['most_digits']} digits, so a code "
+                    "with leading zeros is another level than one without; if some have lost their zeros, pad them"
+                )
     return widths
 
 

@@ -9,8 +9,8 @@ from perceptron.data.documents import Tokens
 from perceptron.data.kernels.characters import Property
 from perceptron.data.keys import position_of
 from perceptron.data.shard import NamedFeatures
-from perceptron.data.specs import TemplateSpec
-from perceptron.data.unicode import character_set, composed, lowered
+from perceptron.data.specs import ConlluSpec, TemplateSpec
+from perceptron.data.unicode import character_set, composed, lowered, standard_word
 
 _NAMES_LOOKED_AT = 20_000  # they are in order of hash, so the first are a random sample
 _SHARE_OF_SINGLE_CHARACTERS = 0.9
@@ -60,6 +60,7 @@ class KnownWords:
     def __init__(self, spec: TemplateSpec, model: NamedFeatures) -> None:
         self._model, self._features = model, WordFeatures(spec, model.keys)
         self._finds_subwords = spec.is_treebank  # other taggers must go on dividing text as they were released
+        self._contractions = (spec.contractions if isinstance(spec, ConlluSpec) else None) or {}
         self._takes_characters = self._saw_single_characters()
         self._tokens_in = lru_cache(_PIECES_REMEMBERED)(self._split)
 
@@ -91,7 +92,7 @@ class KnownWords:
         if _WITHOUT_SPACES.search(token):
             return self._longest_known(token)
         first, last = _ELISION.match(token), _ENCLITIC.search(token)
-        spellings = (first[0], lowered(first[0]).replace("’", "'")) if first else ()
+        spellings = (first[0], lowered(first[0])) if first else ()
         start = first.end() if first and any(map(self._knows, spellings)) else 0
         end = last.start() if last and last.start() > start and self._knows(last[0]) else len(token)
         return list(filter(None, [token[:start], token[start:end], token[end:]]))
@@ -109,7 +110,8 @@ class KnownWords:
         return words
 
     def _knows(self, word: str) -> bool:
-        return self._features.row_of(word) is not None
+        word = standard_word(word) if self._finds_subwords else word
+        return self._features.row_of(word) is not None or lowered(word) in self._contractions
 
     def _saw_single_characters(self) -> bool:
         if self._features.template is None:

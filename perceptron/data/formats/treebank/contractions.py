@@ -6,7 +6,7 @@ from perceptron.data.formats.tokens.known_words import WordFeatures
 from perceptron.data.formats.treebank.sentences import NO_VALUE, Sentence
 from perceptron.data.schema import Schema
 from perceptron.data.specs import ConlluSpec
-from perceptron.data.unicode import lowered
+from perceptron.data.unicode import lowered, standard_word
 
 Contractions = dict[str, list[str]]  # the words of each token, all in lower case
 
@@ -39,7 +39,7 @@ def learned_contractions(schema: Schema) -> Contractions:
 
 def words_of(token: str, contractions: Contractions) -> list[str]:
     """There are none unless it is a contraction. They get its capitals."""
-    if not (words := contractions.get(lowered(token))):
+    if not (words := contractions.get(lowered(standard_word(token)))):
         return []
     if len(token) > 1 and token.isupper():
         return [word.upper() for word in words]

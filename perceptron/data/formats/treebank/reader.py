@@ -86,7 +86,8 @@ class ShardMaker:
 
     def add(self, sentences: Iterable[Sentence], names: list[str]) -> None:
         seen = itemgetter(*(names.index(name) for name in self._spec.seen or ["form"]))
-        for sentence in map(Sentence.with_composed_accents, sentences):
+        form = names.index("form") if "form" in names else -1
+        for sentence in (each.standardised(form) for each in sentences):
             labels = self._relations(sentence, names) if self._learned == TREE else self._joint_labels(sentence, names)
             if self._training and all(label is None for label in labels):
                 self._unlabelled += len(sentence.words)

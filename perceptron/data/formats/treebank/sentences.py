@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from perceptron.core.errors import UserError
 from perceptron.data.io.blocks import Block, Place
 from perceptron.data.specs import CONLLU_COLUMNS
-from perceptron.data.unicode import composed
+from perceptron.data.unicode import composed, standard_word
 
 NO_VALUE = "_"
 _OTHER_ID = re.compile(r"[0-9]+[-.][0-9]+")  # of a range, or of an empty node
@@ -25,10 +25,14 @@ class Sentence(NamedTuple):
     def text(self) -> str:
         return "\n".join(map("\t".join, self.lines)) + "\n\n"
 
-    def with_composed_accents(self) -> "Sentence":
-        if composed(text := self.text()) is text:
+    def standardised(self, form: int) -> "Sentence":
+        """All its accents are composed, and the words in the column `form` are standard ones."""
+        if standard_word(text := self.text()) == text:
             return self
-        copies = {id(cells): list(map(composed, cells)) for cells in self.lines}
+        copies = {
+            id(cells): [standard_word(cell) if place == form else composed(cell) for place, cell in enumerate(cells)]
+            for cells in self.lines
+        }
         return Sentence(self.place, list(copies.values()), [copies[id(cells)] for cells in self.words])
 
 

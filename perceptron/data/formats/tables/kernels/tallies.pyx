@@ -25,7 +25,7 @@ cdef struct Statistics:  # of one column
     double least
     double most
     uint64_t has_fraction  # whether any number is not whole
-    uint64_t fewest_digits  # these two count 0 for a number that has anything else, such as a sign
+    uint64_t fewest_digits  # these two are of the numbers that are just digits, other than 0; or else 0
     uint64_t most_digits
     uint64_t has_leading_zero
     uint64_t words  # how many cells are neither numbers nor missing
@@ -181,7 +181,7 @@ cdef class Tally:
 
 
 cdef inline Statistics statistics_of_number(double value, double weight, Span cell) noexcept nogil:
-    cdef size_t digits = digit_count(cell)
+    cdef size_t digits = digit_count(cell) if value else 0  # 0 and -1 often stand for an unknown code
     return Statistics(
         numbers=1, weight=weight, mean=value, squares=0, least=value, most=value, has_fraction=value != floor(value),
         fewest_digits=digits, most_digits=digits, has_leading_zero=digits > 1 and cell.start[0] == c"0",
@@ -221,7 +221,8 @@ cdef inline void pool(Statistics* total, Statistics part) noexcept nogil:
         total.least = min(total.least, part.least) if total.numbers else part.least
         total.most = max(total.most, part.most) if total.numbers else part.most
         total.has_fraction |= part.has_fraction
-        total.fewest_digits = min(total.fewest_digits, part.fewest_digits) if total.numbers else part.fewest_digits
+        if part.fewest_digits:
+            total.fewest_digits = min(total.fewest_digits or part.fewest_digits, part.fewest_digits)
         total.most_digits = max(total.most_digits, part.most_digits)
         total.has_leading_zero |= part.has_leading_zero
         total.numbers += part.numbers
