@@ -82,9 +82,8 @@ def parsing():
         os.sync()
         runs[ranks, count].append(timed(partial(run, *pinned, *command))[1])
     for (ranks, count), times in runs.items():
-        print(
-            f"RANKS={ranks:<1} on {count} of the cores: {median(times):.1f} s, from {min(times):.1f} to {max(times):.1f}"
-        )
+        spread = f"from {min(times):.1f} to {max(times):.1f}"
+        print(f"RANKS={ranks:<1} on {count} of the cores: {median(times):.1f} s, {spread}", flush=True)
 
     sentences = Path("train").read_text().split("\n\n")
     part = udpipe_sentences("\n\n".join(sentences[:: round(1 / SHARE_FOR_UDPIPE)]) + "\n\n")
