@@ -17,8 +17,9 @@ RUNTIME = "perceptron.core.kernels._runtime"
 # Every processor must give the same bytes. But fused multiply-adds round differently, and ARM's char has no sign.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fsigned-char", "-fno-math-errno", "-fopenmp-simd"]
 # These only save compiling time. Much of Cython's C runs once, or once a call, and need hardly be optimised.
-FLAGS += ["-pipe", "--param=ggc-min-heapsize=500000", "-Wno-attributes"]
-FLAGS += ['-DCYTHON_SMALL_CODE=__attribute__((cold,optimize("Og")))', '-DGLUE=__attribute__((noinline,optimize("Og")))']
+FLAGS += ["-pipe", "--param=ggc-min-heapsize=500000", "-Wno-attributes", "-Wno-unused-function"]
+FLAGS += ['-DCYTHON_SMALL_CODE=__attribute__((cold,optimize("Og")))']
+DEFINE_GLUE = '#define GLUE __attribute__((noinline,optimize("Og")))\n'  # no flag, as Cython 3.1 drops the runtime's
 # That is the functions that take Python's arguments apart, make and free objects, or help with objects and arrays.
 GLUE = re.compile(
     r"^static (?:CYTHON_INLINE )?(?=[\w *]+(?:__pyx_pw_\w+\(|__pyx_tp_\w+\(|__Pyx_\w+\(.*(?:PyObject|memviewslice)))",
@@ -57,9 +58,9 @@ class BuildWithPrograms(build_ext):
 
     def build_extension(self, extension: Extension) -> None:
         (source,) = map(Path, extension.sources)
-        if "static GLUE " not in (code := source.read_text(encoding="utf-8")):
+        if DEFINE_GLUE not in (code := source.read_text(encoding="utf-8")):
             code = RELEASE.sub(r"\1 Py_DecRef((PyObject*)(r))", GLUE.sub("static GLUE ", code))
-            source.write_text(code, encoding="utf-8")
+            source.write_text(code.replace("\n", "\n" + DEFINE_GLUE, 1), encoding="utf-8")
         super().build_extension(extension)
 
     def run(self) -> None:
