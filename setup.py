@@ -19,12 +19,13 @@ FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fsigned-char", "-fno-math-errno", 
 # These only save compiling time. Much of Cython's C runs once, or once a call, and need hardly be optimised.
 FLAGS += ["-pipe", "--param=ggc-min-heapsize=500000", "-Wno-attributes", "-Wno-unused-function"]
 FLAGS += ['-DCYTHON_SMALL_CODE=__attribute__((cold,optimize("Og")))']
-DEFINE_GLUE = '#define GLUE __attribute__((noinline,optimize("Og")))\n'  # no flag, as Cython 3.1 drops the runtime's
 # That is the functions that take Python's arguments apart, make and free objects, or help with objects and arrays.
 GLUE = re.compile(
     r"^static (?:CYTHON_INLINE )?(?=[\w *]+(?:__pyx_pw_\w+\(|__pyx_tp_\w+\(|__Pyx_\w+\(.*(?:PyObject|memviewslice)))",
     re.MULTILINE,
 )
+# This goes in each source, because Cython 3.1 would drop it from the runtime's flags.
+DEFINE_GLUE = '#define GLUE __attribute__((noinline,optimize("Og")))\n'
 # Nor need every release of an object, and every use of an integer or a list, be written out in place.
 RELEASE = re.compile(r"(#define __Pyx_X?DECREF\(r\)) Py_X?DECREF\(r\)")
 FLAGS += [f"-DCYTHON_USE_{kind}_INTERNALS=0" for kind in ("PYLONG", "PYLIST", "UNICODE")]

@@ -22,6 +22,7 @@ def test_class_weights_move_predictions_as_far_as_in_scikit_learn():
         )
     )
     assert ours > 2 * plain
+    pytest.importorskip("sklearn", "1.9")  # whose earlier forests do not draw rows by weight
     assert ours == pytest.approx(theirs, abs=0.04)
 
 
