@@ -28,7 +28,7 @@ def _annotated(predictor: ModelPredictor, sentences: list[Sentence]) -> list[lis
     shard = builder.finish()
     if LEMMA in (reader.spec.learned or []):
         place = seen.index("form")
-        words = [token if isinstance(token, str) else token[place] for sentence in sentences for token in sentence]
+        words = [token[place] for sentence in sentences for token in sentence]
         shard = replace(shard, words=memoryview("\n".join(str(word).replace("\n", " ") for word in words).encode()))
     answers = iter(predictor.answers(shard))
     return [list(islice(answers, len(sentence))) for sentence in sentences]

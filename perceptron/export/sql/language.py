@@ -81,7 +81,7 @@ class Sql(Language):
         if others := _read_as_truths(spellings.levels) | spellings.others:
             keys, levels = [(other,) for other in others], list(map(literal, others.values()))
             level = self._looked_up([text], keys, self._join([text], keys), levels, otherwise=level)
-        level = self._with_codes_restored(column, level, spellings.levels)
+        level = self._with_codes_restored(column, level, spellings)
         if has_other_dates(spellings.levels):
             is_typed = f"SUBSTR({_type_of(column)}, 1, 4) IN ('date', 'time')"
             self.faults.append(self._value(f"CASE WHEN {is_typed} THEN 1 ELSE 0 END"))
@@ -89,9 +89,13 @@ class Sql(Language):
             level = f"CASE WHEN {self._is_mark(text)} THEN {literal(MISSING_LEVEL)} ELSE {level} END"
         return self._value(level), spellings.levels
 
-    def _with_codes_restored(self, column: str, level: str, levels: list[str]) -> str:
+    def _with_codes_restored(self, column: str, level: str, spellings: Spellings) -> str:
         """A loader may have made the code 02134 the number 2134. If that could be two levels, it is a fault."""
-        by_number = codes_by_number(levels)
+        by_number = {
+            number: codes
+            for number, codes in codes_by_number(spellings.levels).items()
+            if codes != [spellings.others.get(number)]  # which `level` has looked up already
+        }
         if not by_number:
             return level
         is_text = f"{_type_of(column)} IN ('text', 'varchar')"

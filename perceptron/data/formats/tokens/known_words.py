@@ -59,7 +59,7 @@ class WordFeatures:
 class KnownWords:
     def __init__(self, spec: TemplateSpec, model: NamedFeatures) -> None:
         self._model, self._features = model, WordFeatures(spec, model.keys)
-        self._finds_subwords = spec.is_treebank  # other taggers must go on dividing text as they were released
+        self._is_treebank = spec.is_treebank  # other taggers must go on dividing text as they were released
         self._contractions = (spec.contractions if isinstance(spec, ConlluSpec) else None) or {}
         self._takes_characters = self._saw_single_characters()
         self._tokens_in = lru_cache(_PIECES_REMEMBERED)(self._split)
@@ -83,7 +83,7 @@ class KnownWords:
         for token in _TOKEN.findall(piece):
             parts = _CLITIC.fullmatch(token)
             tokens += parts.groups() if parts and self._knows(parts[2]) and not self._knows(token) else [token]
-        return [part for token in tokens for part in self._subwords(token)] if self._finds_subwords else tokens
+        return [part for token in tokens for part in self._subwords(token)] if self._is_treebank else tokens
 
     def _subwords(self, token: str) -> list[str]:
         """Divides what the model does not know, such as `l'eau`, `dit-il`, or a clause of a script without spaces."""
@@ -110,7 +110,7 @@ class KnownWords:
         return words
 
     def _knows(self, word: str) -> bool:
-        word = standard_word(word) if self._finds_subwords else word
+        word = standard_word(word) if self._is_treebank else word
         return self._features.row_of(word) is not None or lowered(word) in self._contractions
 
     def _saw_single_characters(self) -> bool:

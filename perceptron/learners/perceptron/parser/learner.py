@@ -9,7 +9,7 @@ from perceptron.core.kernels.sorted_keys import take_rows
 from perceptron.core.records import U32, replace
 from perceptron.data.schema import Schema, Totals
 from perceptron.data.shard import Shard
-from perceptron.learners.perceptron.hashed.kernels.table import HashedTable
+from perceptron.learners.perceptron.hashed.kernels.table import HashedTable, entry_keys
 from perceptron.learners.perceptron.hashed.learner import HashedLearner, HashedState
 from perceptron.learners.perceptron.parser.features import encoded, features_for
 from perceptron.learners.perceptron.parser.model import BEAM, ParserModel, beam_for
@@ -38,7 +38,8 @@ class Parser(HashedLearner[ParserModel]):
 
     def run_epoch(self, state: HashedState, table: HashedTable, shard: Shard, order: U32) -> int:
         assert shard.heads is not None
-        beam = beam_for(shard, table, encoded(state.features, state.spec), state.spec, state.outputs, self.option(BEAM))
+        features = encoded(state.features, state.spec)
+        beam = beam_for(shard, entry_keys(shard), table, features, state.spec, state.outputs, self.option(BEAM))
         places = array_of("I", [state.outputs.index(label) for label in shard.label_names])
         margins = (_MARGIN, _LABEL_MARGIN) if self.settings.mix == "adaptive" else (0, 0)
         return beam.train(order, shard.heads, take_rows(places, shard.labels), *margins)

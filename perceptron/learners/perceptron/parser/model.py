@@ -3,10 +3,10 @@
 from perceptron.core.errors import require
 from perceptron.core.kernels.sorted_keys import MISSING
 from perceptron.core.options import Option, whole
-from perceptron.core.records import U32
+from perceptron.core.records import U32, U64
 from perceptron.data.shard import Shard
 from perceptron.data.specs import TREE, ConlluSpec
-from perceptron.learners.perceptron.hashed.kernels.table import HashedTable, entry_keys
+from perceptron.learners.perceptron.hashed.kernels.table import HashedTable
 from perceptron.learners.perceptron.hashed.model import HashedModel
 from perceptron.learners.perceptron.parser.features import encoded
 from perceptron.learners.perceptron.parser.kernels.beam import WIDEST_BEAM, Beam
@@ -32,9 +32,15 @@ class ParserModel(HashedModel):
 
 
 def beam_for(
-    shard: Shard, table: HashedTable, features: tuple[U32, U32], spec: ConlluSpec, labels: list[str], size: int
+    shard: Shard,
+    keys: U64,
+    table: HashedTable,
+    features: tuple[U32, U32],
+    spec: ConlluSpec,
+    labels: list[str],
+    size: int,
 ) -> Beam:
-    """Takes an indexed shard. Where there is a label `root`, only the root has it."""
+    """Takes a shard and its `entry_keys`. Where there is a label `root`, only the root has it."""
     assert shard.bounds is not None
     root = next((place for place, label in enumerate(labels) if label.lower() == "root"), MISSING)
-    return Beam(table, *features, entry_keys(shard), len(spec.template), shard.bounds, size, len(labels), root)
+    return Beam(table, *features, keys, len(spec.template), shard.bounds, size, len(labels), root)

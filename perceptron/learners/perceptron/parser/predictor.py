@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from perceptron.core.errors import UserError
 from perceptron.core.kernels.sorted_keys import MISSING
@@ -40,18 +41,17 @@ class ParserPredictor(TreebankPredictor):
 
     def columns(self, shard: Shard) -> list[Sequence[Any]]:
         labels, size = self.model.outputs, BEAM.value_in(self.model.options)
-        self._check_tags(shard := self.indexed(shard))
-        heads, places = beam_for(shard, self.table, self._features, self._spec, labels, size).parse()
+        keys = entry_keys(self.indexed(shard))
+        self._check_tags(np.asarray(keys).reshape(-1, len(self._spec.template)))
+        heads, places = beam_for(shard, keys, self.table, self._features, self._spec, labels, size).parse()
         return [heads.tolist(), [labels[place] for place in places]]
 
-    def _check_tags(self, shard: Shard) -> None:
-        """Tags of another set would give trees that look right, and are nonsense."""
-        templates = self._spec.template
-        if self._spec.template_columns < 2 or shard.example_count < _FEWEST_TAGS_TO_JUDGE:
+    def _check_tags(self, keys: NDArray[np.uint64]) -> None:
+        """Takes [words, templates]. Tags of another set would give trees that look right, and are nonsense."""
+        if self._spec.template_columns < 2 or len(keys) < _FEWEST_TAGS_TO_JUDGE:
             return
-        of_tags = [place for place, template in enumerate(templates) if template.startswith(_OF_TAG)]
-        keys = np.asarray(entry_keys(shard)).reshape(-1, len(templates))[:, of_tags]
-        if np.count_nonzero(keys) < _LEAST_SHARE_OF_KNOWN_TAGS * keys.size:
+        of_tags = keys[:, [template.startswith(_OF_TAG) for template in self._spec.template]]
+        if np.count_nonzero(of_tags) < _LEAST_SHARE_OF_KNOWN_TAGS * of_tags.size:
             known = (first_name_with(_OF_TAG, self.model) or "").removeprefix(_OF_TAG)
             raise UserError(
                 f"the parser knows hardly any of these words' tags; it needs those that it learned, such as {known}"
